@@ -1,0 +1,146 @@
+import { Batch, type Commit, type Op } from "./batch.ts";
+import type { Doubt, Position, SourceEvent } from "./source.ts";
+import type { Table } from "./table.ts";
+
+/** The size at which gathered rows are handed on. */
+export const BATCH_BYTES = 4 * 1024 * 1024;
+/** The reader pauses when this much waits for the destination. */
+const QUEUE_BYTES = 2 * BATCH_BYTES;
+
+export interface FlowControl {
+  pause(): void;
+  resume(): void;
+}
+
+/**
+ * Turns a log decoder's rows into source events, and sizes the batches: while the consumer waits, each transaction
+ * is handed on at once; while it is busy, transactions gather, until the queue is full and the socket is paused.
+ */
+export class ChangeFeed implements AsyncIterable<SourceEvent> {
+  private readonly flow: FlowControl;
+  private readonly gathering = new Map<Table, Batch>();
+  private gatheredBytes = 0;
+  private readonly queue: SourceEvent[] = [];
+  private queuedBytes = 0;
+  private paused = false;
+  private ordinal = 0;
+  private current: Batch | null = null;
+  private currentSize = 0;
+  /** The latest boundary, while no row has followed it and it is not yet queued. */
+  private pendingBoundary: (() => Position) | null = null;
+  private wake: (() => void) | null = null;
+  private outcome: { readonly error: unknown } | "ended" | null = null;
+
+  constructor(flow: FlowControl) {
+    this.flow = flow;
+  }
+
+  /** Starts a row, to which the caller adds every cell. `table` must be the same object until its layout changes. */
+  startRow(table: Table, op: Op, commit: Commit): Batch {
+    let batch = this.gathering.get(table);
+    if (!batch) {
+      batch = new Batch(table.columns);
+      this.gathering.set(table, batch);
+    }
+    this.account();
+    this.current = batch;
+    this.currentSize = batch.size;
+    this.pendingBoundary = null;
+    batch.startRow(op, commit, ++this.ordinal);
+    return batch;
+  }
+
+  /** Call after each whole change: never between a `Before` row and its `Update`. */
+  endChange(): void {
+    this.account();
+    // Twice the size, so that small transactions are cut at a boundary and only a large one in its middle.
+    if (this.gatheredBytes >= 2 * BATCH_BYTES) this.seal();
+  }
+
+  schema(table: Table): void {
+    this.emit({ kind: "schema", table });
+  }
+
+  truncate(table: Table, commit: Commit): void {
+    this.emit({ kind: "truncate", table, commit, ordinal: ++this.ordinal });
+  }
+
+  doubt(table: Table, doubt: Doubt): void {
+    this.emit({ kind: "doubt", table, doubt });
+  }
+
+  /** Marks the end of a transaction. Few boundaries are handed on, so the position is made only when needed. */
+  boundary(position: () => Position): void {
+    this.pendingBoundary = position;
+    if (this.wake || this.gatheredBytes >= BATCH_BYTES) this.seal();
+  }
+
+  end(position: Position): void {
+    if (this.outcome) return;
+    this.pendingBoundary = () => position;
+    this.seal();
+    this.outcome = "ended";
+  }
+
+  /** The consumer throws this in place of whatever is still queued. Ignored once the feed has ended. */
+  fail(error: unknown): void {
+    this.outcome ??= { error };
+    this.signal();
+  }
+
+  async *[Symbol.asyncIterator](): AsyncIterator<SourceEvent> {
+    for (;;) {
+      if (this.outcome && this.outcome !== "ended") throw this.outcome.error;
+      if (this.queue.length === 0 && this.pendingBoundary && !this.outcome) this.seal();
+      const event = this.queue.shift();
+      if (event) {
+        if (event.kind === "batch") this.queuedBytes -= event.batch.size;
+        this.regulate();
+        yield event;
+      } else if (this.outcome) {
+        return;
+      } else {
+        await new Promise<void>((resolve) => {
+          this.wake = resolve;
+        });
+      }
+    }
+  }
+
+  private account(): void {
+    if (this.current) this.gatheredBytes += this.current.size - this.currentSize;
+    this.current = null;
+  }
+
+  private emit(event: SourceEvent): void {
+    this.seal();
+    this.queue.push(event);
+  }
+
+  private seal(): void {
+    for (const [table, batch] of this.gathering) {
+      this.queue.push({ kind: "batch", table, batch });
+      this.queuedBytes += batch.size;
+    }
+    if (this.pendingBoundary) this.queue.push({ kind: "boundary", position: this.pendingBoundary() });
+    this.gathering.clear();
+    this.gatheredBytes = 0;
+    this.current = null;
+    this.pendingBoundary = null;
+    this.regulate();
+    this.signal();
+  }
+
+  private regulate(): void {
+    const full = this.queuedBytes >= QUEUE_BYTES;
+    if (full === this.paused) return;
+    this.paused = full;
+    if (full) this.flow.pause();
+    else this.flow.resume();
+  }
+
+  private signal(): void {
+    this.wake?.();
+    this.wake = null;
+  }
+}

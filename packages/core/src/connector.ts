@@ -1,0 +1,83 @@
+import { z } from "zod";
+
+/** Where a running job says what it is doing. Messages never hold credentials. */
+export interface Log {
+  info(message: string): void;
+  warn(message: string): void;
+}
+
+export interface RunContext {
+  /** Aborts when the job is cancelled or the worker stops. Every wait ends with it. */
+  readonly signal: AbortSignal;
+  readonly log: Log;
+}
+
+export interface Connector<Settings> {
+  /** The `sourceType` or `destinationType` of the API. */
+  readonly type: string;
+  readonly title: string;
+  readonly description: string;
+  /** The `definitionId` of the API. */
+  readonly definitionId: string;
+  /**
+   * The only description of the settings: forms, validation, OpenAPI and secret fields derive from it. Each field's
+   * `.meta()` may give `title`, `description`, `examples`, and the flags `secret`, `advanced`, `multiline`, `hidden`.
+   */
+  readonly settings: z.ZodType<Settings>;
+}
+
+/** A required line of text. Spaces around it, as pasting leaves them, are dropped. */
+export function lineSetting(title: string, description?: string): z.ZodString {
+  return z
+    .string()
+    .trim()
+    .min(1, `${title} is required`)
+    .max(1024)
+    .regex(/^[^\0]*$/, `${title} cannot hold a NUL character`)
+    .meta({ title, description });
+}
+
+/** One of a few words, in any letter case and with stray spaces. */
+export function choiceSetting<const Choice extends string>(
+  choices: readonly [Choice, ...Choice[]],
+): z.ZodType<Choice, unknown> {
+  const spelling = (text: string): string => text.trim().toLowerCase().replaceAll("-", "_");
+  return z.preprocess(
+    (value) => (typeof value === "string" && choices.find((choice) => spelling(choice) === spelling(value))) || value,
+    z.enum(choices, {
+      error: ({ input }) => `${JSON.stringify(input)} is not supported; use ${choices.join(" or ")}`,
+    }),
+  );
+}
+
+/** The settings that every database server is reached by. */
+export function serverSettings(defaultPort: number) {
+  return {
+    host: lineSetting("Host").meta({ title: "Host", examples: ["localhost"] }),
+    port: z
+      .preprocess((value) => (typeof value === "string" ? Number(value) : value), z.int().min(1).max(65535))
+      .default(defaultPort)
+      .meta({ title: "Port" }),
+    database: lineSetting("Database"),
+    username: lineSetting("Username"),
+    password: z.string().optional().meta({ title: "Password", secret: true }),
+    tunnel_method: z
+      .object({ tunnel_method: choiceSetting(["NO_TUNNEL"]).default("NO_TUNNEL") })
+      .prefault({})
+      .meta({ hidden: true }),
+  };
+}
+
+/** The certificates of a TLS connection, as PEM text. They stand beside `mode` in `ssl_mode`. */
+export const certificateSettings = {
+  ca_certificate: z.string().optional().meta({ title: "CA certificate", multiline: true, advanced: true }),
+  client_certificate: z.string().optional().meta({ title: "Client certificate", multiline: true, advanced: true }),
+  client_key: z.string().optional().meta({ title: "Client key", multiline: true, advanced: true, secret: true }),
+  client_key_password: z.string().optional().meta({ title: "Client key password", advanced: true, secret: true }),
+};
+
+export const lostLogSetting = choiceSetting(["Re-sync data", "Fail sync"]).default("Re-sync data").meta({
+  title: "When the log is lost",
+  description: "Whether mirrors are copied again by themselves when the log no longer reaches their checkpoint.",
+  advanced: true,
+});

@@ -1,0 +1,113 @@
+import type { Batch } from "./batch.ts";
+import type { Connector, RunContext } from "./connector.ts";
+import type { Finding } from "./findings.ts";
+import type { Column, Json, TableName } from "./table.ts";
+
+export const UPDATED_AT = "_ab_cdc_updated_at";
+export const DELETED_AT = "_ab_cdc_deleted_at";
+export const CURSOR = "_ab_cdc_cursor";
+export const EXTRACTED_AT = "_airbyte_extracted_at";
+export const META = "_airbyte_meta";
+
+export interface TargetColumn extends Column {
+  /** The source column that fills it. Null for the `_ab_cdc_*` columns. */
+  readonly source: string | null;
+}
+
+/** A table or file at the destination, under names that the destination can hold. */
+export interface Target extends TableName {
+  /** The columns of the batches written to it, in their order. */
+  readonly columns: readonly TargetColumn[];
+  /** Columns that no longer get values. What they hold stays. */
+  readonly kept: readonly TargetColumn[];
+  /** The columns that identify a row of a mirror. Empty when rows may repeat. */
+  readonly key: readonly string[];
+}
+
+/** How a staged copy meets the rows that are there: it replaces them, follows them, or marks the vanished ones. */
+export type PublishMode = "replace" | "append" | "mark-deleted";
+
+/** When, and at which cursor, rows count as deleted that no delete event named. Both are canonical text. */
+export interface DeletionMark {
+  readonly time: string;
+  readonly cursor: string;
+}
+
+/** A batch of changes, folded to what they do to a mirror. */
+export interface NetChanges {
+  /**
+   * With a key: one row for each key. `Insert` is a row whose key the table cannot hold yet, `Update` a row to write
+   * over any that is there, `Delete` a key to remove. A soft delete is an `Update`.
+   * With no key: `Insert` adds a row, `Before` removes one equal row, `Delete` removes or marks one.
+   */
+  readonly batch: Batch;
+  /**
+   * For each row with absent cells: the key, as canonical texts, of the mirror's row that holds their values. That
+   * row is meant as it was before this batch.
+   */
+  readonly origins: ReadonlyMap<number, readonly string[]>;
+  readonly softDelete: boolean;
+}
+
+/** Who made what stands under a name. */
+export type Owner = "nobody" | "this connection" | "someone else";
+
+/**
+ * One attempt's hold on a destination. Nothing that it does is kept or (in a database) seen before `commit`, and
+ * `commit` fails once a later attempt has begun. Calls are made one at a time.
+ */
+export interface Writer {
+  /** What the last commit stored. Null before the first. */
+  readonly checkpoint: Json;
+  /** Who owned the name when the attempt began, or has published it since. */
+  owner(target: TableName): Owner;
+  /** Starts an empty staging area for the target, in place of any earlier one. */
+  stage(target: Target): Promise<void>;
+  writeStaged(target: Target, batch: Batch): Promise<void>;
+  /** Makes the staged rows the target's. `previous` is the target as it stands, or null when it is new. */
+  publish(target: Target, previous: Target | null, mode: PublishMode, mark: DeletionMark): Promise<void>;
+  /** Adds and widens columns. */
+  alter(target: Target, previous: Target): Promise<void>;
+  append(target: Target, batch: Batch): Promise<void>;
+  merge(target: Target, changes: NetChanges): Promise<void>;
+  /** Removes all rows, or marks them as deleted. */
+  empty(target: Target, mark: DeletionMark | null): Promise<void>;
+  /** Whether now is a good time to commit. */
+  isDue(): boolean;
+  commit(checkpoint: Json): Promise<void>;
+  /** Drops what is not committed and lets go of the destination. */
+  close(): Promise<void>;
+}
+
+export interface NamingRules {
+  /** The namespace of a table that is given none. Null when the destination has no namespaces. */
+  readonly defaultNamespace: string | null;
+  readonly maxTableBytes: number;
+  readonly maxColumnBytes: number;
+  /** True when two tables, or two columns, cannot differ by letter case alone. */
+  readonly tablesIgnoreCase: boolean;
+  readonly columnsIgnoreCase: boolean;
+  /** Column names that the destination keeps for itself. */
+  readonly reservedColumns: readonly string[];
+  /** Rewrites the characters that a table's name cannot hold. */
+  legalTableName(name: string): string;
+}
+
+export interface Destination {
+  /** How a mirror takes deletes. Null when the destination cannot hold mirrors. */
+  readonly deletion: "hard" | "soft" | null;
+  readonly naming: NamingRules;
+  /** Never throws, leaves no table behind, and answers within seconds. */
+  check(): Promise<Finding[]>;
+  /** Takes the next epoch for the connection, which shuts out every earlier attempt. */
+  begin(connectionId: string, context: RunContext): Promise<Writer>;
+}
+
+export interface DestinationEnvironment {
+  /** File destinations live under this folder and cannot leave it. */
+  readonly localRoot: string;
+}
+
+export interface DestinationConnector<Settings = unknown> extends Connector<Settings> {
+  create(settings: Settings, environment: DestinationEnvironment): Destination;
+}

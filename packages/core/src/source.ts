@@ -1,0 +1,125 @@
+import type { Batch, Commit } from "./batch.ts";
+import type { Connector, RunContext } from "./connector.ts";
+import type { Finding } from "./findings.ts";
+import type { Column, Json, Table, TableName } from "./table.ts";
+
+/** A place between two transactions of one server's log. Only the source that made it can read it. */
+export type Position = { readonly version: number; readonly [key: string]: Json };
+
+/** A reason not to trust the log for one table. Either way, a mirror is copied again. */
+export interface Doubt {
+  /**
+   * `unlogged`: rows may have changed with no events, as by DDL. The events are good, so an append stream goes on.
+   * `gap`: events are missing or cannot be read, so an append stream stops.
+   */
+  readonly cause: "unlogged" | "gap";
+  /** Completes "<table>: …", as in "it was dropped and created again". */
+  readonly reason: string;
+}
+
+export type SourceEvent =
+  /** Changes in log order. The batch has the columns of the table's latest layout, in their order. */
+  | { readonly kind: "batch"; readonly table: Table; readonly batch: Batch }
+  /** The table has this layout from here on. The engine stores it, and passes it to the next read. */
+  | { readonly kind: "schema"; readonly table: Table }
+  | { readonly kind: "truncate"; readonly table: Table; readonly commit: Commit; readonly ordinal: number }
+  | { readonly kind: "doubt"; readonly table: Table; readonly doubt: Doubt }
+  /** Everything before it is whole transactions, and a read from `position` yields exactly what follows. */
+  | { readonly kind: "boundary"; readonly position: Position };
+
+/** Whether the log still continues from a checkpoint. */
+export type LogContinuity =
+  | { readonly state: "intact" }
+  /** `lost`: the same server, but the log no longer reaches back. `foreign`: another server or history. */
+  | { readonly state: "lost" | "foreign"; readonly reason: string };
+
+export interface ChangeRequest {
+  /** The layouts as they were at `from`. */
+  readonly tables: readonly Table[];
+  readonly from: Position;
+  /** Exact: every transaction committed before it is yielded and none after. The last event is its boundary. */
+  readonly until: Position;
+  /** The tables whose changes are appended. With no earlier row to take an absent value from, they need all cells. */
+  readonly appended: readonly TableName[];
+}
+
+/** All tables as they were at one instant. */
+export interface Snapshot {
+  /** Where in the log that instant lies. Null when none was asked for. */
+  readonly position: Position | null;
+  /** The tables that were asked for and exist, with their layouts at that instant. */
+  readonly tables: readonly Table[];
+  /** Yields `Op.Read` rows with just these columns, in batches of about BATCH_BYTES. One table at a time. */
+  read(table: Table, columns: readonly Column[]): AsyncIterable<Batch>;
+  close(): Promise<void>;
+}
+
+/** One job's use of a source. It can read changes while a snapshot is open. */
+export interface SourceSession {
+  /** The columns that give a change's place in the log, such as `_ab_cdc_lsn`. */
+  readonly logColumns: readonly Column[];
+  /** False when the user wants a lost log to fail the sync instead of starting a new copy. */
+  readonly copiesAgainOnLostLog: boolean;
+  /** The present layouts. A table that does not exist is left out. */
+  describe(names: readonly TableName[]): Promise<Table[]>;
+  /**
+   * Makes sure that all changes of these tables are logged from now on, or throws with the remedy, and reports
+   * whether the log continues from `from`. It is called before any position, positioned snapshot or change is read.
+   */
+  follow(tables: readonly Table[], from: Position | null): Promise<LogContinuity>;
+  /** Compares a stored layout with the present one, for changes that reading the log would not reveal. */
+  doubtBetween(stored: Table, present: Table): Doubt | null;
+  /** A position after every transaction that has committed. */
+  currentPosition(): Promise<Position>;
+  snapshot(names: readonly TableName[], options: { readonly positioned: boolean }): Promise<Snapshot>;
+  changes(request: ChangeRequest): AsyncIterable<SourceEvent>;
+  /** The destination has stored everything up to here, so the source may forget it. Works outside a read too. */
+  acknowledge(position: Position): Promise<void>;
+  /** Waits until the server has the last acknowledgement, then disconnects. */
+  close(): Promise<void>;
+}
+
+/** Which connection reads the source. */
+export interface Reader {
+  readonly connectionId: string;
+  /** 1 for the source's first connection; no two of its connections have the same at one time. */
+  readonly ordinal: number;
+}
+
+export interface CheckScope {
+  /** The streams to check and whether each is read from the log. Without it, every table. */
+  readonly streams?: readonly (TableName & { readonly logged: boolean })[];
+  /** The longest time between two syncs; Infinity for a manual connection. Without it, no schedule is known yet. */
+  readonly longestPauseSeconds?: number;
+  /** Set when the connection exists already. */
+  readonly reader?: Reader;
+}
+
+/** What a connection costs the source's log. */
+export interface LogStatus {
+  readonly slot?: string;
+  readonly publication?: string;
+  /** WAL that the slot keeps on disk. Null before the slot is made. */
+  readonly retainedBytes?: number | null;
+  /** How long the server keeps its log. Null when it is never purged. */
+  readonly retentionSeconds?: number | null;
+}
+
+export interface Source {
+  /** False when the settings rule out reading the log, which leaves full refresh. */
+  readonly readsLog: boolean;
+  /** Never throws, changes nothing, and answers within seconds. */
+  check(scope?: CheckScope): Promise<Finding[]>;
+  /** Tables and views, with partitions under their parent. */
+  discover(): Promise<Table[]>;
+  open(reader: Reader, context: RunContext): Promise<SourceSession>;
+  logStatus(reader: Reader): Promise<LogStatus>;
+  /** Removes what Rowtide made on the server for this reader, and nothing else. Safe to repeat. */
+  release(reader: Reader): Promise<void>;
+}
+
+export interface SourceConnector<Settings = unknown> extends Connector<Settings> {
+  /** Fills in the defaults that depend on the source's id, such as the name of its slot. */
+  complete(settings: Settings, sourceId: string): Settings;
+  create(settings: Settings, sourceId: string): Source;
+}
