@@ -1,0 +1,97 @@
+import { closeSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { errorCode, RowtideError } from "@rowtide/core";
+import { accountOwning, giveTo, serverAccount } from "./account.ts";
+import { isRoot, type PostgresPrograms } from "./find.ts";
+import { INHERITED_DESCRIPTOR, spawnTethered, type TetheredProcess, type TetherOptions } from "./tether.ts";
+
+export const SUPERUSER = "postgres";
+
+/** A PostgreSQL cluster. Its folder holds `data/` and the superuser's `password`. */
+export interface Cluster {
+  readonly programs: PostgresPrograms;
+  readonly folder: string;
+}
+
+/**
+ * The cluster's folder as PostgreSQL's programs must spell it. Under root they run as an account that may not be
+ * able to walk there (through /root, say), so they are handed the folder already open and no permission changes.
+ */
+export function folderSeenByServer(cluster: Cluster): string {
+  return isRoot && process.platform === "linux" ? `/proc/self/fd/${INHERITED_DESCRIPTOR}` : cluster.folder;
+}
+
+function runIn(cluster: Cluster, program: string, args: readonly string[], options: TetherOptions): TetheredProcess {
+  const descriptor = openSync(cluster.folder, "r");
+  try {
+    return spawnTethered([join(cluster.programs.bin, program), ...args], {
+      ...options,
+      ...accountOwning(cluster.folder),
+      descriptor,
+      cwd: "/",
+      // The user's PGPORT, PGDATA and locale would change the server, and Rowtide's secrets are not its business.
+      env: { PATH: process.env.PATH, LC_ALL: "C" },
+    });
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Makes the cluster in a draft folder, so that `cluster.folder` is either absent or whole. */
+export async function createCluster(cluster: Cluster, options: { password: string; durable: boolean }): Promise<void> {
+  const draft = { ...cluster, folder: `${cluster.folder}.draft` };
+  rmSync(draft.folder, { recursive: true, force: true, maxRetries: 5 });
+  mkdirSync(draft.folder, { mode: 0o700 });
+  writeFileSync(join(draft.folder, "password"), options.password, { mode: 0o600, flush: true });
+  giveTo(serverAccount(), join(draft.folder, "password"), draft.folder);
+  const seen = folderSeenByServer(draft);
+  const args = [`--pgdata=${seen}/data`, `--username=${SUPERUSER}`, `--pwfile=${seen}/password`];
+  args.push("--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", ...(options.durable ? [] : ["--no-sync"]));
+  const initdb = runIn(draft, "initdb", args, { orphanSignal: "KILL" });
+  if ((await initdb.exited) !== 0) throw failure("PostgreSQL could not make its data folder", cluster, initdb);
+  renameSync(draft.folder, cluster.folder);
+}
+
+/** What a server wrote in its lock file. It is left behind when the server is killed. */
+export function readLockFile(cluster: Cluster): { pid: number; ready: boolean } | undefined {
+  try {
+    const lines = readFileSync(join(cluster.folder, "data/postmaster.pid"), "utf8").split("\n");
+    return { pid: Number(lines[0]), ready: lines[7]?.trim() === "ready" };
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+export interface ServerOptions extends Pick<TetherOptions, "onOutput"> {
+  readonly settings: Readonly<Record<string, string | number>>;
+  readonly signal?: AbortSignal;
+}
+
+/** Starts the server and waits until it accepts connections, however long its recovery takes. */
+export async function startCluster(cluster: Cluster, options: ServerOptions): Promise<TetheredProcess> {
+  const settings = Object.entries(options.settings).flatMap(([name, value]) => ["-c", `${name}=${value}`]);
+  const server = runIn(cluster, "postgres", ["-D", `${folderSeenByServer(cluster)}/data`, ...settings], {
+    orphanSignal: "QUIT",
+    onOutput: options.onOutput,
+  });
+  while (server.isRunning() && !options.signal?.aborted) {
+    const lock = readLockFile(cluster);
+    if (lock?.pid === server.pid && lock.ready) return server;
+    await sleep(10);
+  }
+  await server.stop("SIGQUIT");
+  options.signal?.throwIfAborted();
+  throw failure("PostgreSQL did not start", cluster, server);
+}
+
+function failure(what: string, cluster: Cluster, program: TetheredProcess): RowtideError {
+  const said = program.output().trim().split("\n").slice(-8).join("\n");
+  const access = isRoot
+    ? ` Under root it runs as another account, which must be able to run ${cluster.programs.bin}.`
+    : "";
+  return new RowtideError("POSTGRES_NOT_STARTED", `${what} in ${cluster.folder}:\n${said}`, {
+    hint: `Mend what PostgreSQL reports, or set DATABASE_URL to use another server.${access}`,
+  });
+}

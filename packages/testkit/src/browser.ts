@@ -1,0 +1,15 @@
+import type { Browser } from "playwright-core";
+import { installedProgram } from "./installed.ts";
+
+export type { Browser, BrowserContext, Locator, Page } from "playwright-core";
+
+/** The machine's own Chromium, headless. ROWTIDE_TEST_CHROMIUM names another. */
+export async function launchBrowser(): Promise<Browser> {
+  // Loading Playwright takes a good part of a second, which most test files need not pay.
+  const { chromium } = await import("playwright-core");
+  return chromium.launch({
+    executablePath:
+      process.env.ROWTIDE_TEST_CHROMIUM ?? installedProgram("chromium", "chromium-browser", "google-chrome"),
+    args: ["--disable-gpu", "--disable-quic"],
+  });
+}

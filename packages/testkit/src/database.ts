@@ -1,0 +1,94 @@
+// biome-ignore lint/suspicious/noExplicitAny: tests read whatever columns they select.
+export type Row = Record<string, any>;
+
+/** Runs SQL and gives the rows of its last statement. Several statements may be sent at once, without parameters. */
+export type Query = (sql: string, params?: readonly unknown[]) => Promise<Row[]>;
+
+export interface DatabaseServerOptions {
+  /** Server settings by name, laid over the defaults. */
+  readonly settings?: Readonly<Record<string, string | number>>;
+  /** Offer TLS, with a certificate that is valid for the host `localhost` but not for 127.0.0.1. */
+  readonly tls?: boolean;
+}
+
+/** One connection of its own, for transactions that stay open. */
+export interface Session {
+  readonly query: Query;
+  close(): Promise<void>;
+}
+
+export interface TestDatabase {
+  readonly name: string;
+  readonly url: string;
+  /** The fields that a source or destination needs to connect as the superuser. */
+  readonly configuration: { host: string; port: number; database: string; username: string; password: string };
+  /** Runs on one lasting connection, which is opened again after a restart. */
+  readonly query: Query;
+  connect(): Promise<Session>;
+}
+
+export interface DatabaseServer {
+  readonly host: string;
+  readonly port: number;
+  readonly username: string;
+  readonly password: string;
+  /** With `tls`, the PEM of the authority that signed the server's certificate. */
+  readonly ca: string | undefined;
+  readonly query: Query;
+  createDatabase(name?: string): Promise<TestDatabase>;
+  /** Stops the server and starts it on the same data and port, with these settings changed. */
+  restart(settings?: DatabaseServerOptions["settings"]): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** What differs between kinds of server. */
+export interface ServerKind extends Pick<DatabaseServer, "host" | "port" | "username" | "password" | "ca"> {
+  readonly scheme: string;
+  readonly adminDatabase: string;
+  quote(name: string): string;
+  connect(database: string, onLost: () => void): Promise<Session>;
+  start(settings: DatabaseServerOptions["settings"]): Promise<void>;
+  stop(reason: "restart" | "end"): Promise<void>;
+}
+
+export async function runDatabaseServer(kind: ServerKind, options: DatabaseServerOptions): Promise<DatabaseServer> {
+  const { host, port, username, password, ca } = kind;
+  const sessions = new Map<string, Promise<Session>>();
+  let settings = options.settings;
+  let databases = 0;
+
+  const queryOn =
+    (database: string): Query =>
+    async (sql, params) => {
+      if (!sessions.has(database)) {
+        const forget = (): void => void (sessions.get(database) === session && sessions.delete(database));
+        const session = kind.connect(database, forget);
+        session.catch(forget);
+        sessions.set(database, session);
+      }
+      return (await sessions.get(database)!).query(sql, params);
+    };
+  const query = queryOn(kind.adminDatabase);
+
+  await kind.start(settings);
+  return {
+    ...{ host, port, username, password, ca, query },
+    async createDatabase(name: string = `db_${++databases}`): Promise<TestDatabase> {
+      await query(`CREATE DATABASE ${kind.quote(name)}`);
+      return {
+        name,
+        url: `${kind.scheme}://${username}:${password}@${host}:${port}/${encodeURIComponent(name)}`,
+        configuration: { host, port, database: name, username, password },
+        query: queryOn(name),
+        connect: () => kind.connect(name, () => {}),
+      };
+    },
+    async restart(changed: DatabaseServerOptions["settings"]): Promise<void> {
+      await kind.stop("restart");
+      sessions.clear();
+      settings = { ...settings, ...changed };
+      await kind.start(settings);
+    },
+    stop: () => kind.stop("end"),
+  };
+}

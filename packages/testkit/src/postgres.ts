@@ -1,0 +1,71 @@
+import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import {
+  accountOwning,
+  createCluster,
+  findPostgres,
+  giveTo,
+  SUPERUSER,
+  startCluster,
+  type TetheredProcess,
+} from "@rowtide/programs";
+import pg from "pg";
+import { writeCertificates } from "./certificates.ts";
+import { type DatabaseServer, type DatabaseServerOptions, runDatabaseServer, type Session } from "./database.ts";
+import { notInstalled } from "./installed.ts";
+import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
+
+const DEFAULTS = {
+  listen_addresses: LOOPBACK,
+  unix_socket_directories: "",
+  wal_level: "logical",
+  max_replication_slots: 100,
+  max_wal_senders: 50,
+  max_connections: 200,
+  fsync: "off",
+};
+
+/** A throwaway PostgreSQL cluster with logical WAL and password sign-in. */
+export async function startPostgres(options: DatabaseServerOptions = {}): Promise<DatabaseServer> {
+  const programs = findPostgres() ?? notInstalled("PostgreSQL");
+  const cluster = { programs, folder: join(temporaryFolder(), "postgres") };
+  const password = randomUUID();
+  await createCluster(cluster, { password, durable: false });
+  const data = join(cluster.folder, "data");
+  const ca = options.tls ? writeCertificates(data) : undefined;
+  if (ca) giveTo(accountOwning(data), join(data, "server.key"), join(data, "server.crt"));
+  const address = { host: LOOPBACK, port: await freePort() };
+  let server: TetheredProcess;
+
+  return runDatabaseServer(
+    {
+      ...{ ...address, username: SUPERUSER, password, ca },
+      scheme: "postgresql",
+      adminDatabase: "postgres",
+      quote: pg.escapeIdentifier,
+      connect: (database, onLost) => connect({ ...address, user: SUPERUSER, password, database }, onLost),
+      async start(settings: DatabaseServerOptions["settings"]): Promise<void> {
+        const own = { port: address.port, ssl: ca ? "on" : "off" };
+        server = await startCluster(cluster, { settings: { ...DEFAULTS, ...own, ...settings } });
+      },
+      async stop(reason: "restart" | "end"): Promise<void> {
+        // A clean shutdown waits for replication clients to confirm, which a test's client may never do.
+        const impatience = setTimeout(() => server.stop("SIGQUIT"), reason === "end" ? 0 : 3000);
+        await server.stop("SIGINT");
+        clearTimeout(impatience);
+        if (reason === "end") rmSync(cluster.folder, { recursive: true, force: true });
+      },
+    },
+    options,
+  );
+}
+
+async function connect(config: pg.ClientConfig, onLost: () => void): Promise<Session> {
+  const client = new pg.Client({ ...config, ssl: false }).on("error", onLost);
+  await client.connect();
+  return {
+    query: async (sql, params) => [await client.query(sql, params && [...params])].flat().at(-1)!.rows,
+    close: () => client.end(),
+  };
+}
