@@ -81,6 +81,30 @@ export class Batch {
     this.rowCount++;
   }
 
+  /** Starts a row that stands for a row of another batch, and keeps what is noted about it. */
+  startRowFrom(source: Batch, row: number, op: Op): void {
+    const changes = source.fieldChanges.size > 0 ? source.fieldChanges.get(row) : undefined;
+    if (changes) this.fieldChanges.set(this.rowCount, changes);
+    this.startRow(op, source.commits[row]!, source.ordinals[row]!);
+  }
+
+  /** Adds a cell of a batch that shares this one's `data`. */
+  addCell(source: Batch, row: number, column: number): void {
+    const at = (row * source.width + column) * 2;
+    this.addRange(source.cells[at]!, source.cells[at + 1]!);
+  }
+
+  /** Fills a row's absent cells from another row. Returns whether any is still absent. */
+  inherit(row: number, from: number): boolean {
+    let absent = false;
+    for (let column = 0; column < this.width; column++) {
+      if (this.start(row, column) !== ABSENT_CELL) continue;
+      this.setRange(row, column, this.start(from, column), this.end(from, column));
+      absent ||= this.start(row, column) === ABSENT_CELL;
+    }
+    return absent;
+  }
+
   /** Adds a cell whose bytes are already in `data`. */
   addRange(start: number, end: number): void {
     this.cells[this.next++] = start;

@@ -49,6 +49,12 @@ export interface NetChanges {
   readonly softDelete: boolean;
 }
 
+/** A checkpoint in named parts, so that a commit stores only the parts that changed. */
+export type CheckpointEntries = ReadonlyMap<string, Json>;
+
+/** Tables and columns whose names start like this are Rowtide's own. */
+export const INTERNAL_PREFIX = "_rowtide_";
+
 /** Who made what stands under a name. */
 export type Owner = "nobody" | "this connection" | "someone else";
 
@@ -57,11 +63,11 @@ export type Owner = "nobody" | "this connection" | "someone else";
  * `commit` fails once a later attempt has begun. Calls are made one at a time.
  */
 export interface Writer {
-  /** What the last commit stored. Null before the first. */
-  readonly checkpoint: Json;
+  /** What earlier commits stored. */
+  readonly checkpoint: CheckpointEntries;
   /** Who owned the name when the attempt began, or has published it since. */
   owner(target: TableName): Owner;
-  /** Starts an empty staging area for the target, in place of any earlier one. */
+  /** Starts an empty staging area for the target. It is published before the next commit. */
   stage(target: Target): Promise<void>;
   writeStaged(target: Target, batch: Batch): Promise<void>;
   /** Makes the staged rows the target's. `previous` is the target as it stands, or null when it is new. */
@@ -74,7 +80,8 @@ export interface Writer {
   empty(target: Target, mark: DeletionMark | null): Promise<void>;
   /** Whether now is a good time to commit. */
   isDue(): boolean;
-  commit(checkpoint: Json): Promise<void>;
+  /** Stores these entries, over any of the same names, atomically with all that was written. */
+  commit(changed: CheckpointEntries): Promise<void>;
   /** Drops what is not committed and lets go of the destination. */
   close(): Promise<void>;
 }

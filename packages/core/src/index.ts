@@ -5,6 +5,7 @@ export * from "./connector.ts";
 export * from "./destination.ts";
 export * from "./errors.ts";
 export * from "./findings.ts";
+export * from "./names.ts";
 export * from "./source.ts";
 export * from "./streams.ts";
 export * from "./table.ts";

@@ -36,6 +36,8 @@ export type LogContinuity =
 export interface ChangeRequest {
   /** The layouts as they were at `from`. */
   readonly tables: readonly Table[];
+  /** The layouts that `doubtBetween` last compared them with. A table that was dropped has none. */
+  readonly present: readonly Table[];
   readonly from: Position;
   /** Exact: every transaction committed before it is yielded and none after. The last event is its boundary. */
   readonly until: Position;
@@ -65,6 +67,7 @@ export interface SourceSession {
   /**
    * Makes sure that all changes of these tables are logged from now on, or throws with the remedy, and reports
    * whether the log continues from `from`. It is called before any position, positioned snapshot or change is read.
+   * A table with a capture obstacle is the caller's to report.
    */
   follow(tables: readonly Table[], from: Position | null): Promise<LogContinuity>;
   /** Compares a stored layout with the present one, for changes that reading the log would not reveal. */

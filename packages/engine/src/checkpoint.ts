@@ -1,0 +1,76 @@
+import {
+  type CheckpointEntries,
+  type Json,
+  type Position,
+  RowtideError,
+  type SyncMode,
+  type Table,
+  type Target,
+} from "@rowtide/core";
+
+const FORMAT_VERSION = 1;
+const HEAD = "head";
+
+/** What is stored about one stream under one destination name. */
+export interface StreamState {
+  /** The names given to it. Once it is published, also the columns that it has. */
+  readonly target: Target;
+  readonly published: boolean;
+  /** The mode that its rows were written in. Null while it has none. */
+  readonly mode: SyncMode | null;
+  /** Whether it holds rows that the source no longer has, which no copy may erase. */
+  readonly keepsHistory: boolean;
+  /** The source's layout at the checkpoint's position. Null unless the target is up to date with that position. */
+  readonly table: Table | null;
+  /** The job that last copied it. */
+  readonly copiedBy: string | null;
+}
+
+interface Head {
+  readonly version: number;
+  readonly position: Position | null;
+  readonly cursor: number;
+}
+
+/** How far a connection has come. It lives in the destination and changes only together with the rows. */
+export class Checkpoint {
+  position: Position | null;
+  /** The highest `_ab_cdc_cursor` given out. */
+  cursor: number;
+  private readonly states = new Map<string, StreamState>();
+  private readonly changed = new Set<string>();
+
+  constructor(entries: CheckpointEntries) {
+    const head = (entries.get(HEAD) ?? { version: FORMAT_VERSION, position: null, cursor: 0 }) as unknown as Head;
+    if (head.version !== FORMAT_VERSION) {
+      throw new RowtideError("CHECKPOINT_TOO_NEW", "A newer release of Rowtide wrote this connection's checkpoint.", {
+        hint: "Upgrade Rowtide.",
+      });
+    }
+    this.position = head.position;
+    this.cursor = head.cursor;
+    for (const [name, value] of entries) if (name !== HEAD) this.states.set(name, value as unknown as StreamState);
+  }
+
+  get streams(): ReadonlyMap<string, StreamState> {
+    return this.states;
+  }
+
+  set(name: string, state: StreamState): void {
+    this.states.set(name, state);
+    this.changed.add(name);
+  }
+
+  update(name: string, change: Partial<StreamState>): void {
+    this.set(name, { ...this.states.get(name)!, ...change });
+  }
+
+  /** The entries that the next commit has to store. */
+  takeChanges(): CheckpointEntries {
+    const head: Json = { version: FORMAT_VERSION, position: this.position, cursor: this.cursor };
+    const entries = new Map<string, Json>([[HEAD, head]]);
+    for (const name of this.changed) entries.set(name, this.states.get(name) as unknown as Json);
+    this.changed.clear();
+    return entries;
+  }
+}

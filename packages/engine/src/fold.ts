@@ -1,0 +1,70 @@
+import { Batch, type NetChanges, Op, type Target } from "@rowtide/core";
+
+const NONE = -1;
+
+/**
+ * Folds a stamped batch to one net change for each key, column by column: a value that a later change leaves out
+ * comes from the earlier one, and failing that from the mirror's own row.
+ */
+export function fold(changes: Batch, target: Target, softDelete: boolean): NetChanges {
+  if (target.key.length === 0) return { batch: changes, origins: new Map(), softDelete };
+  const key = target.key.map((name) => target.columns.findIndex((column) => column.name === name));
+  const { rowCount, ops } = changes;
+  const mask = 2 ** Math.ceil(Math.log2(rowCount * 2 + 1)) - 1;
+  /** An open-addressed table from each key to its latest row, so that no key becomes a string. */
+  const latest = new Int32Array(mask + 1).fill(NONE);
+  const superseded = new Uint8Array(rowCount);
+  /** Whether the key's first change here was an insert, so that the mirror cannot have it. */
+  const isNew = new Uint8Array(rowCount);
+  /** For a row with absent cells: a row that has the key under which the mirror holds them. */
+  const origin = new Int32Array(rowCount).fill(NONE);
+
+  for (let row = 0; row < rowCount; row++) {
+    let slot = hashKey(changes, row, key) & mask;
+    while (latest[slot] !== NONE && !changes.sameCells(latest[slot]!, row, key)) slot = (slot + 1) & mask;
+    const earlier = latest[slot]!;
+    latest[slot] = row;
+    if (earlier === NONE) {
+      isNew[row] = ops[row] === Op.Insert ? 1 : 0;
+    } else {
+      isNew[row] = isNew[earlier]!;
+      superseded[earlier] = 1;
+    }
+    // An insert has absent cells only as the second half of a change of key, right after the first.
+    const parent = ops[row] === Op.Insert ? row - 1 : earlier;
+    if (changes.inherit(row, parent === NONE ? row : parent)) origin[row] = parent === NONE ? row : origin[parent]!;
+  }
+
+  const batch = new Batch(changes.columns, changes.data, rowCount);
+  const origins = new Map<number, string[]>();
+  for (let row = 0; row < rowCount; row++) {
+    const removes = ops[row] === Op.Delete && !softDelete;
+    if (superseded[row] || (removes && isNew[row])) continue;
+    const needsOrigin = !removes && origin[row] !== NONE;
+    if (needsOrigin) {
+      origins.set(
+        batch.rowCount,
+        key.map((column) => changes.text(origin[row]!, column)!),
+      );
+    }
+    const op = removes ? Op.Delete : isNew[row] && !softDelete && !needsOrigin ? Op.Insert : Op.Update;
+    batch.startRowFrom(changes, row, op);
+    for (let column = 0; column < batch.width; column++) {
+      if (removes && !key.includes(column)) batch.addNull();
+      else batch.addCell(changes, row, column);
+    }
+  }
+  return { batch, origins, softDelete };
+}
+
+/** FNV-1a over the key's bytes. */
+function hashKey(batch: Batch, row: number, key: readonly number[]): number {
+  const bytes = batch.data.buffer;
+  let hash = 0x811c9dc5;
+  for (const column of key) {
+    const end = batch.end(row, column);
+    for (let at = batch.start(row, column); at < end; at++) hash = Math.imul(hash ^ bytes[at]!, 0x01000193);
+    hash = Math.imul(hash ^ 0xff, 0x01000193);
+  }
+  return hash ^ (hash >>> 15);
+}

@@ -1,0 +1,45 @@
+import { type Batch, Op, type TableName } from "@rowtide/core";
+import type { StreamProgress } from "./job.ts";
+
+/** Counts one stream's rows and reports each step. */
+export class ProgressMeter {
+  private progress: StreamProgress;
+  private readonly report: (progress: StreamProgress) => void;
+
+  constructor({ namespace, name }: TableName, report: (progress: StreamProgress) => void) {
+    const counts = { rows: 0, bytes: 0, committedRows: 0, committedBytes: 0, changedValues: 0 };
+    this.progress = { namespace, name, state: "waiting", ...counts };
+    this.report = report;
+    report(this.progress);
+  }
+
+  get rows(): number {
+    return this.progress.rows;
+  }
+
+  get changedValues(): number {
+    return this.progress.changedValues;
+  }
+
+  enter(state: StreamProgress["state"], estimatedRows?: number): void {
+    if (state !== this.progress.state) this.change({ state, estimatedRows });
+  }
+
+  /** `written` is what the destination was given, on which it notes the values that it had to replace. */
+  count(changes: Batch, bytes: number, written: Batch = changes): void {
+    let { rows, changedValues } = this.progress;
+    for (let row = 0; row < changes.rowCount; row++) if (changes.ops[row] !== Op.Before) rows++;
+    for (const noted of written.fieldChanges.values()) changedValues += noted.length;
+    this.change({ rows, changedValues, bytes: this.progress.bytes + bytes });
+  }
+
+  committed(): void {
+    const { rows, bytes, committedRows } = this.progress;
+    if (rows !== committedRows) this.change({ committedRows: rows, committedBytes: bytes });
+  }
+
+  private change(change: Partial<StreamProgress>): void {
+    this.progress = { ...this.progress, ...change };
+    this.report(this.progress);
+  }
+}

@@ -1,0 +1,63 @@
+import { ABSENT_CELL, Batch, type Commit, formatInstant, NULL_CELL, Op, type Target } from "@rowtide/core";
+
+export interface StampOptions {
+  readonly target: Target;
+  /** The source's key. */
+  readonly key: readonly string[];
+  readonly mirror: boolean;
+  /** A row's `_ab_cdc_cursor` is this plus its ordinal. */
+  readonly cursorBase: number;
+}
+
+/**
+ * Turns a source's batch into a target's: its columns, then the change columns in the order that `layOut` gives them.
+ * A change of key becomes a delete and an insert. Only a mirror with no key keeps the old images of other updates.
+ */
+export function stamp(source: Batch, { target, key, mirror, cursorBase }: StampOptions): Batch {
+  const positions = new Map(source.columns.map((column, index) => [column.name, index]));
+  const picks = target.columns.flatMap((column) => (column.source === null ? [] : [positions.get(column.source)!]));
+  const keyColumns = key.map((name) => positions.get(name)!);
+  const stamped = picks.length < target.columns.length;
+  const { data } = source;
+  const batch = new Batch(target.columns, data, source.rowCount);
+  let commit: Commit | undefined;
+  /** Where the commit's time and then each of its log values start, and where the last ends. */
+  const marks: number[] = [];
+  let keyChanged = false;
+
+  for (let row = 0; row < source.rowCount; row++) {
+    let op: Op = keyChanged ? Op.Insert : (source.ops[row] as Op);
+    keyChanged = false;
+    if (op === Op.Before) {
+      source.inherit(row + 1, row);
+      keyChanged = !source.sameCells(row, row + 1, keyColumns);
+      if (keyChanged) op = Op.Delete;
+      else if (keyColumns.length > 0 || !mirror) continue;
+    }
+    batch.startRowFrom(source, row, op);
+    for (const column of picks) {
+      if (mirror || source.start(row, column) !== ABSENT_CELL) batch.addCell(source, row, column);
+      else batch.addNull();
+    }
+    if (!stamped) continue;
+
+    if (commit !== source.commits[row]) {
+      commit = source.commits[row]!;
+      marks[0] = data.length;
+      data.text(formatInstant(commit.time));
+      marks[1] = data.length;
+      for (let index = 0; index < commit.log.length; index++) {
+        data.text(commit.log[index]!);
+        marks[index + 2] = data.length;
+      }
+    }
+    batch.addRange(marks[0]!, marks[1]!);
+    if (op === Op.Delete) batch.addRange(marks[0]!, marks[1]!);
+    else batch.addRange(NULL_CELL, NULL_CELL);
+    const cursorStart = data.length;
+    data.integer(cursorBase + source.ordinals[row]!);
+    batch.endCell(cursorStart);
+    for (let index = 2; index < marks.length; index++) batch.addRange(marks[index - 1]!, marks[index]!);
+  }
+  return batch;
+}

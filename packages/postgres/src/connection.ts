@@ -1,0 +1,234 @@
+import { connect as connectSocket } from "node:net";
+import { type FlowControl, quoteText, type RunContext } from "@rowtide/core";
+import type pg from "pg";
+import { connect } from "./connect.ts";
+import { explain } from "./errors.ts";
+import { isSocketFolder, type ServerSettings } from "./settings.ts";
+
+/** What makes every server print values in the canonical form, and keeps its own timeouts out of long copies. */
+const PINNED_SETTINGS: Readonly<Record<string, string>> = {
+  client_encoding: "UTF8",
+  DateStyle: "ISO, YMD",
+  TimeZone: "UTC",
+  IntervalStyle: "iso_8601",
+  extra_float_digits: "3",
+  bytea_output: "hex",
+  standard_conforming_strings: "on",
+  array_nulls: "on",
+  xmloption: "content",
+  // With this off, a policy that would hide rows raises an error instead.
+  row_security: "off",
+  // Catalog queries over many tables would spend longer compiling than running.
+  jit: "off",
+  statement_timeout: "0",
+  lock_timeout: "0",
+  transaction_timeout: "0",
+  idle_session_timeout: "0",
+  idle_in_transaction_session_timeout: "0",
+};
+
+const FIRST_BLOCKER_CHECK_MS = 3000;
+const NEXT_BLOCKER_CHECK_MS = 30_000;
+const CANCEL_REQUEST_CODE = 80877102;
+
+export interface ConnectOptions extends Partial<RunContext> {
+  readonly replication?: boolean;
+  /** Session settings on top of the pinned ones. One that the server does not know is left out. */
+  readonly settings?: Readonly<Record<string, string>>;
+}
+
+/** The parts of the driver that its published types leave out. */
+interface Wire extends pg.Connection {
+  sendCopyFromChunk(chunk: Buffer): void;
+  endCopyFrom(): void;
+}
+interface BackendKey {
+  readonly processID: number;
+  readonly secretKey: number;
+}
+
+/** One session. Its errors are RowtideErrors, it ends with the signal, and a wait for a lock names its blocker. */
+export class PostgresConnection implements FlowControl {
+  private readonly client: pg.Client & BackendKey;
+  private readonly wire: Wire;
+  private readonly server: ServerSettings;
+  private readonly options: ConnectOptions;
+  private busy = false;
+
+  private constructor(client: pg.Client, server: ServerSettings, options: ConnectOptions) {
+    this.client = client as pg.Client & BackendKey;
+    this.wire = client.connection as Wire;
+    this.server = server;
+    this.options = options;
+    options.signal?.addEventListener("abort", this.interrupt);
+  }
+
+  static async open(server: ServerSettings, options: ConnectOptions = {}): Promise<PostgresConnection> {
+    options.signal?.throwIfAborted();
+    const connection = new PostgresConnection(await connect(server, options.replication ?? false), server, options);
+    const values = Object.entries({ ...PINNED_SETTINGS, ...options.settings })
+      .map(([name, value]) => `(${quoteText(name)}, ${quoteText(value)})`)
+      .join(", ");
+    try {
+      await connection.run(
+        `SELECT set_config(name, value, false) FROM (VALUES ${values}) AS pinned (name, value)
+         WHERE current_setting(name, true) IS NOT NULL`,
+      );
+    } catch (error) {
+      await connection.close();
+      throw error;
+    }
+    return connection;
+  }
+
+  get processId(): number {
+    return this.client.processID;
+  }
+
+  async query<Row extends object>(sql: string, values?: readonly unknown[]): Promise<Row[]> {
+    return (await this.perform(() => this.client.query(sql, values as unknown[]))).rows;
+  }
+
+  /** For a query that always has exactly one row. */
+  async one<Row extends object>(sql: string, values?: readonly unknown[]): Promise<Row> {
+    return (await this.query<Row>(sql, values))[0]!;
+  }
+
+  /** Runs one or more statements. */
+  async run(sql: string): Promise<void> {
+    await this.perform(() => this.client.query(sql));
+  }
+
+  /** Runs statements of which one is a COPY FROM STDIN. */
+  copyIn(sql: string, data: Buffer): Promise<void> {
+    return this.copy(sql, {
+      handleCopyInResponse: () => {
+        this.wire.sendCopyFromChunk(data);
+        this.wire.endCopyFrom();
+      },
+    });
+  }
+
+  /**
+   * Runs COPY TO STDOUT, where each message is one row, or START_REPLICATION. A message's memory is the driver's
+   * and is valid only until `onMessage` returns.
+   */
+  copyOut(sql: string, onMessage: (message: Buffer) => void): Promise<void> {
+    return this.copy(sql, { handleCopyData: ({ chunk }: { chunk: Buffer }) => onMessage(chunk) });
+  }
+
+  /** Sends a message to the server during replication. */
+  send(message: Buffer): void {
+    this.wire.sendCopyFromChunk(message);
+  }
+
+  pause(): void {
+    this.wire.stream.pause();
+  }
+
+  resume(): void {
+    this.wire.stream.resume();
+  }
+
+  /** Never throws. An open transaction is rolled back, and a running statement fails. */
+  async close(): Promise<void> {
+    this.options.signal?.removeEventListener("abort", this.interrupt);
+    const { stream } = this.wire;
+    if (stream.destroyed) return;
+    const closed = new Promise((resolve) => stream.once("close", resolve));
+    const timer = setTimeout(() => stream.destroy(), this.busy ? 200 : 2000);
+    // Saying goodbye spares the server's log a complaint, also in the middle of replication.
+    this.wire.end();
+    stream.resume();
+    await closed;
+    clearTimeout(timer);
+  }
+
+  private copy(sql: string, handlers: object): Promise<void> {
+    return this.perform(
+      () =>
+        new Promise<void>((resolve, reject) => {
+          const ignore = (): void => {};
+          const statement = {
+            submit: (connection: pg.Connection) => connection.query(sql),
+            handleRowDescription: ignore,
+            handleDataRow: ignore,
+            handleCommandComplete: ignore,
+            handleReadyForQuery: () => resolve(),
+            handleError: reject,
+            ...handlers,
+          };
+          this.client.query(statement);
+        }),
+    );
+  }
+
+  private async perform<Result>(statement: () => Promise<Result>): Promise<Result> {
+    const { signal, log } = this.options;
+    signal?.throwIfAborted();
+    const watch = (delay: number): NodeJS.Timeout =>
+      setTimeout(() => {
+        timer = watch(NEXT_BLOCKER_CHECK_MS);
+        void this.reportBlockers();
+      }, delay);
+    let timer = log && watch(FIRST_BLOCKER_CHECK_MS);
+    this.busy = true;
+    try {
+      return await statement();
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw explain(error, this.server);
+    } finally {
+      this.busy = false;
+      clearTimeout(timer);
+    }
+  }
+
+  private async reportBlockers(): Promise<void> {
+    const blockers = await withConnection(
+      this.server,
+      { signal: this.options.signal },
+      (observer) =>
+        observer.query<{ pid: number; who: string }>(
+          `SELECT pid, concat_ws(', ', usename, nullif(application_name, '')) AS who
+         FROM pg_stat_activity WHERE pid = ANY (pg_blocking_pids($1))`,
+          [this.processId],
+        ),
+      // Naming the blocker is a courtesy: the statement itself reports a server that cannot be reached.
+    ).catch(() => []);
+    for (const { pid, who } of blockers) {
+      this.options.log?.warn(
+        `Waiting for process ${pid} (${who}) on ${this.server.host}:${this.server.port} to end its transaction. ` +
+          `To end it now: SELECT pg_terminate_backend(${pid});`,
+      );
+    }
+  }
+
+  /** A server that waits for a lock does not notice a closed socket, so it is also asked to cancel. */
+  private readonly interrupt = (): void => {
+    if (this.busy) {
+      const { host, port } = this.server;
+      const request = Buffer.alloc(16);
+      for (const [index, value] of [16, CANCEL_REQUEST_CODE, this.client.processID, this.client.secretKey].entries()) {
+        request.writeInt32BE(value, index * 4);
+      }
+      const socket = isSocketFolder(host) ? connectSocket(`${host}/.s.PGSQL.${port}`) : connectSocket(port, host);
+      socket.on("error", () => {}).setTimeout(2000, () => socket.destroy());
+      socket.end(request).resume();
+    }
+    this.wire.stream.destroy();
+  };
+}
+
+export async function withConnection<Result>(
+  server: ServerSettings,
+  options: ConnectOptions,
+  use: (connection: PostgresConnection) => Promise<Result>,
+): Promise<Result> {
+  const connection = await PostgresConnection.open(server, options);
+  try {
+    return await use(connection);
+  } finally {
+    await connection.close();
+  }
+}

@@ -1,0 +1,98 @@
+import { errorCode, quoteName, RowtideError, toRowtideError } from "@rowtide/core";
+import pg from "pg";
+import type { ServerSettings } from "./settings.ts";
+
+interface Fault {
+  readonly code: string;
+  readonly retryable?: boolean;
+  hint(server: ServerSettings): string;
+}
+
+const UNAVAILABLE: Fault = {
+  code: "PG_UNAVAILABLE",
+  retryable: true,
+  hint: () => "The server is restarting, busy or ended the session. If this lasts, look at its log.",
+};
+
+/** By SQLSTATE, or by its first two characters. */
+const FAULTS: Readonly<Record<string, Fault>> = {
+  "28P01": { code: "PG_WRONG_PASSWORD", hint: () => "Check the username and password." },
+  "28000": {
+    code: "PG_ACCESS_DENIED",
+    hint: ({ database, username }) =>
+      "Check that the user exists and has LOGIN, and that pg_hba.conf admits it with a line such as: " +
+      `host ${quoteName(database)} ${quoteName(username)} <Rowtide's address>/32 scram-sha-256`,
+  },
+  "3D000": { code: "PG_NO_DATABASE", hint: () => "Check the database's name; its letter case matters." },
+  "42501": {
+    code: "PG_PERMISSION_DENIED",
+    hint: () => "Test the source and the destination: the check lists the statements that grant what is missing.",
+  },
+  "25006": { code: "PG_READ_ONLY", hint: () => "Connect to the primary server, as a user that may write." },
+  "53100": { code: "DISK_FULL", retryable: true, hint: () => "Free disk space on the PostgreSQL server." },
+  "53300": {
+    code: "PG_TOO_MANY_CONNECTIONS",
+    retryable: true,
+    hint: () => "Close idle sessions, or raise max_connections and max_wal_senders and restart the server.",
+  },
+  "53400": {
+    code: "PG_LIMIT_REACHED",
+    retryable: true,
+    hint: () => "Drop unused replication slots, or raise max_replication_slots and restart the server.",
+  },
+  "23": {
+    code: "PG_CONSTRAINT_VIOLATED",
+    hint: () => "Remove the constraint that was added to this table, or refresh the stream if its rows were edited.",
+  },
+  "0A000": {
+    code: "PG_BLOCKED_BY_OBJECT",
+    hint: () => "If a view or rule depends on the column, drop it, sync, and create it again.",
+  },
+  "54": { code: "PG_TOO_LARGE", hint: () => "Leave the columns that pass PostgreSQL's limit out of the stream." },
+  "55006": { code: "PG_IN_USE", retryable: true, hint: () => "Stop the other program that uses it." },
+  "55P03": UNAVAILABLE,
+  "08": UNAVAILABLE,
+  "40": UNAVAILABLE,
+  "53": UNAVAILABLE,
+  "57": UNAVAILABLE,
+};
+
+const OTHER: Fault = { code: "PG_ERROR", hint: () => "The message is the server's own; its log may say more." };
+
+/** The SQLSTATE behind an error of a PostgresConnection. */
+export function sqlState(error: unknown): string | undefined {
+  return error instanceof RowtideError && error.cause instanceof pg.DatabaseError ? error.cause.code : undefined;
+}
+
+export function explain(error: unknown, server: ServerSettings): RowtideError {
+  if (error instanceof RowtideError) return error;
+  const where = `PostgreSQL at ${server.host}:${server.port}`;
+  if (error instanceof pg.DatabaseError) {
+    const state = error.code ?? "";
+    const fault = FAULTS[state] ?? FAULTS[state.slice(0, 2)] ?? OTHER;
+    // The detail of a data error quotes rows, which do not belong in logs.
+    const detail = error.detail && !state.startsWith("2") ? ` (${error.detail})` : "";
+    return new RowtideError(fault.code, `${where}: ${error.message}${detail}`, {
+      hint: fault.hint(server),
+      retryable: fault.retryable,
+      cause: error,
+    });
+  }
+  if (errorCode(error) !== undefined && errorCode(error) !== "ENOENT")
+    return toRowtideError(error, `Reaching ${where}`);
+  // The driver gives no code to a connection that ends or times out, and a missing socket file means the same.
+  return new RowtideError("CONNECTION_LOST", `${where} does not answer: ${toRowtideError(error).message}`, {
+    hint: "Check the host and port, that the server is running, and that no firewall stands in between.",
+    retryable: true,
+    cause: error,
+  });
+}
+
+export function tlsFailure(error: unknown, { host, port }: ServerSettings): RowtideError {
+  return new RowtideError("PG_TLS_FAILED", `TLS with ${host}:${port} failed: ${toRowtideError(error).message}`, {
+    hint:
+      "Check that the server has ssl = on, that the CA certificate is the one that signed the server's, and that " +
+      "the host is a name on that certificate; or choose another TLS mode.",
+    cause: error,
+  });
+}
