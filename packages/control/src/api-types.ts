@@ -1,0 +1,61 @@
+/** The types of every request and response of the API. It holds no code, so a browser bundle may import it. */
+import type { z } from "zod";
+import type * as access from "./schemas/access.ts";
+import type * as common from "./schemas/common.ts";
+import type * as connections from "./schemas/connections.ts";
+import type * as endpoints from "./schemas/endpoints.ts";
+import type * as jobs from "./schemas/jobs.ts";
+
+export type { Page } from "./schemas/common.ts";
+export type Problem = z.infer<typeof common.problem>;
+export type Fault = z.infer<typeof common.fault>;
+export type CheckResult = z.infer<typeof common.checkResult>;
+export type Finding = CheckResult["findings"][number];
+export type Workspace = z.infer<typeof common.workspace>;
+export type DemoStatus = z.infer<typeof common.demoStatus>;
+export type DemoStarted = z.infer<typeof common.demoStarted>;
+
+export type Session = z.infer<typeof access.session>;
+export type SignInRequest = z.infer<typeof access.signIn>;
+export type SetupRequest = z.infer<typeof access.setup>;
+export type NamedRequest = z.infer<typeof access.named>;
+export type ApiToken = z.infer<typeof access.apiToken>;
+export type CreatedApiToken = z.infer<typeof access.createdApiToken>;
+export type Application = z.infer<typeof access.application>;
+export type CreatedApplication = z.infer<typeof access.createdApplication>;
+export type AccessTokenRequest = z.infer<typeof access.accessTokenRequest>;
+export type AccessToken = z.infer<typeof access.accessToken>;
+
+export type Definitions = z.infer<typeof endpoints.definitions>;
+export type Definition = z.infer<typeof endpoints.definition>;
+export type Source = z.infer<typeof endpoints.source>;
+export type SourceCreateRequest = z.infer<typeof endpoints.sourceCreate>;
+export type SourcePatchRequest = z.infer<typeof endpoints.sourcePatch>;
+export type SourceCheckRequest = z.infer<typeof endpoints.sourceCheck>;
+export type Destination = z.infer<typeof endpoints.destination>;
+export type DestinationCreateRequest = z.infer<typeof endpoints.destinationCreate>;
+export type DestinationPatchRequest = z.infer<typeof endpoints.destinationPatch>;
+export type DestinationCheckRequest = z.infer<typeof endpoints.destinationCheck>;
+export type StreamProperties = z.infer<typeof endpoints.streamProperties>;
+export type Cleanup = z.infer<typeof endpoints.cleanup>;
+
+export type Connection = z.infer<typeof connections.connection>;
+export type ConnectionCreateRequest = z.infer<typeof connections.connectionCreate>;
+export type ConnectionPatchRequest = z.infer<typeof connections.connectionPatch>;
+export type ConnectionCheckRequest = z.infer<typeof connections.connectionCheck>;
+export type Stream = z.infer<typeof connections.stream>;
+export type StreamRequest = z.infer<typeof connections.streamRequest>;
+export type SyncMode = Stream["syncMode"];
+export type Schedule = Connection["schedule"];
+export type LogStatus = z.infer<typeof connections.logStatus>;
+export type SchedulePreviewRequest = z.infer<typeof connections.schedulePreviewRequest>;
+export type SchedulePreview = z.infer<typeof connections.schedulePreview>;
+
+export type Job = z.infer<typeof jobs.job>;
+export type JobSummary = z.infer<typeof jobs.jobSummary>;
+export type JobStatus = Job["status"];
+export type JobType = Job["jobType"];
+export type JobCreateRequest = z.infer<typeof jobs.jobCreate>;
+export type StreamProgress = z.infer<typeof jobs.streamProgress>;
+export type LogLine = z.infer<typeof jobs.logLine>;
+export type Logs = z.infer<typeof jobs.logs>;

@@ -1,0 +1,84 @@
+import { SYNC_MODES } from "@rowtide/core";
+import { z } from "zod";
+import { echoed, epochSeconds, id, instant, name } from "./common.ts";
+
+/** Each connector checks its own settings. The OpenAPI document puts their schemas in the place of these two. */
+export const sourceConfiguration = z.record(z.string(), z.unknown());
+export const destinationConfiguration = z.record(z.string(), z.unknown());
+
+const shared = { name, definitionId: id.optional(), workspaceId: id.optional(), createdAt: echoed };
+
+export const sourceCreate = z.strictObject({
+  ...shared,
+  configuration: sourceConfiguration,
+  sourceType: z.string().optional(),
+  sourceId: echoed,
+});
+export const sourcePatch = sourceCreate.partial();
+export const sourceCheck = sourceCreate.partial({ name: true }).extend({ sourceId: id.optional() });
+
+export const destinationCreate = z.strictObject({
+  ...shared,
+  configuration: destinationConfiguration,
+  destinationType: z.string().optional(),
+  destinationId: echoed,
+});
+export const destinationPatch = destinationCreate.partial();
+export const destinationCheck = destinationCreate.partial({ name: true }).extend({ destinationId: id.optional() });
+
+const described = { name: z.string(), definitionId: z.string(), workspaceId: z.string(), createdAt: epochSeconds };
+
+export const source = z.object({
+  sourceId: z.string(),
+  sourceType: z.string(),
+  ...described,
+  configuration: sourceConfiguration,
+});
+export const destination = z.object({
+  destinationId: z.string(),
+  destinationType: z.string(),
+  ...described,
+  configuration: destinationConfiguration,
+});
+
+export const definition = z.object({
+  type: z.string(),
+  title: z.string(),
+  description: z.string(),
+  definitionId: z.string(),
+  schema: z.record(z.string(), z.unknown()).meta({ description: "The JSON Schema of the settings." }),
+});
+export const definitions = z.object({
+  sources: z.array(definition),
+  destinations: z.array(definition.extend({ supportsMirror: z.boolean() })),
+});
+
+export const streamsQuery = z.strictObject({
+  sourceId: id,
+  destinationId: id.optional(),
+  ignoreCache: z.string().optional().meta({ description: "Has no effect: the source is always asked." }),
+});
+
+export const streamProperties = z.object({
+  streamName: z.string(),
+  streamnamespace: z.string(),
+  syncModes: z.array(z.enum(SYNC_MODES)),
+  defaultSyncMode: z.enum(SYNC_MODES).optional(),
+  sourceDefinedPrimaryKey: z.array(z.array(z.string())),
+  sourceDefinedCursorField: z.boolean(),
+  defaultCursorField: z.array(z.string()),
+  propertyFields: z.array(z.array(z.string())),
+  kind: z.enum(["table", "view"]),
+  columns: z.array(z.object({ name: z.string(), type: z.string() })),
+  estimatedRows: z.number().optional(),
+  captureObstacle: z.object({ code: z.string(), message: z.string(), hint: z.string() }).optional(),
+});
+
+export const cleanup = z.object({
+  cleanupId: z.string(),
+  connectionId: z.string(),
+  sourceId: z.string(),
+  server: z.string(),
+  nextAttemptAt: instant.nullable().meta({ description: "Null while the connection may still need its slot." }),
+  lastError: z.string().nullable(),
+});

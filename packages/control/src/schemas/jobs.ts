@@ -1,0 +1,74 @@
+import { choiceSetting } from "@rowtide/core";
+import { z } from "zod";
+import { fault, id, instant, pageQuery } from "./common.ts";
+
+export const JOB_TYPES = ["sync", "refresh", "clear", "reset"] as const;
+export const JOB_STATUSES = ["pending", "running", "incomplete", "succeeded", "failed", "cancelled"] as const;
+
+const streamName = z.strictObject({ name: z.string(), namespace: z.string().optional() });
+
+export const jobCreate = z.strictObject({
+  connectionId: id,
+  jobType: choiceSetting(JOB_TYPES).default("sync"),
+  streams: z.array(z.preprocess((name) => (typeof name === "string" ? { name } : name), streamName)).optional(),
+});
+
+const moment = z
+  .string()
+  // An offset's plus sign that was not escaped arrives as a space.
+  .transform((text) => text.trim().replace(/ (\d\d:\d\d)$/, "+$1"))
+  .pipe(z.union([z.iso.datetime({ offset: true, local: true }), z.iso.date()], "Must be an ISO 8601 time"))
+  .transform((text) => new Date(/T[\d:.]+$/.test(text) ? `${text}Z` : text))
+  .optional();
+
+export const jobsQuery = pageQuery.extend({
+  connectionId: id.optional(),
+  jobType: choiceSetting(JOB_TYPES).optional(),
+  status: choiceSetting(JOB_STATUSES).optional(),
+  createdAtStart: moment,
+  createdAtEnd: moment,
+  updatedAtStart: moment,
+  updatedAtEnd: moment,
+  orderBy: choiceSetting(["createdAt|ASC", "createdAt|DESC", "updatedAt|ASC", "updatedAt|DESC"]).default(
+    "createdAt|ASC",
+  ),
+});
+
+export const streamProgress = z.object({
+  namespace: z.string(),
+  name: z.string(),
+  state: z.enum(["waiting", "copying", "streaming", "done"]),
+  rows: z.number(),
+  bytes: z.number(),
+  committedRows: z.number(),
+  committedBytes: z.number(),
+  changedValues: z.number(),
+  estimatedRows: z.number().optional(),
+});
+
+export const jobSummary = z.object({
+  jobId: z.int(),
+  connectionId: z.string(),
+  jobType: z.enum(JOB_TYPES),
+  status: z.enum(JOB_STATUSES),
+  trigger: z.enum(["manual", "schedule"]),
+  attempts: z.int(),
+  createdAt: instant,
+  startTime: instant.meta({ description: "When the first attempt began; until then, when the job was made." }),
+  lastUpdatedAt: instant,
+  nextAttemptAt: instant.optional(),
+  duration: z.string().meta({ format: "duration" }),
+  rowsSynced: z.int(),
+  bytesSynced: z.int(),
+  error: fault.optional().meta({ description: "Why the job failed, or why an incomplete one is tried again." }),
+});
+export const job = jobSummary.extend({ streams: z.array(streamProgress) });
+
+export const logsQuery = z.strictObject({ after: z.coerce.number().int().min(0).default(0) });
+export const logLine = z.object({
+  id: z.int(),
+  time: instant,
+  level: z.enum(["info", "warn", "error"]),
+  message: z.string(),
+});
+export const logs = z.object({ data: z.array(logLine) });
