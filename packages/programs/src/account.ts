@@ -1,7 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { lchownSync, statSync } from "node:fs";
 import { RowtideError } from "@rowtide/core";
-import { isRoot } from "./find.ts";
+
+export const isRoot = process.getuid?.() === 0;
 
 export interface Account {
   readonly uid: number;

@@ -1,11 +1,10 @@
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
+import { isRoot, serverAccount } from "./account.ts";
 
 export const OLDEST_POSTGRES = 14;
-
-export const isRoot = process.getuid?.() === 0;
 
 /** Where programs from conda-forge go. Root's must be open to the account that PostgreSQL runs as. */
 export const CONDA_PREFIXES = isRoot ? "/opt/rowtide" : join(homedir(), ".local/share/rowtide");
@@ -44,7 +43,12 @@ export function findPostgres(major?: number): PostgresPrograms | undefined {
     .sort((a, b) => b.major - a.major)[0];
 }
 
+/** NaN where the server's account cannot run the programs, as when they lie under /root. */
 function majorVersionIn(bin: string): number {
-  const version = execFileSync(join(bin, "postgres"), ["--version"], { encoding: "utf8" });
-  return Number(/\d+/.exec(version)?.[0]);
+  const { stdout } = spawnSync(join(bin, "postgres"), ["--version"], {
+    ...serverAccount(),
+    cwd: "/",
+    encoding: "utf8",
+  });
+  return Number(/\d+/.exec(stdout ?? "")?.[0]);
 }

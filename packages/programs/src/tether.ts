@@ -25,7 +25,7 @@ const KEPT_OUTPUT = 100_000;
 
 // A watcher reads descriptor 3 while the shell becomes the program. A line dismisses it; end of file means that
 // this process has died. It is forked twice because PostgreSQL takes the death of any child for a crash.
-const TETHER = `signal=$1; shift; ( (read -r _ <&3 || kill -s "$signal" $$) >/dev/null 2>&1 & ); exec "$@" 3<&-`;
+const TETHER = `signal=$1; shift; ( (read -r _ <&3 || kill -s "$signal" $$) >/dev/null 2>&1 4<&- & ); exec "$@" 3<&-`;
 
 /** Runs a program that cannot outlive this process, in its own session, where Ctrl-C does not reach it. */
 export function spawnTethered(command: readonly string[], options: TetherOptions): TetheredProcess {
