@@ -1,0 +1,16 @@
+import { startWorker } from "@rowtide/worker";
+import { readEnvironment } from "../environment.ts";
+import { makeFolders, secretKeyOf } from "../home.ts";
+import type { Lifetime } from "../lifetime.ts";
+import { outsideDatabaseUrl, platformConfig } from "../platform.ts";
+import { WORKER_READY } from "../worker-process.ts";
+
+export async function worker(lifetime: Lifetime): Promise<void> {
+  const environment = readEnvironment();
+  const databaseUrl = outsideDatabaseUrl(environment);
+  makeFolders(environment);
+  const running = await startWorker(platformConfig(environment, databaseUrl, secretKeyOf(environment)));
+  lifetime.defer(() => running.close());
+  console.log(WORKER_READY);
+  await lifetime.untilStopped();
+}

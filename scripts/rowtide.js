@@ -1,0 +1,15 @@
+// The `rowtide` command of a checkout: installs and builds whatever is out of date, then runs the build.
+const [major, minor] = process.versions.node.split(".").map(Number);
+if (major < 20 || (major === 20 && minor < 19)) {
+  console.error(`Rowtide needs Node.js 20.19 or newer, and this is ${process.version}.`);
+  process.exit(1);
+}
+
+// npm passes on SIGINT and SIGTERM. When it is killed outright, all that shows is a new parent.
+const npm = process.ppid;
+setInterval(() => process.ppid === npm || process.kill(process.pid, "SIGTERM"), 200).unref();
+
+const { build, install } = await import("./prepare.js");
+await install();
+await build();
+await import("../dist/rowtide.js");
