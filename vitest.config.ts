@@ -1,17 +1,31 @@
-import { defineConfig } from "vitest/config";
+import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 
+const E2E = "**/*.e2e.test.ts";
 const SAMPLES = "**/*.samples.test.ts";
-const onlySamples =
-  process.env.npm_lifecycle_event === "test:samples" || process.argv.some((arg) => arg.includes(".samples."));
+const BUILD = ["scripts/setup-build.js"];
+
+function project(
+  name: string,
+  include: string,
+  exclude: string[],
+  globalSetup: string[],
+): TestProjectInlineConfiguration {
+  const ignored = ["**/node_modules/**", "**/.next/**", ...exclude];
+  return {
+    test: { name, include: [include], exclude: ignored, globalSetup, testTimeout: 120_000, hookTimeout: 120_000 },
+  };
+}
 
 export default defineConfig({
   test: {
-    include: [onlySamples ? SAMPLES : "{apps,packages,scripts}/**/*.test.ts"],
-    exclude: ["**/node_modules/**", "**/.next/**", ...(onlySamples ? [] : [SAMPLES])],
     globalSetup: "packages/testkit/src/global-setup.ts",
     // Tests spend much of their time waiting for servers, so vitest's one worker on two cores would idle.
     maxWorkers: "100%",
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
+    // A project's set-up runs only if one of its files does, so a plain test never waits for a build.
+    projects: [
+      project("source", "**/*.test.ts", [E2E, SAMPLES], []),
+      project("e2e", E2E, [], BUILD),
+      project("samples", SAMPLES, [], BUILD),
+    ],
   },
 });

@@ -8,8 +8,7 @@ export async function launchBrowser(): Promise<Browser> {
   // Loading Playwright takes a good part of a second, which most test files need not pay.
   const { chromium } = await import("playwright-core");
   return chromium.launch({
-    executablePath:
-      process.env.ROWTIDE_TEST_CHROMIUM ?? installedProgram("chromium", "chromium-browser", "google-chrome"),
+    executablePath: await installedProgram("chromium"),
     args: ["--disable-gpu", "--disable-quic"],
   });
 }

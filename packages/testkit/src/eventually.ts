@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { TetheredProcess } from "@rowtide/programs";
 
 export interface Patience {
   readonly timeoutMs?: number;
@@ -18,4 +19,11 @@ export async function eventually<T>(probe: () => T | Promise<T>, patience: Patie
     }
     await sleep(patience.intervalMs ?? 25);
   }
+}
+
+/** Waits until `probe` passes, but fails at once, with the server's own words, if the server ends first. */
+export async function untilServing(server: TetheredProcess, probe: () => unknown): Promise<void> {
+  await eventually(() => !server.isRunning() || probe());
+  if (server.isRunning()) return;
+  throw new Error(`The server ended with code ${await server.exited}:\n${server.output()}`);
 }

@@ -1,9 +1,11 @@
 import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { installPrograms } from "./installed.ts";
 
-/** Gives the run a temporary folder of its own, so that even a failed test leaves no file behind. */
-export default function setup(): () => void {
+/** Installs what is missing, and gives the run a temporary folder that even a failed test cannot leave behind. */
+export default async function setup(): Promise<() => void> {
+  await installPrograms();
   const folder = mkdtempSync(join(tmpdir(), "rowtide-"));
   // Like /tmp itself: under root, some programs run as another account.
   chmodSync(folder, 0o1777);

@@ -3,5 +3,7 @@ export * from "./database.ts";
 export * from "./eventually.ts";
 export * from "./mariadb.ts";
 export * from "./postgres.ts";
+export * from "./processes.ts";
 export * from "./redis.ts";
+export * from "./rowtide.ts";
 export * from "./scratch.ts";

@@ -1,17 +1,45 @@
-import { findProgram, type TetheredProcess } from "@rowtide/programs";
-import { eventually } from "./eventually.ts";
+import { existsSync } from "node:fs";
+import { RowtideError } from "@rowtide/core";
+import { ensureInstalled, ensurePostgres, findProgram, type Installable } from "@rowtide/programs";
 
-export function notInstalled(name: string): never {
-  throw new Error(`${name} is not installed. \`npm test\` installs what the tests need.`);
+const MACOS_CHROME = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
+
+function findChromium(): string | undefined {
+  const named = process.env.ROWTIDE_TEST_CHROMIUM ?? findProgram("chromium", "chromium-browser", "google-chrome");
+  return named ?? [MACOS_CHROME].find((path) => existsSync(path));
 }
 
-export function installedProgram(name: string, ...otherNames: readonly string[]): string {
-  return findProgram(name, ...otherNames) ?? notInstalled(name);
+const PROGRAMS = {
+  mariadb: { title: "MariaDB", apt: "mariadb-server", brew: "mariadb", find: () => findProgram("mariadbd") },
+  mariadbInstallDb: {
+    title: "mariadb-install-db",
+    apt: "mariadb-server",
+    brew: "mariadb",
+    find: () => findProgram("mariadb-install-db"),
+  },
+  redis: {
+    title: "Redis",
+    apt: "redis-server",
+    brew: "redis",
+    conda: "redis-server",
+    find: () => findProgram("redis-server"),
+  },
+  chromium: { title: "Chromium", apt: "chromium", brew: "google-chrome", find: findChromium },
+  openssl: { title: "OpenSSL", apt: "openssl", brew: "openssl", conda: "openssl", find: () => findProgram("openssl") },
+  ps: { title: "ps", apt: "procps", conda: "procps-ng", find: () => findProgram("ps") },
+} satisfies Record<string, Installable<string>>;
+
+export function installedProgram(name: keyof typeof PROGRAMS): Promise<string> {
+  return ensureInstalled(PROGRAMS[name]);
 }
 
-/** Waits until `probe` passes, but fails at once, with the server's own words, if the server ends first. */
-export async function untilServing(server: TetheredProcess, probe: () => unknown): Promise<void> {
-  await eventually(() => !server.isRunning() || probe());
-  if (server.isRunning()) return;
-  throw new Error(`The server ended with code ${await server.exited}:\n${server.output()}`);
+/** Installs everything before the first test, one at a time and while a terminal can still be asked. */
+export async function installPrograms(): Promise<void> {
+  try {
+    await ensurePostgres();
+    for (const program of Object.values(PROGRAMS)) await ensureInstalled(program);
+  } catch (error) {
+    // vitest prints an error's message alone.
+    throw error instanceof RowtideError ? new Error(`${error.message} ${error.hint}`) : error;
+  }
 }

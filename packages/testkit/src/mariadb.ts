@@ -13,7 +13,8 @@ import {
   runDatabaseServer,
   type Session,
 } from "./database.ts";
-import { installedProgram, untilServing } from "./installed.ts";
+import { untilServing } from "./eventually.ts";
+import { installedProgram } from "./installed.ts";
 import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
 
 const USERNAME = "admin";
@@ -28,7 +29,7 @@ async function run([program, ...args]: readonly string[]): Promise<string> {
  * flag, as in `{ skip_log_bin: "" }`. ROWTIDE_TEST_MYSQLD names another server's command, such as Oracle's mysqld.
  */
 export async function startMariadb(options: DatabaseServerOptions = {}): Promise<DatabaseServer> {
-  const mysqld = process.env.ROWTIDE_TEST_MYSQLD?.trim().split(/\s+/) ?? [installedProgram("mariadbd")];
+  const mysqld = process.env.ROWTIDE_TEST_MYSQLD?.trim().split(/\s+/) ?? [await installedProgram("mariadb")];
   const isMariadb = (await run([...mysqld, "--version"])).includes("MariaDB");
   const folder = temporaryFolder();
   const common = [
@@ -39,7 +40,7 @@ export async function startMariadb(options: DatabaseServerOptions = {}): Promise
   ];
   await run(
     isMariadb
-      ? [installedProgram("mariadb-install-db"), ...common, "--skip-test-db", "--skip-name-resolve"]
+      ? [await installedProgram("mariadbInstallDb"), ...common, "--skip-test-db", "--skip-name-resolve"]
       : [...mysqld, ...common, "--initialize-insecure"],
   );
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import {
   accountOwning,
   createCluster,
-  findPostgres,
+  ensurePostgres,
   giveTo,
   SUPERUSER,
   startCluster,
@@ -13,7 +13,6 @@ import {
 import pg from "pg";
 import { writeCertificates } from "./certificates.ts";
 import { type DatabaseServer, type DatabaseServerOptions, runDatabaseServer, type Session } from "./database.ts";
-import { notInstalled } from "./installed.ts";
 import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
 
 const DEFAULTS = {
@@ -28,7 +27,7 @@ const DEFAULTS = {
 
 /** A throwaway PostgreSQL cluster with logical WAL and password sign-in. */
 export async function startPostgres(options: DatabaseServerOptions = {}): Promise<DatabaseServer> {
-  const programs = findPostgres() ?? notInstalled("PostgreSQL");
+  const programs = await ensurePostgres();
   const cluster = { programs, folder: join(temporaryFolder(), "postgres") };
   const password = randomUUID();
   await createCluster(cluster, { password, durable: false });

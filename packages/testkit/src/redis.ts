@@ -1,5 +1,6 @@
 import { spawnTethered } from "@rowtide/programs";
-import { installedProgram, untilServing } from "./installed.ts";
+import { untilServing } from "./eventually.ts";
+import { installedProgram } from "./installed.ts";
 import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
 
 export interface RedisServer {
@@ -11,7 +12,7 @@ export interface RedisServer {
 /** A throwaway Redis that keeps nothing on disk. Give the port of a stopped one to play a restart. */
 export async function startRedis(options: { port?: number } = {}): Promise<RedisServer> {
   const port = options.port ?? (await freePort());
-  const command = [installedProgram("redis-server"), "--bind", LOOPBACK, "--port", String(port), "--save", ""];
+  const command = [await installedProgram("redis"), "--bind", LOOPBACK, "--port", String(port), "--save", ""];
   const server = spawnTethered(command, { cwd: temporaryFolder(), orphanSignal: "KILL" });
   await untilServing(server, () => server.output().includes("Ready to accept connections"));
   return { url: `redis://${LOOPBACK}:${port}`, port, stop: () => server.stop("SIGKILL") };

@@ -1,0 +1,119 @@
+import { join } from "node:path";
+import { errorCode } from "@rowtide/core";
+import { spawnTethered, type TetheredProcess } from "@rowtide/programs";
+import type { Row } from "./database.ts";
+import { eventually, untilServing } from "./eventually.ts";
+import { type ProcessInfo, processTree, survivors } from "./processes.ts";
+import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
+
+export const CHECKOUT = join(import.meta.dirname, "../../..");
+
+const API_TOKEN = "token-for-tests";
+const JOB_PATIENCE = { timeoutMs: 300_000, intervalMs: 50 };
+
+export interface RowtideOptions {
+  /** A new folder unless given. Give an earlier one's to play a restart. */
+  readonly home?: string;
+  readonly env?: Readonly<Record<string, string>>;
+  /** `["start"]` unless given. */
+  readonly args?: readonly string[];
+  /** Go through `npm run`, as a user of a checkout does. */
+  readonly throughNpm?: boolean;
+}
+
+/** "main" is the process that serves the API. */
+export type RowtidePart = "npm" | "main" | "worker" | "postgres";
+
+export interface RowtideProcess extends TetheredProcess {
+  readonly url: string;
+  readonly home: string;
+}
+
+export interface Rowtide extends Pick<RowtideProcess, "url" | "home" | "output" | "exited"> {
+  readonly localRoot: string;
+  readonly apiToken: string;
+  /** The one-time link that it printed, if no admin password is set. */
+  readonly setupLink: string | undefined;
+  /** Calls a path under /api/public/v1 and gives the answer's JSON. An error status throws, with `status` and `problem`. */
+  api(method: string, path: string, body?: unknown): Promise<Row>;
+  /** Waits for the job to end, and gives it whatever its status. */
+  jobEnd(jobId: number): Promise<Row>;
+  /** Runs a sync to its end and gives the job, whatever its status. */
+  sync(connectionId: string): Promise<Row>;
+  processes(): ProcessInfo[];
+  /** Sends SIGKILL to one part or to every process, and waits until they are gone. */
+  kill(part?: RowtidePart | "all"): Promise<void>;
+  /** Sends the signal to the first process alone, and gives its exit code. */
+  stop(signal?: NodeJS.Signals): Promise<number | null>;
+}
+
+/** Runs the built command without waiting for it. Only `*.e2e.test.ts` and `*.samples.test.ts` files get a build. */
+export async function spawnRowtide(options: RowtideOptions = {}): Promise<RowtideProcess> {
+  const { home = temporaryFolder(), args = ["start"] } = options;
+  // A developer's own settings must never lead a test to their real store.
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => name === "ROWTIDE_POSTGRES_BIN" || !/^(ROWTIDE_|DATABASE_URL$|REDIS_URL$|NODE_ENV$)/.test(name),
+  );
+  const own = { PORT: String(await freePort()), ROWTIDE_HOME: home, ROWTIDE_API_TOKEN: API_TOKEN };
+  const env = { ...Object.fromEntries(inherited), ...own, ...options.env };
+  const program = options.throughNpm ? ["npm", "run", "rowtide", "--"] : [process.execPath, "dist/rowtide.js"];
+  const child = spawnTethered([...program, ...args], { cwd: CHECKOUT, env, orphanSignal: "KILL" });
+  return { ...child, home, url: `http://${LOOPBACK}:${env.PORT}` };
+}
+
+/** The built product on a free port, once it is healthy. */
+export async function startRowtide(options: RowtideOptions = {}): Promise<Rowtide> {
+  return untilHealthy(await spawnRowtide(options), options);
+}
+
+export async function untilHealthy(child: RowtideProcess, options: RowtideOptions = {}): Promise<Rowtide> {
+  const { url, home, output, exited } = child;
+  const apiToken = options.env?.ROWTIDE_API_TOKEN ?? API_TOKEN;
+
+  async function api(method: string, path: string, body?: unknown): Promise<Row> {
+    const headers = { Authorization: `Bearer ${apiToken}`, "Content-Type": "application/json" };
+    const response = await fetch(`${url}/api/public/v1${path}`, { method, headers, body: JSON.stringify(body) });
+    const { status } = response;
+    const text = await response.text();
+    const answer = JSON.parse(text || "{}");
+    if (response.ok) return answer;
+    throw Object.assign(new Error(`${method} ${path} answered ${status}: ${text}`), { status, problem: answer });
+  }
+
+  const jobEnd = (jobId: number): Promise<Row> =>
+    eventually(async () => {
+      const job = await api("GET", `/jobs/${jobId}`);
+      return ["succeeded", "failed", "cancelled"].includes(job.status) && job;
+    }, JOB_PATIENCE);
+
+  await untilServing(child, async () => output().includes("Rowtide is running") && api("GET", "/health"));
+  return {
+    ...{ url, home, output, exited, apiToken, api, jobEnd },
+    localRoot: options.env?.ROWTIDE_LOCAL_ROOT ?? join(home, "local"),
+    setupLink: /http\S+#token=\S+/.exec(output())?.[0],
+    sync: async (connectionId) => jobEnd((await api("POST", "/jobs", { connectionId, jobType: "sync" })).jobId),
+    processes: () => processTree(child.pid),
+    kill: (part = "all") => killPart(child.pid, part),
+    stop: (signal = "SIGTERM") => child.stop(signal).then(() => exited),
+  };
+}
+
+const COMMANDS: Readonly<Record<RowtidePart, RegExp>> = {
+  npm: /^npm /,
+  main: /^\S*node .*rowtide\.js (start|web)/,
+  worker: /^\S*node .*rowtide\.js worker/,
+  postgres: /^\S*\/postgres -D/,
+};
+
+export async function killPart(root: number, part: RowtidePart | "all"): Promise<void> {
+  const victims = processTree(root).filter(({ command }) => part === "all" || COMMANDS[part].test(command));
+  if (victims.length === 0) throw new Error(`Rowtide has no ${part} process.`);
+  for (const { pid } of victims) {
+    try {
+      process.kill(pid, "SIGKILL");
+    } catch (error) {
+      if (errorCode(error) !== "ESRCH") throw error;
+    }
+  }
+  await eventually(() => survivors(victims).length === 0);
+}
