@@ -1,5 +1,6 @@
 import type { Batch } from "./batch.ts";
 import type { Connector, RunContext } from "./connector.ts";
+import { RowtideError } from "./errors.ts";
 import type { Finding } from "./findings.ts";
 import type { Column, Json, TableName } from "./table.ts";
 
@@ -117,4 +118,18 @@ export interface DestinationEnvironment {
 
 export interface DestinationConnector<Settings = unknown> extends Connector<Settings> {
   create(settings: Settings, environment: DestinationEnvironment): Destination;
+}
+
+export function nameTaken(name: string): RowtideError {
+  return new RowtideError(
+    "DESTINATION_NAME_TAKEN",
+    `${name} exists at the destination, and this connection did not create it.`,
+    { hint: "Give the connection a prefix or the stream another name, or remove what is there." },
+  );
+}
+
+export function formatTooNew(what: string): RowtideError {
+  return new RowtideError("CHECKPOINT_TOO_NEW", `A newer release of Rowtide wrote ${what}.`, {
+    hint: "Upgrade Rowtide.",
+  });
 }

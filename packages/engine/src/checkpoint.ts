@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   type CheckpointEntries,
+  formatTooNew,
   type Json,
   type Position,
-  RowtideError,
   type SyncMode,
   type Table,
   type Target,
@@ -37,16 +38,14 @@ export class Checkpoint {
   position: Position | null;
   /** The highest `_ab_cdc_cursor` given out. */
   cursor: number;
+  private storedHead: Head;
   private readonly states = new Map<string, StreamState>();
   private readonly changed = new Set<string>();
 
   constructor(entries: CheckpointEntries) {
     const head = (entries.get(HEAD) ?? { version: FORMAT_VERSION, position: null, cursor: 0 }) as unknown as Head;
-    if (head.version !== FORMAT_VERSION) {
-      throw new RowtideError("CHECKPOINT_TOO_NEW", "A newer release of Rowtide wrote this connection's checkpoint.", {
-        hint: "Upgrade Rowtide.",
-      });
-    }
+    if (head.version !== FORMAT_VERSION) throw formatTooNew("this connection's checkpoint");
+    this.storedHead = head;
     this.position = head.position;
     this.cursor = head.cursor;
     for (const [name, value] of entries) if (name !== HEAD) this.states.set(name, value as unknown as StreamState);
@@ -65,10 +64,18 @@ export class Checkpoint {
     this.set(name, { ...this.states.get(name)!, ...change });
   }
 
+  get hasChanges(): boolean {
+    return this.changed.size > 0 || !isDeepStrictEqual(this.head, this.storedHead);
+  }
+
+  private get head(): Head {
+    return { version: FORMAT_VERSION, position: this.position, cursor: this.cursor };
+  }
+
   /** The entries that the next commit has to store. */
   takeChanges(): CheckpointEntries {
-    const head: Json = { version: FORMAT_VERSION, position: this.position, cursor: this.cursor };
-    const entries = new Map<string, Json>([[HEAD, head]]);
+    this.storedHead = this.head;
+    const entries = new Map<string, Json>([[HEAD, this.storedHead as unknown as Json]]);
     for (const name of this.changed) entries.set(name, this.states.get(name) as unknown as Json);
     this.changed.clear();
     return entries;

@@ -6,6 +6,7 @@ import {
   displayName,
   formatInstant,
   isLogged,
+  nameTaken,
   nowInMicroseconds,
   type PublishMode,
   RowtideError,
@@ -42,6 +43,7 @@ export class Stream {
   private readonly entry: string;
   private readonly context: StreamContext;
   private readonly softDelete: boolean;
+  private readonly reported = new Set<string>();
   /** The source layout that the target was last fitted to. */
   private fittedTo: Table | null = null;
 
@@ -91,13 +93,7 @@ export class Stream {
     const { job, writer } = this.context;
     const { target, published, mode, keepsHistory } = this.state;
     const owner = writer.owner(target);
-    if (owner === "someone else") {
-      throw new RowtideError(
-        "DESTINATION_NAME_TAKEN",
-        `${displayName(target)} exists at the destination, and this connection did not create it.`,
-        { hint: "Give the connection a prefix or the stream another name, or remove what is there." },
-      );
-    }
+    if (owner === "someone else") throw nameTaken(displayName(target));
     if (owner === "nobody" && published) {
       job.log.warn(`${displayName(target)} is gone from the destination, so it is created anew.`);
       this.forgetRows();
@@ -124,7 +120,8 @@ export class Stream {
     const { log } = this.context.job;
     if (!this.live) return;
     if (!this.mirror && cause === "unlogged") {
-      log.warn(`${this.label}: ${reason}. The log has no events for that, so none are appended.`);
+      if (!this.reported.has(reason)) log.warn(`${this.label}: ${reason}. No rows are appended for that.`);
+      this.reported.add(reason);
     } else if (this.appendsChanges) {
       throw new RowtideError("LOG_GAP", `Changes of ${this.label} are missing: ${reason}.`, {
         hint: "Refresh the stream. That keeps its rows, appends a new copy of the table and goes on from there.",

@@ -127,7 +127,7 @@ export class Sync {
 
   private async commit(): Promise<void> {
     const { position } = this.checkpoint;
-    await this.writer.commit(this.checkpoint.takeChanges());
+    if (this.checkpoint.hasChanges) await this.writer.commit(this.checkpoint.takeChanges());
     for (const stream of this.uncommitted) stream.meter.committed();
     this.uncommitted.clear();
     // Only now may the source forget: a crash before this line replays, and never loses.

@@ -37,6 +37,9 @@ export interface ConnectOptions extends Partial<RunContext> {
   readonly settings?: Readonly<Record<string, string>>;
 }
 
+/** For questions that someone is waiting on, which should fail rather than hang. */
+export const CHECK_OPTIONS: ConnectOptions = { settings: { statement_timeout: "15s" } };
+
 /** The parts of the driver that its published types leave out. */
 interface Wire extends pg.Connection {
   sendCopyFromChunk(chunk: Buffer): void;

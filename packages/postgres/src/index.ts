@@ -1,3 +1,3 @@
-export { type ConnectOptions, PostgresConnection, withConnection } from "./connection.ts";
+export { CHECK_OPTIONS, type ConnectOptions, PostgresConnection, withConnection } from "./connection.ts";
 export { sqlState } from "./errors.ts";
 export { type ServerSettings, serverShape, withLegacySsl } from "./settings.ts";

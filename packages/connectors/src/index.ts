@@ -1,0 +1,5 @@
+import type { SourceConnector } from "@rowtide/core";
+import { mysqlSource } from "./mysql/index.ts";
+import { postgresSource } from "./postgres/index.ts";
+
+export const sourceConnectors: readonly SourceConnector[] = [postgresSource, mysqlSource];

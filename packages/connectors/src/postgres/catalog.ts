@@ -1,0 +1,184 @@
+import {
+  type CaptureObstacle,
+  displayName,
+  INTERNAL_PREFIX,
+  quoteName,
+  quoteTable,
+  type Table,
+  type TableName,
+} from "@rowtide/core";
+import type { PostgresConnection } from "@rowtide/postgres";
+import type { Fingerprint } from "./fingerprint.ts";
+import { resolveTypes, type TypeCatalog, toColumn } from "./types.ts";
+
+interface ColumnRow {
+  readonly name: string;
+  readonly number: number;
+  readonly type: [number, number];
+  readonly dimensions: number;
+  readonly changedBy: string;
+  /** `s` for stored, `v` for virtual, or empty. */
+  readonly generated: string;
+}
+
+/** The table itself, or a partition. */
+interface PartRow extends TableName {
+  readonly oid: number;
+  readonly file: number;
+  readonly kind: string;
+  readonly logged: boolean;
+  readonly identity: "d" | "n" | "f" | "i";
+  /** The columns of its identity index, or else of its primary key. */
+  readonly key: string[] | null;
+  readonly rows: number;
+}
+
+interface TableRow extends TableName {
+  readonly oid: number;
+  readonly columns: ColumnRow[] | null;
+  readonly parts: PartRow[];
+  readonly membership: string;
+}
+
+const TABLES = `
+  SELECT c.oid, n.nspname AS namespace, c.relname AS name,
+    (SELECT json_agg(json_build_object('name', attname, 'number', attnum, 'type', ARRAY[atttypid::int8, atttypmod],
+       'dimensions', attndims, 'changedBy', a.xmin, 'generated', attgenerated) ORDER BY attnum)
+     FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns,
+    (WITH RECURSIVE tree (oid) AS (
+       SELECT c.oid UNION ALL
+       SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid WHERE c.relkind = 'p')
+     SELECT json_agg(json_build_object('oid', p.oid::int8, 'file', p.relfilenode::int8, 'kind', p.relkind,
+       'namespace', (SELECT nspname FROM pg_namespace WHERE oid = p.relnamespace), 'name', p.relname,
+       'logged', p.relpersistence = 'p', 'identity', p.relreplident, 'rows', p.reltuples,
+       'key', (SELECT array_agg(attname ORDER BY place)
+               FROM pg_index, unnest(indkey::int2[]) WITH ORDINALITY AS k (number, place), pg_attribute
+               WHERE indrelid = p.oid AND attrelid = p.oid AND attnum = number AND place <= indnkeyatts
+                 AND indisvalid AND indimmediate
+                 AND CASE p.relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END)) ORDER BY p.oid)
+     FROM tree JOIN pg_class p USING (oid)) AS parts,
+    coalesce((SELECT concat_ws(' ', pub.oid, pub.xmin,
+                (SELECT r.oid FROM pg_publication_rel r WHERE prpubid = pub.oid AND prrelid = c.oid))
+              FROM pg_publication pub WHERE pubname = $1), '') AS membership
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')`;
+
+/** An SQL condition for the schemas `n` that hold users' tables. */
+const USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'";
+
+/** The tables and views of these schemas; with none, of every schema that the user may use. */
+export async function discoverTables(server: PostgresConnection, schemas: readonly string[]): Promise<Table[]> {
+  const rows = await server.query<TableRow>(
+    `${TABLES} AND NOT c.relispartition AND c.relispopulated AND NOT starts_with(c.relname, $3)
+       AND (n.nspname = ANY ($2) OR cardinality($2) = 0 AND ${USER_SCHEMA} AND has_schema_privilege(n.oid, 'USAGE'))
+       AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+     ORDER BY n.nspname, c.relname`,
+    ["", await matchSchemas(server, schemas), INTERNAL_PREFIX],
+  );
+  return toTables(server, rows);
+}
+
+/** Each schema as the server spells it, where it was typed in another letter case and only one fits. */
+export async function matchSchemas(server: PostgresConnection, schemas: readonly string[]): Promise<string[]> {
+  if (schemas.length === 0) return [];
+  const rows = await server.query<{ name: string }>(
+    `SELECT coalesce((SELECT min(nspname) FROM pg_namespace WHERE lower(nspname) = lower(typed) HAVING count(*) = 1),
+       typed) AS name FROM unnest($1::text[]) AS typed`,
+    [schemas],
+  );
+  return rows.map(({ name }) => name);
+}
+
+export async function describeTables(
+  server: PostgresConnection,
+  names: readonly TableName[],
+  publication: string,
+): Promise<Table[]> {
+  const rows = await server.query<TableRow>(
+    `${TABLES} AND (n.nspname, c.relname) IN (SELECT * FROM unnest($2::name[], $3::name[]))`,
+    [publication, names.map(({ namespace }) => namespace), names.map(({ name }) => name)],
+  );
+  return toTables(server, rows);
+}
+
+async function toTables(server: PostgresConnection, rows: readonly TableRow[]): Promise<Table[]> {
+  const types = await resolveTypes(
+    server,
+    rows.flatMap(({ columns }) => (columns ?? []).map(({ type }) => type)),
+  );
+  return rows.flatMap((row) => (row.columns ? toTable(row, row.columns, types) : []));
+}
+
+function toTable(row: TableRow, columns: readonly ColumnRow[], types: TypeCatalog): Table {
+  const { oid, namespace, name, parts, membership } = row;
+  const self = parts.find((part) => part.oid === oid)!;
+  const leaves = parts.filter((part) => part.kind !== "p");
+  const key = self.key ?? [];
+  const fingerprint: Fingerprint = {
+    oid,
+    partitioned: self.kind === "p",
+    leaves: leaves.map(({ oid, file }) => ({ oid, file })),
+    fullIdentity: leaves.every((leaf) => leaf.identity === "f"),
+    columns: columns.map(({ name, number, type, changedBy, generated }) => {
+      return { name, number, type, changedBy, generated: Boolean(generated), labels: types(type).labels };
+    }),
+    membership,
+  };
+  const captureObstacle = findObstacle(row, self, leaves, columns);
+  return {
+    namespace,
+    name,
+    kind: self.kind === "v" || self.kind === "m" ? "view" : "table",
+    columns: columns.map((column) => toColumn(column.name, types(column.type), column.dimensions)),
+    key,
+    ...(captureObstacle ? { captureObstacle } : {}),
+    // A table that was never analysed reports -1.
+    ...(leaves.some(({ rows }) => rows >= 0)
+      ? { estimatedRows: Math.round(leaves.reduce((sum, { rows }) => sum + Math.max(rows, 0), 0)) }
+      : {}),
+    fingerprint,
+  };
+}
+
+function findObstacle(
+  table: TableRow,
+  self: PartRow,
+  leaves: readonly PartRow[],
+  columns: readonly ColumnRow[],
+): CaptureObstacle | null {
+  const label = displayName(table);
+  const key = self.key ?? [];
+  const alter = (parts: readonly PartRow[], change: string): string =>
+    `Run: ${parts.map((part) => `ALTER TABLE ${quoteTable(part)} ${change};`).join(" ")} or sync it with full refresh.`;
+
+  if (leaves.some((leaf) => leaf.kind !== "r")) {
+    const message = `${label} is a view or holds a foreign table, so the log has no changes for it.`;
+    return { code: "PG_NOT_A_TABLE", message, hint: "Sync it with full refresh." };
+  }
+  const unlogged = leaves.filter((leaf) => !leaf.logged);
+  if (unlogged.length > 0) {
+    return { code: "PG_UNLOGGED", message: `${label} is unlogged.`, hint: alter(unlogged, "SET LOGGED") };
+  }
+  const logsKey = (leaf: PartRow): boolean =>
+    leaf.identity !== "n" && key.length > 0 && key.every((name) => leaf.key?.includes(name));
+  const unidentified = leaves.filter((leaf) => leaf.identity !== "f" && !logsKey(leaf));
+  if (unidentified.length > 0 || (leaves.length === 0 && key.length === 0)) {
+    const message = `${label} has no primary key that the log uses, so its updates and deletes cannot be captured.`;
+    const parts = unidentified.length > 0 ? unidentified : [self];
+    return { code: "PG_NO_REPLICA_IDENTITY", message, hint: alter(parts, "REPLICA IDENTITY FULL") };
+  }
+  // From version 18, publishing a table whose identity has a virtual column makes its updates fail.
+  const logsWholeRows = leaves.some((leaf) => leaf.identity === "f");
+  const hidden = columns.find(
+    ({ name, generated }) =>
+      generated && (key.length === 0 || key.includes(name) || (generated === "v" && logsWholeRows)),
+  );
+  if (hidden) {
+    return {
+      code: "PG_GENERATED_IDENTITY",
+      message: `The generated column ${quoteName(hidden.name)} is part of what identifies a row of ${label}, and the log leaves it out.`,
+      hint: "Give the table a primary key of ordinary columns and REPLICA IDENTITY DEFAULT, or sync it with full refresh.",
+    };
+  }
+  return null;
+}

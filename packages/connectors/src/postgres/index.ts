@@ -1,0 +1,39 @@
+import type { Source, SourceConnector } from "@rowtide/core";
+import { CHECK_OPTIONS, withConnection } from "@rowtide/postgres";
+import { discoverTables } from "./catalog.ts";
+import { preflight } from "./preflight.ts";
+import { dropPublication } from "./publication.ts";
+import { PostgresSession } from "./session.ts";
+import { completeSettings, logObjects, type Settings, settingsSchema } from "./settings.ts";
+import { dropSlot, readSlot } from "./slot.ts";
+
+export const postgresSource: SourceConnector<Settings> = {
+  type: "postgres",
+  title: "PostgreSQL",
+  description: "Tables and their changes, from PostgreSQL 14 or newer.",
+  definitionId: "decd338e-5647-4c0b-adf4-da0e75f5a750",
+  settings: settingsSchema,
+  complete: completeSettings,
+  create(settings, sourceId): Source {
+    const readsLog = settings.replication_method.method === "CDC";
+    return {
+      readsLog,
+      check: (scope = {}) => preflight(settings, logObjects(settings, sourceId, scope.reader), scope),
+      discover: () => withConnection(settings, CHECK_OPTIONS, (server) => discoverTables(server, settings.schemas)),
+      open: (reader, context) => PostgresSession.open(settings, logObjects(settings, sourceId, reader), context),
+      async logStatus(reader) {
+        if (!readsLog) return {};
+        const { slot, publication } = logObjects(settings, sourceId, reader);
+        const state = await withConnection(settings, CHECK_OPTIONS, (server) => readSlot(server, slot.name));
+        return { slot: slot.name, publication: publication.name, retainedBytes: state?.retainedBytes ?? null };
+      },
+      release: (reader) =>
+        withConnection(settings, CHECK_OPTIONS, async (server) => {
+          // By Rowtide's own name, whatever the settings say now: they may have been edited since.
+          const { ownName } = logObjects(settings, sourceId, reader);
+          await dropSlot(server, ownName);
+          await dropPublication(server, ownName);
+        }),
+    };
+  },
+};

@@ -1,0 +1,168 @@
+import { ABSENT_CELL, type Batch, type ChangeFeed, type Commit, NULL_CELL, Op, RowtideError } from "@rowtide/core";
+import type { LoggedColumn, Relation, Relations } from "./relations.ts";
+
+/** PostgreSQL's clock starts in 2000. */
+export const EPOCH_MICROSECONDS = 946_684_800_000_000;
+
+const code = (letter: string): number => letter.charCodeAt(0);
+const [BEGIN, COMMIT, ORIGIN, RELATION, TYPE, INSERT, UPDATE, DELETE, TRUNCATE] = [..."BCORYIUDT"].map(code);
+const [NEW_ROW, OLD_KEY, OLD_ROW] = [..."NKO"].map(code);
+const [NULL_VALUE, UNCHANGED_VALUE, TEXT_VALUE] = [..."nut"].map(code);
+
+export interface DecoderHost {
+  /** A transaction begins, whose commit record starts at `lsn`. Returns false to read no further. */
+  begins(lsn: bigint): boolean;
+  /** It has ended, and the next one's commit record starts at or after `lsn`. */
+  committed(lsn: bigint): void;
+  /** The relation has columns whose types have to be looked up before it is defined and decoding goes on. */
+  needsTypes(oid: number, columns: readonly LoggedColumn[]): void;
+}
+
+/** Decodes version 1 of the pgoutput protocol straight into the feed's batches. */
+export class PgoutputDecoder {
+  private readonly feed: ChangeFeed;
+  private readonly relations: Relations;
+  private readonly host: DecoderHost;
+  private commit: Commit | null = null;
+
+  constructor(feed: ChangeFeed, relations: Relations, host: DecoderHost) {
+    this.feed = feed;
+    this.relations = relations;
+    this.host = host;
+  }
+
+  get inTransaction(): boolean {
+    return this.commit !== null;
+  }
+
+  /** Decodes the message that starts at `start` and ends with the buffer. */
+  decode(message: Buffer, start: number): void {
+    const at = start + 1;
+    switch (message[start]) {
+      case INSERT:
+      case UPDATE:
+      case DELETE:
+        this.change(message, start);
+        break;
+      case BEGIN: {
+        const lsn = message.readBigUInt64BE(at);
+        const time = message.readInt32BE(at + 8) * 2 ** 32 + message.readUInt32BE(at + 12) + EPOCH_MICROSECONDS;
+        if (this.host.begins(lsn)) this.commit = { time, log: [lsn.toString()] };
+        break;
+      }
+      case COMMIT:
+        this.commit = null;
+        this.host.committed(message.readBigUInt64BE(at + 9));
+        break;
+      case RELATION:
+        this.relation(message, at);
+        break;
+      case TRUNCATE:
+        this.truncate(message, at);
+        break;
+      case ORIGIN:
+      case TYPE:
+        break;
+      default:
+        throw unreadable(`a message of the unknown kind ${message[start]}`);
+    }
+  }
+
+  private change(message: Buffer, start: number): void {
+    const relation = this.lookUp(message.readUInt32BE(start + 1));
+    if (!relation) return;
+    const kind = message[start];
+    let at = start + 5;
+    const image = message[at];
+    if (image === OLD_KEY || image === OLD_ROW) {
+      const batch = this.feed.startRow(relation.table, kind === DELETE ? Op.Delete : Op.Before, this.transaction);
+      // An old key comes with nulls for all the other columns, which says nothing of their values.
+      at = readTuple(message, at + 1, batch, relation, relation.oldRowsAreWhole ?? image === OLD_ROW);
+    }
+    if (kind !== DELETE) {
+      if (message[at] !== NEW_ROW) throw unreadable("a change with no new row");
+      const batch = this.feed.startRow(relation.table, kind === INSERT ? Op.Insert : Op.Update, this.transaction);
+      at = readTuple(message, at + 1, batch, relation, true);
+      if (image !== NEW_ROW) batch.inherit(batch.rowCount - 1, batch.rowCount - 2);
+    }
+    if (at !== message.length) throw unreadable("a change of the wrong length");
+    this.feed.endChange();
+  }
+
+  private relation(message: Buffer, start: number): void {
+    const oid = message.readUInt32BE(start);
+    if (!this.relations.has(oid)) return;
+    let at = start + 4;
+    const text = (): string => {
+      const end = message.indexOf(0, at);
+      if (end < 0) throw unreadable("a name with no end");
+      const value = message.toString("utf8", at, end);
+      at = end + 1;
+      return value;
+    };
+    // The schema and name are skipped: the oid says which table this is, also after a rename.
+    text();
+    text();
+    const count = message.readUInt16BE(at + 1);
+    at += 3;
+    const columns = Array.from({ length: count }, (): LoggedColumn => {
+      const identifying = (message.readUInt8(at++) & 1) === 1;
+      const name = text();
+      at += 8;
+      return { name, identifying, type: [message.readUInt32BE(at - 8), message.readInt32BE(at - 4)] };
+    });
+    if (this.relations.knows(oid, columns)) this.relations.define(oid, columns);
+    else this.host.needsTypes(oid, columns);
+  }
+
+  private truncate(message: Buffer, start: number): void {
+    for (let index = 0; index < message.readUInt32BE(start); index++) {
+      const relation = this.lookUp(message.readUInt32BE(start + 5 + index * 4));
+      if (!relation) continue;
+      if (relation.isPartition)
+        this.feed.doubt(relation.table, { cause: "unlogged", reason: "a partition was truncated" });
+      else this.feed.truncate(relation.table, this.transaction);
+    }
+  }
+
+  /** Undefined for a table that is not read. */
+  private lookUp(oid: number): Relation | undefined {
+    const relation = this.relations.get(oid);
+    if (!relation && this.relations.has(oid)) throw unreadable("a change of a table that was not described");
+    return relation;
+  }
+
+  private get transaction(): Commit {
+    if (!this.commit) throw unreadable("a change outside a transaction");
+    return this.commit;
+  }
+}
+
+/** Fills the batch's last row, and returns where the tuple ends. */
+function readTuple(message: Buffer, start: number, batch: Batch, { columnOf }: Relation, nullsCount: boolean): number {
+  const row = batch.rowCount - 1;
+  if (message.readUInt16BE(start) !== columnOf.length) throw unreadable("a row with the wrong number of columns");
+  if (columnOf.length < batch.width) for (let column = 0; column < batch.width; column++) batch.addAbsent();
+  let at = start + 2;
+  for (const column of columnOf) {
+    const form = message[at++];
+    if (form === TEXT_VALUE) {
+      const end = at + 4 + message.readUInt32BE(at);
+      if (end > message.length) throw unreadable("a value that is cut short");
+      const cellStart = batch.data.length;
+      batch.data.bytes(message, at + 4, end);
+      batch.setRange(row, column, cellStart, batch.data.length);
+      at = end;
+    } else if (form === NULL_VALUE && nullsCount) batch.setRange(row, column, NULL_CELL, NULL_CELL);
+    else if (form === NULL_VALUE || form === UNCHANGED_VALUE) batch.setRange(row, column, ABSENT_CELL, ABSENT_CELL);
+    else throw unreadable(`a value of the unknown form ${form}`);
+  }
+  return at;
+}
+
+export function unreadable(what: string, cause?: unknown): RowtideError {
+  return new RowtideError("PG_UNREADABLE_LOG", `The server sent ${what}.`, {
+    hint: "Nothing was skipped. Please report this with the server's version; a refresh gets past it.",
+    cause,
+  });
+}

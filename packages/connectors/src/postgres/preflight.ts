@@ -1,0 +1,132 @@
+import { type CheckScope, displayName, type Finding, failedWith, passed, type Table, tableId } from "@rowtide/core";
+import { CHECK_OPTIONS, type PostgresConnection, withConnection } from "@rowtide/postgres";
+import { describeTables, discoverTables, matchSchemas } from "./catalog.ts";
+import { fingerprintOf } from "./fingerprint.ts";
+import {
+  listTables,
+  publicationRequirements,
+  readAccess,
+  readFacts,
+  readRequirements,
+  type ServerFacts,
+  serverRequirements,
+} from "./requirements.ts";
+import type { LogObjects, Settings } from "./settings.ts";
+import { readSlot, type SlotState } from "./slot.ts";
+
+/** With syncs closer together than this, the WAL in between is no more than checkpoints keep anyway. */
+const SHORT_PAUSE_SECONDS = 15 * 60;
+
+export async function preflight(settings: Settings, objects: LogObjects, scope: CheckScope): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  try {
+    await withConnection(settings, CHECK_OPTIONS, async (server) => {
+      for await (const finding of inspect(server, settings, objects, scope)) findings.push(finding);
+    });
+  } catch (error) {
+    findings.push(failedWith(error));
+  }
+  return findings;
+}
+
+async function* inspect(
+  server: PostgresConnection,
+  settings: Settings,
+  objects: LogObjects,
+  { streams, longestPauseSeconds }: CheckScope,
+): AsyncIterable<Finding> {
+  const facts = await readFacts(server);
+  yield passed("PG_CONNECTED", `Signed in to PostgreSQL ${facts.versionName}.`);
+  yield* await missingSchemas(server, settings.schemas);
+  const tables = streams
+    ? await describeTables(server, streams, objects.publication.name)
+    : (await discoverTables(server, settings.schemas)).filter(({ kind }) => kind === "table");
+  yield* missingTables(tables, streams);
+
+  const accessOf = await readAccess(server, tables);
+  // Before streams are chosen, a table that falls short may be one that nobody means to sync.
+  const someReadable = !streams && tables.some((table) => accessOf(table).usable && accessOf(table).readable);
+  const lenient = (finding: Finding): Finding =>
+    finding.status === "failed" ? { ...finding, status: "warning" } : finding;
+  for (const finding of readRequirements(facts, tables, accessOf)) yield someReadable ? lenient(finding) : finding;
+
+  const loggedIds = streams && new Set(streams.filter((stream) => stream.logged).map(tableId));
+  if (settings.replication_method.method !== "CDC" || loggedIds?.size === 0) return;
+  const logged = tables.filter((table) => loggedIds?.has(tableId(table)) ?? true);
+  const slot = await readSlot(server, objects.slot.name);
+  const requirements = [...serverRequirements(facts, objects, slot)];
+  yield* requirements;
+  if (requirements.every(({ status }) => status === "passed")) {
+    // pg_hba.conf, a pooler or a lack of senders can still refuse a replication session.
+    yield* await withConnection(settings, { replication: true }, async () => []).catch((error) => [failedWith(error)]);
+  }
+
+  for (const { captureObstacle } of logged) {
+    if (captureObstacle) yield { ...captureObstacle, status: streams ? "failed" : "warning" };
+  }
+  const capturable = logged.filter((table) => !table.captureObstacle);
+  const someOwned = facts.mayCreate && !facts.standby && capturable.some((table) => accessOf(table).owned);
+  for (const finding of await publicationRequirements(server, facts, objects, capturable, accessOf)) {
+    const partly = finding.code === "PG_TABLE_NOT_PUBLISHED" || (finding.code === "PG_CANNOT_PUBLISH" && someOwned);
+    yield partly && !streams ? lenient(finding) : finding;
+  }
+  yield* generatedColumns(capturable, facts);
+  yield* retention(facts, slot, longestPauseSeconds);
+}
+
+async function missingSchemas(server: PostgresConnection, schemas: readonly string[]): Promise<Finding[]> {
+  const missing = await server.query<{ name: string }>(
+    "SELECT name FROM unnest($1::text[]) AS name WHERE NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = name)",
+    [await matchSchemas(server, schemas)],
+  );
+  return missing.map(({ name }) => ({
+    status: "failed",
+    code: "PG_NO_SCHEMA",
+    message: `The database has no schema ${name}.`,
+    hint: "Check its spelling and the database's name, or leave the schemas empty to use all.",
+  }));
+}
+
+function* missingTables(tables: readonly Table[], streams: CheckScope["streams"]): Iterable<Finding> {
+  const found = new Set(tables.map(tableId));
+  for (const stream of streams?.filter((stream) => !found.has(tableId(stream))) ?? []) {
+    const message = `${displayName(stream)} no longer exists.`;
+    yield { status: "warning", code: "STREAM_NOT_FOUND", message, hint: "Take it out of the connection." };
+  }
+  if (!streams && tables.length === 0) {
+    const hint = "Check the database and schemas, and that the user has USAGE on the schemas.";
+    yield { status: "warning", code: "NO_STREAMS", message: "There are no tables to sync yet.", hint };
+  }
+}
+
+function* generatedColumns(tables: readonly Table[], facts: ServerFacts): Iterable<Finding> {
+  const generated = tables.filter((table) => fingerprintOf(table).columns.some((column) => column.generated));
+  if (generated.length === 0 || facts.version >= 180000) return;
+  yield {
+    status: "warning",
+    code: "PG_GENERATED_COLUMNS",
+    message: `The log leaves out the generated columns of ${listTables(generated)}.`,
+    hint: "Their values are read from the table when a change is synced, and marked in _airbyte_meta.",
+  };
+}
+
+function* retention(facts: ServerFacts, slot: SlotState | null, pauseSeconds: number | undefined): Iterable<Finding> {
+  const nearLimit = slot?.safeBytes != null && slot.safeBytes < (slot.retainedBytes ?? 0);
+  if (!nearLimit && pauseSeconds !== undefined && pauseSeconds <= SHORT_PAUSE_SECONDS) return;
+  yield facts.walLimit === null
+    ? {
+        status: "warning",
+        code: "PG_WAL_MAY_FILL_DISK",
+        message: "Between syncs the slot keeps all WAL, and nothing limits it, so a long pause can fill the disk.",
+        hint: "Sync often. To cap it at a size that the disk can spare, run as a superuser:",
+        sql: "ALTER SYSTEM SET max_slot_wal_keep_size = '20GB';\nSELECT pg_reload_conf();",
+      }
+    : {
+        status: "warning",
+        code: "PG_WAL_MAY_BE_PURGED",
+        message:
+          `If more than ${facts.walLimit} of WAL is written between two syncs, the server gives up the slot` +
+          `${nearLimit ? ", which has used over half of that now" : ""}.`,
+        hint: "Mirrors are then copied again and append streams stop. Sync more often, or raise max_slot_wal_keep_size.",
+      };
+}

@@ -1,0 +1,120 @@
+import type { ChangeFeed, ChangeRequest, Table } from "@rowtide/core";
+import { tableId } from "@rowtide/core";
+import { type ColumnPrint, type Fingerprint, fingerprintOf } from "./fingerprint.ts";
+import { type TypeCatalog, type TypeReference, toColumn } from "./types.ts";
+
+/** A column as a Relation message describes it. */
+export interface LoggedColumn {
+  readonly name: string;
+  readonly type: TypeReference;
+  /** Whether old rows carry it. */
+  readonly identifying: boolean;
+}
+
+/** How to turn the tuples of one relation, a table or one of its partitions, into the table's rows. */
+export interface Relation {
+  readonly table: Table;
+  /** For each field of a tuple, its column in the table. */
+  readonly columnOf: readonly number[];
+  /** A partitioned table's messages give its own replica identity, but the tuples follow its partitions'. */
+  readonly oldRowsAreWhole: boolean | null;
+  readonly isPartition: boolean;
+}
+
+/** Follows the layouts of the tables being read, as Relation messages give them. */
+export class Relations {
+  private readonly feed: ChangeFeed;
+  /** The table that each relation oid belongs to. */
+  private readonly owners = new Map<number, string>();
+  private readonly layouts = new Map<string, Table>();
+  private readonly present = new Map<string, Table>();
+  private readonly relations = new Map<number, Relation>();
+
+  constructor(request: ChangeRequest, feed: ChangeFeed) {
+    this.feed = feed;
+    for (const table of request.tables) this.layouts.set(tableId(table), table);
+    for (const table of request.present) this.present.set(tableId(table), table);
+    const tables = [...request.tables, ...request.present];
+    for (const table of tables) for (const { oid } of fingerprintOf(table).leaves) this.owners.set(oid, tableId(table));
+    for (const table of tables) this.owners.set(fingerprintOf(table).oid, tableId(table));
+  }
+
+  /** Whether the relation is read at all. A user's publication may have other tables too. */
+  has(oid: number): boolean {
+    return this.owners.has(oid);
+  }
+
+  get(oid: number): Relation | undefined {
+    return this.relations.get(oid);
+  }
+
+  /** Whether the columns are those of a known layout, so that `define` needs no types. */
+  knows(oid: number, columns: readonly LoggedColumn[]): boolean {
+    return this.match(this.owners.get(oid)!, columns) !== undefined;
+  }
+
+  define(oid: number, columns: readonly LoggedColumn[], types?: TypeCatalog): void {
+    const id = this.owners.get(oid)!;
+    const previous = this.layouts.get(id)!;
+    const table = this.match(id, columns) ?? interimLayout(previous, columns, types!);
+    if (table !== previous) {
+      this.layouts.set(id, table);
+      this.feed.schema(table);
+    }
+    this.relations.set(oid, this.relate(oid, table, columns));
+  }
+
+  /** Ends on the present layouts, so that the next run does not find the same DDL again. */
+  finish(): void {
+    for (const [id, table] of this.present) {
+      const print = (layout: Table): string => JSON.stringify([layout.key, layout.fingerprint]);
+      if (print(table) !== print(this.layouts.get(id)!)) this.feed.schema(table);
+    }
+  }
+
+  private match(id: string, columns: readonly LoggedColumn[]): Table | undefined {
+    const logged = new Map(columns.map(({ name, type }) => [name, String(type)]));
+    return [this.layouts.get(id), this.present.get(id)].find((table) => {
+      const expected =
+        table && fingerprintOf(table).columns.filter(({ name, generated }) => !generated || logged.has(name));
+      return expected?.length === logged.size && expected.every(({ name, type }) => logged.get(name) === String(type));
+    });
+  }
+
+  private relate(oid: number, table: Table, columns: readonly LoggedColumn[]): Relation {
+    const print = fingerprintOf(table);
+    const positions = new Map(table.columns.map(({ name }, index) => [name, index]));
+    const isRoot = print.partitioned && oid === print.oid;
+    const identity = new Set(columns.filter((column) => column.identifying).map(({ name }) => name));
+    const needed = table.key.length > 0 ? table.key : columns.map(({ name }) => name);
+    if (!isRoot && !needed.every((name) => identity.has(name))) {
+      this.feed.doubt(table, { cause: "unlogged", reason: "its replica identity was different for a while" });
+    }
+    return {
+      table,
+      columnOf: columns.map(({ name }) => positions.get(name)!),
+      oldRowsAreWhole: isRoot ? fingerprintOf(this.present.get(tableId(table)) ?? table).fullIdentity : null,
+      isPartition: oid !== print.oid,
+    };
+  }
+}
+
+/** A layout that the table had between the last sync and now, of which only the log knows. */
+function interimLayout(previous: Table, logged: readonly LoggedColumn[], types: TypeCatalog): Table {
+  const print = fingerprintOf(previous);
+  const known = new Map(print.columns.map((column, index) => [`${column.type} ${column.name}`, index]));
+  const entries = logged.map(({ name, type }) => {
+    const index = known.get(`${type} ${name}`);
+    if (index !== undefined) return { column: previous.columns[index]!, print: print.columns[index]! };
+    const columnPrint: ColumnPrint = { name, number: 0, type, changedBy: "", generated: false, labels: null };
+    return { column: toColumn(name, types(type), 1), print: columnPrint };
+  });
+  const fingerprint: Fingerprint = { ...print, columns: entries.map((entry) => entry.print) };
+  const keyRemains = previous.key.every((name) => logged.some((column) => column.name === name));
+  return {
+    ...previous,
+    columns: entries.map((entry) => entry.column),
+    key: keyRemains ? previous.key : [],
+    fingerprint,
+  };
+}

@@ -1,0 +1,180 @@
+import { displayName, type Finding, passed, quoteName, quoteTable, type Table } from "@rowtide/core";
+import type { PostgresConnection } from "@rowtide/postgres";
+import { fingerprintOf } from "./fingerprint.ts";
+import type { LogIdentity } from "./position.ts";
+import { auditPublication, createPublicationSql, publishedTables } from "./publication.ts";
+import type { LogObjects } from "./settings.ts";
+import { createSlotSql, type SlotState } from "./slot.ts";
+
+const OLDEST_VERSION = 140000;
+const LISTED_TABLES = 10;
+
+export interface ServerFacts extends LogIdentity {
+  readonly user: string;
+  readonly version: number;
+  readonly versionName: string;
+  readonly walLevel: string;
+  readonly standby: boolean;
+  readonly mayReplicate: boolean;
+  readonly mayCreate: boolean;
+  readonly slots: number;
+  readonly freeSlots: number;
+  readonly senders: number;
+  /** `max_slot_wal_keep_size`, or null with no limit. */
+  readonly walLimit: string | null;
+}
+
+export function readFacts(server: PostgresConnection): Promise<ServerFacts> {
+  return server.one(
+    `SELECT system_identifier::text AS system, current_database() AS database, current_user AS user,
+       current_setting('server_version_num')::int AS version, current_setting('server_version') AS "versionName",
+       current_setting('wal_level') AS "walLevel", pg_is_in_recovery() AS standby,
+       rolsuper OR rolreplication
+         OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'MEMBER'))
+         AS "mayReplicate",
+       has_database_privilege(current_database(), 'CREATE') AS "mayCreate",
+       current_setting('max_replication_slots')::int AS slots, current_setting('max_wal_senders')::int AS senders,
+       current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots)::int AS "freeSlots",
+       nullif(current_setting('max_slot_wal_keep_size'), '-1') AS "walLimit"
+     FROM pg_control_system(), pg_roles WHERE rolname = current_user`,
+  );
+}
+
+function failed(code: string, message: string, hint: string, sql?: string): Finding {
+  return { status: "failed", code, message, hint, ...(sql ? { sql } : {}) };
+}
+
+export function listTables(tables: readonly Table[]): string {
+  const more = tables.length - LISTED_TABLES;
+  return tables.slice(0, LISTED_TABLES).map(displayName).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}
+
+/** What the server and the user need for the log to be read at all. */
+export function* serverRequirements(
+  facts: ServerFacts,
+  { slot }: LogObjects,
+  state: SlotState | null,
+): Iterable<Finding> {
+  const restart = "Run as a superuser, then restart the server:";
+  if (facts.version < OLDEST_VERSION) {
+    yield failed("PG_TOO_OLD", `PostgreSQL ${facts.versionName} is too old for CDC.`, "Upgrade to 14 or newer.");
+  }
+  if (facts.standby && facts.version < 160000) {
+    yield failed("PG_STANDBY", "A standby decodes its log only from version 16.", "Connect to the primary server.");
+  }
+  yield facts.walLevel === "logical"
+    ? passed("PG_WAL_LEVEL", "wal_level is logical.")
+    : failed(
+        "PG_WAL_LEVEL",
+        `wal_level is ${facts.walLevel}, and CDC needs wal_level = logical.`,
+        `On a managed service, turn on its logical replication parameter. Elsewhere: ${restart.toLowerCase()}`,
+        "ALTER SYSTEM SET wal_level = logical;",
+      );
+  yield facts.mayReplicate
+    ? passed("PG_REPLICATION_ROLE", `${facts.user} may use replication.`)
+    : failed(
+        "PG_REPLICATION_ROLE",
+        `${facts.user} may not use replication.`,
+        "On Amazon RDS, grant rds_replication. Elsewhere, run as a superuser:",
+        `ALTER ROLE ${quoteName(facts.user)} REPLICATION;`,
+      );
+  if (facts.senders === 0) {
+    yield failed("PG_NO_SENDERS", "max_wal_senders is 0.", restart, "ALTER SYSTEM SET max_wal_senders = 10;");
+  }
+  if (slot.own && !state && facts.freeSlots < 1) {
+    const sql = `ALTER SYSTEM SET max_replication_slots = ${facts.slots + 10};`;
+    yield failed(
+      "PG_NO_FREE_SLOT",
+      "No replication slot is free.",
+      `Drop an unused slot. Or: ${restart.toLowerCase()}`,
+      sql,
+    );
+  }
+  if (!slot.own && (!state || state.defect)) {
+    yield failed(
+      "PG_SLOT_UNUSABLE",
+      `The slot ${slot.name} ${state?.defect ?? "does not exist"}.`,
+      "Leave replication_slot empty and Rowtide makes its own. Or run in this database:",
+      createSlotSql(slot.name, state !== null),
+    );
+  }
+}
+
+interface Access {
+  readonly usable: boolean;
+  readonly readable: boolean;
+  readonly owned: boolean;
+  readonly filtered: boolean;
+}
+
+export type AccessOf = (table: Table) => Access;
+
+export async function readAccess(server: PostgresConnection, tables: readonly Table[]): Promise<AccessOf> {
+  const rows = await server.query<Access & { oid: number }>(
+    `SELECT oid, has_schema_privilege(relnamespace, 'USAGE') AS usable, has_any_column_privilege(oid, 'SELECT') AS readable,
+       pg_has_role(relowner, 'USAGE') AS owned, row_security_active(oid) AS filtered
+     FROM pg_class WHERE oid = ANY ($1)`,
+    [tables.map((table) => fingerprintOf(table).oid)],
+  );
+  const byOid = new Map(rows.map((row) => [row.oid, row]));
+  // A table that was dropped a moment ago needs no rights.
+  return (table) =>
+    byOid.get(fingerprintOf(table).oid) ?? { usable: true, readable: true, owned: true, filtered: false };
+}
+
+export function* readRequirements(facts: ServerFacts, tables: readonly Table[], accessOf: AccessOf): Iterable<Finding> {
+  const user = quoteName(facts.user);
+  const closed = tables.filter((table) => !accessOf(table).usable || !accessOf(table).readable);
+  const schemas = new Set(closed.filter((table) => !accessOf(table).usable).map(({ namespace }) => namespace));
+  const unreadable = closed.filter((table) => !accessOf(table).readable);
+  const grants = [...schemas].map((schema) => `GRANT USAGE ON SCHEMA ${quoteName(schema)} TO ${user};`);
+  if (unreadable.length > 0) grants.push(`GRANT SELECT ON ${unreadable.map(quoteTable).join(", ")} TO ${user};`);
+  if (closed.length > 0) {
+    const message = `${facts.user} may not read ${listTables(closed)}.`;
+    yield failed("PG_NO_SELECT", message, "Run as their owner:", grants.join("\n"));
+  } else if (tables.length > 0) {
+    yield passed(
+      "PG_SELECT",
+      `${facts.user} may read ${tables.length === 1 ? "the table" : `all ${tables.length} tables`}.`,
+    );
+  }
+  const filtered = tables.filter((table) => accessOf(table).filtered);
+  if (filtered.length > 0) {
+    const message = `Row-level security hides rows of ${listTables(filtered)} from ${facts.user}.`;
+    yield failed("PG_ROW_SECURITY", message, "Run as a superuser:", `ALTER ROLE ${user} BYPASSRLS;`);
+  }
+}
+
+/** What it takes for all changes of these tables, which have no capture obstacle, to be published. */
+export async function publicationRequirements(
+  server: PostgresConnection,
+  facts: ServerFacts,
+  { publication }: LogObjects,
+  tables: readonly Table[],
+  accessOf: AccessOf,
+): Promise<Finding[]> {
+  if (!publication.own) {
+    const faults = await auditPublication(server, publication.name, tables, facts.version);
+    return faults.length > 0
+      ? faults
+      : [passed("PG_PUBLICATION", `The publication ${publication.name} has the tables.`)];
+  }
+  const published = await publishedTables(server, publication.name);
+  const present = new Set(published?.map(({ oid }) => oid));
+  const added = tables.filter((table) => !present.has(fingerprintOf(table).oid));
+  const foreign = added.filter((table) => !accessOf(table).owned);
+  const reasons = [
+    ...(facts.standby ? ["this server is a standby"] : []),
+    ...(published || facts.mayCreate ? [] : ["it lacks CREATE on the database"]),
+    ...(foreign.length > 0 ? [`it does not own ${listTables(foreign)}`] : []),
+  ];
+  if (reasons.length === 0) return [passed("PG_PUBLICATION", "Rowtide can make its own publication.")];
+  return [
+    failed(
+      "PG_CANNOT_PUBLISH",
+      `${facts.user} cannot publish the tables: ${reasons.join(", and ")}.`,
+      "Run this as the tables' owner, then set the source's publication to rowtide:",
+      createPublicationSql("rowtide", tables, facts.version),
+    ),
+  ];
+}

@@ -1,0 +1,221 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type ChangeRequest,
+  type Column,
+  type LogContinuity,
+  nowInMicroseconds,
+  type Position,
+  quoteText,
+  RowtideError,
+  type RunContext,
+  remedyOf,
+  type Snapshot,
+  type SourceEvent,
+  type SourceSession,
+  type Table,
+  type TableName,
+  tableId,
+  toRowtideError,
+} from "@rowtide/core";
+import { PostgresConnection, withConnection } from "@rowtide/postgres";
+import { describeTables } from "./catalog.ts";
+import { copyTable } from "./copy.ts";
+import { doubtBetween } from "./fingerprint.ts";
+import { readLate } from "./late-read.ts";
+import { formatLsn, lsnOf, parseLsn, toPosition } from "./position.ts";
+import { dropPublication, publishExactly } from "./publication.ts";
+import {
+  publicationRequirements,
+  readAccess,
+  readFacts,
+  readRequirements,
+  type ServerFacts,
+  serverRequirements,
+} from "./requirements.ts";
+import type { LogObjects, Settings } from "./settings.ts";
+import { advanceSlot, awaitRelease, createSlot, dropSlot, readSlot, type SlotState } from "./slot.ts";
+import { LogReader, SENDER_TIMEOUT_MS } from "./stream.ts";
+import { resolveTypes } from "./types.ts";
+
+export class PostgresSession implements SourceSession {
+  readonly logColumns: readonly Column[] = [
+    { name: "_ab_cdc_lsn", type: { kind: "integer", bits: 64 }, sourceType: "pg_lsn" },
+  ];
+  readonly copiesAgainOnLostLog: boolean;
+  readonly doubtBetween = doubtBetween;
+  private readonly server: PostgresConnection;
+  private readonly settings: Settings;
+  private readonly objects: LogObjects;
+  private readonly facts: ServerFacts;
+  private readonly context: RunContext;
+  private acknowledged = 0n;
+
+  private constructor(
+    server: PostgresConnection,
+    settings: Settings,
+    objects: LogObjects,
+    facts: ServerFacts,
+    context: RunContext,
+  ) {
+    this.server = server;
+    this.settings = settings;
+    this.objects = objects;
+    this.facts = facts;
+    this.context = context;
+    this.copiesAgainOnLostLog = settings.replication_method.invalid_cdc_cursor_position_behavior !== "Fail sync";
+  }
+
+  static async open(settings: Settings, objects: LogObjects, { signal, log }: RunContext): Promise<PostgresSession> {
+    const server = await PostgresConnection.open(settings, { signal, log, settings: { synchronous_commit: "local" } });
+    try {
+      return new PostgresSession(server, settings, objects, await readFacts(server), { signal, log });
+    } catch (error) {
+      await server.close();
+      throw error;
+    }
+  }
+
+  describe(names: readonly TableName[]): Promise<Table[]> {
+    return describeTables(this.server, names, this.objects.publication.name);
+  }
+
+  async follow(tables: readonly Table[], from: Position | null): Promise<LogContinuity> {
+    const { server, facts, objects } = this;
+    const slot = await awaitRelease(server, objects.slot);
+    // Publishing a table with no replica identity would make the application's own updates fail.
+    const capturable = tables.filter((table) => !table.captureObstacle);
+    const accessOf = await readAccess(server, capturable);
+    const unmet = [
+      ...serverRequirements(facts, objects, slot),
+      ...readRequirements(facts, capturable, accessOf),
+      ...(await publicationRequirements(server, facts, objects, capturable, accessOf)),
+    ].find(({ status }) => status === "failed");
+    if (unmet) throw new RowtideError(unmet.code, unmet.message, { hint: remedyOf(unmet) });
+
+    // What Rowtide made before the user's own was named would otherwise stay for ever.
+    if (!objects.slot.own) await dropSlot(server, objects.ownName);
+    if (objects.publication.own) await publishExactly(server, objects.ownName, capturable, facts.version);
+    else await dropPublication(server, objects.ownName);
+    return from ? this.continuity(from, slot) : { state: "intact" };
+  }
+
+  async currentPosition(): Promise<Position> {
+    const { server, facts } = this;
+    if (facts.standby) {
+      const { lsn } = await server.one<{ lsn: string }>("SELECT pg_last_wal_replay_lsn() AS lsn");
+      return toPosition(facts, parseLsn(lsn));
+    }
+    // Not the flushed position: an asynchronous commit is visible before it is flushed.
+    const { lsn, flushed } = await server.one<{ lsn: string; flushed: boolean }>(
+      "SELECT lsn, pg_current_wal_flush_lsn() >= lsn AS flushed FROM pg_current_wal_insert_lsn() AS lsn",
+    );
+    // Only flushed WAL is sent. An empty commit after it makes the server flush soon, and writes to no table.
+    if (!flushed) await server.run("SELECT txid_current()");
+    while (!flushed && !(await this.hasFlushed(lsn))) await sleep(10);
+    return toPosition(facts, parseLsn(lsn));
+  }
+
+  async snapshot(names: readonly TableName[], { positioned }: { readonly positioned: boolean }): Promise<Snapshot> {
+    const reader = await PostgresConnection.open(this.settings, this.context);
+    try {
+      await reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+      const lsn = positioned ? await this.importSnapshot(reader) : null;
+      const commit = { time: nowInMicroseconds(), log: [String(lsn)] };
+      return {
+        position: lsn === null ? null : toPosition(this.facts, lsn),
+        tables: await describeTables(reader, names, this.objects.publication.name),
+        read: (table, columns) => copyTable(reader, table, columns, commit),
+        close: () => reader.close(),
+      };
+    } catch (error) {
+      await reader.close();
+      throw error;
+    }
+  }
+
+  async *changes(request: ChangeRequest): AsyncIterable<SourceEvent> {
+    if (lsnOf(request.from) >= lsnOf(request.until)) {
+      yield { kind: "boundary", position: request.from };
+      return;
+    }
+    const appended = new Set(request.appended.map(tableId));
+    const replication = await PostgresConnection.open(this.settings, {
+      signal: this.context.signal,
+      replication: true,
+      settings: { wal_sender_timeout: String(SENDER_TIMEOUT_MS) },
+    });
+    const reader = new LogReader({
+      replication,
+      identity: this.facts,
+      objects: this.objects,
+      request,
+      // On a connection of its own, since a late read may be using the session's.
+      lookUpTypes: (types) => withConnection(this.settings, this.context, (server) => resolveTypes(server, types)),
+      acknowledged: () => this.acknowledged,
+    });
+    try {
+      reader.start();
+      for await (const event of reader.feed) {
+        if (event.kind === "batch")
+          await readLate(this.server, event.table, event.batch, appended.has(tableId(event.table)));
+        yield event;
+      }
+    } finally {
+      reader.stop();
+      await replication.close();
+    }
+  }
+
+  async acknowledge(position: Position): Promise<void> {
+    this.acknowledged = lsnOf(position);
+  }
+
+  async close(): Promise<void> {
+    const { signal, log } = this.context;
+    try {
+      if (this.acknowledged > 0n && !signal.aborted)
+        await advanceSlot(this.server, this.objects.slot, this.acknowledged);
+    } catch (error) {
+      log.warn(`The slot keeps its WAL until the next sync: ${toRowtideError(error).message}`);
+    }
+    await this.server.close();
+  }
+
+  private async hasFlushed(lsn: string): Promise<boolean> {
+    return (await this.server.query("SELECT WHERE pg_current_wal_flush_lsn() >= $1", [lsn])).length > 0;
+  }
+
+  private async continuity(from: Position, slot: SlotState | null): Promise<LogContinuity> {
+    const { facts } = this;
+    const lsn = lsnOf(from);
+    const foreign = (reason: string): LogContinuity => ({ state: "foreign", reason });
+    const lost = (reason: string): LogContinuity => ({
+      state: "lost",
+      reason: `the slot ${this.objects.slot.name} ${reason}`,
+    });
+    if (from.system !== facts.system) return foreign(`its system identifier is ${facts.system}, not ${from.system}`);
+    if (from.database !== facts.database) return foreign(`the database is ${facts.database}, not ${from.database}`);
+    if (!facts.standby && !(await this.hasFlushed(formatLsn(lsn)))) {
+      return foreign("its log ends before the last sync, as after a restore from a backup");
+    }
+    if (!slot || slot.confirmed === null) return lost("is gone");
+    if (slot.defect) return lost(slot.defect);
+    return slot.confirmed > lsn ? lost("was created anew or read by someone else") : { state: "intact" };
+  }
+
+  /** Gives `reader` the snapshot of a new slot, which alone has an exact place in the log. Returns that place. */
+  private async importSnapshot(reader: PostgresConnection): Promise<bigint> {
+    const { slot } = this.objects;
+    const state = await readSlot(this.server, slot.name);
+    const usable = state !== null && !state.defect;
+    if (state && !usable && slot.own) await dropSlot(this.server, slot.name);
+    return withConnection(this.settings, { ...this.context, replication: true }, async (replication) => {
+      const temporary = usable || !slot.own;
+      const name = temporary ? `rowtide_copy_${randomBytes(8).toString("hex")}` : slot.name;
+      const snapshot = await createSlot(replication, name, temporary);
+      await reader.run(`SET TRANSACTION SNAPSHOT ${quoteText(snapshot.name)}`);
+      return snapshot.lsn;
+    });
+  }
+}

@@ -1,0 +1,157 @@
+import { ChangeFeed, type ChangeRequest, nowInMicroseconds, quoteName, quoteText, RowtideError } from "@rowtide/core";
+import type { PostgresConnection } from "@rowtide/postgres";
+import { type DecoderHost, EPOCH_MICROSECONDS, PgoutputDecoder, unreadable } from "./pgoutput.ts";
+import { formatLsn, type LogIdentity, lsnOf, toPosition } from "./position.ts";
+import { type LoggedColumn, Relations } from "./relations.ts";
+import type { LogObjects } from "./settings.ts";
+import type { TypeCatalog, TypeReference } from "./types.ts";
+
+const WAL_DATA = 0x77;
+const KEEPALIVE = 0x6b;
+const STATUS = 0x72;
+const WAL_DATA_HEADER_BYTES = 25;
+const STATUS_INTERVAL_MS = 200;
+/** The server answers at least twice in this time, however busy it is decoding. */
+export const SENDER_TIMEOUT_MS = 60_000;
+
+export interface LogReaderOptions {
+  readonly replication: PostgresConnection;
+  readonly identity: LogIdentity;
+  readonly objects: LogObjects;
+  readonly request: ChangeRequest;
+  lookUpTypes(types: readonly TypeReference[]): Promise<TypeCatalog>;
+  /** How far the destination has stored. Nothing beyond it is ever confirmed to the server. */
+  acknowledged(): bigint;
+}
+
+/** One read of the log over the replication protocol, from one position to exactly another. */
+export class LogReader implements DecoderHost {
+  readonly feed: ChangeFeed;
+  private readonly options: LogReaderOptions;
+  private readonly relations: Relations;
+  private readonly decoder: PgoutputDecoder;
+  private readonly until: bigint;
+  private reached: bigint;
+  private stopped = false;
+  private feedIsFull = false;
+  /** Messages that arrive while types are looked up. Null at other times. */
+  private held: Buffer[] | null = null;
+  private silentIntervals = 0;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(options: LogReaderOptions) {
+    this.options = options;
+    this.feed = new ChangeFeed({ pause: () => this.regulate(true), resume: () => this.regulate(false) });
+    this.relations = new Relations(options.request, this.feed);
+    this.decoder = new PgoutputDecoder(this.feed, this.relations, this);
+    this.reached = lsnOf(options.request.from);
+    this.until = lsnOf(options.request.until);
+  }
+
+  start(): void {
+    const { replication, objects } = this.options;
+    const publication = quoteText(quoteName(objects.publication.name));
+    const command = `START_REPLICATION SLOT ${quoteName(objects.slot.name)} LOGICAL ${formatLsn(this.reached)}`;
+    replication
+      .copyOut(`${command} (proto_version '1', publication_names ${publication})`, (message) => this.receive(message))
+      .then(
+        () => this.fail(lostConnection("The server ended replication, as it does when it shuts down.")),
+        (error: unknown) => this.fail(error),
+      );
+    this.timer = setInterval(() => this.tick(), STATUS_INTERVAL_MS);
+  }
+
+  stop(): void {
+    this.stopped = true;
+    clearInterval(this.timer);
+  }
+
+  begins(lsn: bigint): boolean {
+    if (lsn >= this.until) this.finish();
+    return !this.stopped;
+  }
+
+  committed(lsn: bigint): void {
+    if (lsn >= this.until) this.finish();
+    else if (lsn > this.reached) {
+      this.reached = lsn;
+      this.feed.boundary(() => toPosition(this.options.identity, lsn));
+    }
+  }
+
+  needsTypes(oid: number, columns: readonly LoggedColumn[]): void {
+    const held: Buffer[] = [];
+    this.held = held;
+    this.regulate(this.feedIsFull);
+    this.options
+      .lookUpTypes(columns.map(({ type }) => type))
+      .then((types) => {
+        this.relations.define(oid, columns, types);
+        this.held = null;
+        for (const message of held) this.receive(message);
+        this.regulate(this.feedIsFull);
+      })
+      .catch((error: unknown) => this.fail(error));
+  }
+
+  private receive(message: Buffer): void {
+    this.silentIntervals = 0;
+    if (this.stopped) return;
+    try {
+      if (this.held) this.held.push(Buffer.from(message));
+      else if (message[0] === WAL_DATA) this.decoder.decode(message, WAL_DATA_HEADER_BYTES);
+      else if (message[0] !== KEEPALIVE) throw unreadable(`a replication message of the unknown kind ${message[0]}`);
+      // Between transactions, a keepalive says that every commit before its position has been sent.
+      else if (!this.decoder.inTransaction) this.committed(message.readBigUInt64BE(1));
+    } catch (error) {
+      this.fail(error instanceof RowtideError ? error : unreadable("a message that cannot be decoded", error));
+    }
+  }
+
+  private finish(): void {
+    this.stop();
+    this.relations.finish();
+    this.feed.end(this.options.request.until);
+    // The server may have much more to send, which nobody wants.
+    void this.options.replication.close();
+  }
+
+  private fail(error: unknown): void {
+    this.stop();
+    this.feed.fail(error);
+  }
+
+  private get paused(): boolean {
+    return this.feedIsFull || this.held !== null;
+  }
+
+  private regulate(feedIsFull: boolean): void {
+    this.feedIsFull = feedIsFull;
+    if (this.stopped) return;
+    if (this.paused) this.options.replication.pause();
+    else this.options.replication.resume();
+  }
+
+  /** Sent also while reading is paused, or the server would drop a reader whose destination is slow. */
+  private tick(): void {
+    if (!this.paused && ++this.silentIntervals * STATUS_INTERVAL_MS > 2 * SENDER_TIMEOUT_MS) {
+      this.fail(lostConnection("The server has stopped answering."));
+      return;
+    }
+    const status = Buffer.alloc(34);
+    status[0] = STATUS;
+    // Received, flushed and applied.
+    for (const at of [1, 9, 17]) status.writeBigUInt64BE(this.options.acknowledged(), at);
+    status.writeBigInt64BE(BigInt(nowInMicroseconds() - EPOCH_MICROSECONDS), 25);
+    // Asks for a keepalive, which tells how far the server has read while it has nothing to send.
+    status[33] = this.paused ? 0 : 1;
+    this.options.replication.send(status);
+  }
+}
+
+function lostConnection(message: string): RowtideError {
+  return new RowtideError("CONNECTION_LOST", message, {
+    hint: "Check that PostgreSQL is running and that the network between it and Rowtide is up.",
+    retryable: true,
+  });
+}

@@ -1,0 +1,128 @@
+import { type Batch, ByteWriter, type Column, type ColumnType, quoteText, type ScalarType } from "@rowtide/core";
+import { parseArrayLiteral } from "../values/array-literal.ts";
+import { type CellEncoder, jsonEncoder } from "../values/json.ts";
+import { metaOf } from "../values/limits.ts";
+import { typeName } from "./dialect.ts";
+
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const MIN_BUFFER_BYTES = 4 * 1024 * 1024;
+
+export interface CsvRows {
+  readonly bytes: Buffer;
+  readonly longestLine: number;
+}
+
+/** The rows as CSV, each followed by its `_airbyte_meta`. An empty field is NULL and `""` is the empty text. */
+export function encodeCsv(batch: Batch): CsvRows {
+  const encoders = batch.columns.map(({ type }) => csvEncoder(type));
+  const out = new ByteWriter(batch.data.length + batch.rowCount * (batch.width * 3 + 64));
+  const bytes = batch.data.buffer;
+  let longestLine = 0;
+  for (let row = 0; row < batch.rowCount; row++) {
+    const lineStart = out.length;
+    for (let column = 0; column < batch.width; column++) {
+      const start = batch.start(row, column);
+      if (start >= 0) encoders[column]!(out, bytes, start, batch.end(row, column));
+      out.byte(COMMA);
+    }
+    const meta = metaOf(batch, row);
+    if (meta) writeText(out, meta);
+    out.byte(0x0a);
+    longestLine = Math.max(longestLine, out.length - lineStart);
+  }
+  return { bytes: out.view(), longestLine };
+}
+
+/** A query for the typed rows of such a file, with `_airbyte_extracted_at` before `_airbyte_meta`. */
+export function readCsv(path: string, columns: readonly Column[], longestLine: number, extractedAt: string): string {
+  const fields = columns.map(({ type }, index) => `c${index}: '${isReadAsText(type) ? "VARCHAR" : typeName(type)}'`);
+  const values = columns.map(({ type }, index) => (isReadAsText(type) ? convert(`c${index}`, type) : `c${index}`));
+  const bufferBytes = Math.max(MIN_BUFFER_BYTES, 2 * longestLine);
+  // The path is a pattern to DuckDB, in which brackets make a wildcard plain.
+  const pattern = path.replace(/[[*?]/g, "[$&]");
+  return `SELECT ${values.join(", ")}, ${quoteText(extractedAt)}::TIMESTAMPTZ, meta
+    FROM read_csv(${quoteText(pattern)}, auto_detect = false, header = false, hive_partitioning = false,
+      delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
+      max_line_size = ${longestLine + 1}, buffer_size = ${bufferBytes}, columns = {${fields.join(", ")}, meta: 'VARCHAR'})`;
+}
+
+function isReadAsText({ kind }: ColumnType): boolean {
+  return kind === "bytes" || kind === "array" || kind === "json";
+}
+
+function convert(field: string, type: ColumnType): string {
+  if (type.kind === "bytes") return `unhex(substr(${field}, 3))`;
+  if (type.kind !== "array" || type.dimensions > 1) return `CAST(${field} AS ${typeName(type)})`;
+  return `list_transform(from_json(${field}, '["VARCHAR"]'), lambda item: ${convert("item", type.element)})`;
+}
+
+function csvEncoder(type: ColumnType): CellEncoder {
+  switch (type.kind) {
+    case "text":
+    case "json":
+      return writeQuoted;
+    case "date":
+    case "timestamp":
+    case "timestamptz":
+      return (out, bytes, start, end) => {
+        if (bytes[end - 1] === 0x43) out.text(respell(bytes.toString("latin1", start, end), type));
+        else out.bytes(bytes, start, end);
+      };
+    case "interval":
+      return (out, bytes, start, end) => out.text(respell(bytes.toString("latin1", start, end), type));
+    case "array":
+      return type.dimensions > 1 ? nestedArrayEncoder(type) : listEncoder(type.element);
+    default:
+      return (out, bytes, start, end) => out.bytes(bytes, start, end);
+  }
+}
+
+/** A list travels as a JSON array of texts, which leaves no doubt about quotes, NULL or spaces. */
+function listEncoder(element: ScalarType): CellEncoder {
+  return (out, bytes, start, end) => {
+    const items = parseArrayLiteral(bytes.toString("utf8", start, end)) as (string | null)[];
+    writeText(out, JSON.stringify(items.map((item) => item && respell(item, element))));
+  };
+}
+
+function nestedArrayEncoder(type: ColumnType): CellEncoder {
+  const encode = jsonEncoder(type);
+  const json = new ByteWriter();
+  return (out, bytes, start, end) => {
+    json.length = 0;
+    encode(json, bytes, start, end);
+    writeQuoted(out, json.buffer, 0, json.length);
+  };
+}
+
+const ISO_INTERVAL =
+  /^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?)(\d+)(?:\.(\d+))?S)?)?$/;
+
+/** A canonical value as DuckDB spells it. */
+function respell(value: string, { kind }: ScalarType): string {
+  if (kind === "date" || kind.startsWith("timestamp")) return value.replace(/^(\S+)(.*) BC$/, "$1 (BC)$2");
+  if (kind !== "interval") return value;
+  const [, years = 0, months = 0, days = 0, hours = 0, minutes = 0, sign = "", seconds = 0, fraction = ""] =
+    ISO_INTERVAL.exec(value)!;
+  const microseconds =
+    (BigInt(hours) * 60n + BigInt(minutes)) * 60_000_000n + BigInt(`${sign}${seconds}${fraction.padEnd(6, "0")}`);
+  return `${Number(years) * 12 + Number(months)} months ${days} days ${microseconds} microseconds`;
+}
+
+function writeText(out: ByteWriter, text: string): void {
+  out.text(`"${text.replaceAll('"', '""')}"`);
+}
+
+function writeQuoted(out: ByteWriter, bytes: Buffer, start: number, end: number): void {
+  const target = out.reserve(2 * (end - start) + 2);
+  let at = out.length;
+  target[at++] = QUOTE;
+  for (let index = start; index < end; index++) {
+    const byte = bytes[index]!;
+    if (byte === QUOTE) target[at++] = QUOTE;
+    target[at++] = byte;
+  }
+  target[at++] = QUOTE;
+  out.length = at;
+}

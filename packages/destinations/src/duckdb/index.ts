@@ -1,0 +1,101 @@
+import { existsSync } from "node:fs";
+import {
+  type Destination,
+  type DestinationConnector,
+  type Finding,
+  failedWith,
+  lineSetting,
+  passed,
+  type RunContext,
+  type Writer,
+} from "@rowtide/core";
+import { z } from "zod";
+import { locateFile, pathSetting, segmentsOf } from "../files/local-path.ts";
+import { Bookkeeping } from "../sql/bookkeeping.ts";
+import { deletionOf, deletionSetting } from "../sql/session.ts";
+import { SqlWriter } from "../sql/writer.ts";
+import { duckdbDialect } from "./dialect.ts";
+import { DuckdbFile } from "./file.ts";
+import { DuckdbSession } from "./session.ts";
+
+const settings = z.object({
+  destination_path: pathSetting("A file under Rowtide's local root. It is created if need be.", "/shop.duckdb").refine(
+    (path) => segmentsOf(path).length > 0 && !/[/\\]$/.test(path),
+    "Name a file, such as /shop.duckdb",
+  ),
+  schema: lineSetting("Schema").default("main").meta({ title: "Schema", description: "Where the tables are created." }),
+  cdc_deletion_mode: deletionSetting,
+});
+
+export const duckdbDestination: DestinationConnector<z.infer<typeof settings>> = {
+  type: "duckdb",
+  title: "DuckDB",
+  description: "Typed tables in a DuckDB file.",
+  definitionId: "94bd199c-2ff0-4aa2-b98e-17f0acb72610",
+  settings,
+  create({ destination_path: path, schema, cdc_deletion_mode }, { localRoot }): Destination {
+    return {
+      deletion: deletionOf(cdc_deletion_mode),
+      naming: {
+        defaultNamespace: schema,
+        maxTableBytes: 1024,
+        maxColumnBytes: 1024,
+        tablesIgnoreCase: true,
+        columnsIgnoreCase: true,
+        reservedColumns: ["rowid"],
+        legalTableName: (name) => name,
+      },
+      check: () =>
+        locateFile(localRoot, path)
+          .then(check)
+          .catch((error) => [failedWith(error)]),
+      begin: async (connectionId, context) => begin(await locateFile(localRoot, path), schema, connectionId, context),
+    };
+  },
+};
+
+async function check(path: string): Promise<Finding[]> {
+  const findings = [passed("PATH_WRITABLE", `Tables are written to ${path}.`)];
+  if (!existsSync(path)) return findings;
+  const signal = AbortSignal.timeout(2000);
+  let message = `${path} is in use.`;
+  const warn = (reason: string): void => {
+    message = reason;
+  };
+  const file = await DuckdbFile.prepare(path, { signal, log: { info: warn, warn } });
+  try {
+    await file.whileOpen(async () => {});
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    findings.push({
+      status: "warning",
+      code: "DUCKDB_IN_USE",
+      message,
+      hint: "A sync waits until the file is closed.",
+    });
+  } finally {
+    file.close();
+  }
+  return findings;
+}
+
+const RELATIONS = `SELECT schema_name AS namespace, table_name AS name
+  FROM information_schema.schemata s LEFT JOIN information_schema.tables t
+    ON t.table_catalog = s.catalog_name AND t.table_schema = s.schema_name
+  WHERE catalog_name = current_database()`;
+
+async function begin(path: string, schema: string, connectionId: string, context: RunContext): Promise<Writer> {
+  const file = await DuckdbFile.prepare(path, context);
+  try {
+    const books = new Bookkeeping(schema, connectionId, true);
+    return await file.whileOpen(async (query) => {
+      await query(`BEGIN; ${books.install(false)}`);
+      const attempt = await books.takeOver(query, "NULL", RELATIONS);
+      await query("COMMIT");
+      return new SqlWriter(duckdbDialect, await DuckdbSession.start(file, connectionId, attempt.epoch), books, attempt);
+    });
+  } catch (error) {
+    file.close();
+    throw error;
+  }
+}

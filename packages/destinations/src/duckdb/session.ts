@@ -1,0 +1,86 @@
+import { appendFile, mkdir, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { Column } from "@rowtide/core";
+import type { Load, SqlSession } from "../sql/session.ts";
+import { columnList } from "../sql/table-statements.ts";
+import { encodeCsv, readCsv } from "./csv.ts";
+import type { DuckdbFile } from "./file.ts";
+
+const COMMIT_INTERVAL_MS = 1000;
+
+/** Rows on disk that wait for the commit. */
+interface Spool {
+  readonly path: string;
+  readonly table: string;
+  readonly columns: readonly Column[];
+  readonly extractedAt: string;
+  longestLine: number;
+}
+
+/** Gathers a transaction on disk while the file is closed, and opens the file only to apply it. */
+export class DuckdbSession implements SqlSession {
+  private readonly file: DuckdbFile;
+  private readonly folder: string;
+  private steps: (string | Spool)[] = [];
+  private dueAt = Date.now() + COMMIT_INTERVAL_MS;
+
+  private constructor(file: DuckdbFile, folder: string) {
+    this.file = file;
+    this.folder = folder;
+  }
+
+  static async start(file: DuckdbFile, connectionId: string, epoch: string): Promise<DuckdbSession> {
+    const folder = join(file.sideFolder, encodeURIComponent(connectionId), epoch);
+    // What earlier attempts gathered can never be committed.
+    await rm(dirname(folder), { recursive: true, force: true });
+    await mkdir(folder, { recursive: true });
+    return new DuckdbSession(file, folder);
+  }
+
+  async run(sql: string): Promise<void> {
+    this.steps.push(sql);
+  }
+
+  async load({ table, batch, extractedAt }: Load): Promise<void> {
+    const { columns } = batch;
+    let spool = this.steps.at(-1);
+    // One long file is read in parallel, which many short ones are not.
+    if (typeof spool !== "object" || spool.table !== table || spool.columns !== columns) {
+      spool = { path: join(this.folder, `${this.steps.length}.csv`), table, columns, extractedAt, longestLine: 0 };
+      this.steps.push(spool);
+    }
+    const { bytes, longestLine } = encodeCsv(batch);
+    spool.longestLine = Math.max(spool.longestLine, longestLine);
+    await appendFile(spool.path, bytes);
+  }
+
+  async commit(guard: string): Promise<boolean> {
+    let openedAt = 0;
+    const committed = await this.file.whileOpen(async (query) => {
+      openedAt = Date.now();
+      // No other attempt can begin while the file is open, so the epoch can be checked first.
+      const holdsEpoch = (await query(`BEGIN; ${guard}`)).length > 0;
+      for (const step of holdsEpoch ? this.steps : []) await query(typeof step === "string" ? step : insertFrom(step));
+      await query(holdsEpoch ? "COMMIT" : "ROLLBACK");
+      return holdsEpoch;
+    });
+    // Closed for at least as long as it was open, so that other programs get their turn.
+    this.dueAt = Date.now() + Math.max(COMMIT_INTERVAL_MS, Date.now() - openedAt);
+    for (const step of this.steps) if (typeof step !== "string") await rm(step.path, { force: true });
+    this.steps = [];
+    return committed;
+  }
+
+  isDue(): boolean {
+    return Date.now() >= this.dueAt;
+  }
+
+  async close(): Promise<void> {
+    this.file.close();
+    await rm(this.folder, { recursive: true, force: true });
+  }
+}
+
+function insertFrom({ path, table, columns, longestLine, extractedAt }: Spool): string {
+  return `INSERT INTO ${table} (${columnList(columns)}) ${readCsv(path, columns, longestLine, extractedAt)}`;
+}

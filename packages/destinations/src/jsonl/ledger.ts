@@ -1,0 +1,187 @@
+import { existsSync } from "node:fs";
+import { mkdir, open, readdir, readFile, rename, rm, stat, truncate, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import {
+  type CheckpointEntries,
+  formatTooNew,
+  type Json,
+  nameTaken,
+  type Owner,
+  RowtideError,
+  type RunContext,
+  shortHash,
+} from "@rowtide/core";
+import { STATE_FOLDER } from "../files/local-path.ts";
+import { type FileLock, lockFile } from "../files/lock.ts";
+
+const FORMAT_VERSION = 1;
+const STATE_FILE = "state.json";
+const STAGED_SUFFIX = ".staged";
+
+export interface FileState {
+  readonly length: number;
+  /** The staged file that takes this one's place. The commit renames it; after a crash, recovery does. */
+  readonly staged?: string;
+}
+
+interface State {
+  readonly version: number;
+  readonly epoch: number;
+  readonly emittedAt: number;
+  readonly files: Readonly<Record<string, FileState>>;
+  readonly checkpoint: Readonly<Record<string, Json>>;
+}
+
+/**
+ * Gives a folder of files transactions. A commit is the atomic replacement of a state file that holds each file's
+ * length; whatever lies past that length was never committed, and recovery cuts it off.
+ */
+export class Ledger {
+  private readonly folder: string;
+  /** This connection's own folder of state and staged files. */
+  private readonly home: string;
+  private readonly connectionId: string;
+  private readonly context: RunContext;
+  private readonly lock: FileLock;
+  private state: State = { version: FORMAT_VERSION, epoch: 0, emittedAt: 0, files: {}, checkpoint: {} };
+  private stagedCount = 0;
+  /** False from the moment a commit starts to replace the state file until it is known to have done so. */
+  private settled = true;
+
+  private constructor(folder: string, home: string, connectionId: string, context: RunContext, lock: FileLock) {
+    this.folder = folder;
+    this.home = home;
+    this.connectionId = connectionId;
+    this.context = context;
+    this.lock = lock;
+  }
+
+  static async open(folder: string, connectionId: string, context: RunContext): Promise<Ledger> {
+    const home = join(folder, STATE_FOLDER, encodeURIComponent(connectionId));
+    await mkdir(home, { recursive: true });
+    const lock = await lockFile(join(home, "lock"), "an earlier attempt of this connection to stop writing", context);
+    const ledger = new Ledger(folder, home, connectionId, context, lock);
+    try {
+      await ledger.load();
+      await ledger.recover();
+    } catch (error) {
+      await lock.release();
+      throw error;
+    }
+    return ledger;
+  }
+
+  get checkpoint(): CheckpointEntries {
+    return new Map(Object.entries(this.state.checkpoint));
+  }
+
+  get emittedAt(): number {
+    return this.state.emittedAt;
+  }
+
+  owner(name: string): Owner {
+    if (name in this.state.files) return "this connection";
+    return existsSync(join(this.folder, name)) ? "someone else" : "nobody";
+  }
+
+  committed(name: string): FileState | undefined {
+    return this.state.files[name];
+  }
+
+  /** Where the file's bytes are now. */
+  pathOf(name: string, { staged }: FileState): string {
+    return staged ? join(this.home, staged) : join(this.folder, name);
+  }
+
+  async createStaged(): Promise<FileState> {
+    const staged = `${this.state.epoch}-${++this.stagedCount}${STAGED_SUFFIX}`;
+    await writeFile(join(this.home, staged), "");
+    return { length: 0, staged };
+  }
+
+  async commit(files: ReadonlyMap<string, FileState>, changed: CheckpointEntries, emittedAt: number): Promise<void> {
+    for (const [name, file] of files) await sync(this.pathOf(name, file));
+    const staged = [...files].filter(([, file]) => file.staged);
+    const fresh = staged.map(([name]) => name).filter((name) => !(name in this.state.files));
+    const claims = join(this.folder, STATE_FOLDER, "lock");
+    const lock = fresh.length > 0 ? await lockFile(claims, "another connection to name its files", this.context) : null;
+    try {
+      for (const name of fresh) {
+        if (this.owner(name) !== "nobody") throw nameTaken(name);
+        await writeFile(this.claimPath(name), this.connectionId, { flush: true });
+      }
+      if (fresh.length > 0) await sync(join(this.folder, STATE_FOLDER));
+      const state: State = {
+        ...this.state,
+        emittedAt,
+        files: { ...this.state.files, ...Object.fromEntries(files) },
+        checkpoint: { ...this.state.checkpoint, ...Object.fromEntries(changed) },
+      };
+      const draft = join(this.home, `${STATE_FILE}.new`);
+      await writeFile(draft, JSON.stringify(state), { flush: true });
+      this.settled = false;
+      await rename(draft, join(this.home, STATE_FILE));
+      await sync(this.home);
+      for (const [name, file] of staged) await rename(this.pathOf(name, file), join(this.folder, name));
+      if (staged.length > 0) await sync(this.folder);
+      const renamed = Object.fromEntries(staged.map(([name, { length }]) => [name, { length }]));
+      this.state = { ...state, files: { ...state.files, ...renamed } };
+      this.settled = true;
+    } finally {
+      await lock?.release();
+    }
+  }
+
+  /** `rollBack` takes uncommitted lines away now, rather than leaving them to the next attempt. */
+  async close(rollBack: boolean): Promise<void> {
+    // What cannot be tidied here is tidied by the next attempt's recovery.
+    if (rollBack && this.settled) await this.recover().catch(() => {});
+    await this.lock.release();
+  }
+
+  private async load(): Promise<void> {
+    const path = join(this.home, STATE_FILE);
+    if (existsSync(path)) this.state = JSON.parse(await readFile(path, "utf8"));
+    if (this.state.version !== FORMAT_VERSION) throw formatTooNew(path);
+    this.state = { ...this.state, epoch: this.state.epoch + 1 };
+  }
+
+  private async recover(): Promise<void> {
+    const files: Record<string, FileState> = {};
+    for (const [name, file] of Object.entries(this.state.files)) {
+      const path = join(this.folder, name);
+      const claim = this.claimPath(name);
+      // Once a user has removed a file, another connection may have taken its name.
+      if (!existsSync(claim) || (await readFile(claim, "utf8")) !== this.connectionId) continue;
+      if (file.staged && existsSync(this.pathOf(name, file))) {
+        await rename(this.pathOf(name, file), path);
+        await sync(this.folder);
+      }
+      if (!existsSync(path)) continue;
+      const { size } = await stat(path);
+      if (size < file.length) {
+        throw new RowtideError("FILE_EDITED", `${path} has ${size} bytes, but ${file.length} were written to it.`, {
+          hint: "Put the file back as it was, or move it away to start a new one with a full copy.",
+        });
+      }
+      if (size > file.length) await truncate(path, file.length);
+      files[name] = { length: file.length };
+    }
+    this.state = { ...this.state, files };
+    for (const name of await readdir(this.home)) if (name.endsWith(STAGED_SUFFIX)) await rm(join(this.home, name));
+  }
+
+  private claimPath(name: string): string {
+    return join(this.folder, STATE_FOLDER, `${shortHash(name, 32)}.owner`);
+  }
+}
+
+/** Flushes a file, or a folder's list of names, to the disk. */
+async function sync(path: string): Promise<void> {
+  const handle = await open(path, "r");
+  try {
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}

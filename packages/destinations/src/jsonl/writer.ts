@@ -1,0 +1,115 @@
+import { createReadStream, createWriteStream } from "node:fs";
+import { appendFile, rm } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import type {
+  Batch,
+  CheckpointEntries,
+  Owner,
+  PublishMode,
+  RunContext,
+  TableName,
+  Target,
+  Writer,
+} from "@rowtide/core";
+import { type FileState, Ledger } from "./ledger.ts";
+import { encodeLines } from "./lines.ts";
+
+/** Each commit costs several flushes to disk, so they are spaced. */
+const COMMIT_INTERVAL_MS = 250;
+
+function fileName({ name }: TableName): string {
+  return `_airbyte_raw_${name}.jsonl`;
+}
+
+export class JsonlWriter implements Writer {
+  readonly checkpoint: CheckpointEntries;
+  private readonly ledger: Ledger;
+  /** The files that this transaction has written, as they stand now. */
+  private readonly written = new Map<string, FileState>();
+  private readonly staging = new Map<string, FileState>();
+  private emittedAt: number;
+  private committedAt = Date.now();
+
+  private constructor(ledger: Ledger) {
+    this.ledger = ledger;
+    this.checkpoint = ledger.checkpoint;
+    this.emittedAt = ledger.emittedAt;
+  }
+
+  static async begin(folder: string, connectionId: string, context: RunContext): Promise<JsonlWriter> {
+    return new JsonlWriter(await Ledger.open(folder, connectionId, context));
+  }
+
+  owner(target: TableName): Owner {
+    return this.ledger.owner(fileName(target));
+  }
+
+  async stage(target: Target): Promise<void> {
+    this.staging.set(fileName(target), await this.ledger.createStaged());
+  }
+
+  async writeStaged(target: Target, batch: Batch): Promise<void> {
+    const name = fileName(target);
+    await this.extend(this.staging, name, this.staging.get(name)!, batch);
+  }
+
+  async publish(target: Target, previous: Target | null, mode: PublishMode): Promise<void> {
+    const name = fileName(target);
+    const staged = this.staging.get(name)!;
+    if (previous && mode === "append") {
+      const file = this.current(name);
+      const stagedPath = this.ledger.pathOf(name, staged);
+      await pipeline(
+        createReadStream(stagedPath, { highWaterMark: 1 << 20 }),
+        createWriteStream(this.ledger.pathOf(name, file), { flags: "a" }),
+      );
+      this.written.set(name, { ...file, length: file.length + staged.length });
+      await rm(stagedPath);
+    } else {
+      this.written.set(name, staged);
+    }
+    this.staging.delete(name);
+  }
+
+  /** Each line names its own fields, so there is nothing to alter. */
+  async alter(): Promise<void> {}
+
+  async append(target: Target, batch: Batch): Promise<void> {
+    const name = fileName(target);
+    await this.extend(this.written, name, this.current(name), batch);
+  }
+
+  merge(): Promise<void> {
+    throw new Error("A file of JSON lines cannot hold a mirror");
+  }
+
+  async empty(target: Target): Promise<void> {
+    this.written.set(fileName(target), await this.ledger.createStaged());
+  }
+
+  isDue(): boolean {
+    return Date.now() - this.committedAt >= COMMIT_INTERVAL_MS;
+  }
+
+  async commit(changed: CheckpointEntries): Promise<void> {
+    await this.ledger.commit(this.written, changed, this.emittedAt);
+    this.written.clear();
+    this.committedAt = Date.now();
+  }
+
+  close(): Promise<void> {
+    return this.ledger.close(this.written.size + this.staging.size > 0);
+  }
+
+  private current(name: string): FileState {
+    return this.written.get(name) ?? this.ledger.committed(name)!;
+  }
+
+  private async extend(files: Map<string, FileState>, name: string, file: FileState, batch: Batch): Promise<void> {
+    this.emittedAt = Math.max(this.emittedAt, Date.now());
+    const lines = encodeLines(batch, this.emittedAt);
+    // Noted first, so that closing after a write that failed half-way cuts it off.
+    files.set(name, { ...file, length: file.length + lines.length });
+    await appendFile(this.ledger.pathOf(name, file), lines);
+  }
+}

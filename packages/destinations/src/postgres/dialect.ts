@@ -1,0 +1,45 @@
+import type { ColumnType } from "@rowtide/core";
+import type { Dialect } from "../sql/session.ts";
+import { OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
+
+const NUL_IN_TEXT: ValueLimit = {
+  reason: "NUL_IN_TEXT",
+  suspects(bytes, start, end) {
+    for (let at = start; at < end; at++) if (bytes[at] === 0) return true;
+    return false;
+  },
+  replace: (value) => value.replaceAll("\0", "\uFFFD"),
+};
+
+function typeName(type: ColumnType): string {
+  switch (type.kind) {
+    case "integer":
+      return `int${type.bits / 8}`;
+    case "float":
+      return `float${type.bits / 8}`;
+    case "decimal":
+      return type.precision === undefined ? "numeric" : `numeric(${type.precision},${type.scale ?? 0})`;
+    case "bytes":
+      return "bytea";
+    case "duration":
+      return "interval";
+    case "array":
+      return `${typeName(type.element)}[]`;
+    // json, not jsonb, which drops repeated keys and refuses some values that MySQL stores.
+    default:
+      return type.kind;
+  }
+}
+
+export const postgresDialect: Dialect = {
+  typeOf: (column) => column.postgresType ?? typeName(column.type),
+  limitsOf({ type, postgresType }) {
+    if (postgresType) return [];
+    if (type.kind === "text") return [NUL_IN_TEXT];
+    return type.kind === "date" || type.kind === "timestamp" || type.kind === "timestamptz" ? [OFF_CALENDAR] : [];
+  },
+  metaType: "jsonb",
+  rowId: "ctid",
+  temporarySchema: "pg_temp",
+  declaresKeys: true,
+};

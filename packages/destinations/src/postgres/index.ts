@@ -1,0 +1,89 @@
+import { type Destination, type DestinationConnector, lineSetting, type RunContext, type Writer } from "@rowtide/core";
+import { PostgresConnection, serverShape, withLegacySsl } from "@rowtide/postgres";
+import { z } from "zod";
+import { Bookkeeping, type Query } from "../sql/bookkeeping.ts";
+import { deletionOf, deletionSetting } from "../sql/session.ts";
+import { SqlWriter } from "../sql/writer.ts";
+import { postgresDialect } from "./dialect.ts";
+import { preflight } from "./preflight.ts";
+import { PostgresSession } from "./session.ts";
+
+const MAX_NAME_BYTES = 63;
+
+const { ssl_mode, ...server } = serverShape;
+const settings = z.preprocess(
+  withLegacySsl,
+  z.object({
+    ...server,
+    schema: lineSetting("Schema")
+      .refine(
+        (name) => Buffer.byteLength(name) <= MAX_NAME_BYTES,
+        `A schema's name has at most ${MAX_NAME_BYTES} bytes`,
+      )
+      .default("public")
+      .meta({ title: "Schema", description: "Where the tables are created." }),
+    cdc_deletion_mode: deletionSetting,
+    ssl_mode,
+  }),
+);
+type Settings = z.infer<typeof settings>;
+
+export const postgresDestination: DestinationConnector<Settings> = {
+  type: "postgres",
+  title: "PostgreSQL",
+  description: "Typed tables in a PostgreSQL database.",
+  definitionId: "25c5221d-dce2-4163-ade9-739ef790f503",
+  settings,
+  create(settings): Destination {
+    return {
+      deletion: deletionOf(settings.cdc_deletion_mode),
+      naming: {
+        defaultNamespace: settings.schema,
+        maxTableBytes: MAX_NAME_BYTES,
+        maxColumnBytes: MAX_NAME_BYTES,
+        tablesIgnoreCase: false,
+        columnsIgnoreCase: false,
+        reservedColumns: ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
+        legalTableName: (name) => name,
+      },
+      check: () => preflight(settings, settings.schema),
+      begin: (connectionId, context) => begin(settings, connectionId, context),
+    };
+  },
+};
+
+const RELATIONS = `SELECT nspname AS namespace, relname AS name
+  FROM pg_namespace n LEFT JOIN pg_class c ON c.relnamespace = n.oid WHERE nspname !~ '^pg_'`;
+/** The start time tells a session from a later one that got the same process id. */
+const SESSION_IDENTITY = "pid || ' ' || backend_start";
+const INSTALL_LOCK = "hashtext('rowtide: install')";
+
+async function begin(settings: Settings, connectionId: string, { signal, log }: RunContext): Promise<Writer> {
+  const connection = await PostgresConnection.open(settings, {
+    signal,
+    log,
+    settings: { lc_monetary: "C", default_transaction_isolation: "read committed" },
+  });
+  try {
+    const query: Query = (sql) => connection.query(sql);
+    const books = new Bookkeeping(settings.schema, connectionId, false);
+    // The source forgets what is committed here, so a commit must survive a crash of this server.
+    await connection.run(
+      "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
+    );
+    if ((await query(books.installed)).length === 0) {
+      await books.survey(query, RELATIONS);
+      await connection.run(`SELECT pg_advisory_xact_lock(${INSTALL_LOCK}); ${books.install(true)}`);
+    }
+    // A stalled attempt may hold locks that this one needs.
+    await connection.run(
+      `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE ${SESSION_IDENTITY} = (${books.recordedWriter})`,
+    );
+    const self = `(SELECT ${SESSION_IDENTITY} FROM pg_stat_activity WHERE pid = pg_backend_pid())`;
+    const attempt = await books.takeOver(query, self, RELATIONS);
+    return new SqlWriter(postgresDialect, new PostgresSession(connection), books, attempt);
+  } catch (error) {
+    await connection.close();
+    throw error;
+  }
+}

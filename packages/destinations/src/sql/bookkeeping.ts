@@ -1,0 +1,142 @@
+import {
+  type CheckpointEntries,
+  formatTooNew,
+  INTERNAL_PREFIX,
+  type Owner,
+  quoteName,
+  quoteTable,
+  quoteText,
+  type TableName,
+  tableId,
+} from "@rowtide/core";
+
+const FORMAT_VERSION = 1;
+const OWN_TABLES = ["connections", "checkpoints", "tables"];
+
+/** Runs a statement at once and returns its rows. Every column that is read here is text. */
+export type Query = <Row extends object>(sql: string) => Promise<Row[]>;
+
+export interface Attempt {
+  readonly epoch: string;
+  /** The latest `_airbyte_extracted_at` so far, in microseconds. */
+  readonly extractedAt: number;
+  readonly checkpoint: CheckpointEntries;
+}
+
+/** Rowtide's own three tables in a destination: each connection's epoch, its checkpoint, and the tables it made. */
+export class Bookkeeping {
+  readonly connections: string;
+  private readonly checkpoints: string;
+  private readonly tables: string;
+  private readonly schema: string;
+  private readonly connectionId: string;
+  private readonly id: string;
+  private readonly nameOf: (table: TableName) => string;
+  private readonly owners = new Map<string, Owner>();
+  private readonly schemas = new Set<string>();
+
+  constructor(schema: string, connectionId: string, ignoreCase: boolean) {
+    const own = (name: string): string => quoteTable({ namespace: schema, name: INTERNAL_PREFIX + name });
+    this.connections = own("connections");
+    this.checkpoints = own("checkpoints");
+    this.tables = own("tables");
+    this.schema = schema;
+    this.connectionId = connectionId;
+    this.id = quoteText(connectionId);
+    this.nameOf = (table) => (ignoreCase ? tableId(table).toLowerCase() : tableId(table));
+  }
+
+  /** A query that has a row if Rowtide's own tables are all there. */
+  get installed(): string {
+    const names = OWN_TABLES.map((name) => quoteText(INTERNAL_PREFIX + name)).join(", ");
+    return `SELECT 1 FROM information_schema.tables
+      WHERE table_schema = ${quoteText(this.schema)} AND table_name IN (${names}) HAVING count(*) = ${OWN_TABLES.length}`;
+  }
+
+  /** Reads what exists from `listing`, a query for the `namespace` and `name` of each schema and relation. */
+  async survey(query: Query, listing: string): Promise<void> {
+    for (const { namespace, name } of await query<{ namespace: string; name: string | null }>(listing)) {
+      this.schemas.add(namespace);
+      if (name !== null) this.owners.set(this.nameOf({ namespace, name }), "someone else");
+    }
+  }
+
+  /** `keyed` adds primary keys, without which PostgreSQL refuses updates in a database that publishes all tables. */
+  install(keyed: boolean): string {
+    const key = (columns: string): string => (keyed ? `, PRIMARY KEY (${columns})` : "");
+    return `${this.createSchema(this.schema)}
+      CREATE TABLE IF NOT EXISTS ${this.connections} (connection_id text NOT NULL, format integer NOT NULL,
+        epoch bigint NOT NULL, extracted_at bigint NOT NULL, writer text ${key("connection_id")});
+      CREATE TABLE IF NOT EXISTS ${this.checkpoints} (connection_id text NOT NULL, entry text NOT NULL,
+        value text NOT NULL ${key("connection_id, entry")});
+      CREATE TABLE IF NOT EXISTS ${this.tables} (table_schema text NOT NULL, table_name text NOT NULL,
+        connection_id text NOT NULL ${key("table_schema, table_name")})`;
+  }
+
+  /** Empty when the schema exists: PostgreSQL would ask for the right to create it all the same. */
+  createSchema(name: string): string {
+    if (this.schemas.has(name)) return "";
+    this.schemas.add(name);
+    return `CREATE SCHEMA IF NOT EXISTS ${quoteName(name)};`;
+  }
+
+  /** A query for the database session that the latest attempt recorded. */
+  get recordedWriter(): string {
+    return `SELECT writer FROM ${this.connections} WHERE connection_id = ${this.id}`;
+  }
+
+  /** Takes the next epoch. `writer` is an expression that identifies this database session. */
+  async takeOver(query: Query, writer: string, listing: string): Promise<Attempt> {
+    const mine = `connection_id = ${this.id}`;
+    await query(
+      `INSERT INTO ${this.connections} SELECT ${this.id}, ${FORMAT_VERSION}, 0, 0, NULL
+       WHERE NOT EXISTS (SELECT 1 FROM ${this.connections} WHERE ${mine})`,
+    );
+    const [head] = await query<{ format: string; epoch: string; extracted_at: string }>(
+      `UPDATE ${this.connections} SET epoch = epoch + 1, writer = ${writer} WHERE ${mine}
+       RETURNING format::text AS format, epoch::text AS epoch, extracted_at::text AS extracted_at`,
+    );
+    if (Number(head!.format) !== FORMAT_VERSION) throw formatTooNew(this.connections);
+    // Only now, so that the last commit of an earlier attempt is seen whole or not at all.
+    await this.survey(query, listing);
+    const made = await query<TableName & { connection_id: string }>(
+      `SELECT table_schema AS namespace, table_name AS name, connection_id FROM ${this.tables}`,
+    );
+    for (const table of made) {
+      if (table.connection_id !== this.connectionId || this.owner(table) === "nobody") continue;
+      this.owners.set(this.nameOf(table), "this connection");
+    }
+    const entries = await query<{ entry: string; value: string }>(
+      `SELECT entry, value FROM ${this.checkpoints} WHERE ${mine}`,
+    );
+    const checkpoint = new Map(entries.map(({ entry, value }) => [entry, JSON.parse(value)]));
+    return { epoch: head!.epoch, extractedAt: Number(head!.extracted_at), checkpoint };
+  }
+
+  owner(table: TableName): Owner {
+    return this.owners.get(this.nameOf(table)) ?? "nobody";
+  }
+
+  /** Records a new table as this connection's, in place of any earlier one of that name. */
+  claim(table: TableName): string {
+    this.owners.set(this.nameOf(table), "this connection");
+    const [schema, name] = [quoteText(table.namespace), quoteText(table.name)];
+    return `DELETE FROM ${this.tables} WHERE table_schema = ${schema} AND table_name = ${name};
+      INSERT INTO ${this.tables} VALUES (${schema}, ${name}, ${this.id})`;
+  }
+
+  store(entries: CheckpointEntries): string {
+    const names = [...entries.keys()].map(quoteText);
+    const rows = [...entries].map(
+      ([name, value]) => `(${this.id}, ${quoteText(name)}, ${quoteText(JSON.stringify(value))})`,
+    );
+    return `DELETE FROM ${this.checkpoints} WHERE connection_id = ${this.id} AND entry IN (${names.join(", ")});
+      INSERT INTO ${this.checkpoints} VALUES ${rows.join(", ")}`;
+  }
+
+  /** Returns a row only while no later attempt has begun. */
+  guard(attempt: Attempt, extractedAt: number): string {
+    return `UPDATE ${this.connections} SET extracted_at = ${extractedAt}
+      WHERE connection_id = ${this.id} AND epoch = ${attempt.epoch} RETURNING 1`;
+  }
+}

@@ -1,0 +1,135 @@
+import {
+  ABSENT_CELL,
+  Batch,
+  type Column,
+  CURSOR,
+  DELETED_AT,
+  EXTRACTED_AT,
+  INTERNAL_PREFIX,
+  META,
+  type NetChanges,
+  Op,
+  quoteName,
+  quoteTable,
+  type Target,
+  UPDATED_AT,
+} from "@rowtide/core";
+import type { Dialect } from "./session.ts";
+import { columnList, deleteEqualRows, pairEqualRows, sameKey } from "./table-statements.ts";
+
+const OP = `${INTERNAL_PREFIX}op`;
+/** A `1` for each column whose value is absent, and a `0` for the others. */
+const ABSENT = `${INTERNAL_PREFIX}absent`;
+const ORIGIN = `${INTERNAL_PREFIX}origin_`;
+
+/** Net changes, split by the way that they reach the mirror. */
+export interface SplitChanges {
+  /** Loaded straight into it. */
+  readonly inserts: Batch;
+  /** Loaded into a temporary table, and applied from there. */
+  readonly delta: Batch;
+  readonly ops: ReadonlySet<Op>;
+  readonly absentColumns: ReadonlySet<Column>;
+}
+
+export function splitChanges(target: Target, { batch, origins }: NetChanges): SplitChanges {
+  const inserts = new Batch(target.columns, batch.data);
+  const delta = new Batch(deltaColumns(target), batch.data);
+  const ops = new Set<Op>();
+  const absentColumns = new Set<Column>();
+  for (let row = 0; row < batch.rowCount; row++) {
+    const op = batch.ops[row] as Op;
+    const direct = op === Op.Insert || (op === Op.Update && target.key.length === 0);
+    const into = direct ? inserts : delta;
+    into.startRowFrom(batch, row, op);
+    for (let column = 0; column < batch.width; column++) into.addCell(batch, row, column);
+    if (direct) continue;
+
+    ops.add(op);
+    const opStart = batch.data.length;
+    batch.data.integer(op);
+    delta.endCell(opStart);
+    const origin = origins.size > 0 ? origins.get(row) : undefined;
+    if (origin) {
+      const absent = target.columns.map((_, column) => batch.start(row, column) === ABSENT_CELL);
+      for (const [index, column] of target.columns.entries()) if (absent[index]) absentColumns.add(column);
+      for (const text of [absent.map(Number).join(""), ...origin]) delta.addText(text);
+    } else {
+      for (let extra = 0; extra <= target.key.length; extra++) delta.addNull();
+    }
+  }
+  return { inserts, delta, ops, absentColumns };
+}
+
+function deltaColumns(target: Target): Column[] {
+  return [
+    ...target.columns,
+    { name: OP, type: { kind: "integer", bits: 16 }, sourceType: "smallint" },
+    { name: ABSENT, type: { kind: "text" }, sourceType: "text" },
+    ...target.key.map((key, index) => ({ ...target.columns.find(({ name }) => name === key)!, name: ORIGIN + index })),
+  ];
+}
+
+/** The statements that apply the temporary table `delta` to the mirror. */
+export function applyDelta(
+  dialect: Dialect,
+  target: Target,
+  delta: string,
+  changes: SplitChanges,
+  softDelete: boolean,
+): string[] {
+  if (target.key.length === 0) return applyWithoutKey(dialect, target, delta, changes, softDelete);
+  const table = quoteTable(target);
+  const statements = changes.absentColumns.size > 0 ? [fillAbsent(target, delta, changes.absentColumns)] : [];
+  const remove = `DELETE FROM ${table} t USING ${delta} s WHERE ${sameKey(target)}`;
+  const updated = `FROM ${delta} WHERE ${OP} = ${Op.Update}`;
+
+  if (dialect.declaresKeys) {
+    const columns = columnList(target.columns);
+    const values = [...target.columns.map(({ name }) => name), EXTRACTED_AT, META]
+      .filter((name) => !target.key.includes(name))
+      .map((name) => `${quoteName(name)} = excluded.${quoteName(name)}`);
+    if (changes.ops.has(Op.Delete)) statements.push(`${remove} AND s.${OP} = ${Op.Delete}`);
+    if (changes.ops.has(Op.Update)) {
+      statements.push(`INSERT INTO ${table} (${columns}) SELECT ${columns} ${updated}
+        ON CONFLICT (${target.key.map(quoteName).join(", ")}) DO UPDATE SET ${values.join(", ")}`);
+    }
+    return statements;
+  }
+  if (target.kept.length > 0) {
+    const values = target.kept.map(({ name }) => `${quoteName(name)} = t.${quoteName(name)}`);
+    statements.push(`UPDATE ${delta} s SET ${values.join(", ")} FROM ${table} t WHERE ${sameKey(target)}`);
+  }
+  const columns = columnList([...target.columns, ...target.kept]);
+  return [...statements, remove, `INSERT INTO ${table} (${columns}) SELECT ${columns} ${updated}`];
+}
+
+/** Takes absent values from the mirror's rows as they were, before anything in it changes. */
+function fillAbsent(target: Target, delta: string, absent: ReadonlySet<Column>): string {
+  const values = target.columns.flatMap((column, index) => {
+    const name = quoteName(column.name);
+    return absent.has(column)
+      ? `${name} = CASE substr(s.${ABSENT}, ${index + 1}, 1) WHEN '1' THEN t.${name} ELSE s.${name} END`
+      : [];
+  });
+  const atOrigin = target.key.map((name, index) => `t.${quoteName(name)} = s.${ORIGIN}${index}`);
+  return `UPDATE ${delta} s SET ${values.join(", ")} FROM ${quoteTable(target)} t WHERE ${atOrigin.join(" AND ")}`;
+}
+
+function applyWithoutKey(
+  dialect: Dialect,
+  target: Target,
+  delta: string,
+  { ops }: SplitChanges,
+  softDelete: boolean,
+): string[] {
+  if (!softDelete) return [deleteEqualRows(dialect, target, delta)];
+  const rows = (op: Op): string => `(SELECT * FROM ${delta} WHERE ${OP} = ${op}) changes`;
+  const statements = ops.has(Op.Before) ? [deleteEqualRows(dialect, target, rows(Op.Before))] : [];
+  if (ops.has(Op.Delete)) {
+    const marks = [DELETED_AT, UPDATED_AT, CURSOR, EXTRACTED_AT];
+    statements.push(`UPDATE ${quoteTable(target)} t SET ${marks.map((name) => `${name} = s.${name}`).join(", ")}
+      FROM (${pairEqualRows(dialect, target, rows(Op.Delete), marks)}) s WHERE t.${dialect.rowId} = s.id`);
+  }
+  return statements;
+}

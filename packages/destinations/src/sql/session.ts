@@ -1,0 +1,48 @@
+import { type Batch, type Column, choiceSetting, type TargetColumn } from "@rowtide/core";
+import type { ValueLimit } from "../values/limits.ts";
+
+export const deletionSetting = choiceSetting(["Hard delete", "Soft delete"]).default("Hard delete").meta({
+  title: "Deleted rows",
+  description: "Whether a mirror removes a deleted row, or keeps it with _ab_cdc_deleted_at set.",
+});
+
+export function deletionOf(setting: "Hard delete" | "Soft delete"): "hard" | "soft" {
+  return setting === "Soft delete" ? "soft" : "hard";
+}
+
+/** Where the databases differ. */
+export interface Dialect {
+  typeOf(column: Column): string;
+  limitsOf(column: TargetColumn): ValueLimit[];
+  /** The type of `_airbyte_meta`. */
+  readonly metaType: string;
+  /** The hidden column that tells equal rows apart. */
+  readonly rowId: string;
+  readonly temporarySchema: string;
+  /** Whether mirrors declare their key, and are then written by upsert rather than by delete and insert. */
+  readonly declaresKeys: boolean;
+}
+
+export interface Load {
+  /** Quoted. */
+  readonly table: string;
+  /** Its columns, and then `_airbyte_extracted_at` and `_airbyte_meta`, are what the table gets. */
+  readonly batch: Batch;
+  /** The canonical text of `_airbyte_extracted_at`. */
+  readonly extractedAt: string;
+  /** Whether this transaction created the table. */
+  readonly fresh: boolean;
+}
+
+/**
+ * One transaction after another. `run` and `load` only accept work, in order; it is done, at the latest, by `commit`,
+ * and a failure may surface at any later call.
+ */
+export interface SqlSession {
+  run(sql: string): Promise<void>;
+  load(load: Load): Promise<void>;
+  /** Runs `guard`, a statement that returns a row only while this attempt holds the epoch, and commits if it does. */
+  commit(guard: string): Promise<boolean>;
+  isDue(): boolean;
+  close(): Promise<void>;
+}

@@ -1,0 +1,141 @@
+import {
+  type Batch,
+  type CheckpointEntries,
+  type DeletionMark,
+  formatInstant,
+  INTERNAL_PREFIX,
+  type NetChanges,
+  nowInMicroseconds,
+  type Owner,
+  type PublishMode,
+  quoteTable,
+  RowtideError,
+  shortHash,
+  type TableName,
+  type Target,
+  type Writer,
+} from "@rowtide/core";
+import { enforceLimits } from "../values/limits.ts";
+import type { Attempt, Bookkeeping } from "./bookkeeping.ts";
+import { applyDelta, splitChanges } from "./merge.ts";
+import type { Dialect, SqlSession } from "./session.ts";
+import { alterColumns, createTable, markAllDeleted, publish, stagingTable } from "./table-statements.ts";
+
+/** Writes to any SQL database, as bulk loads and set-wise statements. */
+export class SqlWriter implements Writer {
+  readonly checkpoint: CheckpointEntries;
+  private readonly dialect: Dialect;
+  private readonly session: SqlSession;
+  private readonly books: Bookkeeping;
+  private readonly attempt: Attempt;
+  private readonly deltaTables = new Set<string>();
+  private lastExtractedAt: number;
+  private transactionTime: string | null = null;
+
+  constructor(dialect: Dialect, session: SqlSession, books: Bookkeeping, attempt: Attempt) {
+    this.dialect = dialect;
+    this.session = session;
+    this.books = books;
+    this.attempt = attempt;
+    this.checkpoint = attempt.checkpoint;
+    this.lastExtractedAt = attempt.extractedAt;
+  }
+
+  owner(target: TableName): Owner {
+    return this.books.owner(target);
+  }
+
+  stage(target: Target): Promise<void> {
+    const table = createTable(this.dialect, stagingTable(target), [...target.columns, ...target.kept]);
+    return this.session.run(this.books.createSchema(target.namespace) + table);
+  }
+
+  writeStaged(target: Target, batch: Batch): Promise<void> {
+    this.fit(batch, target);
+    return this.load(stagingTable(target), batch, true);
+  }
+
+  publish(target: Target, previous: Target | null, mode: PublishMode, mark: DeletionMark): Promise<void> {
+    const statements = publish(this.dialect, { target, previous, mode, mark, extractedAt: this.extractedAt });
+    return this.run(previous ? statements : [...statements, this.books.claim(target)]);
+  }
+
+  alter(target: Target, previous: Target): Promise<void> {
+    return this.run(alterColumns(this.dialect, target, previous, true));
+  }
+
+  append(target: Target, batch: Batch): Promise<void> {
+    this.fit(batch, target);
+    return this.load(quoteTable(target), batch);
+  }
+
+  async merge(target: Target, net: NetChanges): Promise<void> {
+    this.fit(net.batch, target);
+    const changes = splitChanges(target, net);
+    // With no key, a delete may mean a row of this very batch. With one, a key is free only after its delete.
+    const insertsFirst = target.key.length === 0;
+    if (insertsFirst) await this.load(quoteTable(target), changes.inserts);
+    if (changes.delta.rowCount > 0) {
+      const delta = await this.deltaTable(changes.delta, target);
+      await this.load(delta, changes.delta);
+      await this.run([...applyDelta(this.dialect, target, delta, changes, net.softDelete), `TRUNCATE ${delta}`]);
+    }
+    if (!insertsFirst) await this.load(quoteTable(target), changes.inserts);
+  }
+
+  empty(target: Target, mark: DeletionMark | null): Promise<void> {
+    return this.session.run(
+      mark ? markAllDeleted(target, mark, this.extractedAt) : `DELETE FROM ${quoteTable(target)}`,
+    );
+  }
+
+  isDue(): boolean {
+    return this.session.isDue();
+  }
+
+  async commit(changed: CheckpointEntries): Promise<void> {
+    await this.session.run(this.books.store(changed));
+    if (!(await this.session.commit(this.books.guard(this.attempt, this.lastExtractedAt)))) {
+      throw new RowtideError("TAKEN_OVER", "A later attempt of this connection has taken over the destination.", {
+        hint: "Nothing is lost: the later attempt does the work.",
+        retryable: true,
+      });
+    }
+    this.transactionTime = null;
+  }
+
+  close(): Promise<void> {
+    return this.session.close();
+  }
+
+  /** One time for the whole transaction, later than every earlier one even if the clock steps back. */
+  private get extractedAt(): string {
+    if (this.transactionTime === null) {
+      this.lastExtractedAt = Math.max(nowInMicroseconds(), this.lastExtractedAt + 1);
+      this.transactionTime = formatInstant(this.lastExtractedAt);
+    }
+    return this.transactionTime;
+  }
+
+  private fit(batch: Batch, target: Target): void {
+    enforceLimits(batch, target, this.dialect.limitsOf);
+  }
+
+  private async load(table: string, batch: Batch, fresh = false): Promise<void> {
+    if (batch.rowCount > 0) await this.session.load({ table, batch, fresh, extractedAt: this.extractedAt });
+  }
+
+  private async run(statements: readonly string[]): Promise<void> {
+    if (statements.length > 0) await this.session.run(statements.join(";\n"));
+  }
+
+  /** A temporary table with the delta's columns. Mirrors of the same shape share one. */
+  private async deltaTable(delta: Batch, target: Target): Promise<string> {
+    const columns = [...delta.columns, ...target.kept];
+    const name = `${INTERNAL_PREFIX}delta_${shortHash(createTable(this.dialect, "", columns))}`;
+    const table = `${this.dialect.temporarySchema}.${name}`;
+    if (!this.deltaTables.has(table)) await this.session.run(createTable(this.dialect, name, columns, true));
+    this.deltaTables.add(table);
+    return table;
+  }
+}
