@@ -10,10 +10,10 @@ export interface RedisServer {
 }
 
 /** A throwaway Redis that keeps nothing on disk. Give the port of a stopped one to play a restart. */
-export async function startRedis(options: { port?: number } = {}): Promise<RedisServer> {
+export async function startRedis(options: { port?: number; args?: readonly string[] } = {}): Promise<RedisServer> {
   const port = options.port ?? (await freePort());
   const command = [await installedProgram("redis"), "--bind", LOOPBACK, "--port", String(port), "--save", ""];
-  const server = spawnTethered(command, { cwd: temporaryFolder(), orphanSignal: "KILL" });
+  const server = spawnTethered([...command, ...(options.args ?? [])], { cwd: temporaryFolder(), orphanSignal: "KILL" });
   await untilServing(server, () => server.output().includes("Ready to accept connections"));
   return { url: `redis://${LOOPBACK}:${port}`, port, stop: () => server.stop("SIGKILL") };
 }
