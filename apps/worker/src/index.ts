@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { PlatformConfig } from "@rowtide/control";
+import {
+  applyRetention,
+  fireSchedules,
+  offerDueJobs,
+  openServices,
+  reportFault,
+  runDueCleanups,
+  tradeInDemoShop,
+} from "@rowtide/control/worker-api";
+import { Runner } from "./runner.ts";
+
+const SECOND = 1000;
+
+export interface WorkerOptions {
+  /** How many jobs run at once. */
+  readonly concurrency?: number;
+  /** The wait before each retry. A job that fails once more than this has entries has failed for good. */
+  readonly retryDelaysMs?: readonly number[];
+}
+
+export interface RunningWorker {
+  /** Stops the jobs in hand, and leaves them for the next worker. */
+  close(): Promise<void>;
+}
+
+/** Runs jobs and schedules. Any number of workers may share a store. */
+export async function startWorker(config: PlatformConfig, options: WorkerOptions = {}): Promise<RunningWorker> {
+  const { concurrency = 8, retryDelaysMs = [1, 3, 10, 30, 60].map((seconds) => seconds * SECOND) } = options;
+  const services = await openServices(config);
+  const runner = new Runner(services, retryDelaysMs);
+  try {
+    await runner.stayPresent();
+  } catch (error) {
+    await services.close();
+    throw error;
+  }
+  const consumer = services.queue.consume(concurrency, (connectionId) => runner.take(connectionId));
+
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  const repeat = async (doing: string, intervalMs: number, duty: () => Promise<void>): Promise<void> => {
+    while (!signal.aborted) {
+      await duty().catch((error: unknown) => reportFault(doing, error));
+      // Just after the clock's beat, which is when schedules fall due.
+      await sleep(intervalMs - (Date.now() % intervalMs) + 2, null, { signal }).catch(() => {});
+    }
+  };
+  const duties = [
+    repeat("Reaching Rowtide's own database", SECOND, () => runner.stayPresent()),
+    repeat("Looking for jobs", SECOND, () => fireSchedules(services).then(() => offerDueJobs(services))),
+    repeat("Removing unused slots", 2 * SECOND, () => runDueCleanups(services, signal)),
+    repeat("Deleting old jobs", 600 * SECOND, () => applyRetention(services.store)),
+    repeat("Changing the demo shop", SECOND, () => tradeInDemoShop(services)),
+  ];
+
+  let closing: Promise<void> | undefined;
+  const close = async (): Promise<void> => {
+    stopping.abort();
+    await Promise.all([runner.drain(), ...duties]);
+    await consumer.close();
+    await runner.leave();
+    await services.close();
+  };
+  return { close: () => (closing ??= close()) };
+}

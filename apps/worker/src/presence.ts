@@ -1,0 +1,72 @@
+import { clientConfig, lockKey, STOP_CHANNEL, WORKER_LOCK } from "@rowtide/control/worker-api";
+import pg from "pg";
+
+/** How long a worker may be frozen or cut off before the store ends its session and others take its jobs. */
+const SILENCE_MS = 30_000;
+
+/**
+ * A worker's own session in the store. Its advisory locks say that the worker lives and which connections it runs.
+ * They go the moment that the process dies, so no one waits for a lease to run out.
+ */
+export class Presence {
+  private readonly session: pg.Client;
+  private readonly ending = new AbortController();
+  /** A session can take its own lock twice, so it has to remember which it holds. */
+  private readonly held = new Set<string>();
+  private lastStatement: Promise<unknown> = Promise.resolve();
+
+  private constructor(databaseUrl: string) {
+    this.session = new pg.Client({ ...clientConfig(databaseUrl), query_timeout: SILENCE_MS });
+    this.session.on("error", () => this.close());
+  }
+
+  static async open(databaseUrl: string, onStop: (jobId: number) => void): Promise<Presence> {
+    const presence = new Presence(databaseUrl);
+    await presence.session.on("notification", ({ payload }) => onStop(Number(payload))).connect();
+    await presence.query(
+      `SET application_name = 'rowtide worker'; SET idle_session_timeout = ${SILENCE_MS};
+       LISTEN ${STOP_CHANNEL}; SELECT pg_advisory_lock_shared(${lockKey(WORKER_LOCK)})`,
+    );
+    return presence;
+  }
+
+  /** Aborts when the session ends, and with it every lock. */
+  get lost(): AbortSignal {
+    return this.ending.signal;
+  }
+
+  async heartbeat(): Promise<void> {
+    await this.query("SELECT");
+  }
+
+  /** Runs `work` as the connection's only job anywhere. Gives false if someone else has the connection. */
+  async holding(connectionId: string, work: () => Promise<void>): Promise<boolean> {
+    if (this.held.has(connectionId)) return false;
+    this.held.add(connectionId);
+    try {
+      const key = lockKey(connectionId);
+      const { rows } = await this.query(`SELECT pg_try_advisory_lock(${key}) AS taken`);
+      if (!rows[0].taken) return false;
+      try {
+        await work();
+      } finally {
+        if (!this.lost.aborted) await this.query(`SELECT pg_advisory_unlock(${key})`);
+      }
+      return true;
+    } finally {
+      this.held.delete(connectionId);
+    }
+  }
+
+  async close(): Promise<void> {
+    this.ending.abort();
+    await this.session.end();
+  }
+
+  /** One statement at a time. After a failed one it is unknown which locks are held, so the session is given up. */
+  private query(sql: string): Promise<pg.QueryResult> {
+    const result = this.lastStatement.then(() => this.session.query(sql));
+    this.lastStatement = result.catch(() => this.close());
+    return result;
+  }
+}

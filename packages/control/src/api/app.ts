@@ -1,0 +1,101 @@
+import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { z } from "zod";
+import { findSession, requireSameOrigin } from "../auth/browser.ts";
+import { isValidBearer } from "../auth/credentials.ts";
+import { notFound, parse, Refusal } from "../problems.ts";
+import type { Services } from "../services.ts";
+import { accessRoutes, accessTokenRoute } from "./access-routes.ts";
+import { connectionRoutes } from "./connection-routes.ts";
+import { endpointRoutes } from "./endpoint-routes.ts";
+import { readBody, readQuery } from "./input.ts";
+import { installationRoutes } from "./installation-routes.ts";
+import { jobRoutes } from "./job-routes.ts";
+import { openApiDocument } from "./openapi.ts";
+import { problemResponse } from "./problem-response.ts";
+import { API_ROOT, type Route, route } from "./route.ts";
+
+const MAX_BODY_BYTES = 8 * 1024 * 1024;
+const MAX_ANONYMOUS_BODY_BYTES = 16 * 1024;
+
+const ROUTES: readonly Route[] = [
+  ...installationRoutes,
+  ...accessRoutes,
+  ...endpointRoutes,
+  ...connectionRoutes,
+  ...jobRoutes,
+  route({
+    method: "GET",
+    path: "/openapi.json",
+    summary: "Get this description of the API",
+    response: z.record(z.string(), z.unknown()),
+    handle: () => openApiDocument(ROUTES),
+  }),
+];
+
+/** Airbyte's clients resolve their token URL against the server's, with results that depend on the slashes typed. */
+const TOKEN_ROOTS = ["", "/v1", "/api/v1", "/api/public", `${API_ROOT}/v1`];
+
+export function createApp(services: Services): Hono {
+  const app = new Hono({ strict: false });
+  app.use(async (http, next) => {
+    await next();
+    http.header("cache-control", "no-store");
+    http.header("x-content-type-options", "nosniff");
+  });
+  for (const operation of ROUTES) mount(app, services, API_ROOT, operation);
+  for (const root of TOKEN_ROOTS) mount(app, services, root, accessTokenRoute);
+  for (const path of new Set(ROUTES.map(({ path }) => path))) {
+    const allowed = ROUTES.flatMap((operation) => (operation.path === path ? operation.method : [])).join(", ");
+    app.all(API_ROOT + path, (http) => {
+      const message = `${http.req.method} is not offered here.`;
+      const response = problemResponse(new Refusal(405, "METHOD_NOT_ALLOWED", message, `Use ${allowed}.`));
+      response.headers.set("allow", allowed);
+      return response;
+    });
+  }
+  app.all(`${API_ROOT}/views/*`, () => {
+    throw new Refusal(404, "NOT_SUPPORTED", "Views are not supported.", "Sync a view of the source with full refresh.");
+  });
+  app.notFound(({ req }) =>
+    problemResponse(new Refusal(404, "NOT_FOUND", `The API has no ${req.path}.`, `See ${API_ROOT}/openapi.json.`)),
+  );
+  return app.onError(problemResponse);
+}
+
+function mount(app: Hono, services: Services, root: string, operation: Route): void {
+  const maxSize = operation.access ? MAX_ANONYMOUS_BODY_BYTES : MAX_BODY_BYTES;
+  const onError = (): never => {
+    throw new Refusal(413, "BODY_TOO_LARGE", `The body is over ${maxSize} bytes.`, "Send less.");
+  };
+  app.on(
+    operation.method,
+    root + operation.path,
+    async (http, next) => {
+      await authorize(services, operation, http);
+      await next();
+    },
+    bodyLimit({ maxSize, onError }),
+    async (http) => {
+      const query = operation.query && parse(operation.query, readQuery(http.req));
+      const body = operation.body && parse(operation.body, await readBody(http.req, operation.acceptsForm ?? false));
+      const { workspaceId = services.workspaceId } = (body ?? {}) as { workspaceId?: string };
+      if (workspaceId !== services.workspaceId) throw notFound("workspace", workspaceId);
+      const result = await operation.handle({ services, body, query, http });
+      return operation.response ? http.json(result as object) : http.body(null, 204);
+    },
+  );
+}
+
+async function authorize(services: Services, { access }: Route, http: Context): Promise<void> {
+  if (access === "anyone") return;
+  if (access === "browser") return requireSameOrigin(http);
+  const token = /^Bearer\s+(.+)$/i.exec(http.req.header("authorization") ?? "")?.[1];
+  if (token) {
+    if (await isValidBearer(services, token)) return;
+  } else if (await findSession(services, http)) {
+    return requireSameOrigin(http);
+  }
+  const message = token ? "The token is wrong, revoked or expired." : "This request is not signed in.";
+  throw new Refusal(401, "UNAUTHORIZED", message, "Sign in, or send a valid token as `Authorization: Bearer <token>`.");
+}

@@ -1,0 +1,147 @@
+import type { Connection } from "../api-types.ts";
+import { readerOf } from "../catalog/cleanups.ts";
+import { deleteConnection } from "../catalog/connection-removal.ts";
+import {
+  checkConnection,
+  checkDraft,
+  createConnection,
+  editConnection,
+  findConnection,
+  type LoadedConnection,
+  upcomingRuns,
+  WITH_ENDPOINTS,
+} from "../catalog/connections.ts";
+import { sourceOf } from "../catalog/connectors.ts";
+import { describeStream, streamsOf } from "../catalog/streams.ts";
+import { checkResult, pageOf } from "../schemas/common.ts";
+import * as schemas from "../schemas/connections.ts";
+import type { Services } from "../services.ts";
+import { checkResultOf } from "./endpoint-routes.ts";
+import { summarizeJob } from "./job-routes.ts";
+import { epochSecondsOf, OLDEST_FIRST, paged, pathId, type Route, route } from "./route.ts";
+
+const ONE = "/connections/:connectionId";
+const RUNS_PREVIEWED = 5;
+
+async function describe({ store, workspaceId }: Services, row: LoadedConnection): Promise<Connection> {
+  const where = { connectionId: row.id };
+  const lastJob = await store.job.findFirst({ where, orderBy: { id: "desc" }, omit: { progress: true } });
+  return {
+    connectionId: row.id,
+    name: row.name,
+    workspaceId,
+    sourceId: row.sourceId,
+    sourceName: row.source.name,
+    sourceType: row.source.type,
+    destinationId: row.destinationId,
+    destinationName: row.destination.name,
+    destinationType: row.destination.type,
+    configurations: { streams: streamsOf(row).map(describeStream) },
+    schedule: {
+      scheduleType: row.scheduleType as Connection["schedule"]["scheduleType"],
+      cronExpression: row.cronExpression ?? undefined,
+    },
+    prefix: row.prefix,
+    namespaceDefinition: row.namespaceDefinition as Connection["namespaceDefinition"],
+    namespaceFormat: row.namespaceFormat ?? undefined,
+    nonBreakingSchemaUpdatesBehavior: row.schemaBehavior as Connection["nonBreakingSchemaUpdatesBehavior"],
+    status: row.status as Connection["status"],
+    dataResidency: "auto",
+    tags: row.tags as Connection["tags"],
+    createdAt: epochSecondsOf(row.createdAt),
+    lastJob: lastJob && summarizeJob(lastJob),
+    nextRunAt: row.nextRunAt?.toISOString() ?? null,
+  };
+}
+
+async function show(services: Services, id: string): Promise<Connection> {
+  return describe(services, await findConnection(services.store, id));
+}
+
+export const connectionRoutes: readonly Route[] = [
+  route({
+    method: "GET",
+    path: "/connections",
+    summary: "List connections",
+    query: schemas.connectionsQuery,
+    response: pageOf(schemas.connection),
+    handle(call) {
+      const { services, query } = call;
+      const where = { sourceId: query.sourceId, destinationId: query.destinationId };
+      return paged(
+        call,
+        (range) =>
+          services.store.connection.findMany({ where, include: WITH_ENDPOINTS, orderBy: OLDEST_FIRST, ...range }),
+        (row) => describe(services, row),
+      );
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/connections",
+    summary: "Create a connection",
+    body: schemas.connectionCreate,
+    response: schemas.connection,
+    handle: async ({ services, body }) => show(services, (await createConnection(services, body)).id),
+  }),
+  route({
+    method: "POST",
+    path: "/connections/check",
+    summary: "Check a connection without saving it",
+    body: schemas.connectionCheck,
+    response: checkResult,
+    handle: async ({ services, body }) => checkResultOf(await checkDraft(services, body)),
+  }),
+  route({
+    method: "GET",
+    path: ONE,
+    summary: "Get a connection",
+    response: schemas.connection,
+    handle: (call) => show(call.services, pathId(call, "connection")),
+  }),
+  route({
+    method: "PATCH",
+    path: ONE,
+    summary: "Change, pause or resume a connection",
+    body: schemas.connectionPatch,
+    response: schemas.connection,
+    async handle(call) {
+      const id = pathId(call, "connection");
+      await editConnection(call.services, id, call.body);
+      return show(call.services, id);
+    },
+  }),
+  route({
+    method: "DELETE",
+    path: ONE,
+    summary: "Delete a connection, its jobs and what it made on the source",
+    handle: (call) => deleteConnection(call.services, pathId(call, "connection")),
+  }),
+  route({
+    method: "POST",
+    path: `${ONE}/check`,
+    summary: "Check a connection",
+    response: checkResult,
+    handle: async (call) => checkResultOf(await checkConnection(call.services, pathId(call, "connection"))),
+  }),
+  route({
+    method: "GET",
+    path: `${ONE}/log-status`,
+    summary: "Ask how much of the source's log a connection holds",
+    response: schemas.logStatus,
+    async handle(call) {
+      const connection = await findConnection(call.services.store, pathId(call, "connection"));
+      return sourceOf(call.services, connection.source).logStatus(readerOf(connection));
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/schedules/preview",
+    summary: "List the next times of a cron expression",
+    body: schemas.schedulePreviewRequest,
+    response: schemas.schedulePreview,
+    handle: ({ body }) => ({
+      nextRuns: upcomingRuns(body.cronExpression, RUNS_PREVIEWED).map((time) => time.toISOString()),
+    }),
+  }),
+];

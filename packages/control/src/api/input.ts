@@ -1,0 +1,42 @@
+import type { HonoRequest } from "hono";
+import { isObject } from "../catalog/settings.ts";
+import { invalid, invalidField, Refusal } from "../problems.ts";
+
+const MAX_DEPTH = 32;
+
+export async function readBody(request: HonoRequest, acceptsForm: boolean): Promise<unknown> {
+  const text = await request.text();
+  // Many clients label JSON as a form unless told otherwise, so the text decides and not the header.
+  const isForm = acceptsForm && !text.trimStart().startsWith("{");
+  const body = isForm ? Object.fromEntries(new URLSearchParams(text)) : parseJson(text);
+  return tidy(body, []);
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's own message quotes the text, which may hold a password.
+    throw new Refusal(400, "INVALID_JSON", "The body is not valid JSON.", "Send one JSON object, in UTF-8.");
+  }
+}
+
+/** Refuses text that the store cannot hold. Null means "not given", except in a configuration, where it removes. */
+function tidy(value: unknown, path: string[]): unknown {
+  if (path.length > MAX_DEPTH) throw invalid([{ path, message: "Nested too deeply" }]);
+  if (typeof value === "string" && /[\0\p{Surrogate}]/u.test(value)) {
+    throw invalid([{ path, message: "Text cannot hold a NUL character or half of a surrogate pair" }]);
+  }
+  if (Array.isArray(value)) return value.map((item, index) => tidy(item, [...path, String(index)]));
+  if (!isObject(value)) return value;
+  const given = Object.entries(value).filter(([, inner]) => inner !== null || path[0] === "configuration");
+  return Object.fromEntries(given.map(([key, inner]) => [tidy(key, path), tidy(inner, [...path, key])]));
+}
+
+export function readQuery(request: HonoRequest): unknown {
+  const given = Object.entries(request.queries()).filter(([, values]) => values.some(Boolean));
+  for (const [name, values] of given) {
+    if (new Set(values).size > 1 && name !== "workspaceIds") throw invalidField(name, "Give it only once");
+  }
+  return Object.fromEntries(given.map(([name, values]) => [name, values[0]]));
+}

@@ -1,0 +1,40 @@
+import { STATUS_CODES } from "node:http";
+import { errorCode, RowtideError, toRowtideError } from "@rowtide/core";
+import type { Problem } from "../api-types.ts";
+import { SIGN_IN_WINDOW_SECONDS } from "../auth/admin.ts";
+import { Refusal } from "../problems.ts";
+import { reportFault } from "../report.ts";
+
+/** Prisma's codes for a row that was deleted while the request used it. */
+const VANISHED = ["P2003", "P2025"];
+/** Prisma's codes for a server that is unreachable, slow, closing or out of connections. */
+const STORE_DOWN = ["P1001", "P1002", "P1008", "P1017", "P2024", "P2037"];
+
+function toRefusal(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  // What a connector or the engine raises is about the user's servers and choices.
+  if (error instanceof RowtideError && error.code !== "INTERNAL") {
+    return new Refusal(400, error.code, error.message, error.hint);
+  }
+  const code = errorCode(error) ?? "";
+  if (VANISHED.includes(code)) {
+    return new Refusal(409, "CONFLICT", "Another request changed the same thing.", "Read it again, then retry.");
+  }
+  reportFault("Answering a request", error);
+  const { retryable, hint } = toRowtideError(error);
+  if (retryable || STORE_DOWN.includes(code)) {
+    return new Refusal(503, "STORE_UNAVAILABLE", "Rowtide cannot reach its own database.", "Try again shortly.");
+  }
+  return new Refusal(500, "INTERNAL", "The request failed. The server's output says why.", hint);
+}
+
+/** An RFC 9457 problem. */
+export function problemResponse(error: unknown): Response {
+  const { status, code, message, hint, errors } = toRefusal(error);
+  const title = STATUS_CODES[status] ?? "Error";
+  const problem: Problem = { type: "about:blank", title, status, detail: message, code, hint, errors };
+  const headers = new Headers({ "content-type": "application/problem+json" });
+  if (status === 401) headers.set("www-authenticate", "Bearer");
+  if (status === 429) headers.set("retry-after", String(SIGN_IN_WINDOW_SECONDS));
+  return new Response(JSON.stringify(problem), { status, headers });
+}

@@ -1,0 +1,69 @@
+import type { Context } from "hono";
+import type { z } from "zod";
+import { notFound } from "../problems.ts";
+import { id as idSchema, type Page, type PageQuery } from "../schemas/common.ts";
+import type { Services } from "../services.ts";
+
+export const API_ROOT = "/api/public/v1";
+
+export interface Call<Body = unknown, Query = unknown> {
+  readonly services: Services;
+  readonly body: Body;
+  readonly query: Query;
+  readonly http: Context;
+}
+
+/** One operation. The server and the OpenAPI document are both made from these. */
+export interface Route<Body = unknown, Query = unknown, Result = unknown> {
+  readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** Under API_ROOT, with parameters as `:name`. */
+  readonly path: string;
+  readonly summary: string;
+  /** Without it, a bearer token or a session is needed. `browser` needs neither, but must come from our own pages. */
+  readonly access?: "anyone" | "browser";
+  readonly body?: z.ZodType<Body>;
+  readonly acceptsForm?: boolean;
+  readonly query?: z.ZodType<Query>;
+  /** Without it, the answer is 204. */
+  readonly response?: z.ZodType<Result>;
+  handle(call: Call<Body, Query>): Promise<NoInfer<Result>> | NoInfer<Result>;
+}
+
+/** Ties a handler's types to its schemas. */
+export function route<Body, Query, Result = void>(definition: Route<Body, Query, Result>): Route {
+  return definition;
+}
+
+/** The UUID in the path parameter `<what>Id`. Anything else names nothing. */
+export function pathId({ http }: Call, what: string): string {
+  const given = http.req.param(`${what}Id`) ?? "";
+  const parsed = idSchema.safeParse(given);
+  if (!parsed.success) throw notFound(what, given);
+  return parsed.data;
+}
+
+export async function paged<Row, Item>(
+  { query: { limit, offset }, http }: Call<unknown, PageQuery>,
+  load: (range: { readonly skip: number; readonly take: number }) => Promise<Row[]>,
+  describe: (row: Row) => Item | Promise<Item>,
+): Promise<Page<Item>> {
+  const rows = await load({ skip: offset, take: limit + 1 });
+  const linkTo = (start: number): string => {
+    const url = new URL(http.req.url);
+    if (http.req.header("x-forwarded-proto") === "https") url.protocol = "https:";
+    url.searchParams.set("limit", String(limit));
+    url.searchParams.set("offset", String(start));
+    return url.href;
+  };
+  return {
+    data: await Promise.all(rows.slice(0, limit).map(describe)),
+    next: rows.length > limit ? linkTo(offset + limit) : null,
+    previous: offset > 0 ? linkTo(Math.max(0, offset - limit)) : null,
+  };
+}
+
+export const OLDEST_FIRST = [{ createdAt: "asc" as const }, { id: "asc" as const }];
+
+export function epochSecondsOf(time: Date): number {
+  return Math.floor(time.getTime() / 1000);
+}

@@ -1,0 +1,154 @@
+import { type Log, type Reader, type Source, toRowtideError } from "@rowtide/core";
+import type { Services } from "../services.ts";
+import { withLock } from "../store/session.ts";
+import {
+  type CleanupRow,
+  type ConnectionRow,
+  type EndpointRow,
+  lockRow,
+  type Prisma,
+  type Transaction,
+} from "../store/store.ts";
+import { type Sealed, type Settings, settingsOf, sourceOf } from "./connectors.ts";
+
+const JOB_STOP_MS = 20_000;
+const LONGEST_RETRY_MS = 15 * 60_000;
+
+export function readerOf({ id, ordinal }: ConnectionRow): Reader {
+  return { connectionId: id, ordinal };
+}
+
+export function cleanupFor(connection: ConnectionRow, source: EndpointRow): Prisma.CleanupCreateManyInput {
+  return { ...readerOf(connection), sourceId: source.id, type: source.type, sealedSettings: source.sealedSettings };
+}
+
+export function serverOf(services: Services, source: Sealed): string {
+  const { host, port } = settingsOf(services, "source", source);
+  return `${host}:${port}`;
+}
+
+/** The settings that decide which slot and publication a source's connections use. */
+function placeOf(services: Services, source: Sealed): string {
+  const { host, port, database, replication_method } = settingsOf(services, "source", source);
+  const { method, replication_slot, publication } = (replication_method ?? {}) as Settings;
+  return JSON.stringify([host, port, database, method, replication_slot, publication]);
+}
+
+function formerSource(services: Services, cleanup: CleanupRow): Source {
+  return sourceOf(services, { ...cleanup, id: cleanup.sourceId });
+}
+
+/**
+ * Remembers where a source's connections read before an edit. Nothing is removed yet: the new address may be
+ * another name for the same server, or a slip that is put right a minute later.
+ */
+export async function noteSourceEdit(
+  services: Services,
+  tx: Transaction,
+  before: EndpointRow,
+  after: EndpointRow,
+): Promise<void> {
+  const sourceId = after.id;
+  const place = placeOf(services, after);
+  const connections = await tx.connection.findMany({ where: { sourceId } });
+  const isLive = (cleanup: CleanupRow): boolean => connections.some(({ id }) => id === cleanup.connectionId);
+  for (const cleanup of await tx.cleanup.findMany({ where: { sourceId } })) {
+    if (placeOf(services, cleanup) !== place) continue;
+    const where = { id: cleanup.id };
+    if (isLive(cleanup)) await tx.cleanup.deleteMany({ where });
+    // A new password may be just what the clean-up was waiting for.
+    else await tx.cleanup.updateMany({ where, data: { sealedSettings: after.sealedSettings, dueAt: new Date() } });
+  }
+  if (placeOf(services, before) === place) return;
+  await tx.cleanup.updateMany({
+    where: { connectionId: { in: connections.map(({ id }) => id) } },
+    data: { leftBehind: false, dueAt: null },
+  });
+  await tx.cleanup.createMany({ data: connections.map((connection) => cleanupFor(connection, before)) });
+}
+
+/**
+ * Before a job, finds the slots that the connection has left behind: its former settings show the slot while its
+ * present ones do not. Gives whether there are any, for `retireFormerSlots` once the job has succeeded.
+ */
+export async function findFormerSlots(
+  services: Services,
+  connection: ConnectionRow & { readonly source: EndpointRow },
+  log: Log,
+): Promise<boolean> {
+  const cleanups = await services.store.cleanup.findMany({ where: { connectionId: connection.id, dueAt: null } });
+  if (cleanups.length === 0) return false;
+  const reader = readerOf(connection);
+  const source = sourceOf(services, connection.source);
+  const present = source.readsLog ? await source.logStatus(reader) : null;
+  for (const cleanup of cleanups.filter(({ leftBehind }) => !leftBehind)) {
+    // Under another slot name on the same server, the publication may still be shared.
+    const moved = serverOf(services, cleanup) !== serverOf(services, connection.source);
+    if (present && !(moved && present.slot && present.retainedBytes === null)) continue;
+    // A former server that cannot be reached proves nothing, and keeps its record.
+    const former = await formerSource(services, cleanup)
+      .logStatus(reader)
+      .catch(() => null);
+    if (typeof former?.retainedBytes !== "number" || (present && present.slot !== former.slot)) continue;
+    const where = { id: cleanup.id };
+    const { sealedSettings } = connection.source;
+    await services.store.$transaction(async (tx) => {
+      await lockRow(tx, "endpoint", connection.sourceId);
+      // What was seen says nothing about settings that have been edited since.
+      const unchanged = await tx.endpoint.count({ where: { id: connection.sourceId, sealedSettings } });
+      if (unchanged) await tx.cleanup.updateMany({ where, data: { leftBehind: true } });
+    });
+    log.warn(`The slot ${former.slot} on ${serverOf(services, cleanup)} is removed once a sync succeeds without it.`);
+  }
+  return true;
+}
+
+export async function retireFormerSlots({ store }: Services, connectionId: string): Promise<void> {
+  await store.cleanup.updateMany({
+    where: { connectionId, leftBehind: true, dueAt: null },
+    data: { dueAt: new Date() },
+  });
+}
+
+/** Waits for the jobs of deleted connections to stop, and removes their slots. Workers take up what fails. */
+export async function cleanUpAfter(services: Services, connectionIds: string[]): Promise<void> {
+  const where = { connectionId: { in: connectionIds } };
+  const unreachable = new Set<string>();
+  for (const cleanup of await services.store.cleanup.findMany({ where, orderBy: { createdAt: "desc" } })) {
+    const server = serverOf(services, cleanup);
+    if (!unreachable.has(server) && !(await runCleanup(services, cleanup, JOB_STOP_MS))) unreachable.add(server);
+  }
+}
+
+export async function runDueCleanups(services: Services, signal: AbortSignal): Promise<void> {
+  for (const cleanup of await services.store.cleanup.findMany({ where: { dueAt: { lte: new Date() } } })) {
+    if (!signal.aborted) await runCleanup(services, cleanup, 0);
+  }
+}
+
+/** The connection's lock keeps this apart from a job, which could make the slot again. */
+async function runCleanup(services: Services, { id, connectionId }: CleanupRow, waitMs: number): Promise<boolean> {
+  const { store, config } = services;
+  const done = await withLock(config.databaseUrl, connectionId, waitMs, async () => {
+    const cleanup = await store.cleanup.findUnique({ where: { id } });
+    if (!cleanup?.dueAt) return true;
+    try {
+      await formerSource(services, cleanup).release({ connectionId, ordinal: cleanup.ordinal });
+    } catch (error) {
+      const { message, hint } = toRowtideError(error);
+      const dueAt = new Date(Date.now() + Math.min(1000 * 2 ** cleanup.attempts, LONGEST_RETRY_MS));
+      await store.cleanup.updateMany({
+        where: { id },
+        data: { dueAt, lastError: message, attempts: { increment: 1 } },
+      });
+      console.warn(
+        `Connection ${connectionId} may still have a slot on ${serverOf(services, cleanup)}, which holds WAL: ` +
+          `${message} ${hint} Rowtide tries to remove it again at ${dueAt.toISOString()}.`,
+      );
+      return false;
+    }
+    await store.cleanup.deleteMany({ where: { id } });
+    return true;
+  });
+  return done ?? false;
+}

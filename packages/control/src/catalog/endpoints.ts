@@ -1,0 +1,98 @@
+import { randomUUID } from "node:crypto";
+import type { Connector, SourceConnector } from "@rowtide/core";
+import { invalidField, notFound } from "../problems.ts";
+import type { Services } from "../services.ts";
+import { type EndpointRow, lockRow, type Transaction } from "../store/store.ts";
+import { cleanUpAfter, noteSourceEdit } from "./cleanups.ts";
+import { removeConnections } from "./connection-removal.ts";
+import { CONNECTORS, connectorOf, type Role, type Sealed, type Settings, settingsOf } from "./connectors.ts";
+import { mergePatch, parseSettings } from "./settings.ts";
+
+/** A source or a destination as a request gives it. */
+export interface EndpointRequest {
+  readonly name?: string;
+  readonly configuration?: Settings;
+  readonly definitionId?: string;
+  readonly sourceType?: string;
+  readonly destinationType?: string;
+}
+
+export type EditMode = "merge" | "replace";
+
+export async function findEndpoint(store: Transaction, role: Role, id: string): Promise<EndpointRow> {
+  const row = await store.endpoint.findUnique({ where: { id, role } });
+  if (!row) throw notFound(role, id);
+  return row;
+}
+
+/** The settings that a request amounts to, checked and complete. No server is asked. */
+export function draftEndpoint(
+  services: Services,
+  role: Role,
+  request: EndpointRequest,
+  existing?: EndpointRow,
+  mode: EditMode = "replace",
+): Sealed & { readonly id: string } {
+  const id = existing?.id ?? randomUUID();
+  const { [`${role}Type`]: type, ...given } = request.configuration ?? {};
+  const connector = chooseConnector(role, [existing?.type, type, request[`${role}Type`]], request.definitionId);
+  const stored = existing && settingsOf(services, role, existing);
+  const parsed = parseSettings(connector, mergePatch(mode === "merge" ? stored : {}, given), stored);
+  const settings = role === "source" ? (connector as SourceConnector).complete(parsed, id) : parsed;
+  return { id, type: connector.type, sealedSettings: services.vault.seal(settings) };
+}
+
+function chooseConnector(role: Role, types: readonly unknown[], definitionId?: string): Connector<unknown> {
+  const named = types.filter((type) => type !== undefined && type !== null).map((type) => connectorOf(role, type));
+  if (definitionId) {
+    const defined = CONNECTORS[role].find((connector) => connector.definitionId === definitionId);
+    if (!defined) throw invalidField("definitionId", `No ${role} has this definition`, "GET /definitions lists them.");
+    named.push(defined);
+  }
+  const connector = named[0] ?? connectorOf(role, undefined);
+  const other = named.find((candidate) => candidate !== connector);
+  if (!other) return connector;
+  throw invalidField(
+    `configuration.${role}Type`,
+    `A ${connector.type} ${role} cannot be ${other.type}`,
+    `A ${role} has one type and keeps it. Create another ${role} for ${other.type}.`,
+  );
+}
+
+export function createEndpoint(
+  services: Services,
+  role: Role,
+  request: EndpointRequest & { readonly name: string },
+): Promise<EndpointRow> {
+  const data = { ...draftEndpoint(services, role, request), role, name: request.name };
+  return services.store.endpoint.create({ data });
+}
+
+export function editEndpoint(
+  services: Services,
+  role: Role,
+  id: string,
+  request: EndpointRequest,
+  mode: EditMode,
+): Promise<EndpointRow> {
+  return services.store.$transaction(async (tx) => {
+    await lockRow(tx, "endpoint", id);
+    const before = await findEndpoint(tx, role, id);
+    const { sealedSettings } = draftEndpoint(services, role, request, before, mode);
+    const after = await tx.endpoint.update({ where: { id }, data: { name: request.name, sealedSettings } });
+    if (role === "source") await noteSourceEdit(services, tx, before, after);
+    return after;
+  });
+}
+
+/** Its connections go with it. */
+export async function deleteEndpoint(services: Services, role: Role, id: string): Promise<void> {
+  const connectionIds = await services.store.$transaction(async (tx) => {
+    await lockRow(tx, "endpoint", id);
+    await findEndpoint(tx, role, id);
+    const removed = await removeConnections(tx, { [`${role}Id`]: id });
+    await tx.endpoint.delete({ where: { id } });
+    return removed;
+  });
+  await cleanUpAfter(services, connectionIds);
+}

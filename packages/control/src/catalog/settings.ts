@@ -1,0 +1,114 @@
+import type { Connector } from "@rowtide/core";
+import { z } from "zod";
+import { type FieldError, invalid, parse, unknownField } from "../problems.ts";
+import type { Settings } from "./connectors.ts";
+
+export const MASK = "**********";
+
+/** What Airbyte's clients send to tune Airbyte's own connectors. None of it bears on the rows that arrive. */
+const AIRBYTE_TUNING = new Set([
+  "check_privileges",
+  "checkpoint_target_interval_seconds",
+  "concurrency",
+  "initial_load_timeout_hours",
+  "initial_waiting_seconds",
+  "lsn_commit_behaviour",
+  "max_db_connections",
+  "plugin",
+  "queue_size",
+  "raw_data_schema",
+  "server_time_zone",
+  "server_timezone",
+  "ssl",
+  "unconstrained_number",
+]);
+
+export type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+/** Puts back the defaults and examples that zod leaves out of an input schema wherever a value is preprocessed. */
+export function keepDefaults({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: JsonSchema }): void {
+  const { def } = zodSchema._zod;
+  if (def.type === "default") jsonSchema.default = def.defaultValue;
+  Object.assign(jsonSchema, z.globalRegistry.get(zodSchema));
+}
+
+const schemas = new WeakMap<Connector<unknown>, JsonSchema>();
+
+export function settingsSchema(connector: Connector<unknown>): JsonSchema {
+  const schema = schemas.get(connector) ?? z.toJSONSchema(connector.settings, { io: "input", override: keepDefaults });
+  schemas.set(connector, schema);
+  return schema;
+}
+
+export function isObject(value: unknown): value is Settings {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** The fields of an object's schema, across all its alternatives. */
+function fieldsOf(schema: JsonSchema | undefined): Map<string, JsonSchema> {
+  const alternatives = [...(schema?.oneOf ?? []), ...(schema?.anyOf ?? [])];
+  const own = Object.entries(schema?.properties ?? {}) as [string, JsonSchema][];
+  return new Map([...alternatives.flatMap((alternative) => [...fieldsOf(alternative)]), ...own]);
+}
+
+function mapSecrets(
+  schema: JsonSchema | undefined,
+  value: unknown,
+  change: (secret: unknown, path: string[]) => unknown,
+  path: string[] = [],
+): unknown {
+  if (schema?.secret) return change(value, path);
+  if (!isObject(value)) return value;
+  const fields = fieldsOf(schema);
+  return Object.fromEntries(
+    Object.entries(value).map(([key, inner]) => [key, mapSecrets(fields.get(key), inner, change, [...path, key])]),
+  );
+}
+
+export function masked(connector: Connector<unknown>, settings: Settings): Settings {
+  return mapSecrets(settingsSchema(connector), settings, (secret) => secret && MASK) as Settings;
+}
+
+export function secretsOf(connector: Connector<unknown>, settings: Settings): string[] {
+  const secrets: string[] = [];
+  mapSecrets(settingsSchema(connector), settings, (secret) => secret && secrets.push(String(secret)));
+  return secrets;
+}
+
+/** JSON Merge Patch (RFC 7396): objects merge, null removes, anything else replaces. */
+export function mergePatch(base: unknown, patch: unknown): unknown {
+  if (!isObject(patch)) return patch;
+  const merged = new Map(Object.entries(isObject(base) ? base : {}));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key);
+    else merged.set(key, mergePatch(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
+
+/** Checks settings as a user gave them. A masked secret stands for the one in `stored`. */
+export function parseSettings(connector: Connector<unknown>, given: unknown, stored?: Settings): unknown {
+  const schema = settingsSchema(connector);
+  const errors = unknownFields(schema, given, ["configuration"]);
+  const unmasked = mapSecrets(schema, given, (secret, path) => {
+    if (secret !== MASK) return secret;
+    const kept = path.reduce<unknown>((value, key) => (isObject(value) ? value[key] : undefined), stored);
+    if (kept === undefined) errors.push({ path: ["configuration", ...path], message: "Give the secret, not its mask" });
+    return kept;
+  });
+  if (errors.length > 0) throw invalid(errors);
+  return parse(connector.settings, unmasked, ["configuration"]);
+}
+
+function unknownFields(schema: JsonSchema, value: unknown, path: string[]): FieldError[] {
+  const fields = fieldsOf(schema);
+  if (!isObject(value) || fields.size === 0) return [];
+  return Object.entries(value).flatMap(([key, inner]) => {
+    const field = fields.get(key);
+    if (field) return unknownFields(field, inner, [...path, key]);
+    // Airbyte's clients also send the options that are switched off.
+    const asksNothing = inner === false || inner === "" || (Array.isArray(inner) && inner.length === 0);
+    if (asksNothing || AIRBYTE_TUNING.has(key)) return [];
+    return [{ path: [...path, key], message: unknownField([...fields.keys()]) }];
+  });
+}

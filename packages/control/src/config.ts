@@ -1,0 +1,12 @@
+export interface PlatformConfig {
+  readonly databaseUrl: string;
+  /** Without it, the queue lives in the store's database. */
+  readonly redisUrl?: string;
+  /** Encrypts the settings of sources and destinations. */
+  readonly secretKey: string;
+  /** A bearer token that works beside the stored ones. */
+  readonly apiToken?: string;
+  readonly localRoot: string;
+  /** A superuser's URL of a server on which the demo may create its database and role. */
+  readonly demoDatabaseUrl?: string;
+}

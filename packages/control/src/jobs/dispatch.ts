@@ -1,0 +1,43 @@
+import { reportFault } from "../report.ts";
+import type { Services } from "../services.ts";
+import { lockKey } from "../store/session.ts";
+import { heldLocks, lockRow } from "../store/store.ts";
+import { Cron } from "./cron.ts";
+import { UNFINISHED } from "./jobs.ts";
+
+/** Every worker holds this lock, shared, for as long as it lives. */
+export const WORKER_LOCK = "worker";
+
+/** Offers each connection's next job, unless it is backing off or a live worker has the connection. */
+export async function offerDueJobs({ store, queue }: Services, connectionId?: string): Promise<void> {
+  const heads = await store.job.findMany({
+    where: { connectionId, ...UNFINISHED },
+    distinct: "connectionId",
+    orderBy: { id: "asc" },
+    select: { id: true, connectionId: true, attempts: true, retryAt: true },
+  });
+  const due = heads.filter(({ retryAt }) => !retryAt || retryAt <= new Date());
+  if (due.length === 0) return;
+  const held = await heldLocks(store);
+  for (const job of due) if (!held.has(lockKey(job.connectionId))) queue.offer(job);
+}
+
+/**
+ * Makes a sync for each schedule whose time has come. A connection that is busy stays due, so all the times that
+ * pass during a job, or while Rowtide is down, become one sync afterwards.
+ */
+export async function fireSchedules({ store }: Services): Promise<void> {
+  const due = { nextRunAt: { lte: new Date() }, jobs: { none: UNFINISHED } };
+  for (const { id } of await store.connection.findMany({ where: due, select: { id: true } })) {
+    await store
+      .$transaction(async (tx) => {
+        await lockRow(tx, "connection", id);
+        const connection = await tx.connection.findFirst({ where: { id, ...due }, select: { cronExpression: true } });
+        if (!connection?.cronExpression) return;
+        const nextRunAt = new Cron(connection.cronExpression).next(new Date());
+        await tx.connection.update({ where: { id }, data: { nextRunAt }, select: { id: true } });
+        await tx.job.create({ data: { connectionId: id, type: "sync", trigger: "schedule" } });
+      })
+      .catch((error: unknown) => reportFault(`Starting the scheduled sync of connection ${id}`, error));
+  }
+}

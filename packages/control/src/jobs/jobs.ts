@@ -1,0 +1,99 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { displayName, type TableName } from "@rowtide/core";
+import type { JobCreateRequest } from "../api-types.ts";
+import { streamsOf } from "../catalog/streams.ts";
+import { invalidField, notFound, Refusal } from "../problems.ts";
+import type { Services } from "../services.ts";
+import { lockKey } from "../store/session.ts";
+import {
+  asJson,
+  type ConnectionRow,
+  heldLocks,
+  type JobRow,
+  lockRow,
+  type Prisma,
+  type Transaction,
+} from "../store/store.ts";
+
+export const UNFINISHED = { status: { in: ["pending", "running", "incomplete"] } };
+
+/** The channel on which workers hear the ids of jobs that must stop. */
+export const STOP_CHANNEL = "rowtide_stop_job";
+
+const CANCEL_WAIT_MS = 15_000;
+const CANCEL_POLL_MS = 25;
+
+export async function findJob(store: Transaction, id: number): Promise<JobRow> {
+  const job = await store.job.findUnique({ where: { id } });
+  if (!job) throw notFound("job", id);
+  return job;
+}
+
+/** Adds a job to the end of the connection's line. */
+export async function requestJob({ store, queue }: Services, request: JobCreateRequest): Promise<JobRow> {
+  const { connectionId, jobType: type } = request;
+  const { job, head } = await store.$transaction(async (tx) => {
+    await lockRow(tx, "connection", connectionId);
+    const connection = await tx.connection.findUnique({ where: { id: connectionId } });
+    if (!connection) throw notFound("connection", connectionId);
+    if (connection.status !== "active" && (type === "sync" || type === "refresh")) {
+      throw new Refusal(409, "CONNECTION_PAUSED", `${connection.name} is paused.`, "Set its status to active first.");
+    }
+    const only = request.streams?.length ? asJson(pickStreams(connection, request.streams)) : undefined;
+    const line = await tx.job.findMany({ where: { connectionId, ...UNFINISHED }, orderBy: { id: "asc" } });
+    const [head, last] = [line[0], line.at(-1)];
+    // Whoever asks has likely mended the fault, and should not wait out the back-off.
+    if (head?.status === "incomplete") await tx.job.update({ where: { id: head.id }, data: { retryAt: null } });
+    // A sync that has begun may have fixed its end already, so only one that has not can stand for this request.
+    const shares = type === "sync" && last?.type === "sync" && last.status === "pending" && last.only === null;
+    const job = shares ? last : await tx.job.create({ data: { connectionId, type, only, trigger: "manual" } });
+    return { job, head: head ?? job };
+  });
+  if (head.status !== "running") queue.offer(head);
+  return job;
+}
+
+function pickStreams(connection: ConnectionRow, requested: NonNullable<JobCreateRequest["streams"]>): TableName[] {
+  const streams = streamsOf(connection);
+  return requested.map(({ name, namespace }, index) => {
+    const matching = (form: (text: string) => string): TableName[] =>
+      streams.filter(
+        (stream) => form(stream.name) === form(name) && (!namespace || form(stream.namespace) === form(namespace)),
+      );
+    const exact = matching((text) => text);
+    const [stream, other] = exact.length > 0 ? exact : matching((text) => text.trim().toLowerCase());
+    if (stream && !other) return { namespace: stream.namespace, name: stream.name };
+    const typed = displayName({ namespace: namespace ?? "", name });
+    throw invalidField(
+      `streams.${index}`,
+      stream ? `More than one stream is named ${typed}` : `The connection has no stream ${typed}`,
+      "Give the name and namespace that the connection lists.",
+    );
+  });
+}
+
+/** Tells the workers that run these jobs to stop. In a transaction, they hear it at the commit. */
+export async function signalStop(store: Transaction, where: Prisma.JobWhereInput): Promise<void> {
+  const jobs = await store.job.findMany({ where: { ...where, ...UNFINISHED }, select: { id: true } });
+  const ids = jobs.map(({ id }) => String(id));
+  await store.$executeRaw`SELECT pg_notify(${STOP_CHANNEL}, id) FROM unnest(${ids}::text[]) AS id`;
+}
+
+/** A running job counts as cancelled only once it has stopped, which this waits for. */
+export async function cancelJob({ store }: Services, id: number): Promise<JobRow> {
+  const { status, connectionId } = await findJob(store, id);
+  if (status === "succeeded" || status === "failed") {
+    throw new Refusal(409, "JOB_FINISHED", `Job ${id} has ${status} already.`, "There is nothing left to cancel.");
+  }
+  await store.job.updateMany({ where: { id, ...UNFINISHED }, data: { cancelRequested: true } });
+  await signalStop(store, { id });
+  for (const deadline = Date.now() + CANCEL_WAIT_MS; ; await sleep(CANCEL_POLL_MS)) {
+    const attended = (await heldLocks(store)).has(lockKey(connectionId));
+    await store.job.updateMany({
+      where: { id, ...UNFINISHED, NOT: attended ? { status: "running" } : undefined },
+      data: { status: "cancelled", endedAt: new Date(), retryAt: null },
+    });
+    const job = await findJob(store, id);
+    if (job.endedAt || Date.now() > deadline) return job;
+  }
+}

@@ -1,0 +1,93 @@
+import { randomUUID } from "node:crypto";
+import { RowtideError } from "@rowtide/core";
+import {
+  type BackendFactory,
+  createPostgresBackend,
+  createRedisBackend,
+  type IQueueBackend,
+  Queue,
+  Worker,
+} from "bullmq";
+import type { PlatformConfig } from "../config.ts";
+import { reportFault } from "../report.ts";
+import { clientConfig } from "../store/session.ts";
+
+/** A job that is ready for an attempt. */
+export interface DueJob {
+  readonly id: number;
+  readonly connectionId: string;
+  readonly attempts: number;
+}
+
+interface Message {
+  readonly connectionId: string;
+}
+
+/**
+ * Hands connections that have work to workers with room for it. A message is only a prompt: what is to be done
+ * stands in the store, so one that is lost is sent again and one that comes twice does nothing.
+ */
+export class JobQueue {
+  private readonly config: PlatformConfig;
+  private readonly name: string;
+  private readonly queue: Queue<Message>;
+  /** Part of each message's id, so that a message held by a dead worker does not count as sent. */
+  private readonly sender = randomUUID();
+  private readonly sending = new Set<string>();
+  private closed = false;
+
+  constructor(config: PlatformConfig, workspaceId: string) {
+    if (config.redisUrl && !(/^rediss?:\/\//.test(config.redisUrl) && URL.canParse(config.redisUrl))) {
+      throw new RowtideError("INVALID_REDIS_URL", "REDIS_URL is not a Redis URL.", {
+        hint: "Write it as redis://host:6379, or rediss://host:6379 for TLS.",
+      });
+    }
+    this.config = config;
+    // Installations may share a Redis.
+    this.name = `rowtide-${workspaceId}`;
+    const options = { connection: this.connection({ enableOfflineQueue: false }) };
+    this.queue = new Queue(this.name, options, this.backend()).on("error", this.report) as Queue<Message>;
+  }
+
+  /** Never waits or fails, since workers look for jobs whose message went missing. */
+  offer({ id, connectionId, attempts }: DueJob): void {
+    const jobId = `${id}-${attempts}-${this.sender}`;
+    if (this.closed || this.sending.has(jobId)) return;
+    this.sending.add(jobId);
+    this.queue
+      .add("job", { connectionId }, { jobId, removeOnComplete: true, removeOnFail: true })
+      .catch(this.report)
+      .finally(() => this.sending.delete(jobId));
+  }
+
+  async ping(): Promise<void> {
+    await this.queue.getWaitingCount();
+  }
+
+  consume(concurrency: number, work: (connectionId: string) => Promise<void>): { close(): Promise<void> } {
+    const options = { connection: this.connection({ maxRetriesPerRequest: null }), concurrency, runRetryDelay: 1000 };
+    const worker = new Worker(this.name, ({ data }) => work(data.connectionId), options, this.backend());
+    worker.on("error", this.report);
+    // The caller waits for its own work. Waiting for the queue would hang while that is unreachable.
+    return { close: () => worker.close(true) };
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.queue.close();
+  }
+
+  private connection(redisOptions: object): object {
+    const { redisUrl, databaseUrl } = this.config;
+    if (!redisUrl) return { ...clientConfig(databaseUrl), migrate: true, max: 3 };
+    return { url: redisUrl, retryStrategy: () => 500, ...redisOptions };
+  }
+
+  private backend(): BackendFactory<IQueueBackend, object> {
+    return (this.config.redisUrl ? createRedisBackend : createPostgresBackend) as BackendFactory<IQueueBackend, object>;
+  }
+
+  private readonly report = (error: unknown): void => {
+    if (!this.closed) reportFault("Using the job queue", error);
+  };
+}

@@ -1,0 +1,46 @@
+import { errorCode, shortHash } from "@rowtide/core";
+import pg from "pg";
+
+const LOCK_NOT_AVAILABLE = "55P03";
+
+export function clientConfig(databaseUrl: string): pg.ClientConfig {
+  return { connectionString: databaseUrl, connectionTimeoutMillis: 10_000, keepAlive: true };
+}
+
+/** The advisory lock that stands for a name: a connection's id, or a duty that one process has at a time. */
+export function lockKey(name: string): string {
+  return BigInt(`0x${shortHash(`rowtide ${name}`, 15)}`).toString();
+}
+
+/** A database session outside the pool. Its locks and its open transaction end with it. */
+export async function withSession<Result>(
+  config: string | pg.ClientConfig,
+  use: (session: pg.Client) => Promise<Result>,
+): Promise<Result> {
+  // A lost connection also fails the statement in hand or the next one, which is where it is reported.
+  const session = new pg.Client(typeof config === "string" ? clientConfig(config) : config).on("error", () => {});
+  try {
+    await session.connect();
+    return await use(session);
+  } finally {
+    await session.end();
+  }
+}
+
+/** Runs `use` under the lock. Gives undefined when someone else holds it for longer than `waitMs`. */
+export function withLock<Result>(
+  databaseUrl: string,
+  name: string,
+  waitMs: number,
+  use: () => Promise<Result>,
+): Promise<Result | undefined> {
+  return withSession(databaseUrl, async (session) => {
+    try {
+      await session.query(`SET lock_timeout = ${Math.max(1, waitMs)}; SELECT pg_advisory_lock(${lockKey(name)})`);
+    } catch (error) {
+      if (errorCode(error) === LOCK_NOT_AVAILABLE) return undefined;
+      throw error;
+    }
+    return use();
+  });
+}

@@ -1,0 +1,13 @@
+/** What a worker needs of the platform. */
+export { findFormerSlots, readerOf, retireFormerSlots, runDueCleanups } from "./catalog/cleanups.ts";
+export { engineSettingsOf, findConnection, type LoadedConnection } from "./catalog/connections.ts";
+export { connectorOf, destinationOf, settingsOf, sourceOf } from "./catalog/connectors.ts";
+export { MASK, secretsOf } from "./catalog/settings.ts";
+export { tradeInDemoShop } from "./demo/demo.ts";
+export { fireSchedules, offerDueJobs, WORKER_LOCK } from "./jobs/dispatch.ts";
+export { STOP_CHANNEL, UNFINISHED } from "./jobs/jobs.ts";
+export { applyRetention, RETENTION } from "./jobs/retention.ts";
+export { reportFault } from "./report.ts";
+export { openServices, type Services } from "./services.ts";
+export { clientConfig, lockKey } from "./store/session.ts";
+export { asJson, type JobRow, type Prisma, type Store } from "./store/store.ts";

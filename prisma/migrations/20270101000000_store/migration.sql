@@ -1,0 +1,149 @@
+-- CreateTable
+CREATE TABLE "installation" (
+    "id" INTEGER NOT NULL,
+    "workspaceId" UUID NOT NULL,
+    "keyCheck" TEXT NOT NULL,
+    "passwordHash" TEXT,
+    "signInAttempts" INTEGER NOT NULL DEFAULT 0,
+    "signInWindow" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "installation_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "credential" (
+    "id" UUID NOT NULL,
+    "kind" TEXT NOT NULL,
+    "name" TEXT NOT NULL DEFAULT '',
+    "hash" TEXT NOT NULL,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "expiresAt" TIMESTAMP(3),
+    "applicationId" UUID,
+
+    CONSTRAINT "credential_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "endpoint" (
+    "id" UUID NOT NULL,
+    "role" TEXT NOT NULL,
+    "name" TEXT NOT NULL,
+    "type" TEXT NOT NULL,
+    "sealedSettings" TEXT NOT NULL,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "endpoint_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "connection" (
+    "id" UUID NOT NULL,
+    "name" TEXT NOT NULL,
+    "sourceId" UUID NOT NULL,
+    "destinationId" UUID NOT NULL,
+    "ordinal" INTEGER NOT NULL,
+    "streams" JSONB NOT NULL,
+    "prefix" TEXT NOT NULL DEFAULT '',
+    "namespaceDefinition" TEXT NOT NULL DEFAULT 'destination',
+    "namespaceFormat" TEXT,
+    "schemaBehavior" TEXT NOT NULL DEFAULT 'propagate_columns',
+    "status" TEXT NOT NULL DEFAULT 'active',
+    "scheduleType" TEXT NOT NULL DEFAULT 'manual',
+    "cronExpression" TEXT,
+    "nextRunAt" TIMESTAMP(3),
+    "tags" JSONB NOT NULL DEFAULT '[]',
+    "demo" BOOLEAN NOT NULL DEFAULT false,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "connection_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "cleanup" (
+    "id" UUID NOT NULL,
+    "connectionId" UUID NOT NULL,
+    "sourceId" UUID NOT NULL,
+    "ordinal" INTEGER NOT NULL,
+    "type" TEXT NOT NULL,
+    "sealedSettings" TEXT NOT NULL,
+    "dueAt" TIMESTAMP(3),
+    "leftBehind" BOOLEAN NOT NULL DEFAULT false,
+    "attempts" INTEGER NOT NULL DEFAULT 0,
+    "lastError" TEXT,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "cleanup_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "job" (
+    "id" SERIAL NOT NULL,
+    "key" UUID NOT NULL,
+    "connectionId" UUID NOT NULL,
+    "type" TEXT NOT NULL,
+    "trigger" TEXT NOT NULL,
+    "only" JSONB,
+    "status" TEXT NOT NULL DEFAULT 'pending',
+    "attempts" INTEGER NOT NULL DEFAULT 0,
+    "failures" INTEGER NOT NULL DEFAULT 0,
+    "crashes" INTEGER NOT NULL DEFAULT 0,
+    "retryAt" TIMESTAMP(3),
+    "cancelRequested" BOOLEAN NOT NULL DEFAULT false,
+    "rows" BIGINT NOT NULL DEFAULT 0,
+    "bytes" BIGINT NOT NULL DEFAULT 0,
+    "progress" JSONB NOT NULL DEFAULT '[]',
+    "error" JSONB,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    "startedAt" TIMESTAMP(3),
+    "endedAt" TIMESTAMP(3),
+    "updatedAt" TIMESTAMP(3) NOT NULL,
+
+    CONSTRAINT "job_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "log_line" (
+    "id" BIGSERIAL NOT NULL,
+    "jobId" INTEGER NOT NULL,
+    "time" TIMESTAMP(3) NOT NULL,
+    "level" TEXT NOT NULL,
+    "message" TEXT NOT NULL,
+
+    CONSTRAINT "log_line_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateIndex
+CREATE UNIQUE INDEX "credential_hash_key" ON "credential"("hash");
+
+-- CreateIndex
+CREATE INDEX "connection_destinationId_idx" ON "connection"("destinationId");
+
+-- CreateIndex
+CREATE UNIQUE INDEX "connection_sourceId_ordinal_key" ON "connection"("sourceId", "ordinal");
+
+-- CreateIndex
+CREATE INDEX "cleanup_connectionId_idx" ON "cleanup"("connectionId");
+
+-- CreateIndex
+CREATE INDEX "job_connectionId_id_idx" ON "job"("connectionId", "id");
+
+-- CreateIndex
+CREATE INDEX "job_status_idx" ON "job"("status");
+
+-- CreateIndex
+CREATE INDEX "log_line_jobId_id_idx" ON "log_line"("jobId", "id");
+
+-- AddForeignKey
+ALTER TABLE "credential" ADD CONSTRAINT "credential_applicationId_fkey" FOREIGN KEY ("applicationId") REFERENCES "credential"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "connection" ADD CONSTRAINT "connection_sourceId_fkey" FOREIGN KEY ("sourceId") REFERENCES "endpoint"("id") ON DELETE RESTRICT ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "connection" ADD CONSTRAINT "connection_destinationId_fkey" FOREIGN KEY ("destinationId") REFERENCES "endpoint"("id") ON DELETE RESTRICT ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "job" ADD CONSTRAINT "job_connectionId_fkey" FOREIGN KEY ("connectionId") REFERENCES "connection"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "log_line" ADD CONSTRAINT "log_line_jobId_fkey" FOREIGN KEY ("jobId") REFERENCES "job"("id") ON DELETE CASCADE ON UPDATE CASCADE;
