@@ -93,7 +93,7 @@ export function build() {
   return ensure(
     () => read(STAMP) === sources,
     async () => {
-      await step("Building Rowtide", "node_modules/.bin/turbo", "run", "build");
+      await step("Building Rowtide", "node_modules/.bin/turbo", "run", "build", "--output-logs=errors-only");
       writeFileSync(STAMP, sources);
     },
   );

@@ -65,9 +65,7 @@ export function secretKeyOf({ home, secretKey, databaseUrl }: Environment): stri
   const key = existsSync(file) && readFileSync(file, "utf8").trim();
   if (key) return key;
   throw new RowtideError("SECRET_KEY_MISSING", `The key for the stored credentials is missing from ${file}.`, {
-    hint:
-      "Restore that file, or set ROWTIDE_SECRET_KEY as it was before. " +
-      "If the key is lost, write a new random text to the file and enter each password again.",
+    hint: "Restore that file, or set ROWTIDE_SECRET_KEY as it was before. If the key is lost, use a new ROWTIDE_HOME.",
   });
 }
 

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { description, version } from "../../../package.json" with { type: "json" };
+import { description, version } from "../../../package.json";
 import { createApplication, resetPassword } from "./commands/admin.ts";
 import { start } from "./commands/start.ts";
 import { web } from "./commands/web.ts";
