@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { access, constants, mkdir, realpath } from "node:fs/promises";
 import { basename, dirname, join, posix, sep } from "node:path";
 import { lineSetting, RowtideError } from "@rowtide/core";
@@ -41,7 +41,8 @@ async function resolveLocal(localRoot: string, path: string): Promise<string> {
   await mkdir(localRoot, { recursive: true });
   const root = await realpath(localRoot);
   const { existing, rest } = splitAtExisting(join(root, ...segmentsOf(path)));
-  const real = join(await realpath(existing), ...rest);
+  // A link to nowhere has no real path yet, and could lead anywhere.
+  const real = existsSync(existing) ? join(await realpath(existing), ...rest) : "";
   if (real !== root && !real.startsWith(join(root, sep))) {
     throw new RowtideError("PATH_OUTSIDE_ROOT", `${path} leads out of the local root ${root} through a link.`, {
       hint: "Choose another path, or set ROWTIDE_LOCAL_ROOT to a folder that contains it.",
@@ -50,10 +51,18 @@ async function resolveLocal(localRoot: string, path: string): Promise<string> {
   return real;
 }
 
+function isLink(path: string): boolean {
+  try {
+    return lstatSync(path).isSymbolicLink();
+  } catch {
+    return false;
+  }
+}
+
 function splitAtExisting(path: string): { existing: string; rest: string[] } {
   const rest: string[] = [];
   let existing = path;
-  for (; !existsSync(existing); existing = dirname(existing)) rest.unshift(basename(existing));
+  for (; !existsSync(existing) && !isLink(existing); existing = dirname(existing)) rest.unshift(basename(existing));
   return { existing, rest };
 }
 

@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import { sourceConnectors } from "@rowtide/connectors";
+import { destinationConnectors } from "@rowtide/destinations";
+import { resolveStreams, runJob } from "@rowtide/engine";
+
+export const MIRROR = "incremental_deduped_history";
+export const APPEND = "incremental_append";
+
+/** An expression for a text that PostgreSQL stores out of line, and so leaves out of the log while it is unchanged. */
+export const TOASTED = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 500) n)";
+
+export function createSource(type, configuration, sourceId = randomUUID()) {
+  const connector = sourceConnectors.find((connector) => connector.type === type);
+  return connector.create(connector.complete(connector.settings.parse(configuration), sourceId), sourceId);
+}
+
+export function createDestination({ type, configuration, localRoot }) {
+  const connector = destinationConnectors.find((connector) => connector.type === type);
+  return connector.create(connector.settings.parse(configuration), { localRoot });
+}
+
+/** A connection that runs the engine directly. Tests may replace its `source`, `destination` and `settings`. */
+export async function connect(source, place, streams = [], settings = {}) {
+  const connection = {
+    source,
+    destination: createDestination(place),
+    reader: { connectionId: randomUUID(), ordinal: 1 },
+    settings: { prefix: "", namespaceDefinition: "destination", propagateColumns: true, ...settings },
+    logs: [],
+    async choose(streams) {
+      const { source, destination } = connection;
+      connection.settings.streams = resolveStreams(streams, await source.discover(), source, destination);
+    },
+    /** Runs a job, and gives the number of rows that it committed. */
+    async sync(job = {}) {
+      const { source, destination, reader } = connection;
+      const progress = new Map();
+      const note = (message) => connection.logs.push(message);
+      await runJob({
+        ...{ id: randomUUID(), type: "sync", source, destination, reader, connection: connection.settings },
+        signal: new AbortController().signal,
+        log: { info: note, warn: note },
+        ...job,
+        onProgress(step) {
+          progress.set(`${step.namespace}.${step.name}`, step);
+          job.onProgress?.(step);
+        },
+      });
+      return [...progress.values()].reduce((sum, step) => sum + step.committedRows, 0);
+    },
+  };
+  await connection.choose(streams);
+  return connection;
+}
+
+/** The named fields of each row, as arrays. */
+export function pick(rows, ...fields) {
+  return rows.map((row) => fields.map((field) => row[field]));
+}
+
+/** The same in a fixed order, for tables, whose rows have none. */
+export function sorted(rows, ...fields) {
+  return pick(rows, ...fields).sort((a, b) =>
+    JSON.stringify(a).localeCompare(JSON.stringify(b), "en", { numeric: true }),
+  );
+}
+
+/** The destination, with `hook(method, callThrough)` around every call of its writers. */
+export function intercepted(destination, hook) {
+  return {
+    ...destination,
+    async begin(...args) {
+      const writer = await destination.begin(...args);
+      return new Proxy(writer, {
+        get(_, name) {
+          const member = writer[name];
+          return typeof member === "function" ? (...values) => hook(name, () => member.apply(writer, values)) : member;
+        },
+      });
+    },
+  };
+}
