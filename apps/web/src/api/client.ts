@@ -1,0 +1,53 @@
+import type { Page, Problem } from "@rowtide/control/api-types";
+
+export const API_ROOT = "/api/public/v1";
+
+export type FieldErrors = NonNullable<Problem["errors"]>;
+type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
+/** A problem from the API, or one found before asking it. */
+export class ApiError extends Error {
+  readonly status: number | undefined;
+  readonly code: string | undefined;
+  readonly hint: string | undefined;
+  readonly errors: FieldErrors;
+
+  constructor(problem: Partial<Problem>) {
+    super(problem.detail);
+    this.status = problem.status;
+    this.code = problem.code;
+    this.hint = problem.hint;
+    this.errors = problem.errors ?? [];
+  }
+}
+
+export function refuseInvalid(errors: FieldErrors): void {
+  if (errors.length > 0) throw new ApiError({ detail: errors.map(({ message }) => message).join(". "), errors });
+}
+
+function unreachable(): never {
+  throw new ApiError({ detail: "Rowtide does not answer.", hint: "Check that it is running, then try again." });
+}
+
+export async function api<Answer = void>(method: Method, path: string, body?: unknown): Promise<Answer> {
+  const content = body ? { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) } : {};
+  const response = await fetch(API_ROOT + path, { method, ...content }).catch(unreachable);
+  if (response.status === 204) return undefined as Answer;
+  // What is not JSON comes from a proxy that could not reach Rowtide.
+  const answer: unknown = await response.json().catch(unreachable);
+  if (!response.ok) throw new ApiError(answer as Problem);
+  return answer as Answer;
+}
+
+export async function listAll<Item>(path: string): Promise<Item[]> {
+  const items: Item[] = [];
+  for (;;) {
+    const page = await api<Page<Item>>("GET", `${path}?limit=1000&offset=${items.length}`);
+    items.push(...page.data);
+    if (!page.next) return items;
+  }
+}
+
+export function itemPath(collection: string, id: string): string {
+  return `${collection}/${encodeURIComponent(id)}`;
+}

@@ -1,0 +1,62 @@
+import type { Connection, Definitions, Session } from "@rowtide/control/api-types";
+import {
+  type UseMutationResult,
+  type UseQueryOptions,
+  type UseQueryResult,
+  useMutation,
+  useQuery,
+  useQueryClient,
+} from "@tanstack/react-query";
+import { useRouter } from "next/navigation";
+import { api, listAll } from "./client.ts";
+
+export const SESSION_KEY = ["session"];
+
+/** Starts the key of everything that is read from Rowtide's own store, which is cheap to read again. */
+export const STORED = "stored";
+
+export function useSession(): UseQueryResult<Session> {
+  return useQuery({ queryKey: SESSION_KEY, queryFn: () => api<Session>("GET", "/session") });
+}
+
+export function useDefinitions(): UseQueryResult<Definitions> {
+  return useQuery({
+    queryKey: ["definitions"],
+    queryFn: () => api<Definitions>("GET", "/definitions"),
+    staleTime: Number.POSITIVE_INFINITY,
+  });
+}
+
+type Options<Data> = Pick<UseQueryOptions<Data>, "refetchInterval" | "placeholderData">;
+
+/** It is forgotten with its page, so that no form starts from an old copy. */
+export function useStored<Data>(path: string, options?: Options<Data>): UseQueryResult<Data> {
+  return useQuery({ queryKey: [STORED, path], queryFn: () => api<Data>("GET", path), gcTime: 0, ...options });
+}
+
+export function useList<Item>(path: string, options?: Options<Item[]>): UseQueryResult<Item[]> {
+  return useQuery({ queryKey: [STORED, path, "all"], queryFn: () => listAll<Item>(path), ...options });
+}
+
+export function useConnections(): UseQueryResult<Connection[]> {
+  return useList<Connection>("/connections", { refetchInterval: 3000 });
+}
+
+/** A change to the store. It stays pending until the page shows its effect. */
+export function useChange<Result, Input = void>(
+  change: (input: Input) => Promise<Result>,
+): UseMutationResult<Result, Error, Input> {
+  const client = useQueryClient();
+  return useMutation({ mutationFn: change, onSuccess: () => client.invalidateQueries({ queryKey: [STORED] }) });
+}
+
+/** Deletes what the page shows, and leaves for a list that no longer has it. */
+export function useDeletion(path: string, listPage: string): () => Promise<void> {
+  const client = useQueryClient();
+  const router = useRouter();
+  return async () => {
+    await api("DELETE", path);
+    client.removeQueries({ queryKey: [STORED], type: "inactive" });
+    router.replace(listPage);
+  };
+}

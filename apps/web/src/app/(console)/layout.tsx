@@ -1,0 +1,1 @@
+export { Console as default } from "../../shell/console.tsx";

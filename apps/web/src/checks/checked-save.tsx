@@ -1,0 +1,87 @@
+import type { CheckResult, Finding } from "@rowtide/control/api-types";
+import { useMutation } from "@tanstack/react-query";
+import { Check } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { useChange } from "../api/queries.ts";
+import { Button } from "../ui/button.tsx";
+import type { ChecklistProps } from "./checklist.tsx";
+
+type Intent = "test" | "save" | "save anyway";
+
+interface Steps<Saved> {
+  /** What the form holds. A check or a save counts only while this stays the same. */
+  readonly draft: unknown;
+  readonly validate?: () => void;
+  /** Left out where the edit cannot change the outcome. */
+  readonly check?: () => Promise<CheckResult>;
+  readonly stopsAt: readonly Finding["status"][];
+  readonly save: () => Promise<Saved>;
+  readonly onSaved?: (saved: Saved, result: CheckResult | undefined) => void;
+  readonly earlierResult?: CheckResult;
+}
+
+export interface CheckedSave {
+  readonly run: (intent: Intent) => void;
+  readonly running: Intent | undefined;
+  readonly error: Error | null;
+  readonly checklist: ChecklistProps;
+  readonly wasStopped: boolean;
+  readonly isSaved: boolean;
+}
+
+/** Checks before saving. If the check finds something, the user sees it first and may still save. */
+export function useCheckedSave<Saved>(steps: Steps<Saved>): CheckedSave {
+  const draft = JSON.stringify(steps.draft);
+  const [checked, setChecked] = useState({ draft, result: steps.earlierResult });
+  const [isChecking, setIsChecking] = useState(false);
+  const save = useChange(steps.save);
+  const attempt = useMutation({
+    mutationFn: async (intent: Intent) => {
+      steps.validate?.();
+      let { result } = checked;
+      if (steps.check && intent !== "save anyway") {
+        setIsChecking(true);
+        result = await steps.check().finally(() => setIsChecking(false));
+        setChecked({ draft, result });
+        if (intent === "test") return { draft, outcome: "tested" };
+        if (result.findings.some(({ status }) => steps.stopsAt.includes(status))) return { draft, outcome: "stopped" };
+      }
+      const saved = await save.mutateAsync();
+      steps.onSaved?.(saved, result);
+      return { draft, outcome: "saved" };
+    },
+  });
+  const outcome = attempt.data?.draft === draft ? attempt.data.outcome : undefined;
+  return {
+    run: (intent) => void (attempt.isPending || attempt.mutate(intent)),
+    running: attempt.isPending ? attempt.variables : undefined,
+    error: attempt.error,
+    checklist: { result: checked.result, isChecking, isOutdated: checked.result && checked.draft !== draft },
+    wasStopped: outcome === "stopped" || (attempt.isPending && attempt.variables === "save anyway"),
+    isSaved: outcome === "saved",
+  };
+}
+
+export function SaveButtons({ saving, label }: { readonly saving: CheckedSave; readonly label: string }): ReactNode {
+  return (
+    <>
+      <Button type="submit" variant="primary" busy={saving.running === "save"}>
+        {label}
+      </Button>
+      {saving.wasStopped && (
+        <Button busy={saving.running === "save anyway"} onClick={() => saving.run("save anyway")}>
+          Save anyway
+        </Button>
+      )}
+      <span role="status" className="order-1 ml-1 flex items-center gap-1.5 text-muted">
+        {saving.wasStopped && "Not saved: see the checklist."}
+        {saving.isSaved && (
+          <>
+            <Check className="text-good" />
+            Saved
+          </>
+        )}
+      </span>
+    </>
+  );
+}

@@ -1,0 +1,14 @@
+import type { Connection } from "@rowtide/control/api-types";
+import { itemPath } from "../api/client.ts";
+
+export interface ConnectionProps {
+  readonly connection: Connection;
+}
+
+export function connectionPath(id: string): string {
+  return itemPath("/connections", id);
+}
+
+export function connectionPage(id: string, tab?: string): string {
+  return `/connections/view?id=${id}${tab ? `&tab=${tab}` : ""}`;
+}

@@ -1,0 +1,81 @@
+import type { Job } from "@rowtide/control/api-types";
+import { ArrowRight, Pause, Play, RefreshCw, Square, Trash2 } from "lucide-react";
+import Link from "next/link";
+import type { ReactNode } from "react";
+import { api } from "../api/client.ts";
+import { useChange, useDeletion } from "../api/queries.ts";
+import { endpointPage, iconOf, type RoleProps } from "../endpoints/roles.ts";
+import { isOpen } from "../jobs/status.tsx";
+import { ActionMenu, type MenuAction } from "../ui/action-menu.tsx";
+import { Button } from "../ui/button.tsx";
+import { PageHeader } from "../ui/layout.tsx";
+import { ErrorNotice } from "../ui/notice.tsx";
+import { type ConnectionProps, connectionPath } from "./addresses.ts";
+import { useDataActions, useStartJob } from "./data-actions.ts";
+import { StateBadge } from "./state-badge.tsx";
+
+function EndLink({ as: role, connection }: RoleProps & ConnectionProps): ReactNode {
+  const Icon = iconOf(connection[`${role}Type`]);
+  return (
+    <Link
+      href={endpointPage(role, connection[`${role}Id`])}
+      className="flex min-w-0 items-center gap-1.5 rounded hover:text-ink"
+    >
+      <Icon />
+      <span className="truncate">{connection[`${role}Name`]}</span>
+    </Link>
+  );
+}
+
+export function ConnectionHeader({ connection, job }: ConnectionProps & { readonly job: Job | undefined }): ReactNode {
+  const path = connectionPath(connection.connectionId);
+  const isPaused = connection.status === "inactive";
+  const start = useStartJob(connection);
+  const cancel = useChange((jobId: number) => api("DELETE", `/jobs/${jobId}`));
+  const toggle = useChange(() => api("PATCH", path, { status: isPaused ? "active" : "inactive" }));
+  const [latest] = [start, cancel, toggle].toSorted((a, b) => b.submittedAt - a.submittedAt);
+  const deletion: MenuAction = {
+    icon: Trash2,
+    verb: "Delete connection",
+    title: `Delete ${connection.name}?`,
+    consequence:
+      "Its job history and its place in the source's log are lost, and any slot or publication that Rowtide made for it is removed. Data that was already synced stays where it is.",
+    run: useDeletion(path, "/"),
+  };
+  return (
+    <>
+      <PageHeader
+        title={connection.name}
+        parent={{ href: "/", label: "Connections" }}
+        badge={<StateBadge status={connection.status} job={job} />}
+        description={
+          <div className="flex items-center gap-2.5">
+            <EndLink as="source" connection={connection} />
+            <ArrowRight role="img" aria-label="to" />
+            <EndLink as="destination" connection={connection} />
+          </div>
+        }
+      >
+        {job && isOpen(job) && (
+          <Button icon={Square} busy={cancel.isPending} onClick={() => cancel.mutate(job.jobId)}>
+            Cancel job
+          </Button>
+        )}
+        <Button icon={isPaused ? Play : Pause} busy={toggle.isPending} onClick={() => toggle.mutate()}>
+          {isPaused ? "Resume" : "Pause"}
+        </Button>
+        <Button
+          variant="primary"
+          icon={RefreshCw}
+          disabled={isPaused}
+          busy={start.isPending}
+          onClick={() => start.mutate({ jobType: "sync" })}
+        >
+          Sync now
+        </Button>
+        <ActionMenu label="More actions" actions={[...useDataActions(connection), deletion]} />
+      </PageHeader>
+      <ErrorNotice error={latest?.error} />
+    </>
+  );
+}

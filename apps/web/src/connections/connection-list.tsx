@@ -1,0 +1,74 @@
+import type { Connection } from "@rowtide/control/api-types";
+import Link from "next/link";
+import type { ReactNode } from "react";
+import { iconOf } from "../endpoints/roles.ts";
+import { formatCount } from "../format.ts";
+import { IconTile } from "../ui/layout.tsx";
+import { PagedList } from "../ui/pager.tsx";
+import { RelativeTime } from "../ui/relative-time.tsx";
+import { type ConnectionProps, connectionPage } from "./addresses.ts";
+import { describeSchedule } from "./schedule.ts";
+import { StateBadge } from "./state-badge.tsx";
+
+function TwoLines({ first, second }: { readonly first: ReactNode; readonly second: ReactNode }): ReactNode {
+  return (
+    <span className="min-w-0 *:block *:truncate">
+      <span>{first}</span> <span className="text-xs text-muted">{second}</span>{" "}
+    </span>
+  );
+}
+
+function ConnectionRow({ connection }: ConnectionProps): ReactNode {
+  const { connectionId, name, sourceName, destinationName, destinationType, lastJob, nextRunAt } = connection;
+  return (
+    <li className="last:*:rounded-b-xl">
+      <Link
+        href={connectionPage(connectionId)}
+        className="row-link grid grid-cols-2 items-center gap-x-4 gap-y-2 @3xl:grid-cols-[minmax(0,1fr)_11rem_11rem]"
+      >
+        <span className="flex items-center gap-3 @max-3xl:col-span-2">
+          <IconTile icon={iconOf(destinationType)} />
+          <TwoLines first={<b className="font-medium">{name}</b>} second={`${sourceName} → ${destinationName}`} />
+          <span className="ml-auto @3xl:mr-4">
+            <StateBadge status={connection.status} job={lastJob} />
+          </span>
+        </span>
+        <TwoLines
+          first={
+            lastJob ? (
+              <>
+                Ran <RelativeTime instant={lastJob.startTime} />
+              </>
+            ) : (
+              "Never ran"
+            )
+          }
+          second={lastJob && formatCount(lastJob.rowsSynced, "row")}
+        />
+        <TwoLines
+          first={
+            nextRunAt ? (
+              <>
+                Next <RelativeTime instant={nextRunAt} isAhead />
+              </>
+            ) : (
+              "No run planned"
+            )
+          }
+          second={describeSchedule(connection.schedule)}
+        />
+        {lastJob?.error && (
+          <span className="col-span-full line-clamp-2 text-xs text-bad @3xl:pl-12">{lastJob.error.message}</span>
+        )}
+      </Link>
+    </li>
+  );
+}
+
+export function ConnectionList({ connections }: { readonly connections: readonly Connection[] }): ReactNode {
+  return (
+    <PagedList items={connections}>
+      {(connection) => <ConnectionRow key={connection.connectionId} connection={connection} />}
+    </PagedList>
+  );
+}

@@ -1,0 +1,80 @@
+"use client";
+
+import type { Connection, Job } from "@rowtide/control/api-types";
+import Link from "next/link";
+import { useSearchParams } from "next/navigation";
+import type { ReactNode } from "react";
+import { useStored } from "../api/queries.ts";
+import { JobHistory, useJobs } from "../jobs/job-history.tsx";
+import { Loaded, Loading } from "../ui/loaded.tsx";
+import { ErrorNotice, Notice } from "../ui/notice.tsx";
+import { RelativeTime } from "../ui/relative-time.tsx";
+import { type ConnectionProps, connectionPage, connectionPath } from "./addresses.ts";
+import { ConnectionHeader } from "./connection-header.tsx";
+import { EditSettings, EditStreams } from "./edit.tsx";
+import { StreamsCard } from "./stream-progress.tsx";
+import { Vitals } from "./vitals.tsx";
+
+const TABS = { overview: "Overview", streams: "Streams", settings: "Settings" };
+type Tab = keyof typeof TABS;
+
+export function ConnectionPage(): ReactNode {
+  const query = useSearchParams();
+  const id = query.get("id") ?? "";
+  const tab = (Object.keys(TABS) as Tab[]).find((name) => name === query.get("tab")) ?? "overview";
+  const connection = useStored<Connection>(connectionPath(id), { refetchInterval: 2000 });
+  return <Loaded query={connection}>{(loaded) => <Details key={id} connection={loaded} tab={tab} />}</Loaded>;
+}
+
+/** Later requests wait behind the job that is under way. */
+function currentOf(jobs: readonly Job[]): Job | undefined {
+  return jobs.find(({ status }) => status === "running" || status === "incomplete") ?? jobs[0];
+}
+
+function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): ReactNode {
+  const { connectionId } = connection;
+  const { data: page, isFetched } = useJobs(connectionId);
+  if (!isFetched) return <Loading />;
+  const jobs = page?.data ?? [];
+  const job = currentOf(jobs);
+  return (
+    <>
+      <ConnectionHeader connection={connection} job={job} />
+      <nav aria-label="Connection" className="flex gap-6 border-b">
+        {Object.entries(TABS).map(([name, label]) => (
+          <Link
+            key={name}
+            href={connectionPage(connectionId, name)}
+            aria-current={name === tab ? "page" : undefined}
+            className="-mb-px border-b-2 border-transparent pb-2.5 font-medium text-muted hover:text-ink aria-[current]:border-accent aria-[current]:text-ink"
+          >
+            {label}
+          </Link>
+        ))}
+      </nav>
+      {tab === "overview" && (
+        <>
+          {connection.status === "inactive" && (
+            <Notice tone="neutral" title="Paused: no sync starts until you resume.">
+              <p className="text-muted">
+                Meanwhile PostgreSQL keeps its log on disk for this connection, and MySQL may purge its own.
+              </p>
+            </Notice>
+          )}
+          <ErrorNotice error={job?.error} tone={job?.status === "failed" ? "bad" : "warn"}>
+            {job?.nextAttemptAt && (
+              <p className="text-muted">
+                Rowtide tries again <RelativeTime instant={job.nextAttemptAt} isAhead />.
+              </p>
+            )}
+          </ErrorNotice>
+          <Vitals connection={connection} jobs={jobs} />
+          <StreamsCard connection={connection} job={job} />
+          <JobHistory connectionId={connectionId} current={job} />
+        </>
+      )}
+      {tab === "streams" && <EditStreams connection={connection} />}
+      {tab === "settings" && <EditSettings connection={connection} />}
+    </>
+  );
+}

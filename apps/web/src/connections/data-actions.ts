@@ -1,0 +1,37 @@
+import type { Connection, Job, JobCreateRequest, Stream } from "@rowtide/control/api-types";
+import type { UseMutationResult } from "@tanstack/react-query";
+import { Eraser, RotateCw } from "lucide-react";
+import { api } from "../api/client.ts";
+import { useChange } from "../api/queries.ts";
+import { fullName } from "../streams/selection.ts";
+import type { MenuAction } from "../ui/action-menu.tsx";
+
+export function useStartJob({
+  connectionId,
+}: Connection): UseMutationResult<Job, Error, Omit<JobCreateRequest, "connectionId">> {
+  return useChange((request) => api<Job>("POST", "/jobs", { connectionId, ...request }));
+}
+
+/** Refresh and clear, for one stream or for all. */
+export function useDataActions(connection: Connection, stream?: Stream): MenuAction[] {
+  const { mutateAsync: start } = useStartJob(connection);
+  const streams = stream && [{ name: stream.name, namespace: stream.namespace }];
+  const subject = stream ? fullName(stream) : "every stream";
+  const scope = stream ? "stream" : "all data";
+  return [
+    {
+      icon: RotateCw,
+      verb: `Refresh ${scope}`,
+      title: `Refresh ${subject}?`,
+      consequence: `Rowtide copies ${subject} again from the source. A mirror is replaced once the new copy is whole, and an append stream gets the copy after what it has.`,
+      run: () => start({ jobType: "refresh", streams }),
+    },
+    {
+      icon: Eraser,
+      verb: `Clear ${scope}`,
+      title: `Clear ${subject}?`,
+      consequence: `All rows of ${subject} are removed from ${connection.destinationName}. The next sync copies the source as it is then, so earlier versions and deleted rows are lost for good. The source is not touched.`,
+      run: () => start({ jobType: "clear", streams }),
+    },
+  ];
+}

@@ -1,0 +1,101 @@
+import type { Job, Stream, StreamProgress } from "@rowtide/control/api-types";
+import type { ReactNode } from "react";
+import { formatBytes, formatCount } from "../format.ts";
+import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
+import { MODES } from "../streams/modes.ts";
+import { fullName, streamKey } from "../streams/selection.ts";
+import { StreamName } from "../streams/stream-name.tsx";
+import { ActionMenu } from "../ui/action-menu.tsx";
+import { Spinner } from "../ui/button.tsx";
+import { Card } from "../ui/layout.tsx";
+import { PagedList } from "../ui/pager.tsx";
+import { TONES } from "../ui/tone.tsx";
+import type { ConnectionProps } from "./addresses.ts";
+import { useDataActions } from "./data-actions.ts";
+
+const DOING = { waiting: "Waiting", copying: "Copying", streaming: "Reading changes" };
+
+function State({ progress, job }: { readonly progress: StreamProgress; readonly job: Job }): ReactNode {
+  const { state, rows, estimatedRows } = progress;
+  if (state === "done") {
+    return (
+      <>
+        <TONES.good.icon className="text-good" />
+        Done
+      </>
+    );
+  }
+  if (job.status !== "running") return <span className="text-muted">{isOpen(job) ? "Waiting" : "Not finished"}</span>;
+  return (
+    <>
+      <span className="text-accent">{state !== "waiting" && <Spinner />}</span>
+      {DOING[state]}
+      {state === "copying" && Boolean(estimatedRows) && (
+        <progress
+          aria-label={`Copy of ${fullName(progress)}`}
+          // The size is only an estimate, so the bar is not full until the copy is.
+          value={Math.min(rows / estimatedRows!, 0.97)}
+          className="h-1.5 min-w-0 flex-1"
+        />
+      )}
+    </>
+  );
+}
+
+interface RowProps extends ConnectionProps {
+  readonly stream: Stream;
+  readonly job: Job | undefined;
+  readonly progress: StreamProgress | undefined;
+}
+
+function Row({ connection, stream, job, progress }: RowProps): ReactNode {
+  const isPartial = job && !isOpen(job) && progress?.state !== "done";
+  return (
+    <li className="grid grid-cols-[minmax(0,1fr)_auto_auto] items-center gap-x-4 py-1 pr-2 pl-4 @3xl:grid-cols-[minmax(0,1fr)_11rem_11rem_11rem_auto] @max-3xl:pb-2.5">
+      <StreamName {...stream} />
+      <span className="text-right text-muted @3xl:text-left @max-3xl:text-xs" title={MODES[stream.syncMode].meaning}>
+        {MODES[stream.syncMode].label}
+      </span>
+      <span className="flex items-center gap-2 @max-3xl:order-1">
+        {job && progress && <State progress={progress} job={job} />}
+      </span>
+      <span className="text-right tabular-nums @max-3xl:order-1">
+        {progress && (
+          <>
+            {formatCount(isPartial ? progress.committedRows : progress.rows, "row")}{" "}
+            <span className="inline-block w-14 text-xs text-muted">
+              {formatBytes(isPartial ? progress.committedBytes : progress.bytes)}
+            </span>
+          </>
+        )}
+      </span>
+      <ActionMenu
+        variant="quiet"
+        label={`Actions for ${fullName(stream)}`}
+        actions={useDataActions(connection, stream)}
+      />
+      {progress && progress.changedValues > 0 && (
+        <p className="order-2 col-span-full pb-1.5 text-xs text-warn">
+          {formatCount(progress.changedValues, "value")} did not arrive as the log held it. Each is noted in its row's
+          _airbyte_meta.
+        </p>
+      )}
+    </li>
+  );
+}
+
+export function StreamsCard({ connection, job }: ConnectionProps & { readonly job: Job | undefined }): ReactNode {
+  const progress = new Map(job?.streams.map((stream) => [streamKey(stream), stream]));
+  return (
+    <Card
+      title="Streams"
+      action={job && <span className="text-xs text-muted">{`${JOB_TYPES[job.jobType]} #${job.jobId}`}</span>}
+    >
+      <PagedList items={connection.configurations.streams}>
+        {(stream) => (
+          <Row key={streamKey(stream)} {...{ connection, stream, job }} progress={progress.get(streamKey(stream))} />
+        )}
+      </PagedList>
+    </Card>
+  );
+}

@@ -1,0 +1,85 @@
+import type { Job, LogStatus } from "@rowtide/control/api-types";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import type { PropsWithChildren, ReactNode } from "react";
+import { api } from "../api/client.ts";
+import { formatBytes, formatCount, formatDuration, formatNumber, formatSpan } from "../format.ts";
+import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
+import { MODES } from "../streams/modes.ts";
+import { RelativeTime } from "../ui/relative-time.tsx";
+import { type ConnectionProps, connectionPath } from "./addresses.ts";
+import { describeSchedule } from "./schedule.ts";
+
+function Vital({ label, detail, children }: PropsWithChildren<{ label: string; detail?: string }>): ReactNode {
+  return (
+    <div className="min-w-0 space-y-0.5 bg-surface p-4">
+      <dt className="text-xs text-muted">{label}</dt>
+      <dd className="font-semibold tracking-tight tabular-nums first-letter:uppercase @lg:text-lg">{children}</dd>
+      <dd className="line-clamp-2 text-xs text-muted" title={detail}>
+        {detail}
+      </dd>
+    </div>
+  );
+}
+
+/** What the connection costs the source's log, or how long that log waits for it. */
+function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly endedJobId?: number }): ReactNode {
+  const readsLog = connection.configurations.streams.some(({ syncMode }) => MODES[syncMode].readsLog);
+  const { data, error } = useQuery({
+    // Each job that ends moves the slot.
+    queryKey: ["log status", connection.connectionId, endedJobId],
+    queryFn: () => api<LogStatus>("GET", `${connectionPath(connection.connectionId)}/log-status`),
+    refetchInterval: 15_000,
+    placeholderData: keepPreviousData,
+  });
+  const { slot, retainedBytes, retentionSeconds } = data ?? {};
+  if (typeof retainedBytes === "number") {
+    return (
+      <Vital label="Retained WAL" detail={`Slot ${slot}`}>
+        {formatBytes(retainedBytes)}
+      </Vital>
+    );
+  }
+  if (readsLog && retentionSeconds !== undefined) {
+    return (
+      <Vital
+        label="Binlog retention"
+        detail={retentionSeconds ? "Sync more often than this" : "The server never purges it"}
+      >
+        {retentionSeconds ? formatSpan(retentionSeconds) : "No limit"}
+      </Vital>
+    );
+  }
+  const [state, detail] = readsLog
+    ? ["Nothing held", "The next sync makes the slot"]
+    : ["Not used", "No stream reads it"];
+  return (
+    <Vital label="Source log" detail={error?.message ?? (data && detail)}>
+      {error ? "Unknown" : data ? state : "…"}
+    </Vital>
+  );
+}
+
+export function Vitals({ connection, jobs }: ConnectionProps & { readonly jobs: readonly Job[] }): ReactNode {
+  const { nextRunAt, schedule, status } = connection;
+  const ended = jobs.find((job) => !isOpen(job));
+  return (
+    <dl className="panel grid grid-cols-2 gap-px overflow-hidden bg-line @3xl:grid-cols-4">
+      <Vital
+        label={`Last ${JOB_TYPES[ended?.jobType ?? "sync"].toLowerCase()}`}
+        detail={ended && `${ended.status === "succeeded" ? "Took" : "Stopped after"} ${formatDuration(ended.duration)}`}
+      >
+        {ended ? <RelativeTime instant={ended.lastUpdatedAt} /> : "Never"}
+      </Vital>
+      <Vital
+        label="Rows in that job"
+        detail={ended && `${formatBytes(ended.bytesSynced)} from ${formatCount(ended.streams.length, "stream")}`}
+      >
+        {ended ? formatNumber(ended.rowsSynced) : "–"}
+      </Vital>
+      <Vital label="Next run" detail={describeSchedule(schedule)}>
+        {nextRunAt ? <RelativeTime instant={nextRunAt} isAhead /> : status === "inactive" ? "Paused" : "When you ask"}
+      </Vital>
+      <SourceLog connection={connection} endedJobId={ended?.jobId} />
+    </dl>
+  );
+}

@@ -1,0 +1,85 @@
+import type { CheckResult, Definition, Destination, Source } from "@rowtide/control/api-types";
+import { type ReactNode, useState } from "react";
+import { api, refuseInvalid } from "../api/client.ts";
+import { SaveButtons, useCheckedSave } from "../checks/checked-save.tsx";
+import { Checklist } from "../checks/checklist.tsx";
+import { Button } from "../ui/button.tsx";
+import { Form, TextField } from "../ui/form.tsx";
+import { type Endpoint, endpointPath, ROLES, type RoleProps, toEndpoint } from "./roles.ts";
+import { SettingField } from "./setting-field.tsx";
+import { MASK, mistakesIn, type Setting, settingsOf, toConfiguration, valueAt, withValue } from "./settings.ts";
+
+export interface EndpointFormProps extends RoleProps {
+  readonly definition: Definition;
+  /** Left out for a new one. */
+  readonly stored?: Endpoint;
+  readonly earlierResult?: CheckResult;
+  readonly onSaved?: (saved: Endpoint, result: CheckResult | undefined) => void;
+}
+
+export function EndpointForm({ as: role, definition, stored, earlierResult, onSaved }: EndpointFormProps): ReactNode {
+  const [name, setName] = useState(stored?.name ?? definition.title);
+  const [draft, setDraft] = useState(stored?.configuration ?? {});
+  const settings = settingsOf(definition.schema);
+  const configuration = { ...toConfiguration(settings, draft), [`${role}Type`]: definition.type };
+  const request = { name, configuration };
+  const { path } = ROLES[role];
+
+  const saving = useCheckedSave({
+    draft: request,
+    validate: () => refuseInvalid(mistakesIn(settings, configuration)),
+    check: () => api<CheckResult>("POST", `${path}/check`, { ...request, [`${role}Id`]: stored?.id }),
+    stopsAt: ["failed"],
+    save: () =>
+      stored
+        ? api<Source | Destination>("PUT", endpointPath(role, stored.id), request)
+        : api<Source | Destination>("POST", path, request),
+    onSaved: (saved, result) => onSaved?.(toEndpoint(saved), result),
+    earlierResult,
+  });
+
+  const field = (setting: Setting): ReactNode => (
+    <SettingField
+      key={setting.path.join()}
+      setting={setting}
+      value={valueAt(draft, setting.path)}
+      hasStoredSecret={Boolean(setting.secret) && valueAt(stored?.configuration, setting.path) === MASK}
+      onChange={(value) => setDraft(withValue(draft, setting.path, value))}
+    />
+  );
+  const advanced = settings.filter((setting) => setting.advanced);
+  const fields = "grid gap-4 p-4 @md:grid-cols-2 *:has-[textarea]:col-span-full *:only:col-span-full";
+
+  return (
+    <div className="grid grid-cols-1 items-start gap-5 @3xl:grid-cols-[minmax(0,7fr)_minmax(0,5fr)]">
+      <Form
+        error={saving.error}
+        onSubmit={() => saving.run("save")}
+        actions={
+          <>
+            <SaveButtons saving={saving} label="Test and save" />
+            <Button busy={saving.running === "test"} onClick={() => saving.run("test")}>
+              Test only
+            </Button>
+          </>
+        }
+      >
+        <div className="panel @container divide-y">
+          <div className={fields}>
+            <TextField label="Name" path={["name"]} value={name} onChange={setName} />
+          </div>
+          <div className={fields}>{settings.filter((setting) => !setting.advanced).map(field)}</div>
+          {advanced.length > 0 && (
+            <details>
+              <summary className="rounded-xl px-4 py-3 font-medium">Advanced</summary>
+              <div className={`${fields} pt-1`}>{advanced.map(field)}</div>
+            </details>
+          )}
+        </div>
+      </Form>
+      <div className="sticky top-5">
+        <Checklist {...saving.checklist} />
+      </div>
+    </div>
+  );
+}

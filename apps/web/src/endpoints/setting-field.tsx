@@ -1,0 +1,109 @@
+import { Plus, X } from "lucide-react";
+import type { ReactNode } from "react";
+import { Button } from "../ui/button.tsx";
+import { type ControlProps, Field, Input, Select } from "../ui/form.tsx";
+import { Prose } from "../ui/notice.tsx";
+import { isNumeric, MASK, type Setting } from "./settings.ts";
+
+interface SettingFieldProps {
+  readonly setting: Setting;
+  readonly value: unknown;
+  readonly hasStoredSecret: boolean;
+  readonly onChange: (value: unknown) => void;
+}
+
+type ControlledProps = SettingFieldProps & { readonly control: ControlProps };
+
+function TextControl({ setting, value, hasStoredSecret, onChange, control }: ControlledProps): ReactNode {
+  const isKept = hasStoredSecret && value === MASK;
+  const example = String(setting.examples?.[0] ?? setting.default ?? "");
+  const shared = {
+    ...control,
+    required: setting.isRequired,
+    value: isKept ? "" : String(value ?? ""),
+    placeholder: hasStoredSecret ? (isKept ? "Stored. Type to replace it." : "Removed when you save.") : example,
+  };
+  // Erasing a replacement goes back to the stored secret. Only the button removes it.
+  const type = (text: string): void => onChange(hasStoredSecret && text === "" ? MASK : text);
+  return (
+    <div className="flex gap-2">
+      {setting.multiline ? (
+        <textarea
+          {...shared}
+          rows={4}
+          spellCheck={false}
+          className="control font-mono text-xs"
+          onChange={(event) => type(event.target.value)}
+        />
+      ) : (
+        <Input
+          {...shared}
+          {...(setting.secret && { type: "password", autoComplete: "new-password" })}
+          inputMode={isNumeric(setting) ? "numeric" : undefined}
+          onChange={type}
+        />
+      )}
+      {hasStoredSecret && (
+        <Button onClick={() => onChange(isKept ? "" : MASK)}>{isKept ? "Remove" : "Keep stored"}</Button>
+      )}
+    </div>
+  );
+}
+
+function ListControl({ setting, value, onChange, control }: ControlledProps): ReactNode {
+  const given = (value ?? setting.default ?? []) as readonly string[];
+  const items = given.length > 0 ? given : [""];
+  return items.map((item, index) => (
+    <div key={index} className="flex gap-2">
+      <Input
+        {...(index === 0 ? control : { "aria-label": `${setting.title}, item ${index + 1}` })}
+        value={item}
+        onChange={(text) => onChange(items.with(index, text))}
+      />
+      {index === 0 ? (
+        <Button icon={Plus} aria-label={`Add to ${setting.title}`} onClick={() => onChange([...items, ""])} />
+      ) : (
+        <Button icon={X} aria-label={`Remove item ${index + 1}`} onClick={() => onChange(items.toSpliced(index, 1))} />
+      )}
+    </div>
+  ));
+}
+
+function Control(props: ControlledProps): ReactNode {
+  const { setting, onChange, control } = props;
+  const value = props.value ?? setting.default;
+  if (setting.type === "array") return <ListControl {...props} />;
+  if (setting.type === "boolean") {
+    return (
+      <input
+        {...control}
+        type="checkbox"
+        checked={value === true}
+        onChange={(event) => onChange(event.target.checked)}
+      />
+    );
+  }
+  if (!setting.enum) return <TextControl {...props} />;
+  return (
+    <Select {...control} value={String(value ?? "")} onChange={onChange}>
+      {setting.default === undefined && <option value="">Not set</option>}
+      {setting.enum.map((choice) => (
+        <option key={choice}>{choice}</option>
+      ))}
+    </Select>
+  );
+}
+
+export function SettingField(props: SettingFieldProps): ReactNode {
+  const { title, path, description, isRequired, default: fallback } = props.setting;
+  return (
+    <Field
+      label={title}
+      path={["configuration", ...path]}
+      description={description && <Prose text={description} />}
+      optional={!isRequired && fallback === undefined}
+    >
+      {(control) => <Control {...props} control={control} />}
+    </Field>
+  );
+}

@@ -1,0 +1,54 @@
+const LOCALE = "en";
+const SECONDS_IN = { day: 86_400, hour: 3600, minute: 60, second: 1 } as const;
+const BYTE_UNITS = ["B", "kB", "MB", "GB", "TB"];
+
+type TimeUnit = keyof typeof SECONDS_IN;
+
+export function formatNumber(value: number): string {
+  return value.toLocaleString(LOCALE);
+}
+
+export function formatCount(count: number, noun: string): string {
+  return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function formatBytes(bytes: number): string {
+  const rounded = Number(bytes.toPrecision(3));
+  const power = Math.min(Math.floor(Math.log10(Math.max(rounded, 1)) / 3), BYTE_UNITS.length - 1);
+  return `${formatNumber(rounded / 1000 ** power)} ${BYTE_UNITS[power]}`;
+}
+
+function inLargestUnit(seconds: number): [amount: number, unit: TimeUnit] {
+  const unit = (Object.keys(SECONDS_IN) as TimeUnit[]).find((name) => Math.abs(seconds) >= SECONDS_IN[name]);
+  return [seconds / SECONDS_IN[unit ?? "second"], unit ?? "second"];
+}
+
+export function formatSpan(seconds: number, unitDisplay: "long" | "narrow" = "long"): string {
+  const [amount, unit] = inLargestUnit(seconds);
+  return amount.toLocaleString(LOCALE, { style: "unit", unit, unitDisplay, maximumFractionDigits: 1 });
+}
+
+/** A job's ISO 8601 duration. */
+export function formatDuration(duration: string): string {
+  const part = (letter: string): number => Number(new RegExp(`([\\d.]+)${letter}`).exec(duration)?.[1] ?? 0);
+  const seconds = part("D") * SECONDS_IN.day + part("H") * SECONDS_IN.hour + part("M") * SECONDS_IN.minute + part("S");
+  return formatSpan(seconds, "narrow");
+}
+
+export function formatRelative(secondsFromNow: number): string {
+  const [amount, unit] = inLargestUnit(secondsFromNow);
+  return new Intl.RelativeTimeFormat(LOCALE).format(Math.trunc(amount), unit);
+}
+
+export function formatInstant(instant: string, timeZone?: string): string {
+  return new Date(instant).toLocaleString(LOCALE, {
+    dateStyle: "medium",
+    timeStyle: "medium",
+    hourCycle: "h23",
+    timeZone,
+  });
+}
+
+export function formatClock(instant: string): string {
+  return new Date(instant).toLocaleTimeString(LOCALE, { hourCycle: "h23" });
+}

@@ -1,0 +1,27 @@
+import type { JobStatus, JobSummary, JobType } from "@rowtide/control/api-types";
+import type { ReactNode } from "react";
+import { Badge, type Tone } from "../ui/tone.tsx";
+
+const STATUSES: Readonly<Record<JobStatus, { label: string; tone: Tone }>> = {
+  pending: { label: "Waiting", tone: "neutral" },
+  running: { label: "Running", tone: "active" },
+  incomplete: { label: "Retrying", tone: "warn" },
+  succeeded: { label: "Succeeded", tone: "good" },
+  failed: { label: "Failed", tone: "bad" },
+  cancelled: { label: "Cancelled", tone: "neutral" },
+};
+
+export const JOB_TYPES: Readonly<Record<JobType, string>> = {
+  sync: "Sync",
+  refresh: "Refresh",
+  clear: "Clear",
+  reset: "Clear",
+};
+
+export function isOpen({ status }: JobSummary): boolean {
+  return status === "pending" || status === "running" || status === "incomplete";
+}
+
+export function JobBadge({ status }: { readonly status: JobStatus }): ReactNode {
+  return <Badge tone={STATUSES[status].tone}>{STATUSES[status].label}</Badge>;
+}

@@ -1,0 +1,104 @@
+import type { StreamProperties, SyncMode } from "@rowtide/control/api-types";
+import { ChevronDown, KeyRound } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { formatCount } from "../format.ts";
+import { Select } from "../ui/form.tsx";
+import { Prose } from "../ui/notice.tsx";
+import { MODE_ORDER, MODES } from "./modes.ts";
+import {
+  defaultChoice,
+  fullName,
+  hasColumn,
+  lockedColumns,
+  nameOf,
+  type StreamChoice,
+  withColumn,
+  withMode,
+} from "./selection.ts";
+import { StreamName } from "./stream-name.tsx";
+
+interface StreamRowProps {
+  readonly table: StreamProperties;
+  readonly choice: StreamChoice | undefined;
+  readonly onChange: (choice: StreamChoice | undefined) => void;
+}
+
+function Columns({ table, choice, onChange }: StreamRowProps & { readonly choice: StreamChoice }): ReactNode {
+  const locked = lockedColumns(table, choice);
+  const key = table.sourceDefinedPrimaryKey.flat();
+  return (
+    <fieldset
+      aria-label={`Columns of ${fullName(choice)}`}
+      className="ml-7 grid min-w-0 grid-cols-[repeat(auto-fill,minmax(min(16rem,100%),1fr))] gap-x-6 gap-y-2 rounded-lg bg-sunken p-3"
+    >
+      {table.columns.map(({ name, type }) => (
+        <label key={name} className="flex items-center gap-2">
+          <input
+            type="checkbox"
+            checked={hasColumn(choice, name)}
+            disabled={locked.includes(name)}
+            onChange={(event) => onChange(withColumn(table, choice, name, event.target.checked))}
+          />
+          <span className="min-w-0 wrap-anywhere">{name}</span>{" "}
+          {key.includes(name) && <KeyRound role="img" aria-label="key" className="size-3.5 text-muted" />}
+          <span className="min-w-0 flex-1 truncate font-mono text-xs text-muted">{type}</span>
+        </label>
+      ))}
+    </fieldset>
+  );
+}
+
+export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNode {
+  const [showsColumns, setShowsColumns] = useState(false);
+  const { kind, columns, estimatedRows, captureObstacle: obstacle, syncModes } = table;
+  const { syncMode, columns: chosenColumns } = choice ?? defaultChoice(table);
+  const name = nameOf(table);
+  const size = estimatedRows ? `about ${formatCount(estimatedRows, "row")}` : "";
+  return (
+    <li className="space-y-2 px-4 py-2.5">
+      <div className="flex flex-wrap items-center gap-x-3 gap-y-2">
+        <label className="flex min-w-0 flex-1 basis-56 cursor-pointer items-center gap-3">
+          <input
+            type="checkbox"
+            aria-label={fullName(name)}
+            checked={Boolean(choice)}
+            onChange={() => onChange(choice ? undefined : defaultChoice(table))}
+          />
+          <StreamName {...name} />
+          <span className="shrink-0 text-xs text-muted">{kind === "view" ? "view" : size}</span>
+        </label>
+        <button
+          type="button"
+          disabled={!choice}
+          aria-expanded={showsColumns}
+          className="group ml-7 flex h-9 items-center gap-1 rounded-lg text-muted enabled:hover:text-ink disabled:opacity-50"
+          onClick={() => setShowsColumns(!showsColumns)}
+        >
+          {chosenColumns && `${chosenColumns.length} of `}
+          {formatCount(columns.length, "column")}
+          <ChevronDown className="group-aria-expanded:rotate-180" />
+        </button>
+        <div className="ml-auto w-54">
+          <Select
+            aria-label={`Mode of ${fullName(name)}`}
+            disabled={!choice}
+            value={syncMode}
+            onChange={(mode) => onChange(withMode(table, choice!, mode as SyncMode))}
+          >
+            {MODE_ORDER.filter((mode) => mode === syncMode || syncModes.includes(mode)).map((mode) => (
+              <option key={mode} value={mode}>
+                {MODES[mode].label}
+              </option>
+            ))}
+          </Select>
+        </div>
+      </div>
+      {obstacle && (
+        <p className="ml-7 text-xs text-muted">
+          <span className="font-medium text-warn">No CDC.</span> {obstacle.message} <Prose text={obstacle.hint} />
+        </p>
+      )}
+      {choice && showsColumns && <Columns table={table} choice={choice} onChange={onChange} />}
+    </li>
+  );
+}

@@ -1,0 +1,45 @@
+import { Ellipsis, type LucideIcon } from "lucide-react";
+import { DropdownMenu } from "radix-ui";
+import { type ReactNode, useRef, useState } from "react";
+import { Button } from "./button.tsx";
+import { Confirm, type Confirmation } from "./confirm.tsx";
+
+export interface MenuAction extends Confirmation {
+  readonly icon: LucideIcon;
+}
+
+interface ActionMenuProps {
+  readonly label: string;
+  readonly variant?: "quiet";
+  readonly actions: readonly MenuAction[];
+}
+
+/** A menu of destructive actions, each of which asks first. */
+export function ActionMenu({ label, variant, actions }: ActionMenuProps): ReactNode {
+  const [chosen, setChosen] = useState<MenuAction>();
+  const trigger = useRef<HTMLButtonElement>(null);
+  return (
+    <>
+      <DropdownMenu.Root modal={false}>
+        <DropdownMenu.Trigger asChild>
+          <Button ref={trigger} variant={variant} icon={Ellipsis} aria-label={label} />
+        </DropdownMenu.Trigger>
+        <DropdownMenu.Portal>
+          <DropdownMenu.Content align="end" sideOffset={6} className="panel z-30 min-w-48 p-1 shadow-lg">
+            {actions.map((action) => (
+              <DropdownMenu.Item
+                key={action.verb}
+                className="flex cursor-pointer items-center gap-2.5 rounded-lg px-2.5 py-2 outline-none data-highlighted:bg-sunken"
+                onSelect={() => setChosen(action)}
+              >
+                <action.icon className="text-muted" />
+                {action.verb}…
+              </DropdownMenu.Item>
+            ))}
+          </DropdownMenu.Content>
+        </DropdownMenu.Portal>
+      </DropdownMenu.Root>
+      {chosen && <Confirm {...chosen} opener={trigger} onClose={() => setChosen(undefined)} />}
+    </>
+  );
+}

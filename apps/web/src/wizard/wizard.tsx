@@ -1,0 +1,60 @@
+"use client";
+
+import { useSearchParams } from "next/navigation";
+import { type ReactNode, useRef, useState } from "react";
+import { toSettingsDraft } from "../connections/settings-fields.tsx";
+import { type Endpoint, type Role, toEndpoint } from "../endpoints/roles.ts";
+import { useEndpoints } from "../endpoints/use-endpoints.ts";
+import { PageHeader } from "../ui/layout.tsx";
+import { EndpointStep } from "./endpoint-step.tsx";
+import { RouteSteps } from "./route-steps.tsx";
+import { type Step, Steps } from "./steps.tsx";
+
+function useChosenEndpoint(role: Role): [Endpoint | undefined, (id: string) => void] {
+  const [chosenId, choose] = useState(useSearchParams().get(`${role}Id`));
+  const endpoints = useEndpoints(role).data?.map(toEndpoint);
+  return [endpoints?.find(({ id }) => id === chosenId), choose];
+}
+
+export function ConnectionWizard(): ReactNode {
+  const [step, setStep] = useState<Step>("Source");
+  const [source, chooseSource] = useChosenEndpoint("source");
+  const [destination, chooseDestination] = useChosenEndpoint("destination");
+  const [settings, setSettings] = useState(() => toSettingsDraft());
+  const body = useRef<HTMLElement>(null);
+  const goTo = (next: Step): void => {
+    setStep(next);
+    // The button that had the focus is about to go.
+    body.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  };
+  return (
+    <>
+      <PageHeader
+        title="New connection"
+        parent={{ href: "/", label: "Connections" }}
+        description={`${source?.name ?? "A source"} → ${destination?.name ?? "a destination"}`}
+      />
+      <Steps current={step} onChange={goTo} />
+      <section ref={body} tabIndex={-1} aria-label={`Step: ${step}`} className="space-y-5 outline-none">
+        {step === "Source" && (
+          <EndpointStep as="source" chosenId={source?.id} onChoose={chooseSource} onDone={() => goTo("Destination")} />
+        )}
+        {step === "Destination" && (
+          <EndpointStep
+            as="destination"
+            chosenId={destination?.id}
+            onChoose={chooseDestination}
+            onDone={() => goTo("Streams")}
+          />
+        )}
+        {source && destination && (
+          <RouteSteps
+            key={source.id + destination.id}
+            {...{ source, destination, step, goTo, settings, setSettings }}
+          />
+        )}
+      </section>
+    </>
+  );
+}
