@@ -1,0 +1,192 @@
+import { inflateSync } from "node:zlib";
+import { damagedBinlog } from "../errors.ts";
+import type { Dialect } from "../sql-tokens.ts";
+
+export const HEADER_SIZE = 19;
+
+export const EventType = {
+  Query: 2,
+  Rotate: 4,
+  FormatDescription: 15,
+  Xid: 16,
+  ExecuteLoadQuery: 18,
+  TableMap: 19,
+  Incident: 26,
+  Heartbeat: 27,
+  Gtid: 33,
+  AnonymousGtid: 34,
+  XaPrepare: 38,
+  TransactionPayload: 40,
+  HeartbeatV2: 41,
+  TaggedGtid: 42,
+  MariadbGtid: 162,
+  StartEncryption: 164,
+  CompressedQuery: 165,
+} as const;
+
+/**
+ * Events that change no row themselves: stop, the variables and file blocks of a statement that follows, a row
+ * event's statement text, GTID lists, checkpoints and group replication's notes.
+ */
+const INERT_TYPES = new Set([3, 5, 9, 11, 13, 14, 17, 28, 29, 35, 36, 37, 160, 161, 163, 164]);
+const USES_TEMPORARY_TABLE = 0x04;
+const IGNORABLE = 0x80;
+
+/** A view of one event, without its checksum. */
+export class BinlogEvent {
+  readonly buffer: Buffer;
+  readonly start: number;
+  readonly end: number;
+  /** Where in the log it ends. */
+  readonly file: string;
+  readonly offset: number;
+
+  constructor(buffer: Buffer, start: number, end: number, file: string, offset: number) {
+    this.buffer = buffer;
+    this.start = start;
+    this.end = end;
+    this.file = file;
+    this.offset = offset;
+  }
+
+  get seconds(): number {
+    return this.buffer.readUInt32LE(this.start);
+  }
+
+  get type(): number {
+    return this.buffer[this.start + 4]!;
+  }
+
+  get flags(): number {
+    return this.buffer.readUInt16LE(this.start + 17);
+  }
+
+  get body(): number {
+    return this.start + HEADER_SIZE;
+  }
+
+  get isInert(): boolean {
+    return INERT_TYPES.has(this.type) || (this.flags & IGNORABLE) !== 0;
+  }
+
+  /** With bytes of its own, so that keeping it does not keep all that the socket read with it. */
+  detach(): BinlogEvent {
+    const bytes = Buffer.copyBytesFrom(this.buffer, this.start, this.end - this.start);
+    return new BinlogEvent(bytes, 0, bytes.length, this.file, this.offset);
+  }
+}
+
+/** A place in a buffer that moves as it is read. */
+export class Cursor {
+  readonly buffer: Buffer;
+  at: number;
+
+  constructor(buffer: Buffer, at: number) {
+    this.buffer = buffer;
+    this.at = at;
+  }
+
+  /** Steps over some bytes, and returns where they start. */
+  skip(size: number): number {
+    this.at += size;
+    return this.at - size;
+  }
+
+  integer(size: number): number {
+    return this.buffer.readUIntLE(this.skip(size), Math.min(size, 6));
+  }
+
+  packedInteger(): number {
+    const first = this.integer(1);
+    return first < 0xfb ? first : this.integer(first === 0xfc ? 2 : first === 0xfd ? 3 : 8);
+  }
+
+  text(size: number): string {
+    return this.buffer.toString("utf8", this.skip(size), this.at);
+  }
+}
+
+/** MariaDB's compressed part of an event: one byte that gives the size of a length, that length, then zlib. */
+export function inflate(buffer: Buffer, start: number, end: number): Buffer {
+  try {
+    return inflateSync(buffer.subarray(start + 1 + (buffer[start]! & 0x07), end));
+  } catch (error) {
+    throw damagedBinlog("a compressed event does not inflate", error);
+  }
+}
+
+export interface GroupStart {
+  /** Microseconds since 1970. */
+  readonly time: number;
+  /** `unstated`: a BEGIN or XA START follows unless it is a lone statement. */
+  readonly opens: "transaction" | "xa" | "unstated";
+  /** The start or rollback of an ALTER that MariaDB logs in two phases, neither of which alters anything. */
+  readonly isVoid: boolean;
+}
+
+const Mariadb = { Standalone: 1, HasCommitId: 2, PreparedXa: 64, CompletedXa: 128, AlterNotCommitted: 2 | 8 };
+const COMMIT_TIME_AT = 42;
+
+export function parseGtid(event: BinlogEvent): GroupStart {
+  const { buffer, body, end, type } = event;
+  if (type !== EventType.MariadbGtid) {
+    const at = body + COMMIT_TIME_AT;
+    const exact = type !== EventType.TaggedGtid && at + 7 <= end;
+    const time = exact ? buffer.readUIntLE(at, 6) + (buffer[at + 6]! & 0x7f) * 2 ** 48 : 0;
+    return { time: time || event.seconds * 1e6, opens: "unstated", isVoid: false };
+  }
+  const flags = buffer[body + 12]!;
+  const extraAt = body + 13 + (flags & Mariadb.HasCommitId ? 8 : 0);
+  const extra = extraAt < end && !(flags & (Mariadb.PreparedXa | Mariadb.CompletedXa)) ? buffer[extraAt]! : 0;
+  return {
+    time: event.seconds * 1e6,
+    opens: flags & Mariadb.PreparedXa ? "xa" : flags & Mariadb.Standalone ? "unstated" : "transaction",
+    isVoid: (extra & Mariadb.AlterNotCommitted) !== 0,
+  };
+}
+
+export interface QueryEvent {
+  readonly database: string;
+  /** In the character set of `collation`. */
+  readonly text: Buffer;
+  readonly collation: number | null;
+  readonly dialect: Dialect;
+  readonly usesTemporaryTable: boolean;
+}
+
+const Status = { Flags: 0, SqlMode: 1, AutoIncrement: 3, Charset: 4, Catalog: 6 };
+const SqlMode = { AnsiQuotes: 1 << 2, NoBackslashEscapes: 1 << 20 };
+
+export function parseQuery(event: BinlogEvent): QueryEvent {
+  const { buffer, end } = event;
+  const cursor = new Cursor(buffer, event.body + 8);
+  const databaseLength = cursor.integer(1);
+  cursor.skip(2);
+  const statusLength = cursor.integer(2);
+  if (event.type === EventType.ExecuteLoadQuery) cursor.skip(13);
+  const statusEnd = cursor.at + statusLength;
+  let sqlMode = 0;
+  let collation: number | null = null;
+  // Both servers write these five before any other.
+  while (cursor.at < statusEnd && collation === null) {
+    const code = cursor.integer(1);
+    if (code === Status.Flags || code === Status.AutoIncrement) cursor.skip(4);
+    else if (code === Status.SqlMode) sqlMode = buffer.readUInt32LE(cursor.skip(8));
+    else if (code === Status.Catalog) cursor.skip(cursor.integer(1));
+    else if (code === Status.Charset) collation = cursor.integer(2);
+    else break;
+  }
+  cursor.at = statusEnd;
+  const database = cursor.text(databaseLength);
+  const start = cursor.at + 1;
+  return {
+    database,
+    text: event.type === EventType.CompressedQuery ? inflate(buffer, start, end) : buffer.subarray(start, end),
+    collation,
+    dialect: {
+      ansiQuotes: (sqlMode & SqlMode.AnsiQuotes) !== 0,
+      noBackslashEscapes: (sqlMode & SqlMode.NoBackslashEscapes) !== 0,
+    },
+    usesTemporaryTable: (event.flags & USES_TEMPORARY_TABLE) !== 0,
+  };
+}

@@ -1,0 +1,55 @@
+import type { TableName } from "@rowtide/core";
+import type { TableDeclaration } from "./create-table.ts";
+import type { CascadeSource } from "./layout.ts";
+import type { Server } from "./server.ts";
+
+/** The changes of one table that end in a change of the child. */
+interface Sensitivity {
+  readonly table: TableName;
+  readonly declaration: TableDeclaration | null;
+  deletes: boolean;
+  readonly columns: Set<string>;
+}
+
+/** Follows a table's foreign keys upwards, as far as an action can carry a change down to it. */
+export async function findCascadeSources(
+  server: Server,
+  child: TableDeclaration,
+  declarationOf: (table: TableName) => Promise<TableDeclaration | null>,
+): Promise<CascadeSource[]> {
+  const ancestors = new Map<string, Sensitivity>();
+  const lower = (name: string): string => name.toLowerCase();
+  const pending: Omit<Sensitivity, "table">[] = [
+    { declaration: child, deletes: true, columns: new Set(child.columns.map(lower)) },
+  ];
+  for (const { declaration, deletes, columns } of pending) {
+    for (const key of declaration?.foreignKeys ?? []) {
+      const columnsMatter = key.columns.some((name) => columns.has(lower(name)));
+      const byDelete = key.onDelete === "deleted" ? deletes : key.onDelete === "updated" && columnsMatter;
+      const byUpdate = key.followsUpdates && columnsMatter;
+      if (!byDelete && !byUpdate) continue;
+
+      const parent = ancestors.get(server.keyOf(key.parent)) ?? {
+        table: key.parent,
+        declaration: await declarationOf(key.parent),
+        deletes: false,
+        columns: new Set<string>(),
+      };
+      ancestors.set(server.keyOf(key.parent), parent);
+      const reach = (): number => parent.columns.size + Number(parent.deletes);
+      const before = reach();
+      parent.deletes ||= byDelete;
+      if (byUpdate) for (const name of key.parentColumns) parent.columns.add(lower(name));
+      if (reach() > before) pending.push(parent);
+    }
+  }
+  return [...ancestors.values()].map(({ table, declaration, deletes, columns }) => ({
+    ...table,
+    onDelete: deletes,
+    // A system-versioned table logs its deletes as updates.
+    onUpdateOf:
+      declaration && !declaration.versioned
+        ? declaration.columns.flatMap((name, index) => (columns.has(lower(name)) ? [index] : []))
+        : null,
+  }));
+}

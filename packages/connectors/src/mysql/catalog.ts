@@ -1,0 +1,185 @@
+import { type CaptureObstacle, displayName, type Table, type TableName } from "@rowtide/core";
+import { findCascadeSources } from "./cascades.ts";
+import { quoteName, quoteTable, type Row } from "./connection.ts";
+import { parseCreateTable, type TableDeclaration } from "./create-table.ts";
+import { Errno, errnoOf, isDenial } from "./errors.ts";
+import type { Definition, Fingerprint } from "./layout.ts";
+import type { Server } from "./server.ts";
+import { defineColumn, whyUndecodable } from "./types.ts";
+
+/** The engines whose tables a consistent snapshot covers. */
+const SNAPSHOT_ENGINES = ["innodb", "rocksdb"];
+const WIDE_CHARSETS = ["utf8mb4", "utf16", "utf16le", "utf32"];
+const UNDECLARED: TableDeclaration = { columns: [], key: [], foreignKeys: [], jsonColumns: [], versioned: false };
+
+export function useDatabase(server: Server): Promise<unknown> {
+  return server.control.query(`USE ${quoteName(server.settings.database)}`);
+}
+
+/** Every table and view of the source's database that the user can see. */
+export function discoverTables(server: Server): Promise<Table[]> {
+  return new CatalogReading(server).tables(server.settings.database, null);
+}
+
+/** The present layouts, under the names as they were asked for. */
+export async function describeTables(server: Server, names: readonly TableName[]): Promise<Table[]> {
+  const reading = new CatalogReading(server);
+  const found = new Map<string, Table>();
+  for (const database of new Set(names.map((name) => name.namespace))) {
+    const wanted = names.filter((name) => name.namespace === database).map(({ name }) => name);
+    for (const table of await reading.tables(database, wanted)) found.set(server.keyOf(table), table);
+  }
+  const tables: Table[] = [];
+  for (const { namespace, name } of names) {
+    const table = found.get(server.keyOf({ namespace, name }));
+    if (table) tables.push({ ...table, namespace, name });
+    // The catalog also hides a table that the user may no longer read, which must not pass for a dropped one.
+    else await server.control.query(`SELECT 1 FROM ${quoteTable({ namespace, name })} LIMIT 0`).catch(unlessMissing);
+  }
+  return tables;
+}
+
+function unlessMissing(error: unknown): null {
+  if (errnoOf(error) === Errno.NoSuchTable || errnoOf(error) === Errno.UnknownDatabase) return null;
+  throw error;
+}
+
+/** One look at the catalog, in which no table's declaration is fetched twice. */
+class CatalogReading {
+  private readonly server: Server;
+  private readonly declarations = new Map<string, TableDeclaration | "denied" | null>();
+
+  constructor(server: Server) {
+    this.server = server;
+  }
+
+  async tables(database: string, names: readonly string[] | null): Promise<Table[]> {
+    const { server } = this;
+    const select = (list: string, view: string, order: string): Promise<Row[]> =>
+      server.control.query(
+        `SELECT TABLE_SCHEMA, TABLE_NAME, ${list} FROM information_schema.${view}
+         WHERE TABLE_SCHEMA = ? ${names ? "AND TABLE_NAME IN (?)" : ""} ORDER BY ${order}`,
+        names ? [database, names] : [database],
+      );
+    const nameOf = (row: Row): TableName => ({ namespace: row.TABLE_SCHEMA!, name: row.TABLE_NAME! });
+    const columns = new Map<string, Row[]>();
+    const columnList = "COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_SET_NAME, NUMERIC_PRECISION, NUMERIC_SCALE";
+    for (const row of await select(columnList, "COLUMNS", "ORDINAL_POSITION")) {
+      const key = server.keyOf(nameOf(row));
+      columns.set(key, [...(columns.get(key) ?? []), row]);
+    }
+    const tables: Table[] = [];
+    for (const row of await select("TABLE_TYPE, ENGINE, TABLE_ROWS", "TABLES", "TABLE_NAME")) {
+      const name = nameOf(row);
+      // A view whose tables are gone has no columns.
+      const own = columns.get(server.keyOf(name));
+      if (!own || row.TABLE_TYPE === "SEQUENCE" || server.fold(name.namespace) !== server.fold(database)) continue;
+      const table = await this.table(name, row, own);
+      if (table) tables.push(table);
+    }
+    return tables;
+  }
+
+  private async table(name: TableName, row: Row, columnRows: readonly Row[]): Promise<Table | null> {
+    const isView = row.TABLE_TYPE!.endsWith("VIEW");
+    const found = isView ? UNDECLARED : await this.declaration(name);
+    if (!found) return null;
+    let unreadable = found === "denied" ? name : null;
+    const declaration = found === "denied" ? UNDECLARED : found;
+    const cascades = await findCascadeSources(this.server, declaration, async (parent) => {
+      const parentDeclaration = await this.declaration(parent);
+      if (parentDeclaration !== "denied") return parentDeclaration;
+      unreadable = parent;
+      return null;
+    });
+
+    const definitions: Definition[] = [];
+    for (const column of columnRows) {
+      const checkedAsJson = this.server.isMariadb && declaration.jsonColumns.includes(column.COLUMN_NAME!);
+      const definition = defineColumn(column, checkedAsJson);
+      definitions.push(isView || unreadable ? definition : await this.withExactLabels(name, definition));
+    }
+    const fingerprint: Fingerprint = { version: 1, fields: definitions.map(({ field }) => field), cascades };
+    const captureObstacle = findObstacle(name, row, definitions, unreadable);
+    return {
+      ...name,
+      kind: isView ? "view" : "table",
+      columns: definitions.map(({ column }) => column),
+      key: declaration.versioned ? [] : declaration.key,
+      ...(captureObstacle && { captureObstacle }),
+      ...(row.TABLE_ROWS !== null && !isView && { estimatedRows: Number(row.TABLE_ROWS) }),
+      fingerprint,
+    };
+  }
+
+  private async declaration(table: TableName): Promise<TableDeclaration | "denied" | null> {
+    const key = this.server.keyOf(table);
+    if (!this.declarations.has(key)) {
+      const declaration = await this.server.control.query(`SHOW CREATE TABLE ${quoteTable(table)}`).then(
+        ([row]) => parseCreateTable(row?.["Create Table"] ?? "", table.namespace),
+        (error: unknown) => (isDenial(error) ? ("denied" as const) : unlessMissing(error)),
+      );
+      this.declarations.set(key, declaration);
+    }
+    return this.declarations.get(key)!;
+  }
+
+  /**
+   * The catalog prints `?` for a label's characters beyond U+FFFF. On MariaDB a recursive query takes its column's
+   * type from its first row, so the numbers stored in the later rows come back as the true labels.
+   */
+  private async withExactLabels(table: TableName, { column, field }: Definition): Promise<Definition> {
+    const { labels } = field;
+    if (!WIDE_CHARSETS.includes(field.charset ?? "") || !labels?.some((label) => label.includes("?"))) {
+      return { column, field };
+    }
+    if (!this.server.isMariadb) return { column, field: { ...field, labelsUncertain: true } };
+    const rows = await this.server.control.query(
+      `WITH RECURSIVE labels (place, label) AS (
+         SELECT 0, t.${quoteName(column.name)} FROM (SELECT 1) AS one LEFT JOIN ${quoteTable(table)} AS t ON FALSE
+         UNION ALL
+         SELECT place + 1, ${field.type === "set" ? "1 << place" : "place + 1"} FROM labels
+         WHERE place < ${labels.length})
+       SELECT label FROM labels WHERE place > 0 ORDER BY place`,
+    );
+    return { column, field: { ...field, labels: rows.map((row) => row.label!) } };
+  }
+}
+
+function findObstacle(
+  name: TableName,
+  { TABLE_TYPE: type, ENGINE: engine }: Row,
+  definitions: readonly Definition[],
+  unreadable: TableName | null,
+): CaptureObstacle | null {
+  const obstacle = (code: string, problem: string, remedy: string): CaptureObstacle => ({
+    code,
+    message: `${displayName(name)} ${problem}.`,
+    hint: `${remedy}, or sync it with full refresh.`,
+  });
+  if (type!.endsWith("VIEW")) {
+    return obstacle("MYSQL_VIEW", "is a view, and the binlog has no changes of views", "Sync its tables");
+  }
+  if (type === "SYSTEM VERSIONED") {
+    const problem = "is system-versioned, so the binlog mixes its history with its rows";
+    return obstacle("MYSQL_SYSTEM_VERSIONED", problem, "Drop its system versioning");
+  }
+  if (!SNAPSHOT_ENGINES.includes(engine?.toLowerCase() ?? "")) {
+    const problem = `uses the ${engine} engine, which has no snapshot that the binlog could continue from`;
+    return obstacle("MYSQL_NOT_TRANSACTIONAL", problem, `Run ALTER TABLE ${quoteTable(name)} ENGINE = InnoDB`);
+  }
+  if (unreadable) {
+    const problem =
+      unreadable === name
+        ? "can be read only in part, so its binlog rows cannot be decoded"
+        : `is changed by a foreign key to ${displayName(unreadable)}, which the user may not read`;
+    return obstacle("MYSQL_PERMISSION_DENIED", problem, `Grant SELECT ON ${quoteTable(unreadable)} to the user`);
+  }
+  for (const definition of definitions) {
+    const why = whyUndecodable(definition);
+    if (!why) continue;
+    const problem = `has a column that Rowtide cannot read from the binlog: ${definition.column.name} ${why.problem}`;
+    return obstacle("MYSQL_UNSUPPORTED_COLUMN", problem, why.remedy);
+  }
+  return null;
+}

@@ -1,0 +1,117 @@
+import type { ByteWriter } from "@rowtide/core";
+import type { Connection } from "./connection.ts";
+
+/** Writes text of one character set as UTF-8. */
+export type Transcoder = (source: Buffer, start: number, end: number, target: ByteWriter) => void;
+
+const QUESTION_MARK = 0x3f;
+
+/** Its four-byte sequences are too many to ask the server for, and its editions differ in them. */
+export function isDecodable(charset: string): boolean {
+  return charset !== "gb18030";
+}
+
+export function isUtf8Charset(charset: string): boolean {
+  return charset.startsWith("utf8");
+}
+
+/** Like the server, it gives a lone surrogate three bytes. */
+function writeCodePoint(point: number, target: ByteWriter): void {
+  if (point < 0x80) {
+    target.byte(point);
+    return;
+  }
+  const trailing = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  target.byte(((0xff80 >> trailing) & 0xff) | (point >> (6 * trailing)));
+  for (let shift = 6 * (trailing - 1); shift >= 0; shift -= 6) target.byte(0x80 | ((point >> shift) & 0x3f));
+}
+
+function fixedWidth(width: number): Transcoder {
+  return (source, start, end, target) => {
+    for (let at = start; at < end; at += width) writeCodePoint(source.readUIntBE(at, width), target);
+  };
+}
+
+const UNICODE: Readonly<Record<string, Transcoder>> = {
+  ucs2: fixedWidth(2),
+  utf32: fixedWidth(4),
+  utf16le: (source, start, end, target) => target.text(source.toString("utf16le", start, end)),
+  utf16: (source, start, end, target) =>
+    target.text(
+      Buffer.copyBytesFrom(source, start, end - start)
+        .swap16()
+        .toString("utf16le"),
+    ),
+};
+
+/** `points` has the code point of each sequence of bytes that is one character, by its value as a number. */
+function mapped(points: ReadonlyMap<number, number>, longest: number): Transcoder {
+  const single = Int32Array.from({ length: 256 }, (_, byte) => points.get(byte) ?? -1);
+  const startsLonger = new Uint8Array(256);
+  for (const sequence of points.keys()) if (sequence > 0xff) startsLonger[sequence >> (sequence > 0xffff ? 16 : 8)] = 1;
+  return (source, start, end, target) => {
+    for (let at = start; at < end; ) {
+      let sequence = source[at++]!;
+      let point = single[sequence]!;
+      if (startsLonger[sequence]) {
+        for (let next = at; next < end && next - at + 1 < longest; ) {
+          sequence = (sequence << 8) | source[next++]!;
+          const longer = points.get(sequence);
+          if (longer === undefined) continue;
+          point = longer;
+          at = next;
+          break;
+        }
+      }
+      writeCodePoint(point < 0 ? QUESTION_MARK : point, target);
+    }
+  };
+}
+
+/** The server's own mappings, which differ from the standards of the same names: its latin1 is cp1252, for one. */
+export class Charsets {
+  private readonly connection: Connection;
+  private readonly transcoders = new Map<string, Transcoder>(Object.entries(UNICODE));
+  private readonly byCollation = new Map<number, string>();
+
+  constructor(connection: Connection) {
+    this.connection = connection;
+  }
+
+  /** Null when the bytes are UTF-8 already, or cannot be mapped. */
+  async transcoder(charset: string): Promise<Transcoder | null> {
+    if (isUtf8Charset(charset) || charset === "binary" || !isDecodable(charset)) return null;
+    if (!this.transcoders.has(charset)) this.transcoders.set(charset, await this.askServer(charset));
+    return this.transcoders.get(charset)!;
+  }
+
+  async ofCollation(id: number): Promise<string> {
+    if (!this.byCollation.has(id)) {
+      const sql = "SELECT CHARACTER_SET_NAME FROM information_schema.COLLATIONS WHERE ID = ?";
+      const [row] = await this.connection.query(sql, [id]);
+      this.byCollation.set(id, row?.CHARACTER_SET_NAME ?? "utf8mb4");
+    }
+    return this.byCollation.get(id)!;
+  }
+
+  private async askServer(charset: string): Promise<Transcoder> {
+    const { connection } = this;
+    const sql = "SELECT MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME = ?";
+    const longest = Number((await connection.query(sql, [charset]))[0]!.MAXLEN);
+    const pairs = "FROM bytes AS lead_byte, bytes AS last_byte WHERE lead_byte.n >= 128";
+    const sequences = [
+      "SELECT n FROM bytes",
+      `SELECT lead_byte.n * 256 + last_byte.n ${pairs}`,
+      // Only the EUC-JP family has three bytes, and those start with 0x8f.
+      `SELECT ${0x8f0000} + lead_byte.n * 256 + last_byte.n ${pairs} AND last_byte.n >= 128`,
+    ];
+    const rows = await connection.query(
+      `WITH RECURSIVE bytes (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM bytes WHERE n < 255),
+         sequences (n) AS (${sequences.slice(0, longest).join(" UNION ALL ")})
+       SELECT n, HEX(CONVERT(CONVERT(CHAR(n) USING ??) USING utf32)) AS point FROM sequences`,
+      [charset],
+    );
+    const characters = rows.filter((row) => row.point?.length === 8);
+    return mapped(new Map(characters.map((row) => [Number(row.n), Number.parseInt(row.point!, 16)])), longest);
+  }
+}

@@ -1,0 +1,209 @@
+import { connect as connectSocket, type Socket } from "node:net";
+import { errorCode, type TableName } from "@rowtide/core";
+import mysql from "mysql2";
+import { connectionLost, explain } from "./errors.ts";
+import type { MysqlSettings } from "./settings.ts";
+
+const CONNECT_TIMEOUT_MS = 5000;
+/** Longer than the session's lock_wait_timeout, so that a lock is reported as one. */
+export const QUERY_SILENCE_MS = 90_000;
+const ERROR_PACKET = 0xff;
+
+export type Row = Readonly<Record<string, string | null>>;
+
+/** Gathers the raw packets that answer a command into pieces. */
+export interface ResponseReader<Piece> {
+  /** Takes one packet's payload, and returns whether it was the last. */
+  accept(buffer: Buffer, start: number, end: number): boolean;
+  /** `ready`: a piece can be taken. `full`: it must be, before more is read. */
+  readonly state: "filling" | "ready" | "full";
+  take(): Piece;
+}
+
+interface DriverPacket {
+  readonly buffer: Buffer;
+  readonly offset: number;
+  readonly end: number;
+  asError(encoding: string): Error;
+}
+
+/** What mysql2's own commands use of a connection, and its types leave out. */
+interface Driver extends mysql.Connection {
+  readonly stream: Socket;
+  sequenceId: number;
+  /** `execute` is called once with no packet, then with each packet of the answer until it returns true. */
+  addCommand(command: { execute(packet?: DriverPacket): boolean; onResult(error: unknown): void }): void;
+  writePacket(packet: { buffer: Buffer; length(): number; writeHeader(sequenceId: number): void }): void;
+}
+
+export function quoteName(name: string): string {
+  return mysql.escapeId(name, true);
+}
+
+export function quoteTable({ namespace, name }: TableName): string {
+  return `${quoteName(namespace)}.${quoteName(name)}`;
+}
+
+function tlsOptions({ ssl_mode: tls }: MysqlSettings): mysql.SslOptions {
+  return {
+    ca: tls.ca_certificate || undefined,
+    cert: tls.client_certificate || undefined,
+    key: tls.client_key || undefined,
+    passphrase: tls.client_key_password || undefined,
+    rejectUnauthorized: tls.mode.startsWith("verify"),
+    verifyIdentity: tls.mode === "verify_identity",
+  };
+}
+
+/** One signed-in session. Every wait ends when the signal aborts or the server falls silent. */
+export class Connection {
+  private readonly settings: MysqlSettings;
+  private readonly signal: AbortSignal;
+  private readonly driver: Driver;
+  private readonly waiting = new Set<(error: unknown) => void>();
+  private failure: { readonly error: unknown } | null = null;
+  private signedIn = false;
+  private readonly onAbort = (): void => this.fail(this.signal.reason);
+
+  static async open(settings: MysqlSettings, signal: AbortSignal): Promise<Connection> {
+    const { mode } = settings.ssl_mode;
+    try {
+      return await new Connection(settings, signal, mode !== "disabled").signIn();
+    } catch (error) {
+      const offersNoTls = error instanceof Error && errorCode(error.cause) === "HANDSHAKE_NO_SSL_SUPPORT";
+      if (mode === "preferred" && offersNoTls) return new Connection(settings, signal, false).signIn();
+      throw error;
+    }
+  }
+
+  private constructor(settings: MysqlSettings, signal: AbortSignal, encrypted: boolean) {
+    signal.throwIfAborted();
+    this.settings = settings;
+    this.signal = signal;
+    const { host, port } = settings;
+    const socket = connectSocket({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 10_000 });
+    this.driver = mysql.createConnection({
+      host,
+      port,
+      // The driver names no host to TLS when it is an address, and Node would then accept a certificate for localhost.
+      stream: Object.assign(socket, { _host: host }),
+      user: settings.username,
+      password: settings.password,
+      ssl: encrypted ? tlsOptions(settings) : undefined,
+      allowPublicKeyRetrieval: !encrypted,
+      charset: "utf8mb4_general_ci",
+      connectTimeout: CONNECT_TIMEOUT_MS,
+      flags: ["-LOCAL_FILES", "-CLIENT_QUERY_ATTRIBUTES"],
+      typeCast: (field) => field.string("utf8"),
+    }) as Driver;
+    this.driver.on("error", (error) => this.fail(this.explain(error)));
+    signal.addEventListener("abort", this.onAbort);
+  }
+
+  /** Every value comes as text. */
+  query(sql: string, values: (string | number | readonly string[])[] = []): Promise<Row[]> {
+    return this.wait(QUERY_SILENCE_MS, (resolve, reject) => {
+      // Without values, a question mark in a name must not be taken for a placeholder.
+      this.driver.query(values.length > 0 ? mysql.format(sql, values) : sql, (error, rows) => {
+        if (error) reject(this.explain(error));
+        else resolve(Array.isArray(rows) ? (rows as Row[]) : []);
+      });
+    });
+  }
+
+  /** Sends a command and yields its answer in pieces. Leaving early closes the connection. */
+  async *exchange<Piece>(command: Buffer, reader: ResponseReader<Piece>, silenceMs: number): AsyncGenerator<Piece> {
+    const { driver } = this;
+    let ended = false;
+    let wake = (): void => {};
+    const execute = (packet?: DriverPacket): boolean => {
+      if (!packet) {
+        this.send(command);
+        return false;
+      }
+      if (this.failure) return false;
+      try {
+        if (packet.buffer[packet.offset] === ERROR_PACKET) throw this.explain(packet.asError("utf8"));
+        ended = reader.accept(packet.buffer, packet.offset, packet.end);
+      } catch (error) {
+        this.fail(error);
+      }
+      const { state } = reader;
+      if (!ended && state === "full") driver.pause();
+      if (ended || state !== "filling") wake();
+      return ended;
+    };
+    if (!this.failure) driver.addCommand({ execute, onResult: (error) => this.fail(this.explain(error)) });
+    try {
+      for (let last = false; !last; ) {
+        await this.wait<void>(silenceMs, (resolve) => {
+          if (ended || reader.state !== "filling") resolve();
+          else wake = resolve;
+        });
+        last = ended;
+        const piece = reader.take();
+        driver.resume();
+        yield piece;
+      }
+    } finally {
+      if (!ended) this.close();
+    }
+  }
+
+  close(): void {
+    // A goodbye keeps the session out of the server's count of aborted clients.
+    if (!this.failure) this.driver.end(() => {});
+    this.fail(connectionLost("The connection to MySQL is closed."));
+  }
+
+  private async signIn(): Promise<Connection> {
+    await this.wait<void>(0, (resolve) => this.driver.once("connect", () => resolve()));
+    this.signedIn = true;
+    const { host, port } = this.settings;
+    this.driver.stream.on("timeout", () => this.fail(connectionLost(`MySQL at ${host}:${port} stopped answering.`)));
+    return this;
+  }
+
+  private send(command: Buffer): void {
+    const buffer = Buffer.concat([Buffer.alloc(4), command]);
+    this.driver.sequenceId = 0;
+    this.driver.writePacket({
+      buffer,
+      length: () => buffer.length,
+      writeHeader: () => void buffer.writeUIntLE(command.length, 0, 3),
+    });
+  }
+
+  /** Silence counts only while something is awaited, so a slow destination is never taken for a dead server. */
+  private async wait<Result>(
+    silenceMs: number,
+    start: (resolve: (result: Result) => void, reject: (error: unknown) => void) => void,
+  ): Promise<Result> {
+    if (this.failure) throw this.failure.error;
+    let waiter: (error: unknown) => void = () => {};
+    this.driver.stream.setTimeout(silenceMs);
+    try {
+      return await new Promise<Result>((resolve, reject) => {
+        waiter = reject;
+        this.waiting.add(reject);
+        start(resolve, reject);
+      });
+    } finally {
+      this.waiting.delete(waiter);
+      if (this.waiting.size === 0) this.driver.stream.setTimeout(0);
+    }
+  }
+
+  private explain(error: unknown): unknown {
+    return this.failure?.error ?? explain(error, this.settings, this.signedIn);
+  }
+
+  private fail(error: unknown): void {
+    if (this.failure) return;
+    this.failure = { error };
+    this.signal.removeEventListener("abort", this.onAbort);
+    for (const reject of this.waiting) reject(error);
+    this.driver.destroy();
+    this.driver.stream.destroy();
+  }
+}

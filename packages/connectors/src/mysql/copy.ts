@@ -1,0 +1,122 @@
+import { BATCH_BYTES, Batch, ByteWriter, type Column, type Commit, Op, type Table } from "@rowtide/core";
+import { type Connection, QUERY_SILENCE_MS, quoteTable, type ResponseReader } from "./connection.ts";
+import { type Definition, definitionsOf } from "./layout.ts";
+import { selectExpression } from "./types.ts";
+import { addAsIs, addHex, type CellWriter, checkedJsonWriter, doubleText, floatText, textWriter } from "./values.ts";
+
+const COM_QUERY = 0x03;
+const NULL_VALUE = 0xfb;
+const END_PACKET = 0xfe;
+const ZERO = 0x30;
+const POINT = 0x2e;
+const UTC = Buffer.from("+00");
+const NO_ZONE = Buffer.alloc(0);
+
+function timeWriter(zone: Buffer): CellWriter {
+  return (batch, source, start, end) => {
+    let point = end - 1;
+    while (point > start && source[point]! >= ZERO && source[point]! <= ZERO + 9) point--;
+    let last = end;
+    if (source[point] === POINT) {
+      while (source[last - 1] === ZERO) last--;
+      if (last === point + 1) last = point;
+    }
+    const at = batch.data.length;
+    batch.data.bytes(source, start, last);
+    batch.data.bytes(zone);
+    batch.endCell(at);
+  };
+}
+
+/** Turns what the server prints for `selectExpression` into the canonical form. */
+function cellWriter({ column, field }: Definition): CellWriter {
+  const { type } = column;
+  switch (type.kind) {
+    case "boolean":
+      return (batch, source, start) => batch.addText(source[start] === ZERO ? "f" : "t");
+    case "float": {
+      const print = type.bits === 32 ? (value: number): string => floatText(Math.fround(value)) : doubleText;
+      return (batch, source, start, end) => batch.addText(print(Number(source.toString("latin1", start, end))));
+    }
+    case "text":
+      return textWriter(column.name);
+    case "json":
+      return field.charset ? checkedJsonWriter(column.name) : textWriter(column.name);
+    case "bytes":
+      return addHex;
+    case "duration":
+    case "timestamp":
+      return timeWriter(NO_ZONE);
+    case "timestamptz":
+      return timeWriter(UTC);
+    default:
+      return addAsIs;
+  }
+}
+
+/** Reads a result set of the text protocol straight into batches. */
+class RowReader implements ResponseReader<Batch> {
+  state: "filling" | "full" = "filling";
+  private readonly writers: readonly CellWriter[];
+  private readonly commit: Commit;
+  private batch: Batch;
+  private pastColumns = false;
+
+  constructor(columns: readonly Column[], writers: readonly CellWriter[], commit: Commit) {
+    this.writers = writers;
+    this.commit = commit;
+    this.batch = new Batch(columns);
+  }
+
+  accept(buffer: Buffer, start: number, end: number): boolean {
+    // One such packet ends the columns' definitions, and another the rows. A row that starts alike is far longer.
+    if (buffer[start] === END_PACKET && end - start < 9) {
+      const last = this.pastColumns;
+      this.pastColumns = true;
+      return last;
+    }
+    if (!this.pastColumns) return false;
+    const { batch } = this;
+    batch.startRow(Op.Read, this.commit);
+    let at = start;
+    for (const write of this.writers) {
+      let length = buffer[at++]!;
+      if (length === NULL_VALUE) {
+        batch.addNull();
+        continue;
+      }
+      if (length > NULL_VALUE) {
+        const size = length === 0xfc ? 2 : length === 0xfd ? 3 : 8;
+        length = buffer.readUIntLE(at, Math.min(size, 6));
+        at += size;
+      }
+      write(batch, buffer, at, at + length);
+      at += length;
+    }
+    if (batch.size >= BATCH_BYTES) this.state = "full";
+    return false;
+  }
+
+  take(): Batch {
+    const { batch } = this;
+    if (this.state === "full") this.batch = new Batch(batch.columns, new ByteWriter(BATCH_BYTES), batch.rowCount);
+    this.state = "filling";
+    return batch;
+  }
+}
+
+export async function* copyRows(
+  connection: Connection,
+  table: Table,
+  columns: readonly Column[],
+  commit: Commit,
+): AsyncGenerator<Batch> {
+  const byName = new Map(definitionsOf(table).map((definition) => [definition.column.name, definition]));
+  const definitions = columns.map(({ name }) => byName.get(name)!);
+  const sql = `SELECT ${definitions.map(selectExpression).join(", ") || "1"} FROM ${quoteTable(table)}`;
+  const command = Buffer.concat([Buffer.of(COM_QUERY), Buffer.from(sql)]);
+  const reader = new RowReader(columns, definitions.map(cellWriter), commit);
+  // A view may compute for any length of time before its first row.
+  const silenceMs = table.kind === "view" ? 0 : QUERY_SILENCE_MS;
+  for await (const batch of connection.exchange(command, reader, silenceMs)) if (batch.rowCount > 0) yield batch;
+}

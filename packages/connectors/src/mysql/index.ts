@@ -1,0 +1,34 @@
+import type { Source, SourceConnector } from "@rowtide/core";
+import { discoverTables, useDatabase } from "./catalog.ts";
+import { check, retentionSeconds } from "./preflight.ts";
+import { Server } from "./server.ts";
+import { openSession } from "./session.ts";
+import { type MysqlSettings, mysqlSettings } from "./settings.ts";
+
+async function withServer<Result>(settings: MysqlSettings, use: (server: Server) => Promise<Result>): Promise<Result> {
+  const server = await Server.open(settings, new AbortController().signal);
+  try {
+    await useDatabase(server);
+    return await use(server);
+  } finally {
+    server.close();
+  }
+}
+
+export const mysqlSource: SourceConnector<MysqlSettings> = {
+  type: "mysql",
+  title: "MySQL",
+  description: "Copies tables and follows the binlog of MySQL 8 or MariaDB 10.5 and later.",
+  definitionId: "435bb9a5-7887-4809-aa58-28c27df0d7ad",
+  settings: mysqlSettings,
+  complete: (settings) => settings,
+  create: (settings): Source => ({
+    readsLog: settings.replication_method.method === "CDC",
+    check: (scope) => check(settings, scope),
+    discover: () => withServer(settings, discoverTables),
+    open: (_reader, context) => openSession(settings, context),
+    logStatus: () => withServer(settings, async (server) => ({ retentionSeconds: retentionSeconds(server) })),
+    // A binlog reader leaves nothing on the server.
+    release: async () => {},
+  }),
+};

@@ -1,0 +1,90 @@
+import { type LogContinuity, type Position, RowtideError, shortHash } from "@rowtide/core";
+import { readFileStamp } from "./binlog/dump.ts";
+import type { Connection, Row } from "./connection.ts";
+import type { Server } from "./server.ts";
+
+export type Coordinates = { readonly file: string; readonly offset: number };
+
+/** It is stored in checkpoints. Offsets serve with GTIDs on or off, and on both kinds of server. */
+export type BinlogPosition = Coordinates & {
+  readonly version: 1;
+  /** When the file was begun. After a reset, names and offsets come round again, but this does not. */
+  readonly stamp: number;
+  /** MySQL's server_uuid. MariaDB has none, so there its server_id and port. */
+  readonly server: string;
+  /** Where a MariaDB server ran. It may move, so this counts only when the binlog does not continue. */
+  readonly host?: string;
+  /** The XA transactions that are prepared and not yet decided, by id, and where their rows are. */
+  readonly prepared?: { readonly [xid: string]: Coordinates };
+};
+
+export function binlogPosition(position: Position): BinlogPosition {
+  if (position.version === 1) return position as BinlogPosition;
+  throw new RowtideError("CHECKPOINT_TOO_NEW", "The checkpoint was written by a later release of Rowtide.", {
+    hint: "Upgrade Rowtide.",
+  });
+}
+
+function fileNumber(file: string): number {
+  return Number(file.slice(file.lastIndexOf(".") + 1));
+}
+
+/** Negative when `left` comes first. */
+export function compareCoordinates(left: Coordinates, right: Coordinates): number {
+  return left.file === right.file ? left.offset - right.offset : fileNumber(left.file) - fileNumber(right.file);
+}
+
+export async function binlogStatus(server: Server, connection: Connection = server.control): Promise<Row | undefined> {
+  const renamed = !server.isMariadb && server.version >= 80200;
+  return (await connection.query(renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS"))[0];
+}
+
+export async function endOfLog(server: Server, connection?: Connection): Promise<Coordinates> {
+  const status = (await binlogStatus(server, connection))!;
+  return { file: status.File!, offset: Number(status.Position) };
+}
+
+/** Makes this server's positions, and judges stored ones. */
+export class Positions {
+  private readonly server: Server;
+  private readonly identity: Pick<BinlogPosition, "server" | "host">;
+  private readonly stamps = new Map<string, number>();
+
+  constructor(server: Server) {
+    const { server_uuid, server_id, port, hostname, datadir } = server.variables;
+    this.server = server;
+    this.identity = server.isMariadb
+      ? { server: `server_id ${server_id}, port ${port}`, host: shortHash(`${hostname}\0${datadir}`) }
+      : { server: `server_uuid ${server_uuid}` };
+  }
+
+  async at({ file, offset }: Coordinates): Promise<BinlogPosition> {
+    return { version: 1, ...this.identity, file, offset, stamp: await this.stampOf(file) };
+  }
+
+  async continuity(from: BinlogPosition): Promise<LogContinuity> {
+    const { server, host } = this.identity;
+    if (from.server !== server) return { state: "foreign", reason: `it has ${server}, not ${from.server}` };
+    const reason = await this.findBreak(from);
+    if (!reason) return { state: "intact" };
+    if (from.host === host) return { state: "lost", reason };
+    return { state: "foreign", reason: `it has another host name or data folder, and ${reason}` };
+  }
+
+  private async findBreak({ file, offset, stamp }: BinlogPosition): Promise<string | null> {
+    const files = await this.server.control.query("SHOW BINARY LOGS");
+    const size = files.find((row) => row.Log_name === file)?.File_size;
+    if (!size) {
+      const purged = fileNumber(files[0]!.Log_name!) > fileNumber(file);
+      return purged ? `the binlog file ${file} was purged` : `the binlog was reset and no longer has ${file}`;
+    }
+    this.stamps.delete(file);
+    if ((await this.stampOf(file)) !== stamp) return `the binlog was reset and ${file} begun anew`;
+    return Number(size) < offset ? `the binlog file ${file} is shorter than it was` : null;
+  }
+
+  private async stampOf(file: string): Promise<number> {
+    if (!this.stamps.has(file)) this.stamps.set(file, await readFileStamp(this.server, file));
+    return this.stamps.get(file)!;
+  }
+}

@@ -1,0 +1,282 @@
+import {
+  type CheckScope,
+  displayName,
+  type Finding,
+  failedWith,
+  passed,
+  RowtideError,
+  remedyOf,
+  type Table,
+  type TableName,
+} from "@rowtide/core";
+import { readFileStamp } from "./binlog/dump.ts";
+import { describeTables, discoverTables, useDatabase } from "./catalog.ts";
+import { quoteName, quoteTable } from "./connection.ts";
+import { connectionLost, Errno, errnoOf, isDenial } from "./errors.ts";
+import { fingerprintOf } from "./layout.ts";
+import { binlogStatus } from "./position.ts";
+import { byVariableName, Server } from "./server.ts";
+import type { MysqlSettings } from "./settings.ts";
+
+const CHECK_TIMEOUT_MS = 20_000;
+const HOUR_SECONDS = 3600;
+const DAY_SECONDS = 24 * HOUR_SECONDS;
+const NAMES_SHOWN = 5;
+
+type Remedy = Pick<Finding, "hint" | "sql">;
+
+function failed(code: string, message: string, remedy: Remedy): Finding {
+  return { status: "failed", code, message, ...remedy };
+}
+
+function warning(code: string, message: string, remedy: Remedy): Finding {
+  return { status: "warning", code, message, ...remedy };
+}
+
+export async function check(settings: MysqlSettings, scope: CheckScope = {}): Promise<Finding[]> {
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(connectionLost("MySQL took too long to answer.")), CHECK_TIMEOUT_MS);
+  const findings: Finding[] = [];
+  let server: Server | undefined;
+  try {
+    server = await Server.open(settings, deadline.signal);
+    findings.push(await checkConnection(server), checkVersion(server));
+    const tables = await checkTables(server, scope, findings);
+    const logged = scope.streams?.filter((stream) => stream.logged) ?? null;
+    if (settings.replication_method.method === "CDC" && logged?.length !== 0) {
+      const keys = logged && new Set(logged.map(server.keyOf, server));
+      const followed = tables.filter((table) => keys?.has(server!.keyOf(table)) ?? table.kind === "table");
+      findings.push(...(await checkBinlog(server, followed)), ...(await checkReaderGrants(server)));
+      if (server.variables.log_bin === "ON") findings.push(checkRetention(server, scope.longestPauseSeconds));
+      findings.push(...checkCapture(followed, logged !== null));
+    }
+  } catch (error) {
+    findings.push(failedWith(error));
+  } finally {
+    clearTimeout(timer);
+    server?.close();
+  }
+  return findings;
+}
+
+/** Throws unless every change of these tables is being logged. */
+export async function requireBinlog(server: Server, tables: readonly Table[]): Promise<void> {
+  const unmet = [checkVersion(server), ...(await checkBinlog(server, tables))].filter(
+    (finding) => finding.status === "failed",
+  );
+  if (!unmet[0]) return;
+  const message = unmet.map((finding) => finding.message).join(" ");
+  throw new RowtideError(unmet[0].code, message, { hint: unmet.map(remedyOf).join(" ") });
+}
+
+async function grant(server: Server, privileges: string, on: string = "*.*"): Promise<Remedy> {
+  const account = (await server.control.query("SELECT CURRENT_USER() AS account"))[0]!.account!;
+  const at = account.lastIndexOf("@");
+  return {
+    hint: "Run this as an administrator. A grant to a role counts only if it is the user's default role.",
+    sql: `GRANT ${privileges} ON ${on} TO ${quoteName(account.slice(0, at))}@${quoteName(account.slice(at + 1))};`,
+  };
+}
+
+function setVariable(server: Server, name: string, value: string): Remedy {
+  const lasting = server.isMariadb ? "in the option file too, so that it outlasts a restart" : "";
+  return {
+    hint: `Run this as an administrator${lasting && `, and set it ${lasting}`}. On a hosted server, set the parameter.`,
+    sql: `SET ${server.isMariadb ? "GLOBAL" : "PERSIST"} ${name} = ${value};`,
+  };
+}
+
+/** Null when the user may not. Trying shows what roles and wildcards grant, which reading the grants would not. */
+function ifPermitted<Result>(attempt: Promise<Result>): Promise<Result | null> {
+  return attempt.catch((error: unknown) => (isDenial(error) ? null : Promise.reject(error)));
+}
+
+function listNames(tables: readonly TableName[]): string {
+  const more = tables.length > NAMES_SHOWN ? ` and ${tables.length - NAMES_SHOWN} more` : "";
+  return tables.slice(0, NAMES_SHOWN).map(displayName).join(", ") + more;
+}
+
+async function checkConnection(server: Server): Promise<Finding> {
+  const { ssl_version: tls } = byVariableName(await server.control.query("SHOW STATUS LIKE 'Ssl_version'"));
+  return passed("MYSQL_CONNECTED", `Signed in as ${server.settings.username}, ${tls ? `over ${tls}` : "without TLS"}.`);
+}
+
+function checkVersion({ isMariadb, version, variables }: Server): Finding {
+  const message = `The server's version is ${variables.version}.`;
+  if (version >= (isMariadb ? 100500 : 80000)) return passed("MYSQL_VERSION", message);
+  return failed("MYSQL_VERSION", message, { hint: "Upgrade it to MySQL 8.0 or MariaDB 10.5, or later." });
+}
+
+async function checkTables(server: Server, { streams }: CheckScope, findings: Finding[]): Promise<Table[]> {
+  const { database } = server.settings;
+  const grantAll = await grant(server, "SELECT", `${quoteName(database)}.*`);
+  try {
+    await useDatabase(server);
+  } catch (error) {
+    const message = `The database ${database} does not exist, or the user may not read it.`;
+    findings.push(isDenial(error) ? failed("MYSQL_SELECT", message, grantAll) : failedWith(error));
+    return [];
+  }
+  const discovered = streams ? null : await discoverTables(server);
+  const readable: TableName[] = [];
+  const denied: TableName[] = [];
+  for (const table of streams ?? discovered!) {
+    try {
+      await server.control.query(`SELECT 1 FROM ${quoteTable(table)} LIMIT 0`);
+      readable.push(table);
+    } catch (error) {
+      if (errnoOf(error) === undefined) throw error;
+      const hint = "Mend it at the source, or leave it out of the connection.";
+      const problem = errnoOf(error) === Errno.NoSuchTable ? "does not exist." : failedWith(error).message;
+      if (isDenial(error)) denied.push(table);
+      else findings.push(warning("MYSQL_TABLE_UNREADABLE", `${displayName(table)}: ${problem}`, { hint }));
+    }
+  }
+  if (denied.length > 0) {
+    const report = streams || readable.length === 0 ? failed : warning;
+    findings.push(report("MYSQL_SELECT", `The user may not read ${listNames(denied)}.`, grantAll));
+  } else if (readable.length === 0) {
+    findings.push(warning("MYSQL_SELECT", `The database ${database} has no table that the user can see.`, grantAll));
+  } else findings.push(passed("MYSQL_SELECT", `The user can read ${listNames(readable)}.`));
+  return discovered ?? describeTables(server, readable);
+}
+
+async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Finding[]> {
+  const { variables } = server;
+  const expect = (name: string, wanted: string): Finding => {
+    const code = `MYSQL_${name.toUpperCase()}`;
+    if (variables[name] === wanted) return passed(code, `${name} is ${wanted || "empty"}.`);
+    const message = `${name} is ${variables[name]}, so the binlog does not hold whole rows.`;
+    return failed(code, message, setVariable(server, name, `'${wanted}'`));
+  };
+  const findings = [
+    variables.log_bin === "ON"
+      ? passed("MYSQL_LOG_BIN", "The binlog is on.")
+      : failed("MYSQL_LOG_BIN", "The binlog is off.", {
+          hint: "Put log_bin = binlog and server_id = 1 under [mysqld], remove skip_log_bin, and restart the server.",
+        }),
+    expect("binlog_format", "ROW"),
+    expect("binlog_row_image", "FULL"),
+    ...(variables.binlog_row_value_options ? [expect("binlog_row_value_options", "")] : []),
+  ];
+  if ((variables.log_replica_updates ?? variables.log_slave_updates) !== "ON" && (await isReplica(server))) {
+    const name = "log_replica_updates" in variables ? "log_replica_updates" : "log_slave_updates";
+    findings.push(
+      failed("MYSQL_REPLICA_UPDATES", "The server is a replica, and leaves what it replicates out of its binlog.", {
+        hint: `Put ${name} = ON under [mysqld] and restart it, or connect to the primary.`,
+      }),
+    );
+  }
+
+  const status = await ifPermitted(binlogStatus(server));
+  if (status === null) {
+    const remedy = await grant(server, "REPLICATION CLIENT");
+    return [...findings, failed("MYSQL_REPLICATION_CLIENT", "The user may not see the binlog's position.", remedy)];
+  }
+  findings.push(passed("MYSQL_REPLICATION_CLIENT", "The user can see the binlog's position."));
+  const [only, ignored] = [status?.Binlog_Do_DB, status?.Binlog_Ignore_DB].map((list) =>
+    list ? server.fold(list).split(",") : [],
+  ) as [string[], string[]];
+  const needed = tables.flatMap((table): TableName[] => [table, ...fingerprintOf(table).cascades]);
+  const databases = new Set([server.settings.database, ...needed.map((table) => table.namespace)]);
+  const left = [...databases].filter((name) =>
+    only.length > 0 ? !only.includes(server.fold(name)) : ignored.includes(server.fold(name)),
+  );
+  const hint = "Remove binlog_do_db and binlog_ignore_db from the server's options, and restart it.";
+  if (left.length > 0) {
+    findings.push(failed("MYSQL_BINLOG_FILTER", `The binlog leaves out the database ${left.join(", ")}.`, { hint }));
+  } else if (only.length + ignored.length > 0) {
+    const message = "The binlog is filtered by database, so it misses a TRUNCATE or ALTER run from another database.";
+    findings.push(warning("MYSQL_BINLOG_FILTER", message, { hint }));
+  }
+  return findings;
+}
+
+async function isReplica({ control, isMariadb, version, variables }: Server): Promise<boolean> {
+  if (variables.wsrep_on === "ON") return true;
+  const statement = isMariadb ? "SHOW ALL SLAVES STATUS" : `SHOW ${version >= 80022 ? "REPLICA" : "SLAVE"} STATUS`;
+  const channels = await ifPermitted(control.query(statement));
+  if (channels) return channels.length > 0;
+  // MariaDB keeps that statement behind a privilege of its own, but tells anyone about running replication.
+  return Number(byVariableName(await control.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'")).slaves_running) > 0;
+}
+
+async function checkReaderGrants(server: Server): Promise<Finding[]> {
+  // The server checks the privilege before it looks for the file.
+  const mayRead = await readFileStamp(server, "").then(
+    () => true,
+    (error: unknown) => (errnoOf(error) === undefined ? Promise.reject(error) : !isDenial(error)),
+  );
+  const findings = [
+    mayRead
+      ? passed("MYSQL_REPLICATION_SLAVE", "The user can read the binlog.")
+      : failed(
+          "MYSQL_REPLICATION_SLAVE",
+          "The user may not read the binlog.",
+          await grant(server, "REPLICATION SLAVE"),
+        ),
+  ];
+  if (server.isMariadb) return findings;
+  // Taking the lock to see would stall the server's writes. SHOW GRANTS includes the active roles.
+  const mayLock = (await server.control.query("SHOW GRANTS")).some((row) => {
+    const [, privileges = "", on = ""] = /^GRANT (.+?) ON (.+) TO /.exec(Object.values(row)[0]!) ?? [];
+    if (on === "*.*") return /\b(ALL PRIVILEGES|RELOAD|FLUSH_TABLES|LOCK TABLES)\b/.test(privileges);
+    const onDatabase = server.fold(on.replaceAll("\\", "")) === server.fold(`${quoteName(server.settings.database)}.*`);
+    return onDatabase && /\b(ALL PRIVILEGES|LOCK TABLES)\b/.test(privileges);
+  });
+  const lock = "the brief read lock that starts a copy";
+  return [
+    ...findings,
+    mayLock
+      ? passed("MYSQL_RELOAD", `The user can take ${lock}.`)
+      : failed("MYSQL_RELOAD", `The user may not take ${lock}.`, await grant(server, "RELOAD")),
+  ];
+}
+
+/** Null when the binlog is never purged by age. */
+export function retentionSeconds({ variables }: Server): number | null {
+  if (variables.binlog_expire_logs_auto_purge === "OFF") return null;
+  return Number(variables.binlog_expire_logs_seconds) || Number(variables.expire_logs_days) * DAY_SECONDS || null;
+}
+
+function inWords(seconds: number): string {
+  const units = [[DAY_SECONDS, "days"] as const, [HOUR_SECONDS, "hours"] as const, [60, "minutes"] as const];
+  const [size, unit] = units.find(([length]) => seconds >= 2 * length) ?? [1, "seconds"];
+  return `${Math.round(seconds / size)} ${unit}`;
+}
+
+function checkRetention(server: Server, longestPause: number | undefined): Finding {
+  const code = "MYSQL_BINLOG_RETENTION";
+  const kept = retentionSeconds(server);
+  const scheduled = longestPause !== undefined && Number.isFinite(longestPause);
+  const days = Math.max(7, scheduled ? Math.ceil((3 * longestPause) / DAY_SECONDS) : 30);
+  const remedy = server.isMariadb
+    ? setVariable(server, "expire_logs_days", String(Math.min(days, 99)))
+    : setVariable(server, "binlog_expire_logs_seconds", String(days * DAY_SECONDS));
+  if (kept === null) {
+    if (Number(server.variables.max_binlog_total_size) > 0) return passed(code, "The binlog is purged by size.");
+    const switchedOff = server.variables.binlog_expire_logs_auto_purge === "OFF";
+    const purge = switchedOff ? setVariable(server, "binlog_expire_logs_auto_purge", "ON") : remedy;
+    return warning(code, "The server never purges its binlog, which may fill its disk.", purge);
+  }
+  const keeps = `The server keeps its binlog for ${inWords(kept)}`;
+  if (longestPause === Number.POSITIVE_INFINITY) {
+    const hint = "Give the connection a schedule, or sync by hand more often than that.";
+    return warning(code, `${keeps}. After a longer pause between syncs, changes are lost.`, { hint });
+  }
+  // One failed or missed sync should not be enough to lose the log.
+  if (kept >= (scheduled ? 2 * longestPause : DAY_SECONDS)) return passed(code, `${keeps}.`);
+  const pause = scheduled ? `, and up to ${inWords(longestPause)} pass between syncs` : "";
+  return warning(code, `${keeps}${pause}. Changes may be purged before they are read.`, remedy);
+}
+
+function checkCapture(tables: readonly Table[], chosen: boolean): Finding[] {
+  const findings = tables.flatMap(({ captureObstacle }): Finding[] =>
+    captureObstacle ? [{ status: chosen ? "failed" : "warning", ...captureObstacle }] : [],
+  );
+  const children = tables.filter((table) => fingerprintOf(table).cascades.length > 0);
+  if (children.length === 0) return findings;
+  const message = `Foreign keys can change rows of ${listNames(children)} with no trace in the binlog.`;
+  const hint = "A mirror is copied again when that may have happened. An append stream cannot carry those changes.";
+  return [...findings, warning("MYSQL_CASCADES", message, { hint })];
+}

@@ -1,0 +1,153 @@
+import { type ChangeFeed, type Commit, displayName, Op } from "@rowtide/core";
+import { cellDecoder } from "./binlog/cells.ts";
+import type { BinlogEvent } from "./binlog/events.ts";
+import { checksForeignKeys, type Image, type RowsFormat, RowsReader } from "./binlog/rows.ts";
+import { parseTableMap, type StoredColumn, tableNumber } from "./binlog/table-map.ts";
+import { damagedBinlog } from "./errors.ts";
+import type { Dependent, FollowedTable, FollowedTables } from "./followed.ts";
+import { type CascadeSource, definitionsOf, fingerprintOf } from "./layout.ts";
+import type { CellWriter } from "./values.ts";
+
+/** Each time the server opens a table anew it gets a new number, so the old ones pile up. */
+const MAPPINGS_KEPT = 10_000;
+
+/** What to do with the rows that refer to one table map. */
+interface Mapping {
+  readonly event: BinlogEvent;
+  readonly columns: readonly StoredColumn[] | null;
+  readonly followed: FollowedTable | undefined;
+  /** Null when the rows do not have the layout that the table is known by. */
+  readonly writers: readonly CellWriter[] | null;
+  /** Those not yet reported. */
+  dependents: readonly Dependent[];
+}
+
+/** Turns table maps and row events into rows of the feed, and into doubts where they cannot be. */
+export class RowChanges {
+  private readonly tables: FollowedTables;
+  private readonly feed: ChangeFeed;
+  private readonly keepsNegativeZero: boolean;
+  private readonly mappings = new Map<number, Mapping>();
+
+  constructor(tables: FollowedTables, feed: ChangeFeed, keepsNegativeZero: boolean) {
+    this.tables = tables;
+    this.feed = feed;
+    this.keepsNegativeZero = keepsNegativeZero;
+  }
+
+  /** Call when a layout may have changed. */
+  forgetMappings(): void {
+    this.mappings.clear();
+  }
+
+  endTransaction(): void {
+    if (this.mappings.size > MAPPINGS_KEPT) this.forgetMappings();
+  }
+
+  map(event: BinlogEvent): void {
+    const known = this.mappings.get(tableNumber(event))?.event;
+    if (known?.buffer.compare(event.buffer, event.body, event.end, known.body, known.end) === 0) return;
+    const { columns, ...name } = parseTableMap(event);
+    const followed = this.tables.find(name);
+    this.mappings.set(tableNumber(event), {
+      event: event.detach(),
+      columns,
+      followed,
+      writers: followed && columns ? this.writersFor(followed, columns) : null,
+      dependents: this.tables.dependentsOf(name),
+    });
+  }
+
+  /** Whether a table map, or a row event, is of a table that is synced or watched. */
+  matters(event: BinlogEvent): boolean {
+    const { followed, dependents } = this.mappingOf(event);
+    return followed !== undefined || dependents.length > 0;
+  }
+
+  /** Returns the table that rows were added to the feed for, if any. */
+  apply(event: BinlogEvent, format: RowsFormat, commit: Commit): FollowedTable | null {
+    const mapping = this.mappingOf(event);
+    if (mapping.dependents.length > 0 && format.action !== "insert") this.reportCascades(event, format, mapping);
+    const { followed, writers, columns } = mapping;
+    if (!followed || followed.abandoned) return null;
+    if (!writers) return this.gap(followed, "it was altered more than once, and the rows in between cannot be decoded");
+    if (format.partialJson)
+      return this.gap(followed, "a session with binlog_row_value_options=PARTIAL_JSON changed it");
+    const rows = new RowsReader(event, format, columns!);
+    if ((rows.first.included || rows.second.included) && !imagesSuffice(followed, format, rows)) {
+      return this.gap(followed, "a session with binlog_row_image other than FULL changed it");
+    }
+
+    const { feed } = this;
+    const { table } = followed;
+    const op = format.action === "insert" ? Op.Insert : format.action === "delete" ? Op.Delete : Op.Before;
+    while (!rows.done) {
+      const batch = feed.startRow(table, op, commit);
+      rows.decode(rows.first, writers, batch);
+      if (op === Op.Before) {
+        rows.decode(rows.second, writers, feed.startRow(table, Op.Update, commit));
+        if (rows.second.included) batch.inherit(batch.rowCount - 1, batch.rowCount - 2);
+      }
+      feed.endChange();
+    }
+    return followed;
+  }
+
+  private gap(followed: FollowedTable, reason: string): null {
+    this.tables.gap(followed, reason);
+    return null;
+  }
+
+  private mappingOf(event: BinlogEvent): Mapping {
+    const mapping = this.mappings.get(tableNumber(event));
+    if (!mapping) throw damagedBinlog(`the rows before ${event.file}:${event.offset} belong to no table`);
+    return mapping;
+  }
+
+  private writersFor({ table, transcoders }: FollowedTable, columns: readonly StoredColumn[]): CellWriter[] | null {
+    if (fingerprintOf(table).outdated || columns.length < table.columns.length) return null;
+    const { keepsNegativeZero } = this;
+    const writers = definitionsOf(table).map((definition, index) =>
+      cellDecoder(definition, columns[index]!, { transcoder: transcoders[index]!, keepsNegativeZero }),
+    );
+    return writers.every((writer) => writer !== null) ? writers : null;
+  }
+
+  private reportCascades(event: BinlogEvent, format: RowsFormat, mapping: Mapping): void {
+    if (!checksForeignKeys(event)) return;
+    mapping.dependents = mapping.dependents.filter(({ child, source }) => {
+      if (!cascades(source, event, format, mapping.columns)) return true;
+      const cause = `a change of ${displayName(source)}`;
+      this.tables.unlogged(child, `${cause} may have cascaded to it through a foreign key, which is not logged`);
+      return false;
+    });
+  }
+}
+
+function cascades(
+  { onDelete, onUpdateOf }: CascadeSource,
+  event: BinlogEvent,
+  format: RowsFormat,
+  columns: readonly StoredColumn[] | null,
+): boolean {
+  if (format.action === "delete") return onDelete;
+  if (onUpdateOf?.length === 0) return false;
+  if (!onUpdateOf || !columns || format.partialJson) return true;
+  for (const rows = new RowsReader(event, format, columns); !rows.done; ) {
+    const before = rows.pick(rows.first, onUpdateOf);
+    const after = rows.pick(rows.second, onUpdateOf);
+    if (after.some((value, index) => value !== undefined && value !== before[index])) return true;
+  }
+  return false;
+}
+
+/** Whether rows that leave columns out still say all that the stream needs. */
+function imagesSuffice({ table, appended }: FollowedTable, { action }: RowsFormat, rows: RowsReader): boolean {
+  const holds = ({ included }: Image, index: number): boolean => included?.[index] ?? true;
+  return table.columns.every(({ name }, index) => {
+    const identifies = table.key.length === 0 || table.key.includes(name);
+    if (holds(rows.first, index)) return true;
+    if (action === "insert" || identifies) return false;
+    return action === "delete" || !appended || holds(rows.second, index);
+  });
+}

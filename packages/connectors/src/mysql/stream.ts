@@ -1,0 +1,271 @@
+import { ChangeFeed, type ChangeRequest, type Commit, type SourceEvent } from "@rowtide/core";
+import { binlogReplaced, dumpBinlog } from "./binlog/dump.ts";
+import { type BinlogEvent, EventType, type GroupStart, parseGtid } from "./binlog/events.ts";
+import { unpackTransaction } from "./binlog/payload.ts";
+import { isBegin, isQuery, readStatement } from "./binlog/query.ts";
+import { ROWS_FORMATS } from "./binlog/rows.ts";
+import type { Charsets } from "./charsets.ts";
+import { damagedBinlog } from "./errors.ts";
+import { type FollowedTable, FollowedTables } from "./followed.ts";
+import { type BinlogPosition, binlogPosition, type Coordinates, compareCoordinates } from "./position.ts";
+import { RowChanges } from "./row-changes.ts";
+import type { Server } from "./server.ts";
+import type { Statement } from "./statements.ts";
+import { PreparedTransactions } from "./xa.ts";
+
+/** The events from one GTID to the end of its transaction or lone statement. */
+interface Group {
+  readonly commit: Commit;
+  /** Where its events start, after the GTID. */
+  readonly start: Coordinates;
+  readonly isVoid: boolean;
+  opens: GroupStart["opens"];
+  xid: string;
+}
+
+export async function* streamChanges(
+  server: Server,
+  charsets: Charsets,
+  request: ChangeRequest,
+): AsyncGenerator<SourceEvent> {
+  const stream = new BinlogStream(server.branch(), charsets, request);
+  try {
+    yield* stream.start();
+  } finally {
+    stream.stop();
+  }
+}
+
+/** One read of the binlog, from one position exactly to another. */
+class BinlogStream {
+  private readonly server: Server;
+  private readonly charsets: Charsets;
+  private readonly request: ChangeRequest;
+  private readonly from: BinlogPosition;
+  private readonly until: BinlogPosition;
+  private readonly feed: ChangeFeed;
+  private readonly tables: FollowedTables;
+  private readonly rows: RowChanges;
+  private readonly xa: PreparedTransactions;
+  private stamp: number;
+  private group: Group | null = null;
+  /** To tell what a rollback undoes: row events are counted, and savepoints and tables note the count. */
+  private rowEvents = 0;
+  private groupBegan = 0;
+  private readonly savepoints = new Map<string, number>();
+  private readonly lastChanged = new Map<FollowedTable, number>();
+  /** Set while the feed is full. */
+  private room: Promise<void> | null = null;
+  private makeRoom = (): void => {};
+
+  constructor(server: Server, charsets: Charsets, request: ChangeRequest) {
+    this.server = server;
+    this.charsets = charsets;
+    this.request = request;
+    this.from = binlogPosition(request.from);
+    this.until = binlogPosition(request.until);
+    this.stamp = this.from.stamp;
+    this.feed = new ChangeFeed({
+      pause: () => {
+        this.room = new Promise((resolve) => {
+          this.makeRoom = resolve;
+        });
+      },
+      resume: () => {
+        this.room = null;
+        this.makeRoom();
+      },
+    });
+    this.tables = new FollowedTables(server, charsets, this.feed, request);
+    this.rows = new RowChanges(this.tables, this.feed, !server.isMariadb);
+    this.xa = new PreparedTransactions(server, this.from.prepared ?? {});
+  }
+
+  start(): AsyncIterable<SourceEvent> {
+    this.read().then(
+      () => this.feed.end(withPrepared(this.until, this.xa.undecided)),
+      (error: unknown) => this.feed.fail(error),
+    );
+    return this.feed;
+  }
+
+  stop(): void {
+    this.server.close();
+    this.makeRoom();
+  }
+
+  private async read(): Promise<void> {
+    const { from, until } = this;
+    await this.tables.start(this.request.present, from);
+    if (compareCoordinates(from, until) > 0) throw binlogReplaced();
+    if (compareCoordinates(from, until) === 0) return;
+    for await (const events of dumpBinlog(this.server, from)) {
+      for (const event of events) {
+        const pending = this.handle(event);
+        if (pending) await pending;
+        if (this.room) await this.untilRoom();
+        const distance = compareCoordinates(event, until);
+        if (distance < 0) continue;
+        if (distance > 0 || this.group) throw binlogReplaced();
+        return;
+      }
+    }
+  }
+
+  private async untilRoom(): Promise<void> {
+    await this.room;
+    this.server.signal.throwIfAborted();
+  }
+
+  /** Returns a promise only for the rare events that need one. */
+  private handle(event: BinlogEvent): Promise<void> | null {
+    const { type } = event;
+    if (type === EventType.TableMap || ROWS_FORMATS.has(type)) {
+      this.handleRows(event);
+      return null;
+    }
+    switch (type) {
+      case EventType.Gtid:
+      case EventType.AnonymousGtid:
+      case EventType.TaggedGtid:
+      case EventType.MariadbGtid:
+        this.begin(event);
+        return null;
+      case EventType.Xid:
+        this.end(event);
+        return null;
+      case EventType.FormatDescription:
+        this.enterFile(event);
+        return null;
+      case EventType.TransactionPayload:
+        return this.handleAll(unpackTransaction(event));
+      case EventType.XaPrepare:
+        return this.prepare(event);
+      case EventType.Incident:
+        this.tables.gapInAll("the server noted in its binlog that changes are missing from it");
+        if (this.group?.opens === "unstated") this.end(event);
+        return null;
+      default:
+        if (isQuery(event)) return this.handleQuery(event);
+        if (!event.isInert) this.tables.gapInAll(`the binlog has an event of the unknown type ${type}`);
+        return null;
+    }
+  }
+
+  private async handleAll(events: Iterable<BinlogEvent>): Promise<void> {
+    for (const event of events) {
+      await this.handle(event);
+      if (this.room) await this.untilRoom();
+    }
+  }
+
+  private enterFile(description: BinlogEvent): void {
+    this.stamp = description.seconds;
+    for (const { file, stamp } of [this.from, this.until]) {
+      if (file === description.file && stamp !== this.stamp) throw binlogReplaced();
+    }
+    this.abandonGroup();
+  }
+
+  private begin(gtid: BinlogEvent): void {
+    this.abandonGroup();
+    const { time, opens, isVoid } = parseGtid(gtid);
+    const { file, offset } = gtid;
+    this.group = { commit: { time, log: [file, String(offset)] }, start: { file, offset }, opens, isVoid, xid: "" };
+    this.groupBegan = this.rowEvents;
+  }
+
+  /** A crash can leave a transaction without its end. */
+  private abandonGroup(): void {
+    if (this.group) this.rollBack(this.groupBegan);
+    this.group = null;
+  }
+
+  private end({ file, offset }: BinlogEvent): void {
+    this.group = null;
+    if (this.savepoints.size > 0) this.savepoints.clear();
+    this.rows.endTransaction();
+    const { until, stamp } = this;
+    const { undecided } = this.xa;
+    this.feed.boundary(() => withPrepared({ ...until, file, offset, stamp }, undecided));
+  }
+
+  private groupOf(event: BinlogEvent): Group {
+    if (this.group) return this.group;
+    throw damagedBinlog(`the event before ${event.file}:${event.offset} is outside any transaction`);
+  }
+
+  private handleRows(event: BinlogEvent): void {
+    const group = this.groupOf(event);
+    const format = ROWS_FORMATS.get(event.type);
+    if (!format) this.rows.map(event);
+    if (group.opens === "xa") {
+      if (this.rows.matters(event)) this.xa.hold(event);
+    } else if (format) {
+      const changed = this.rows.apply(event, format, group.commit);
+      if (changed) this.lastChanged.set(changed, ++this.rowEvents);
+    }
+  }
+
+  private handleQuery(event: BinlogEvent): Promise<void> | null {
+    const group = this.groupOf(event);
+    if (isBegin(event)) {
+      group.opens = "transaction";
+      return null;
+    }
+    return readStatement(event, this.charsets).then(async (statement) => {
+      if (!group.isVoid) await this.follow(statement, event, group);
+      if (group.opens === "unstated" || statement.kind === "commit" || statement.kind === "rollback") this.end(event);
+    });
+  }
+
+  private async follow(statement: Statement, event: BinlogEvent, group: Group): Promise<void> {
+    if (statement.kind === "xa") {
+      if (statement.step === "START") group.opens = "xa";
+      else if (statement.step === "END") group.xid = statement.xid;
+      else await this.decide(statement.xid, statement.step === "COMMIT", group);
+    } else if (group.opens === "xa" && (statement.kind === "savepoint" || statement.kind === "rollback-to")) {
+      this.xa.hold(event);
+    } else if (statement.kind === "savepoint") this.savepoints.set(statement.name, this.rowEvents);
+    else if (statement.kind === "rollback-to") this.rollBack(this.savepoints.get(statement.name) ?? this.groupBegan);
+    else if (statement.kind === "rollback") this.rollBack(this.groupBegan);
+    else if (statement.kind === "truncate") this.tables.truncate(statement.table, group.commit);
+    else if (statement.kind === "other") this.tables.followStatement(statement.names);
+    else if (statement.kind === "ddl") {
+      await this.tables.followDdl(statement, event);
+      this.rows.forgetMappings();
+    }
+  }
+
+  /** Undone rows are logged only when the transaction also did something that cannot be undone. */
+  private rollBack(toRowEvent: number): void {
+    for (const [followed, rowEvent] of this.lastChanged) {
+      if (rowEvent > toRowEvent) this.tables.gap(followed, "the binlog has changes of it that were then rolled back");
+    }
+  }
+
+  private async prepare(event: BinlogEvent): Promise<void> {
+    const group = this.groupOf(event);
+    this.xa.prepare(group.xid, group.start);
+    const commitsInOnePhase = event.buffer[event.body] !== 0;
+    if (commitsInOnePhase) await this.decide(group.xid, true, group);
+    this.end(event);
+  }
+
+  private async decide(xid: string, commits: boolean, group: Group): Promise<void> {
+    const events = this.xa.decide(xid);
+    group.opens = "unstated";
+    if (!commits) return;
+    if (!events) this.tables.gapInAll("an XA transaction that was prepared before the first copy has committed");
+    for await (const event of events ?? []) {
+      if (event.type === EventType.TableMap || ROWS_FORMATS.has(event.type)) this.handleRows(event);
+      const statement = isQuery(event) ? await readStatement(event, this.charsets) : null;
+      if (statement && statement.kind !== "xa") await this.follow(statement, event, group);
+      if (this.room) await this.untilRoom();
+    }
+  }
+}
+
+function withPrepared(position: BinlogPosition, prepared: Readonly<Record<string, Coordinates>>): BinlogPosition {
+  return Object.keys(prepared).length > 0 ? { ...position, prepared } : position;
+}

@@ -1,0 +1,86 @@
+import { isUtf8 } from "node:buffer";
+import type { Batch, ByteWriter } from "@rowtide/core";
+
+/** Adds a cell in its canonical form. The copy and the stream share these, so that they cannot disagree. */
+export type CellWriter = (batch: Batch, source: Buffer, start: number, end: number) => void;
+
+const HEX_DIGITS = Buffer.from("0123456789abcdef");
+const BACKSLASH = 0x5c;
+const SURROGATE_LEAD = 0xed;
+const SHORT_TEXT = 96;
+
+export const addAsIs: CellWriter = (batch, source, start, end) => batch.addBytes(source, start, end);
+
+export function writeHex(data: ByteWriter, source: Buffer, start: number, end: number): void {
+  const target = data.reserve((end - start) * 2);
+  let at = data.length;
+  for (let index = start; index < end; index++) {
+    target[at++] = HEX_DIGITS[source[index]! >> 4]!;
+    target[at++] = HEX_DIGITS[source[index]! & 15]!;
+  }
+  data.length = at;
+}
+
+export const addHex: CellWriter = (batch, source, start, end) => {
+  const { data } = batch;
+  const at = data.length;
+  data.byte(BACKSLASH);
+  data.byte(0x78);
+  writeHex(data, source, start, end);
+  batch.endCell(at);
+};
+
+function mayHoldSurrogate(source: Buffer, start: number, end: number): boolean {
+  if (end - start > SHORT_TEXT) return true;
+  for (let at = start; at < end; at++) if (source[at] === SURROGATE_LEAD) return true;
+  return false;
+}
+
+/** The server's UTF-8 admits lone surrogates, which are not Unicode. */
+export function textWriter(field: string): CellWriter {
+  return (batch, source, start, end) => {
+    if (!mayHoldSurrogate(source, start, end) || isUtf8(source.subarray(start, end))) {
+      batch.addBytes(source, start, end);
+      return;
+    }
+    batch.addText(source.toString("utf8", start, end));
+    batch.noteChange(batch.rowCount - 1, {
+      field,
+      change: "REPLACED",
+      reason: "INVALID_UNICODE",
+      original: source.toString("base64", start, end),
+      originalEncoding: "base64",
+    });
+  };
+}
+
+/** MariaDB's check passes some text that is not JSON, and can be switched off. Such text becomes a JSON string. */
+export function checkedJsonWriter(field: string): CellWriter {
+  const addText = textWriter(field);
+  return (batch, source, start, end) => {
+    const original = source.toString("utf8", start, end);
+    try {
+      JSON.parse(original);
+    } catch {
+      batch.addText(JSON.stringify(original));
+      batch.noteChange(batch.rowCount - 1, { field, change: "REPLACED", reason: "INVALID_JSON", original });
+      return;
+    }
+    addText(batch, source, start, end);
+  };
+}
+
+export function doubleText(value: number): string {
+  return Object.is(value, -0) ? "-0" : String(value);
+}
+
+/** The fewest digits, from six up, that read back as this 32-bit value. */
+export function floatText(value: number): string {
+  for (let digits = 6; value !== 0 && digits <= 9; digits++) {
+    const short = Number(value.toPrecision(digits));
+    // Right between two floats, a reader that rounds once and one that rounds twice would differ.
+    const margin = short * Number.EPSILON;
+    if (Math.fround(short - margin) === value && Math.fround(short + margin) === value) return String(short);
+  }
+  return doubleText(value);
+}
