@@ -37,7 +37,7 @@ export function EditStreams({ connection }: ConnectionProps): ReactNode {
       {changesMode && (
         <Notice tone="warn" title="A stream whose mode changes is copied again at the next sync.">
           <p className="text-muted">
-            As a mirror or an overwrite, that copy replaces what the destination holds for it.
+            Where the new mode would erase appended or soft-deleted rows, the sync stops until you clear that stream.
           </p>
         </Notice>
       )}

@@ -10,6 +10,7 @@ import { matchesSearch, SearchBox } from "../ui/form.tsx";
 import { Empty, PageHeader } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { ConnectionList } from "./connection-list.tsx";
+import { StuckCleanups } from "./stuck-cleanups.tsx";
 import { Welcome } from "./welcome.tsx";
 
 function Connections({ connections }: { readonly connections: readonly Connection[] }): ReactNode {
@@ -41,8 +42,11 @@ function Connections({ connections }: { readonly connections: readonly Connectio
 
 export function Home(): ReactNode {
   return (
-    <Loaded query={useConnections()}>
-      {(connections) => (connections.length > 0 ? <Connections connections={connections} /> : <Welcome />)}
-    </Loaded>
+    <>
+      <Loaded query={useConnections()}>
+        {(connections) => (connections.length > 0 ? <Connections connections={connections} /> : <Welcome />)}
+      </Loaded>
+      <StuckCleanups />
+    </>
   );
 }

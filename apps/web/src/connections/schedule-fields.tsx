@@ -2,7 +2,7 @@ import type { SchedulePreview } from "@rowtide/control/api-types";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Clock, MousePointerClick } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
-import { ApiError, api } from "../api/client.ts";
+import { api } from "../api/client.ts";
 import { formatInstant } from "../format.ts";
 import { ChoiceCards } from "../ui/choice-cards.tsx";
 import { Field, Select, TextField } from "../ui/form.tsx";
@@ -86,8 +86,8 @@ function CronFields({ schedule, onChange }: ScheduleFieldsProps): ReactNode {
           <TextField
             label="Cron expression"
             path={["schedule"]}
-            description="Five fields, or Quartz's form with seconds."
-            error={error instanceof ApiError ? (error.errors[0]?.message ?? error.message) : undefined}
+            description="Minute, hour, day, month and weekday, as in 30 2 * * MON-FRI. Quartz's form works too."
+            error={error?.message}
             value={schedule.fields}
             onChange={(typed) => onChange({ ...schedule, fields: typed })}
           />

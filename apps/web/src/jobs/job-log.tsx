@@ -12,7 +12,7 @@ const LEVELS: Readonly<Record<LogLine["level"], string>> = { info: "", warn: "te
 /** Asks only for the lines after those that it has. */
 async function readOn(jobId: number, known: readonly LogLine[]): Promise<readonly LogLine[]> {
   const { data } = await api<Logs>("GET", `/jobs/${jobId}/logs?after=${known.at(-1)?.id ?? 0}`);
-  return data.length > 0 ? readOn(jobId, [...known, ...data]) : known;
+  return [...known, ...data];
 }
 
 function Lines({ lines }: { readonly lines: readonly LogLine[] }): ReactNode {
