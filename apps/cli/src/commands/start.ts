@@ -25,8 +25,8 @@ export async function start(lifetime: Lifetime, options: { demo?: boolean }): Pr
   const secretKey = secretKeyOf(environment);
   const databaseUrl = environment.databaseUrl ?? (await runPrivateCluster(environment.home, lifetime));
   const config = platformConfig(environment, databaseUrl, secretKey);
-  const platform = await openPlatformFor(lifetime, config);
-  await runWorkerProcess(environment, config, lifetime);
+  const opening = openPlatformFor(lifetime, config);
+  const [platform] = await Promise.all([opening, runWorkerProcess(environment, config, lifetime)]);
   if (options.demo) {
     await platform.startDemo();
     console.log(`The demo shop is changing, and syncs to DuckDB under ${environment.localRoot}`);
