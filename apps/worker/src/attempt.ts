@@ -14,7 +14,7 @@ import {
   type Services,
   secretsOf,
   settingsOf,
-  sourceOf,
+  sourceForJob,
 } from "@rowtide/control/worker-api";
 import { isRetryable, RowtideError, type TableName, toRowtideError } from "@rowtide/core";
 import { type Job, runJob } from "@rowtide/engine";
@@ -95,7 +95,7 @@ export class Attempt {
       type,
       only: (job.only as unknown as TableName[] | null) ?? undefined,
       reader: readerOf(connection),
-      source: sourceOf(services, connection.source),
+      source: sourceForJob(services, connection),
       destination: destinationOf(services, connection.destination),
       connection: engineSettingsOf(connection),
       signal,

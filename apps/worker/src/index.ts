@@ -58,7 +58,8 @@ export async function startWorker(config: PlatformConfig, options: WorkerOptions
   let closing: Promise<void> | undefined;
   const close = async (): Promise<void> => {
     stopping.abort();
-    await Promise.all([runner.drain(), ...duties]);
+    // A duty may be waiting for a server that does not answer. Each is safe to break off.
+    await Promise.all([runner.drain(), Promise.race([Promise.all(duties), sleep(2 * SECOND, null, { ref: false })])]);
     await consumer.close();
     await runner.leave();
     await services.close();

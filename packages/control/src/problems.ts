@@ -38,17 +38,21 @@ export function unknownField(known: readonly string[]): string {
   return `Unknown field; the fields here are ${known.join(", ")}`;
 }
 
-/** Parses a part of a request. `at` is where that part stands in it. */
-export function parse<Value>(schema: z.ZodType<Value>, input: unknown, at: readonly string[] = []): Value {
+/** Parses a part of a request. `at` is where that part stands in it, and `others` are faults found by other means. */
+export function parse<Value>(
+  schema: z.ZodType<Value>,
+  input: unknown,
+  at: readonly string[] = [],
+  others: readonly FieldError[] = [],
+): Value {
   const result = schema.safeParse(input, { error: describeIssue });
-  if (result.success) return result.data;
-  throw invalid(
-    result.error.issues.flatMap((issue) => {
-      const path = [...at, ...issue.path.map(String)];
-      const paths = issue.code === "unrecognized_keys" ? issue.keys.map((key) => [...path, key]) : [path];
-      return paths.map((path) => ({ path, message: issue.message }));
-    }),
-  );
+  if (result.success && others.length === 0) return result.data;
+  const errors = (result.error?.issues ?? []).flatMap((issue) => {
+    const path = [...at, ...issue.path.map(String)];
+    const paths = issue.code === "unrecognized_keys" ? issue.keys.map((key) => [...path, key]) : [path];
+    return paths.map((path) => ({ path, message: issue.message }));
+  });
+  throw invalid([...errors, ...others]);
 }
 
 function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {

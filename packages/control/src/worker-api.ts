@@ -1,7 +1,7 @@
 /** What a worker needs of the platform. */
-export { findFormerSlots, readerOf, retireFormerSlots, runDueCleanups } from "./catalog/cleanups.ts";
+export { findFormerSlots, readerOf, retireFormerSlots, runDueCleanups, sourceForJob } from "./catalog/cleanups.ts";
 export { engineSettingsOf, findConnection, type LoadedConnection } from "./catalog/connections.ts";
-export { connectorOf, destinationOf, settingsOf, sourceOf } from "./catalog/connectors.ts";
+export { connectorOf, destinationOf, settingsOf } from "./catalog/connectors.ts";
 export { MASK, secretsOf } from "./catalog/settings.ts";
 export { tradeInDemoShop } from "./demo/demo.ts";
 export { fireSchedules, offerDueJobs, WORKER_LOCK } from "./jobs/dispatch.ts";

@@ -42,6 +42,7 @@ CREATE TABLE "connection" (
     "sourceId" UUID NOT NULL,
     "destinationId" UUID NOT NULL,
     "ordinal" INTEGER NOT NULL,
+    "reachedSource" BOOLEAN NOT NULL DEFAULT false,
     "streams" JSONB NOT NULL,
     "prefix" TEXT NOT NULL DEFAULT '',
     "namespaceDefinition" TEXT NOT NULL DEFAULT 'destination',

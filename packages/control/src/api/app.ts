@@ -1,5 +1,4 @@
 import { type Context, Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import { findSession, requireSameOrigin } from "../auth/browser.ts";
 import { isValidBearer } from "../auth/credentials.ts";
@@ -64,27 +63,16 @@ export function createApp(services: Services): Hono {
 }
 
 function mount(app: Hono, services: Services, root: string, operation: Route): void {
-  const maxSize = operation.access ? MAX_ANONYMOUS_BODY_BYTES : MAX_BODY_BYTES;
-  const onError = (): never => {
-    throw new Refusal(413, "BODY_TOO_LARGE", `The body is over ${maxSize} bytes.`, "Send less.");
-  };
-  app.on(
-    operation.method,
-    root + operation.path,
-    async (http, next) => {
-      await authorize(services, operation, http);
-      await next();
-    },
-    bodyLimit({ maxSize, onError }),
-    async (http) => {
-      const query = operation.query && parse(operation.query, readQuery(http.req));
-      const body = operation.body && parse(operation.body, await readBody(http.req, operation.acceptsForm ?? false));
-      const { workspaceId = services.workspaceId } = (body ?? {}) as { workspaceId?: string };
-      if (workspaceId !== services.workspaceId) throw notFound("workspace", workspaceId);
-      const result = await operation.handle({ services, body, query, http });
-      return operation.response ? http.json(result as object) : http.body(null, 204);
-    },
-  );
+  const maxBytes = operation.access ? MAX_ANONYMOUS_BODY_BYTES : MAX_BODY_BYTES;
+  app.on(operation.method, root + operation.path, async (http) => {
+    await authorize(services, operation, http);
+    const query = operation.query && parse(operation.query, readQuery(http.req));
+    const body = operation.body && parse(operation.body, await readBody(http.req, maxBytes, operation.acceptsForm));
+    const { workspaceId = services.workspaceId } = (body ?? {}) as { workspaceId?: string };
+    if (workspaceId !== services.workspaceId) throw notFound("workspace", workspaceId);
+    const result = await operation.handle({ services, body, query, http });
+    return operation.response ? http.json(result as object) : http.body(null, 204);
+  });
 }
 
 async function authorize(services: Services, { access }: Route, http: Context): Promise<void> {

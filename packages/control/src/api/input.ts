@@ -3,13 +3,31 @@ import { isObject } from "../catalog/settings.ts";
 import { invalid, invalidField, Refusal } from "../problems.ts";
 
 const MAX_DEPTH = 32;
+const JSON_HINT = "Send one JSON object, in UTF-8.";
 
-export async function readBody(request: HonoRequest, acceptsForm: boolean): Promise<unknown> {
-  const text = await request.text();
+export async function readBody(request: HonoRequest, maxBytes: number, acceptsForm = false): Promise<unknown> {
+  const text = await readText(request.raw, maxBytes);
   // Many clients label JSON as a form unless told otherwise, so the text decides and not the header.
   const isForm = acceptsForm && !text.trimStart().startsWith("{");
   const body = isForm ? Object.fromEntries(new URLSearchParams(text)) : parseJson(text);
   return tidy(body, []);
+}
+
+async function readText({ body }: Request, maxBytes: number): Promise<string> {
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  let [text, bytes] = ["", 0];
+  try {
+    // Cancelling the stream would close the connection before the answer is sent.
+    for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+      bytes += chunk.length;
+      if (bytes > maxBytes) break;
+      text += decoder.decode(chunk, { stream: true });
+    }
+    if (bytes <= maxBytes) return text + decoder.decode();
+  } catch {
+    throw new Refusal(400, "INVALID_JSON", "The body is cut short or is not UTF-8.", JSON_HINT);
+  }
+  throw new Refusal(413, "BODY_TOO_LARGE", `The body is over ${maxBytes} bytes.`, "Send less.");
 }
 
 function parseJson(text: string): unknown {
@@ -17,7 +35,7 @@ function parseJson(text: string): unknown {
     return JSON.parse(text);
   } catch {
     // The parser's own message quotes the text, which may hold a password.
-    throw new Refusal(400, "INVALID_JSON", "The body is not valid JSON.", "Send one JSON object, in UTF-8.");
+    throw new Refusal(400, "INVALID_JSON", "The body is not valid JSON.", JSON_HINT);
   }
 }
 

@@ -1,5 +1,5 @@
 import { STATUS_CODES } from "node:http";
-import { errorCode, RowtideError, toRowtideError } from "@rowtide/core";
+import { errorCode, isRetryable, RowtideError } from "@rowtide/core";
 import type { Problem } from "../api-types.ts";
 import { SIGN_IN_WINDOW_SECONDS } from "../auth/admin.ts";
 import { Refusal } from "../problems.ts";
@@ -21,11 +21,10 @@ function toRefusal(error: unknown): Refusal {
     return new Refusal(409, "CONFLICT", "Another request changed the same thing.", "Read it again, then retry.");
   }
   reportFault("Answering a request", error);
-  const { retryable, hint } = toRowtideError(error);
-  if (retryable || STORE_DOWN.includes(code)) {
+  if (isRetryable(error) || STORE_DOWN.includes(code)) {
     return new Refusal(503, "STORE_UNAVAILABLE", "Rowtide cannot reach its own database.", "Try again shortly.");
   }
-  return new Refusal(500, "INTERNAL", "The request failed. The server's output says why.", hint);
+  return new Refusal(500, "INTERNAL", "Rowtide did not expect this.", "Please report it, with the server's output.");
 }
 
 /** An RFC 9457 problem. */

@@ -1,4 +1,4 @@
-import { type Log, type Reader, type Source, toRowtideError } from "@rowtide/core";
+import { type Log, quoteText, type Reader, type Source, toRowtideError } from "@rowtide/core";
 import type { Services } from "../services.ts";
 import { withLock } from "../store/session.ts";
 import {
@@ -13,6 +13,9 @@ import { type Sealed, type Settings, settingsOf, sourceOf } from "./connectors.t
 
 const JOB_STOP_MS = 20_000;
 const LONGEST_RETRY_MS = 15 * 60_000;
+
+/** A running job may reach the source at any moment. */
+export const MAY_HAVE_SLOT = { OR: [{ reachedSource: true }, { jobs: { some: { status: "running" } } }] };
 
 export function readerOf({ id, ordinal }: ConnectionRow): Reader {
   return { connectionId: id, ordinal };
@@ -50,21 +53,41 @@ export async function noteSourceEdit(
 ): Promise<void> {
   const sourceId = after.id;
   const place = placeOf(services, after);
-  const connections = await tx.connection.findMany({ where: { sourceId } });
-  const isLive = (cleanup: CleanupRow): boolean => connections.some(({ id }) => id === cleanup.connectionId);
-  for (const cleanup of await tx.cleanup.findMany({ where: { sourceId } })) {
-    if (placeOf(services, cleanup) !== place) continue;
-    const where = { id: cleanup.id };
-    if (isLive(cleanup)) await tx.cleanup.deleteMany({ where });
-    // A new password may be just what the clean-up was waiting for.
-    else await tx.cleanup.updateMany({ where, data: { sealedSettings: after.sealedSettings, dueAt: new Date() } });
-  }
-  if (placeOf(services, before) === place) return;
+  const connections = await tx.connection.findMany({ where: { sourceId }, select: { id: true } });
+  const live = connections.map(({ id }) => id);
+  const here = (await tx.cleanup.findMany({ where: { sourceId } })).filter((row) => placeOf(services, row) === place);
+  // A new password may be just what a clean-up was waiting for.
   await tx.cleanup.updateMany({
-    where: { connectionId: { in: connections.map(({ id }) => id) } },
-    data: { leftBehind: false, dueAt: null },
+    where: { id: { in: here.map(({ id }) => id) }, connectionId: { notIn: live } },
+    data: { sealedSettings: after.sealedSettings, dueAt: new Date() },
   });
-  await tx.cleanup.createMany({ data: connections.map((connection) => cleanupFor(connection, before)) });
+  if (placeOf(services, before) === place) return;
+
+  const leaving = await tx.connection.findMany({ where: { sourceId, ...MAY_HAVE_SLOT } });
+  await tx.cleanup.createMany({ data: leaving.map((connection) => cleanupFor(connection, before)) });
+  await tx.cleanup.updateMany({ where: { connectionId: { in: live } }, data: { leftBehind: false, dueAt: null } });
+  await tx.connection.updateMany({ where: { sourceId }, data: { reachedSource: false } });
+  for (const { id, connectionId } of here.filter((row) => live.includes(row.connectionId))) {
+    await tx.cleanup.deleteMany({ where: { id } });
+    await tx.connection.updateMany({ where: { id: connectionId }, data: { reachedSource: true } });
+  }
+}
+
+/** The connection's source, for a job. That the server was reached is stored before anything can be made on it. */
+export function sourceForJob(services: Services, connection: ConnectionRow & { readonly source: EndpointRow }): Source {
+  const source = sourceOf(services, connection.source);
+  if (connection.reachedSource) return source;
+  const open: Source["open"] = async (reader, context) => {
+    const session = await source.open(reader, context);
+    try {
+      await services.store.connection.updateMany({ where: { id: connection.id }, data: { reachedSource: true } });
+    } catch (error) {
+      await session.close();
+      throw error;
+    }
+    return session;
+  };
+  return Object.create(source, { open: { value: open } });
 }
 
 /**
@@ -82,25 +105,36 @@ export async function findFormerSlots(
   const source = sourceOf(services, connection.source);
   const present = source.readsLog ? await source.logStatus(reader) : null;
   for (const cleanup of cleanups.filter(({ leftBehind }) => !leftBehind)) {
-    // Under another slot name on the same server, the publication may still be shared.
-    const moved = serverOf(services, cleanup) !== serverOf(services, connection.source);
-    if (present && !(moved && present.slot && present.retainedBytes === null)) continue;
+    const server = serverOf(services, cleanup);
+    const moved = server !== serverOf(services, connection.source);
+    // Once the new server has a slot too, the two can no longer be told from one server with two names.
+    if (moved && present && present.retainedBytes !== null) continue;
     // A former server that cannot be reached proves nothing, and keeps its record.
     const former = await formerSource(services, cleanup)
       .logStatus(reader)
       .catch(() => null);
-    if (typeof former?.retainedBytes !== "number" || (present && present.slot !== former.slot)) continue;
-    const where = { id: cleanup.id };
-    const { sealedSettings } = connection.source;
-    await services.store.$transaction(async (tx) => {
-      await lockRow(tx, "endpoint", connection.sourceId);
-      // What was seen says nothing about settings that have been edited since.
-      const unchanged = await tx.endpoint.count({ where: { id: connection.sourceId, sealedSettings } });
-      if (unchanged) await tx.cleanup.updateMany({ where, data: { leftBehind: true } });
-    });
-    log.warn(`The slot ${former.slot} on ${serverOf(services, cleanup)} is removed once a sync succeeds without it.`);
+    if (typeof former?.retainedBytes !== "number") continue;
+    if (present && present.slot !== former.slot) {
+      // Releasing it now could take along a publication that the new slot is read with.
+      log.warn(
+        `The slot ${former.slot} on ${server} is no longer read, and holds WAL. Unless something else uses it, run: ` +
+          `SELECT pg_drop_replication_slot(${quoteText(former.slot ?? "")});`,
+      );
+    } else if (moved || !present) {
+      await markLeftBehind(services, cleanup, connection.source);
+      log.info(`What Rowtide made on ${server} for this connection is removed once a sync succeeds without it.`);
+    }
   }
   return true;
+}
+
+function markLeftBehind({ store }: Services, cleanup: CleanupRow, { id, sealedSettings }: EndpointRow): Promise<void> {
+  return store.$transaction(async (tx) => {
+    await lockRow(tx, "endpoint", id);
+    // What was seen says nothing about settings that have been edited since.
+    if (!(await tx.endpoint.count({ where: { id, sealedSettings } }))) return;
+    await tx.cleanup.updateMany({ where: { id: cleanup.id }, data: { leftBehind: true } });
+  });
 }
 
 export async function retireFormerSlots({ store }: Services, connectionId: string): Promise<void> {

@@ -2,7 +2,7 @@ import { signalStop } from "../jobs/jobs.ts";
 import { notFound } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { lockRow, type Prisma, type Transaction } from "../store/store.ts";
-import { cleanUpAfter, cleanupFor } from "./cleanups.ts";
+import { cleanUpAfter, cleanupFor, MAY_HAVE_SLOT } from "./cleanups.ts";
 
 export async function deleteConnection(services: Services, id: string): Promise<void> {
   const removed = await services.store.$transaction((tx) => removeConnections(tx, { id }));
@@ -17,8 +17,11 @@ export async function removeConnections(tx: Transaction, where: Prisma.Connectio
     const connectionId = connection.id;
     await lockRow(tx, "connection", connectionId);
     await signalStop(tx, { connectionId });
-    await tx.cleanup.create({ data: cleanupFor(connection, connection.source) });
-    await tx.cleanup.updateMany({ where: { connectionId }, data: { dueAt: new Date() } });
+    const former = await tx.cleanup.updateMany({ where: { connectionId }, data: { dueAt: new Date() } });
+    // The present address may be the only one by which a former server can still be reached.
+    if (former.count > 0 || (await tx.connection.count({ where: { id: connectionId, ...MAY_HAVE_SLOT } })) > 0) {
+      await tx.cleanup.create({ data: { ...cleanupFor(connection, connection.source), dueAt: new Date() } });
+    }
     await tx.connection.deleteMany({ where: { id: connectionId } });
   }
   return connections.map(({ id }) => id);

@@ -89,7 +89,7 @@ export function mergePatch(base: unknown, patch: unknown): unknown {
 /** Checks settings as a user gave them. A masked secret stands for the one in `stored`. */
 export function parseSettings(connector: Connector<unknown>, given: unknown, stored?: Settings): unknown {
   const schema = settingsSchema(connector);
-  const errors = unknownFields(schema, given, ["configuration"]);
+  const errors: FieldError[] = [];
   const unmasked = mapSecrets(schema, given, (secret, path) => {
     if (secret !== MASK) return secret;
     const kept = path.reduce<unknown>((value, key) => (isObject(value) ? value[key] : undefined), stored);
@@ -97,7 +97,8 @@ export function parseSettings(connector: Connector<unknown>, given: unknown, sto
     return kept;
   });
   if (errors.length > 0) throw invalid(errors);
-  return parse(connector.settings, unmasked, ["configuration"]);
+  const unknown = unknownFields(schema, given, ["configuration"]);
+  return parse(connector.settings, unmasked, ["configuration"], unknown);
 }
 
 function unknownFields(schema: JsonSchema, value: unknown, path: string[]): FieldError[] {

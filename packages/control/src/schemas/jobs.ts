@@ -19,6 +19,7 @@ const moment = z
   .transform((text) => text.trim().replace(/ (\d\d:\d\d)$/, "+$1"))
   .pipe(z.union([z.iso.datetime({ offset: true, local: true }), z.iso.date()], "Must be an ISO 8601 time"))
   .transform((text) => new Date(/T[\d:.]+$/.test(text) ? `${text}Z` : text))
+  .refine((time) => time.getUTCFullYear() >= 1 && time.getUTCFullYear() <= 9999, "The year is out of range")
   .optional();
 
 export const jobsQuery = pageQuery.extend({

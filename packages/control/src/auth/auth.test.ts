@@ -1,0 +1,133 @@
+import { startPostgres } from "@rowtide/testkit";
+import { afterAll, expect, onTestFinished, test } from "vitest";
+import { ORIGIN, openTestPlatform } from "../../test/platform.ts";
+
+const PASSWORD = "correct horse";
+const postgres = await startPostgres();
+afterAll(() => postgres.stop());
+
+const cookieOf = (response) => response.headers.get("set-cookie").split(";")[0];
+const bearer = (token) => ({ authorization: `Bearer ${token}` });
+
+async function open() {
+  const rowtide = await openTestPlatform(postgres);
+  onTestFinished(() => rowtide.platform.close());
+  const setUp = async () =>
+    rowtide.call("POST", "/session/setup", { token: await rowtide.platform.setupToken(), password: PASSWORD }, {});
+  return {
+    ...rowtide,
+    setUp,
+    signIn: (password, headers = {}) => rowtide.call("POST", "/session", { password }, headers),
+  };
+}
+
+test("every operation but the open ones needs a token or a session", async () => {
+  const { ok, call } = await open();
+  const unguarded = [];
+  for (const [path, operations] of Object.entries((await ok("GET", "/openapi.json")).paths)) {
+    for (const method of Object.keys(operations).map((name) => name.toUpperCase())) {
+      const { status } = await call(method, path.replace(/{.*}/, "1"), undefined, bearer("wrong"));
+      if (status !== 401) unguarded.push(`${method} ${path}`);
+    }
+  }
+  expect(unguarded.sort()).toEqual([
+    "DELETE /session",
+    "GET /health",
+    "GET /session",
+    "POST /applications/token",
+    "POST /session",
+    "POST /session/setup",
+  ]);
+});
+
+test("the one-time link sets the password once, and a reset signs everyone out", async () => {
+  const { platform, call, signIn, store } = await open();
+  expect((await call("GET", "/session", undefined, {})).body).toEqual({ signedIn: false, setupRequired: true });
+  expect((await signIn("")).body.code).toBe("SETUP_REQUIRED");
+  const token = await platform.setupToken();
+  const setUp = (token, password) => call("POST", "/session/setup", { token, password }, {});
+  expect((await call("GET", "/sources", undefined, bearer(token))).status).toBe(401);
+  expect((await setUp("wrong", PASSWORD)).status).toBe(401);
+  expect((await setUp(token, "short")).body.errors[0].path).toEqual(["password"]);
+
+  const cookie = cookieOf(await setUp(token, PASSWORD));
+  expect((await call("GET", "/session", undefined, { cookie })).body).toEqual({ signedIn: true, setupRequired: false });
+  expect((await setUp(token, "another password")).status).toBe(401);
+  expect(await platform.setupToken()).toBeNull();
+  const stored = JSON.stringify(await store.query("SELECT * FROM credential, installation"));
+  for (const secret of [PASSWORD, cookie.split("=")[1]]) expect(stored).not.toContain(secret);
+
+  const fresh = await platform.resetAdmin();
+  expect((await call("GET", "/sources", undefined, { cookie })).status).toBe(401);
+  expect((await setUp(fresh, "another password")).status).toBe(200);
+  expect((await signIn(PASSWORD)).body.code).toBe("WRONG_PASSWORD");
+});
+
+test("the cookie is closed to scripts, secure behind https, named for its home, and ends at sign-out", async () => {
+  const [one, other] = [await open(), await open()];
+  const response = await one.setUp();
+  expect(response.headers.get("set-cookie")).toMatch(/HttpOnly; SameSite=Strict$/);
+  expect((await one.signIn(PASSWORD, { "x-forwarded-proto": "https" })).headers.get("set-cookie")).toContain("Secure");
+  const cookie = cookieOf(response);
+  expect(cookieOf(await other.setUp()).split("=")[0]).not.toBe(cookie.split("=")[0]);
+  await one.call("DELETE", "/session", undefined, { cookie });
+  expect((await one.call("GET", "/sources", undefined, { cookie })).status).toBe(401);
+});
+
+test("a cookie counts only on requests from Rowtide's own pages", async () => {
+  const { call, setUp, signIn } = await open();
+  const cookie = cookieOf(await setUp());
+  const statusWith = async (headers) => (await call("POST", "/tokens", { name: "t" }, { cookie, ...headers })).status;
+  expect(await statusWith({ origin: ORIGIN })).toBe(200);
+  expect(await statusWith({ origin: "https://rowtide.example", "sec-fetch-site": "same-origin" })).toBe(200);
+  expect(await statusWith({ origin: "http://localhost:3000" })).toBe(403);
+  expect(await statusWith({ origin: "http://localhost:3000", "sec-fetch-site": "same-site" })).toBe(403);
+  expect(await statusWith({ origin: "null" })).toBe(403);
+  expect((await signIn(PASSWORD, { origin: "https://other.example" })).status).toBe(403);
+});
+
+test("after ten wrong passwords even the right one waits for the minute to pass", async () => {
+  const { setUp, signIn, store } = await open();
+  await setUp();
+  await store.query(`UPDATE installation SET "signInAttempts" = 8, "signInWindow" = now() + interval '2 days'`);
+  const answers = await Promise.all([1, 2, 3, 4].map(() => signIn("wrong")));
+  expect(answers.map(({ status }) => status).sort()).toEqual([401, 401, 429, 429]);
+  expect((await signIn(PASSWORD)).headers.get("retry-after")).toBe("60");
+  await store.query(`UPDATE installation SET "signInWindow" = now() - interval '2 days'`);
+  expect((await signIn(PASSWORD)).status).toBe(200);
+});
+
+test("an API token is shown once and works until it is revoked", async () => {
+  const { ok, call } = await open();
+  const { token, tokenId } = await ok("POST", "/tokens", { name: "ci" });
+  expect((await call("GET", "/tokens", undefined, bearer(token))).body.data).toEqual([
+    { tokenId, name: "ci", createdAt: expect.any(String) },
+  ]);
+  await ok("DELETE", `/tokens/${tokenId}`);
+  expect((await call("GET", "/tokens", undefined, bearer(token))).status).toBe(401);
+});
+
+test("client credentials give a bearer token that expires, at each URL that Airbyte's clients use", async () => {
+  const { platform, ok, call, store } = await open();
+  const { applicationId, clientId, clientSecret } = await platform.createApplication("Airflow");
+  const credentials = { grant_type: "client_credentials", client_id: clientId, client_secret: clientSecret };
+  const statusWith = async (token) => (await call("GET", "/workspaces", undefined, bearer(token))).status;
+  const grant = async (url, body) => (await call("POST", url, body, {})).body;
+
+  for (const base of [`${ORIGIN}/api/public/v1`, `${ORIGIN}/api/public/v1/`, `${ORIGIN}/api/public/`]) {
+    for (const path of ["v1/applications/token", "applications/token", "/applications/token"]) {
+      const granted = await grant(new URL(path, base).href, String(new URLSearchParams(credentials)));
+      expect(granted).toMatchObject({ token_type: "Bearer", expires_in: 900 });
+    }
+  }
+  expect(await statusWith(clientSecret)).toBe(401);
+  expect((await grant("/applications/token", { ...credentials, client_id: "other" })).code).toBe("INVALID_CLIENT");
+
+  const expired = (await grant("/applications/token", credentials)).access_token;
+  await store.query(`UPDATE credential SET "expiresAt" = '2001-01-01' WHERE kind = 'access'`);
+  expect(await statusWith(expired)).toBe(401);
+  const revoked = (await grant("/applications/token", credentials)).access_token;
+  expect(await statusWith(revoked)).toBe(200);
+  await ok("DELETE", `/applications/${applicationId}`);
+  expect(await statusWith(revoked)).toBe(401);
+});

@@ -1,0 +1,78 @@
+// biome-ignore-all lint/style/noRestrictedImports: only tests import this file.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { eventually, temporaryFolder } from "@rowtide/testkit";
+import { expect } from "vitest";
+import { openPlatform } from "../src/index.ts";
+
+export const ORIGIN = "http://localhost:8000";
+export const API = `${ORIGIN}/api/public/v1`;
+
+/** A platform on a store of its own, and shorthands for driving its API. */
+export async function openTestPlatform(postgres, overrides = {}) {
+  const store = await postgres.createDatabase();
+  const localRoot = temporaryFolder();
+  const config = { databaseUrl: store.url, secretKey: "test key", apiToken: "test-token", localRoot, ...overrides };
+  const platform = await openPlatform(config);
+  let folders = 0;
+
+  async function call(method, path, body?, headers = { authorization: "Bearer test-token" }) {
+    const isRaw = typeof body === "string" || body instanceof Uint8Array;
+    const init = { method, headers, body: isRaw ? body : JSON.stringify(body) };
+    const response = await platform.fetch(new Request(path.startsWith("/") ? API + path : path, init));
+    const text = await response.text();
+    return { status: response.status, headers: response.headers, text, body: text && JSON.parse(text) };
+  }
+
+  async function ok(method, path, body?) {
+    const response = await call(method, path, body);
+    expect(response.status, response.text).toBe(method === "DELETE" && !path.startsWith("/jobs") ? 204 : 200);
+    return response.body;
+  }
+
+  const addSource = (database, settings = {}) =>
+    ok("POST", "/sources", {
+      name: "Shop",
+      configuration: { sourceType: "postgres", ...database.configuration, ...settings },
+    });
+
+  /** A database with two cars, synced to a JSONL folder of its own. */
+  async function addCars(connection = {}, server = postgres) {
+    const database = await server.createDatabase();
+    await database.query(
+      "CREATE TABLE cars (id int PRIMARY KEY, name text); INSERT INTO cars VALUES (1, 'a'), (2, 'b')",
+    );
+    const { sourceId } = await addSource(database);
+    const folder = `out${++folders}`;
+    const { destinationId } = await ok("POST", "/destinations", {
+      name: "Files",
+      configuration: { destinationType: "local-json", destination_path: folder },
+    });
+    const { connectionId } = await ok("POST", "/connections", { sourceId, destinationId, ...connection });
+    const rows = (stream = "cars") => {
+      const file = join(localRoot, folder, `_airbyte_raw_${stream}.jsonl`);
+      const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
+      return lines.map((line) => JSON.parse(line)._airbyte_data);
+    };
+    const slots = () =>
+      database.query("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()");
+    return { database, sourceId, destinationId, connectionId, rows, slots };
+  }
+
+  const request = (connectionId, jobType = "sync", streams?) => ok("POST", "/jobs", { connectionId, jobType, streams });
+
+  /** Waits for the job to reach one of these statuses, or else any final one. */
+  const reached = ({ jobId }, ...statuses) =>
+    eventually(async () => {
+      const job = await ok("GET", `/jobs/${jobId}`);
+      return [...statuses, "succeeded", "failed", "cancelled"].includes(job.status) && job;
+    });
+
+  async function run(connectionId, jobType?, streams?) {
+    const job = await reached(await request(connectionId, jobType, streams));
+    expect(job.status, JSON.stringify(job.error)).toBe("succeeded");
+    return job;
+  }
+
+  return { platform, config, store, call, ok, addSource, addCars, request, reached, run };
+}
