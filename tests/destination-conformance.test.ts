@@ -1,9 +1,9 @@
-import { startPostgres } from "@rowtide/testkit";
+import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { DATABASE_TYPES, DESTINATION_TYPES, newDestination } from "./destinations.ts";
 import { APPEND, connect, createDestination, createSource, intercepted, pick, sorted, TOASTED } from "./pipeline.ts";
 
-let postgres;
+let postgres: DatabaseServer;
 beforeAll(async () => {
   postgres = await startPostgres();
 });

@@ -10,12 +10,12 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { eventually, startPostgres, temporaryFolder } from "@rowtide/testkit";
+import { type DatabaseServer, eventually, startPostgres, temporaryFolder } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { newDestination, queryDuckdb } from "./destinations.ts";
 import { connect, createDestination, createSource, intercepted, pick } from "./pipeline.ts";
 
-let postgres;
+let postgres: DatabaseServer;
 beforeAll(async () => {
   postgres = await startPostgres();
 });
@@ -94,7 +94,7 @@ describe("JSONL", () => {
   test("a second attempt waits for the first and says so", async () => {
     const { place, connection } = await setUp("local-json");
     const { destination } = connection;
-    let second;
+    let second: Promise<number> | undefined;
     connection.destination = intercepted(destination, (name, call) => {
       if (name !== "stage") return call();
       connection.destination = destination;

@@ -1,9 +1,9 @@
-import { eventually, freePort, startPostgres } from "@rowtide/testkit";
+import { type DatabaseServer, eventually, freePort, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { newDestination } from "./destinations.ts";
 import { APPEND, connect, createSource, intercepted, MIRROR, pick, sorted, TOASTED } from "./pipeline.ts";
 
-let postgres;
+let postgres: DatabaseServer;
 beforeAll(async () => {
   postgres = await startPostgres({ tls: true });
 });

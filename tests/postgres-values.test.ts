@@ -1,4 +1,4 @@
-import { startPostgres } from "@rowtide/testkit";
+import { type DatabaseServer, startPostgres, type TestDatabase } from "@rowtide/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newDestination } from "./destinations.ts";
 import { APPEND, connect, createSource } from "./pipeline.ts";
@@ -98,8 +98,8 @@ const CASES = [
   ["int[]", "[0:1]={1,2}", '"[0:1]={1,2}"', "INTEGER[]", null],
 ];
 
-let postgres;
-let db;
+let postgres: DatabaseServer;
+let db: TestDatabase;
 const places = {};
 
 beforeAll(async () => {

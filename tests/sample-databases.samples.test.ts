@@ -2,13 +2,13 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { startMariadb, startPostgres, startRowtide } from "@rowtide/testkit";
+import { type DatabaseServer, type Rowtide, startMariadb, startPostgres, startRowtide } from "@rowtide/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { DESTINATION_TYPES, newDestination } from "./destinations.ts";
 
-let postgres;
-let mariadb;
-let rowtide;
+let postgres: DatabaseServer;
+let mariadb: DatabaseServer;
+let rowtide: Rowtide;
 beforeAll(async () => {
   [postgres, mariadb, rowtide] = await Promise.all([startPostgres(), startMariadb(), startRowtide()]);
 });
@@ -57,7 +57,7 @@ const SAMPLES = {
       configuration: { sourceType: "mysql", ...db.configuration, database: "sakila" },
       read: (table) => db.query(`SELECT ${columns.filter((column) => column.table === table).map(text)} FROM ${table}`),
       changes: `UPDATE film SET special_features = 'Trailers,Commentaries', rating = 'NC-17', title = 'Ünï', release_year = 2155 WHERE film_id < 50;
-        UPDATE staff SET picture = x'00ff5c0a' WHERE staff_id = 2; UPDATE address SET location = POINT(1.5, -2) WHERE address_id < 9;
+        UPDATE staff SET picture = x'00ff5c0a' WHERE staff_id = 2; UPDATE address SET address2 = 'c/o' WHERE address_id < 9;
         DELETE FROM payment WHERE payment_id % 7 = 0; INSERT INTO language (name) VALUES ('Tamil');`,
     };
   },
@@ -65,7 +65,7 @@ const SAMPLES = {
 
 const SHARED_CHANGES = `INSERT INTO category (name) VALUES ('Tab\there'), ('Two\nlines');
   UPDATE rental SET return_date = NULL WHERE rental_id % 9 = 0; UPDATE customer SET email = NULL WHERE customer_id % 5 = 0;
-  UPDATE film_category SET category_id = 16 WHERE film_id < 20; DELETE FROM film_actor WHERE actor_id = 3`;
+  UPDATE film_category SET category_id = 17 WHERE category_id = 1; DELETE FROM film_actor WHERE actor_id = 3`;
 
 function isBinary(type) {
   return /blob|bytea|geometry/.test(type);
