@@ -59,7 +59,7 @@ class CatalogReading {
       server.control.query(
         `SELECT TABLE_SCHEMA, TABLE_NAME, ${list} FROM information_schema.${view}
          WHERE TABLE_SCHEMA = ? ${names ? "AND TABLE_NAME IN (?)" : ""} ORDER BY ${order}`,
-        names ? [database, names] : [database],
+        names ? [database, [...names]] : [database],
       );
     const nameOf = (row: Row): TableName => ({ namespace: row.TABLE_SCHEMA!, name: row.TABLE_NAME! });
     const columns = new Map<string, Row[]>();

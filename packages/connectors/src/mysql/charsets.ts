@@ -53,7 +53,8 @@ function mapped(points: ReadonlyMap<number, number>, longest: number): Transcode
     for (let at = start; at < end; ) {
       let sequence = source[at++]!;
       let point = single[sequence]!;
-      if (startsLonger[sequence]) {
+      // The server also maps a whole character with half of another behind it.
+      if (startsLonger[sequence] && (point < 0 || point === QUESTION_MARK)) {
         for (let next = at; next < end && next - at + 1 < longest; ) {
           sequence = (sequence << 8) | source[next++]!;
           const longer = points.get(sequence);

@@ -101,7 +101,7 @@ export class Connection {
   }
 
   /** Every value comes as text. */
-  query(sql: string, values: (string | number | readonly string[])[] = []): Promise<Row[]> {
+  query(sql: string, values: (string | number | string[])[] = []): Promise<Row[]> {
     return this.wait(QUERY_SILENCE_MS, (resolve, reject) => {
       // Without values, a question mark in a name must not be taken for a placeholder.
       this.driver.query(values.length > 0 ? mysql.format(sql, values) : sql, (error, rows) => {

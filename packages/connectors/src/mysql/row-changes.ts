@@ -70,7 +70,7 @@ export class RowChanges {
     if (mapping.dependents.length > 0 && format.action !== "insert") this.reportCascades(event, format, mapping);
     const { followed, writers, columns } = mapping;
     if (!followed || followed.abandoned) return null;
-    if (!writers) return this.gap(followed, "it was altered more than once, and the rows in between cannot be decoded");
+    if (!writers) return this.gap(followed, "DDL left some of its rows in a layout that cannot be known");
     if (format.partialJson)
       return this.gap(followed, "a session with binlog_row_value_options=PARTIAL_JSON changed it");
     const rows = new RowsReader(event, format, columns!);

@@ -58,7 +58,7 @@ export async function openSnapshot(
           throw tableChanged(`${displayName(table)} was altered after the snapshot was taken.`);
         }
         yield* copyRows(reader, table, columns, commit);
-        // Lets go of the table, so that DDL on it need not wait for the other tables' copies.
+        // MySQL then lets go of the table, so DDL on it need not wait for the other copies. MariaDB holds on.
         await reader.query("ROLLBACK TO SAVEPOINT unlocked");
       },
       close: async () => reader.close(),
