@@ -52,7 +52,7 @@ function installersOf(wanted: Installable<unknown>): Installer[] {
   const conda = findProgram("micromamba", "mamba", "conda");
   if (conda && wanted.conda) {
     const prefix = join(CONDA_PREFIXES, wanted.conda.replace("=", "-"));
-    const command = [conda, "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", wanted.conda];
+    const command = [conda, "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", wanted.conda];
     installers.push({ shown: command.join(" "), command, permitted: true });
   }
   return installers;
