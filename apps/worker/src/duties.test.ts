@@ -77,6 +77,13 @@ test("a source that stops using CDC frees its slot after a good sync", async () 
   await eventually(async () => (await slots()).length === 0);
 });
 
+test("jobs run on a store whose URL carries session options", async () => {
+  const { url } = await postgres.createDatabase();
+  const { addCars, addWorker, run } = await open({ databaseUrl: `${url}?options=-c%20timezone%3DAsia/Tokyo` });
+  await addWorker();
+  expect((await run((await addCars()).connectionId)).rowsSynced).toBe(2);
+});
+
 test("old jobs are deleted by count and by age, but never a connection's last", async () => {
   const { addCars, addWorker, store } = await open();
   const [busy, idle] = [await addCars(), await addCars()];

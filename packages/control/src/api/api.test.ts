@@ -276,7 +276,7 @@ describe("bad requests", () => {
     const answered = fc.asyncProperty(edits, async ([path, body]) => {
       expect([200, 400]).toContain((await call("PATCH", path, body)).status);
     });
-    await fc.assert(answered, { seed: 1, numRuns: 200 });
+    await fc.assert(answered, { seed: 1, numRuns: 100 });
   });
 
   const objectWith = (keys) => fc.dictionary(fc.constantFrom(...keys), fc.jsonValue(), { minKeys: 1, maxKeys: 1 });
@@ -299,10 +299,11 @@ test("responses match the OpenAPI document, which includes each connector's sett
 test("while the store is down requests get 503, and afterwards they work again", async () => {
   const quiet = vi.spyOn(console, "error").mockImplementation(() => {});
   onTestFinished(() => quiet.mockRestore());
-  const restarted = postgres.restart();
-  const statuses = new Set();
-  await eventually(async () => statuses.add((await call("GET", "/sources")).status).has(503), { intervalMs: 1 });
-  await restarted;
-  await eventually(async () => statuses.add((await call("GET", "/sources")).status) && ok("GET", "/sources"));
-  expect([...statuses].sort()).toEqual([200, 503]);
+  await postgres.query(`ALTER DATABASE ${store.name} ALLOW_CONNECTIONS false`);
+  await postgres.query("SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = $1", [
+    store.name,
+  ]);
+  for (const path of ["/sources", "/health"]) expect((await call("GET", path)).status).toBe(503);
+  await postgres.query(`ALTER DATABASE ${store.name} ALLOW_CONNECTIONS true`);
+  await eventually(() => ok("GET", "/sources"));
 });

@@ -11,7 +11,7 @@ import { readBody, readQuery } from "./input.ts";
 import { installationRoutes } from "./installation-routes.ts";
 import { jobRoutes } from "./job-routes.ts";
 import { openApiDocument } from "./openapi.ts";
-import { problemResponse } from "./problem-response.ts";
+import { problemResponse, toRefusal } from "./problem-response.ts";
 import { API_ROOT, type Route, route } from "./route.ts";
 
 const MAX_BODY_BYTES = 8 * 1024 * 1024;
@@ -59,7 +59,7 @@ export function createApp(services: Services): Hono {
   app.notFound(({ req }) =>
     problemResponse(new Refusal(404, "NOT_FOUND", `The API has no ${req.path}.`, `See ${API_ROOT}/openapi.json.`)),
   );
-  return app.onError(problemResponse);
+  return app.onError(async (error) => problemResponse(await toRefusal(services.store, error)));
 }
 
 function mount(app: Hono, services: Services, root: string, operation: Route): void {

@@ -4,7 +4,19 @@ import pg from "pg";
 const LOCK_NOT_AVAILABLE = "55P03";
 
 export function clientConfig(databaseUrl: string): pg.ClientConfig {
-  return { connectionString: databaseUrl, connectionTimeoutMillis: 10_000, keepAlive: true };
+  // Left in the URL, `options` would win over those by which the queue finds its own schema.
+  const [address, query] = databaseUrl.split(/\?(.*)/);
+  const parameters = new URLSearchParams(query);
+  const options = parameters.get("options") ?? undefined;
+  parameters.delete("options");
+  return {
+    connectionString: options ? `${address}?${parameters}` : databaseUrl,
+    options,
+    connectionTimeoutMillis: 10_000,
+    keepAlive: true,
+    // A frozen process must not keep the rows that it has locked from the one that takes over.
+    idle_in_transaction_session_timeout: 30_000,
+  };
 }
 
 /** The advisory lock that stands for a name: a connection's id, or a duty that one process has at a time. */
