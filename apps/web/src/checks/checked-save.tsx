@@ -63,18 +63,24 @@ export function useCheckedSave<Saved>(steps: Steps<Saved>): CheckedSave {
 }
 
 export function SaveButtons({ saving, label }: { readonly saving: CheckedSave; readonly label: string }): ReactNode {
+  // Warnings are common at a server's stock settings, so past them the main way is onward.
+  const onlyWarns = saving.wasStopped && saving.checklist.result?.status === "succeeded";
   return (
     <>
-      <Button type="submit" variant="primary" busy={saving.running === "save"}>
-        {label}
+      <Button type="submit" variant={onlyWarns ? "secondary" : "primary"} busy={saving.running === "save"}>
+        {onlyWarns ? "Check again" : label}
       </Button>
       {saving.wasStopped && (
-        <Button busy={saving.running === "save anyway"} onClick={() => saving.run("save anyway")}>
-          Save anyway
+        <Button
+          variant={onlyWarns ? "primary" : "secondary"}
+          busy={saving.running === "save anyway"}
+          onClick={() => saving.run("save anyway")}
+        >
+          {onlyWarns ? "Accept and save" : "Save anyway"}
         </Button>
       )}
       <span role="status" className="order-1 ml-1 flex items-center gap-1.5 text-muted">
-        {saving.wasStopped && "Not saved: see the checklist."}
+        {saving.wasStopped && "Not saved yet: see the checklist."}
         {saving.isSaved && (
           <>
             <Check className="text-good" />

@@ -20,6 +20,8 @@ function TwoLines({ first, second }: { readonly first: ReactNode; readonly secon
 
 function ConnectionRow({ connection }: ConnectionProps): ReactNode {
   const { connectionId, name, sourceName, destinationName, destinationType, lastJob, nextRunAt } = connection;
+  const route = `${sourceName} → ${destinationName}`;
+  const streams = formatCount(connection.configurations.streams.length, "stream");
   return (
     <li className="last:*:rounded-b-xl">
       <Link
@@ -28,7 +30,10 @@ function ConnectionRow({ connection }: ConnectionProps): ReactNode {
       >
         <span className="flex items-center gap-3 @max-3xl:col-span-2">
           <IconTile icon={iconOf(destinationType)} />
-          <TwoLines first={<b className="font-medium">{name}</b>} second={`${sourceName} → ${destinationName}`} />
+          <TwoLines
+            first={<b className="font-medium">{name}</b>}
+            second={name === route ? streams : `${route} · ${streams}`}
+          />
           <span className="ml-auto @3xl:mr-4">
             <StateBadge status={connection.status} job={lastJob} />
           </span>

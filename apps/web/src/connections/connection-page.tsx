@@ -22,8 +22,14 @@ export function ConnectionPage(): ReactNode {
   const query = useSearchParams();
   const id = query.get("id") ?? "";
   const tab = (Object.keys(TABS) as Tab[]).find((name) => name === query.get("tab")) ?? "overview";
-  const connection = useStored<Connection>(connectionPath(id), { refetchInterval: 2000 });
-  return <Loaded query={connection}>{(loaded) => <Details key={id} connection={loaded} tab={tab} />}</Loaded>;
+  const connection = useStored<Connection>(connectionPath(id), {
+    refetchInterval: ({ state }) => state.data !== undefined && 2000,
+  });
+  return (
+    <Loaded query={connection}>
+      {(loaded) => <Details key={loaded.connectionId} connection={loaded} tab={tab} />}
+    </Loaded>
+  );
 }
 
 /** Later requests wait behind the job that is under way. */
@@ -34,7 +40,7 @@ function currentOf(jobs: readonly Job[]): Job | undefined {
 function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): ReactNode {
   const { connectionId } = connection;
   const { data: page, isFetched } = useJobs(connectionId);
-  if (!isFetched) return <Loading />;
+  if (!page && !isFetched) return <Loading />;
   const jobs = page?.data ?? [];
   const job = currentOf(jobs);
   return (

@@ -1,5 +1,5 @@
 import type { SchedulePreview } from "@rowtide/control/api-types";
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { Clock, MousePointerClick } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
 import { api } from "../api/client.ts";
@@ -58,7 +58,6 @@ function CronFields({ schedule, onChange }: ScheduleFieldsProps): ReactNode {
   const { data, error } = useQuery({
     queryKey: ["next runs", cronExpression],
     queryFn: () => api<SchedulePreview>("POST", "/schedules/preview", { cronExpression }),
-    placeholderData: keepPreviousData,
   });
   const zones = new Set(["UTC", ...Intl.supportedValuesOf("timeZone"), timeZone]);
   return (
@@ -86,7 +85,7 @@ function CronFields({ schedule, onChange }: ScheduleFieldsProps): ReactNode {
           <TextField
             label="Cron expression"
             path={["schedule"]}
-            description="Minute, hour, day, month and weekday, as in 30 2 * * MON-FRI. Quartz's form works too."
+            description="Minute, hour, day, month and weekday. Quartz's form works too."
             error={error?.message}
             value={schedule.fields}
             onChange={(typed) => onChange({ ...schedule, fields: typed })}

@@ -1,4 +1,5 @@
 import type { Job, Stream, StreamProgress } from "@rowtide/control/api-types";
+import { CircleCheck, CircleDashed } from "lucide-react";
 import type { ReactNode } from "react";
 import { formatBytes, formatCount } from "../format.ts";
 import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
@@ -9,7 +10,6 @@ import { ActionMenu } from "../ui/action-menu.tsx";
 import { Spinner } from "../ui/button.tsx";
 import { Card } from "../ui/layout.tsx";
 import { PagedList } from "../ui/pager.tsx";
-import { TONES } from "../ui/tone.tsx";
 import type { ConnectionProps } from "./addresses.ts";
 import { useDataActions } from "./data-actions.ts";
 
@@ -20,7 +20,7 @@ function State({ progress, job }: { readonly progress: StreamProgress; readonly 
   if (state === "done") {
     return (
       <>
-        <TONES.good.icon className="text-good" />
+        <CircleCheck className="text-good" />
         Done
       </>
     );
@@ -28,7 +28,13 @@ function State({ progress, job }: { readonly progress: StreamProgress; readonly 
   if (job.status !== "running") return <span className="text-muted">{isOpen(job) ? "Waiting" : "Not finished"}</span>;
   return (
     <>
-      <span className="text-accent">{state !== "waiting" && <Spinner />}</span>
+      {state === "waiting" ? (
+        <CircleDashed className="text-muted" />
+      ) : (
+        <span className="text-accent">
+          <Spinner />
+        </span>
+      )}
       {DOING[state]}
       {state === "copying" && Boolean(estimatedRows) && (
         <progress
@@ -51,8 +57,10 @@ interface RowProps extends ConnectionProps {
 function Row({ connection, stream, job, progress }: RowProps): ReactNode {
   const isPartial = job && !isOpen(job) && progress?.state !== "done";
   return (
-    <li className="grid grid-cols-[minmax(0,1fr)_auto_auto] items-center gap-x-4 py-1 pr-2 pl-4 @3xl:grid-cols-[minmax(0,1fr)_11rem_11rem_11rem_auto] @max-3xl:pb-2.5">
-      <StreamName {...stream} />
+    <li className="grid grid-cols-[minmax(0,1fr)_auto_auto] items-center gap-x-4 py-1 pr-2 pl-4 @3xl:grid-cols-[minmax(0,1fr)_11rem_10rem_12rem_auto] @max-3xl:pb-2.5">
+      <span className="py-1">
+        <StreamName {...stream} />
+      </span>
       <span className="text-right text-muted @3xl:text-left @max-3xl:text-xs" title={MODES[stream.syncMode].meaning}>
         {MODES[stream.syncMode].label}
       </span>
@@ -63,7 +71,7 @@ function Row({ connection, stream, job, progress }: RowProps): ReactNode {
         {progress && (
           <>
             {formatCount(isPartial ? progress.committedRows : progress.rows, "row")}{" "}
-            <span className="inline-block w-14 text-xs text-muted">
+            <span className="hidden w-14 text-xs text-muted @lg:inline-block">
               {formatBytes(isPartial ? progress.committedBytes : progress.bytes)}
             </span>
           </>

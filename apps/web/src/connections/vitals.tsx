@@ -1,5 +1,5 @@
-import type { Job, LogStatus } from "@rowtide/control/api-types";
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import type { Job, JobStatus, LogStatus } from "@rowtide/control/api-types";
+import { useQuery } from "@tanstack/react-query";
 import type { PropsWithChildren, ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { formatBytes, formatCount, formatDuration, formatNumber, formatSpan } from "../format.ts";
@@ -8,6 +8,12 @@ import { MODES } from "../streams/modes.ts";
 import { RelativeTime } from "../ui/relative-time.tsx";
 import { type ConnectionProps, connectionPath } from "./addresses.ts";
 import { describeSchedule } from "./schedule.ts";
+
+const ENDINGS: Partial<Record<JobStatus, string>> = {
+  succeeded: "Took",
+  failed: "Failed after",
+  cancelled: "Cancelled after",
+};
 
 function Vital({ label, detail, children }: PropsWithChildren<{ label: string; detail?: string }>): ReactNode {
   return (
@@ -28,8 +34,7 @@ function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly ende
     // Each job that ends moves the slot.
     queryKey: ["log status", connection.connectionId, endedJobId],
     queryFn: () => api<LogStatus>("GET", `${connectionPath(connection.connectionId)}/log-status`),
-    refetchInterval: 15_000,
-    placeholderData: keepPreviousData,
+    refetchInterval: 10_000,
   });
   const { slot, retainedBytes, retentionSeconds } = data ?? {};
   if (typeof retainedBytes === "number") {
@@ -50,7 +55,7 @@ function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly ende
     );
   }
   const [state, detail] = readsLog
-    ? ["Nothing held", "The next sync makes the slot"]
+    ? ["Nothing held", "The first sync makes the slot"]
     : ["Not used", "No stream reads it"];
   return (
     <Vital label="Source log" detail={error?.message ?? (data && detail)}>
@@ -66,7 +71,7 @@ export function Vitals({ connection, jobs }: ConnectionProps & { readonly jobs: 
     <dl className="panel grid grid-cols-2 gap-px overflow-hidden bg-line @3xl:grid-cols-4">
       <Vital
         label={`Last ${JOB_TYPES[ended?.jobType ?? "sync"].toLowerCase()}`}
-        detail={ended && `${ended.status === "succeeded" ? "Took" : "Stopped after"} ${formatDuration(ended.duration)}`}
+        detail={ended && `${ENDINGS[ended.status]} ${formatDuration(ended.duration)}`}
       >
         {ended ? <RelativeTime instant={ended.lastUpdatedAt} /> : "Never"}
       </Vital>

@@ -1,5 +1,5 @@
 import type { CheckResult, Definition, Destination, Source } from "@rowtide/control/api-types";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import { api, refuseInvalid } from "../api/client.ts";
 import { SaveButtons, useCheckedSave } from "../checks/checked-save.tsx";
 import { Checklist } from "../checks/checklist.tsx";
@@ -34,9 +34,15 @@ export function EndpointForm({ as: role, definition, stored, earlierResult, onSa
       stored
         ? api<Source | Destination>("PUT", endpointPath(role, stored.id), request)
         : api<Source | Destination>("POST", path, request),
-    onSaved: (saved, result) => onSaved?.(toEndpoint(saved), result),
+    onSaved: (saved, checked) => onSaved?.(toEndpoint(saved), checked),
     earlierResult,
   });
+
+  const aside = useRef<HTMLDivElement>(null);
+  const { result } = saving.checklist;
+  useEffect(() => {
+    if (result?.status === "failed") aside.current?.scrollIntoView({ block: "nearest" });
+  }, [result]);
 
   const field = (setting: Setting): ReactNode => (
     <SettingField
@@ -78,6 +84,7 @@ export function EndpointForm({ as: role, definition, stored, earlierResult, onSa
         </div>
       </Form>
       <div className="sticky top-5">
+        <div ref={aside} className="absolute h-48 scroll-my-5" />
         <Checklist {...saving.checklist} />
       </div>
     </div>

@@ -82,7 +82,7 @@ export function EndpointPage({ as: role }: RoleProps): ReactNode {
   const id = useSearchParams().get("id") ?? "";
   return (
     <Loaded query={useStored<Source | Destination>(endpointPath(role, id))}>
-      {(stored) => <EndpointDetails key={id} as={role} endpoint={toEndpoint(stored)} />}
+      {(stored) => <EndpointDetails key={toEndpoint(stored).id} as={role} endpoint={toEndpoint(stored)} />}
     </Loaded>
   );
 }

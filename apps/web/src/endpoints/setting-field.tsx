@@ -21,7 +21,7 @@ function TextControl({ setting, value, hasStoredSecret, onChange, control }: Con
     ...control,
     required: setting.isRequired,
     value: isKept ? "" : String(value ?? ""),
-    placeholder: hasStoredSecret ? (isKept ? "Stored. Type to replace it." : "Removed when you save.") : example,
+    placeholder: hasStoredSecret ? (isKept ? "Stored, unchanged" : "Will be removed") : example,
   };
   // Erasing a replacement goes back to the stored secret. Only the button removes it.
   const type = (text: string): void => onChange(hasStoredSecret && text === "" ? MASK : text);
@@ -43,9 +43,7 @@ function TextControl({ setting, value, hasStoredSecret, onChange, control }: Con
           onChange={type}
         />
       )}
-      {hasStoredSecret && (
-        <Button onClick={() => onChange(isKept ? "" : MASK)}>{isKept ? "Remove" : "Keep stored"}</Button>
-      )}
+      {hasStoredSecret && <Button onClick={() => onChange(isKept ? "" : MASK)}>{isKept ? "Remove" : "Keep"}</Button>}
     </div>
   );
 }

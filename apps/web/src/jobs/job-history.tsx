@@ -1,5 +1,5 @@
 import type { Job, Page } from "@rowtide/control/api-types";
-import { keepPreviousData, type UseQueryResult } from "@tanstack/react-query";
+import type { UseQueryResult } from "@tanstack/react-query";
 import { History } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useStored } from "../api/queries.ts";
@@ -18,7 +18,6 @@ export function useJobs(connectionId: string, page = 0): UseQueryResult<Page<Job
   const query = { connectionId, orderBy: "createdAt|DESC", limit: `${PAGE_SIZE}`, offset: `${page * PAGE_SIZE}` };
   return useStored<Page<Job>>(`/jobs?${new URLSearchParams(query)}`, {
     refetchInterval: ({ state }) => (state.data?.data.some(isOpen) ? 400 : 2000),
-    placeholderData: keepPreviousData,
   });
 }
 
@@ -36,7 +35,8 @@ function JobRow({ job, isShown, onShow }: { job: Job; isShown: boolean; onShow()
             {JOB_TYPES[job.jobType]} <span className="font-normal text-muted">#{job.jobId}</span>
           </span>{" "}
           <span className="text-xs text-muted">
-            <RelativeTime instant={job.startTime} /> · {job.trigger === "schedule" ? "scheduled" : "manual"}
+            <RelativeTime instant={job.startTime} />
+            <span className="@max-lg:hidden"> · {job.trigger === "schedule" ? "scheduled" : "manual"}</span>
           </span>
         </span>{" "}
         <span className="text-right tabular-nums *:block">
@@ -68,9 +68,7 @@ export function JobHistory({
     </button>
   );
   return (
-    <div
-      className={`grid grid-cols-1 items-start gap-5 ${shown ? "@3xl:grid-cols-[minmax(0,5fr)_minmax(0,7fr)]" : ""}`}
-    >
+    <div className={`grid grid-cols-1 gap-5 ${shown ? "@3xl:grid-cols-[minmax(0,5fr)_minmax(0,7fr)]" : ""}`}>
       <Card title="Job history">
         <Loaded query={jobs}>
           {({ data, next }) => (

@@ -28,7 +28,7 @@ function Lines({ lines }: { readonly lines: readonly LogLine[] }): ReactNode {
       aria-label="Log lines"
       // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it.
       tabIndex={0}
-      className="max-h-80 space-y-1 overflow-y-auto rounded-b-xl p-4 font-mono text-xs"
+      className="max-h-92 space-y-1 overflow-y-auto rounded-b-xl p-4 font-mono text-xs"
       onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
         follows.current = scrollHeight - scrollTop - clientHeight < 8;
       }}

@@ -59,7 +59,7 @@ export function CredentialsCard<Listed extends Credential, Created extends Liste
           />
         </Form>
         {isUnrevoked && (
-          <Notice tone="good" title={`Copy this now: ${created.name} is shown only once.`}>
+          <Notice tone="good" title="Copy this now. It is shown only once.">
             {Object.entries(secretsOf(created)).map(([label, secret]) => (
               <div key={label} className="space-y-1 pt-1">
                 <p className="text-xs text-muted">{label}</p>

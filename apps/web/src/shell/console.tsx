@@ -29,10 +29,12 @@ export function Console({ children }: PropsWithChildren): ReactNode {
         // When a session expires the page is only hidden, so what was typed is still there after signing in.
         <Activity mode={signedIn ? "visible" : "hidden"}>
           <div className="min-h-dvh lg:flex">
-            <a href="#content" className="panel fixed -top-20 left-2 z-50 px-3 py-2 focus:top-2">
+            <a href="#content" className="panel fixed top-2 left-2 z-50 px-3 py-2 not-focus:sr-only">
               Skip to content
             </a>
-            <Sidebar />
+            <aside className="shrink-0 border-b bg-surface lg:w-56 lg:border-r lg:border-b-0">
+              <Sidebar />
+            </aside>
             <main id="content" className="@container mx-auto w-full max-w-6xl min-w-0 space-y-5 p-4 pb-12 sm:p-8">
               <Suspense>{children}</Suspense>
             </main>

@@ -1,6 +1,6 @@
 "use client";
 
-import { MutationCache, QueryCache, QueryClient, QueryClientProvider } from "@tanstack/react-query";
+import { keepPreviousData, MutationCache, QueryCache, QueryClient, QueryClientProvider } from "@tanstack/react-query";
 import { ThemeProvider } from "next-themes";
 import { type PropsWithChildren, type ReactNode, useState } from "react";
 import { ApiError } from "../api/client.ts";
@@ -15,7 +15,11 @@ function createQueryClient(): QueryClient {
   const client = new QueryClient({
     queryCache: new QueryCache({ onError }),
     mutationCache: new MutationCache({ onError }),
-    defaultOptions: { queries: { networkMode, retry: false }, mutations: { networkMode } },
+    defaultOptions: {
+      // The placeholder keeps a list on show while it is paged, and a form alive while the user signs in again.
+      queries: { networkMode, retry: false, placeholderData: keepPreviousData },
+      mutations: { networkMode },
+    },
   });
   return client;
 }

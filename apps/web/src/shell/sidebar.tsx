@@ -1,5 +1,5 @@
 import { useMutation } from "@tanstack/react-query";
-import { LogOut, Settings, SunMoon, Waypoints } from "lucide-react";
+import { LogOut, Moon, Settings, Sun, Waypoints } from "lucide-react";
 import Link from "next/link";
 import { usePathname } from "next/navigation";
 import { useTheme } from "next-themes";
@@ -27,7 +27,7 @@ export function Sidebar(): ReactNode {
     onSuccess: () => location.assign("/"),
   });
   return (
-    <aside className="flex shrink-0 flex-wrap items-center gap-y-2 border-b bg-surface p-3 lg:sticky lg:top-0 lg:h-dvh lg:w-56 lg:flex-col lg:flex-nowrap lg:items-stretch lg:gap-y-4 lg:border-r lg:border-b-0">
+    <div className="flex flex-wrap items-center gap-y-2 p-3 lg:sticky lg:top-0 lg:h-dvh lg:flex-col lg:flex-nowrap lg:items-stretch lg:gap-y-4">
       <Link href="/" className="mr-auto rounded-lg p-1.5">
         <Brand />
       </Link>
@@ -40,7 +40,7 @@ export function Sidebar(): ReactNode {
             key={section.href}
             href={section.href}
             aria-current={section === current ? "page" : undefined}
-            className="group flex h-9 items-center gap-2.5 rounded-lg px-2 font-medium text-muted hover:text-ink aria-[current]:bg-sunken aria-[current]:text-ink sm:px-3"
+            className="group flex h-9 items-center gap-2.5 rounded-lg px-1.5 font-medium text-muted hover:text-ink aria-[current]:bg-sunken aria-[current]:text-ink sm:px-3"
           >
             <section.icon className="group-aria-[current]:text-accent max-sm:hidden" />
             {section.label}
@@ -54,11 +54,11 @@ export function Sidebar(): ReactNode {
         </Button>
         <Button
           variant="quiet"
-          icon={SunMoon}
+          icon={otherTheme === "dark" ? Moon : Sun}
           aria-label={`Switch to the ${otherTheme} theme`}
           onClick={() => setTheme(otherTheme === systemTheme ? "system" : otherTheme)}
         />
       </div>
-    </aside>
+    </div>
   );
 }

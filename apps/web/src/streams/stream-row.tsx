@@ -57,7 +57,7 @@ export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNod
   return (
     <li className="space-y-2 px-4 py-2.5">
       <div className="flex flex-wrap items-center gap-x-3 gap-y-2">
-        <label className="flex min-w-0 flex-1 basis-56 cursor-pointer items-center gap-3">
+        <label className="flex min-w-0 grow basis-full @xl:basis-0 cursor-pointer items-center gap-3">
           <input
             type="checkbox"
             aria-label={fullName(name)}
@@ -71,14 +71,14 @@ export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNod
           type="button"
           disabled={!choice}
           aria-expanded={showsColumns}
-          className="group ml-7 flex h-9 items-center gap-1 rounded-lg text-muted enabled:hover:text-ink disabled:opacity-50"
+          className="group flex ml-7 shrink-0 h-9 items-center gap-1 rounded-lg text-muted enabled:hover:text-ink disabled:opacity-50"
           onClick={() => setShowsColumns(!showsColumns)}
         >
           {chosenColumns && `${chosenColumns.length} of `}
           {formatCount(columns.length, "column")}
           <ChevronDown className="group-aria-expanded:rotate-180" />
         </button>
-        <div className="ml-auto w-54">
+        <div className="min-w-0 flex-1 @xl:w-54 @xl:flex-none">
           <Select
             aria-label={`Mode of ${fullName(name)}`}
             disabled={!choice}

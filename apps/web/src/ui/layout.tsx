@@ -48,7 +48,7 @@ export function Card({
   return (
     <section aria-labelledby={id} className="panel min-w-0">
       <div className="flex min-h-12 flex-wrap items-center justify-between gap-x-4 gap-y-2 border-b px-4 py-3">
-        <div className="min-w-0 flex-1 basis-32">
+        <div className="min-w-0">
           <h2 id={id} className="font-semibold">
             {title}
           </h2>

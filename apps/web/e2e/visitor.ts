@@ -1,0 +1,129 @@
+import {
+  eventually,
+  type Locator,
+  launchBrowser,
+  type Page,
+  type Rowtide,
+  type RowtideOptions,
+  startRowtide,
+} from "@rowtide/testkit";
+import { afterAll, afterEach, beforeAll, expect } from "vitest";
+
+export const PASSWORD = "slack water at noon";
+
+/** A fresh Rowtide and a browser tab on it, for the tests of one file. */
+export class Visitor {
+  rowtide!: Rowtide;
+  page!: Page;
+  private complaints: string[] = [];
+  private readonly expectedStatuses = new Set<number>();
+
+  /** Any error in the console, and any request to another host, fails the test that caused it. */
+  constructor({ signedIn, ...options }: RowtideOptions & { signedIn: boolean }) {
+    let closeBrowser: (() => Promise<void>) | undefined;
+    beforeAll(async () => {
+      const [rowtide, browser] = await Promise.all([startRowtide(options), launchBrowser()]);
+      closeBrowser = () => browser.close();
+      this.rowtide = rowtide;
+      this.page = await browser.newPage({ baseURL: rowtide.url, permissions: ["clipboard-read"] });
+      this.page.setDefaultTimeout(60_000);
+      this.watch();
+      if (!signedIn) return;
+      await this.page.goto(rowtide.setupLink!);
+      await this.fill({ "New password": PASSWORD, "Repeat it": PASSWORD });
+      await this.press("Set password");
+      await this.heading("Welcome to Rowtide");
+    });
+    afterEach(() => {
+      this.expectedStatuses.clear();
+      expect(this.complaints.splice(0)).toEqual([]);
+    });
+    afterAll(() => Promise.all([closeBrowser?.(), this.rowtide?.stop()]));
+  }
+
+  /** The browser logs every refused request as an error, also one that the test brings about. */
+  expectRefusals(...statuses: number[]): void {
+    for (const status of statuses) this.expectedStatuses.add(status);
+  }
+
+  press(name: string, within: Page | Locator = this.page): Promise<void> {
+    return within.getByRole("button", { name, exact: true }).click();
+  }
+
+  follow(name: string): Promise<void> {
+    return this.page.getByRole("link", { name, exact: true }).first().click();
+  }
+
+  pick(name: string): Promise<void> {
+    return this.page.getByRole("radio", { name }).check();
+  }
+
+  field(label: string): Locator {
+    return this.page.getByLabel(label, { exact: true }).filter({ visible: true });
+  }
+
+  async fill(values: Record<string, string | number>): Promise<void> {
+    for (const [label, value] of Object.entries(values)) await this.field(label).fill(String(value));
+  }
+
+  fillServer({ host, port, database, username, password }: Record<string, string | number>): Promise<void> {
+    return this.fill({ Host: host!, Port: port!, Database: database!, Username: username!, Password: password! });
+  }
+
+  /** Waits until the field is marked as wrong, and gives what a screen reader would say about it. */
+  async errorAt(label: string): Promise<string> {
+    const field = this.field(label).and(this.page.locator("[aria-invalid=true]"));
+    return this.page.locator(`[id="${await field.getAttribute("aria-describedby")}"]`).innerText();
+  }
+
+  heading(name: string): Promise<void> {
+    return this.page.getByRole("heading", { name, exact: true, level: 1 }).waitFor();
+  }
+
+  card(name: string | RegExp): Locator {
+    return this.page.getByRole("region", { name });
+  }
+
+  async sees(text: string | RegExp, within: Locator = this.page.getByRole("main")): Promise<void> {
+    await eventually(async () => expect(await within.innerText()).toMatch(text), {
+      intervalMs: 100,
+      timeoutMs: 60_000,
+    });
+  }
+
+  /** Chooses from a menu of destructive actions, and confirms after reading what will be lost. */
+  async confirmFromMenu(menu: string, verb: string, consequence: RegExp): Promise<void> {
+    await this.press(menu);
+    await this.page.getByRole("menuitem", { name: verb }).click();
+    await this.confirm(verb, consequence);
+  }
+
+  async confirm(verb: string, consequence: RegExp): Promise<void> {
+    const dialog = this.page.getByRole("alertdialog");
+    await this.sees(consequence, dialog);
+    await this.press(verb, dialog);
+    await dialog.waitFor({ state: "detached" });
+  }
+
+  /** Does something that starts a job, and gives that job's row in the history. */
+  async jobFrom(start: () => Promise<void>): Promise<Locator> {
+    const [answer] = await Promise.all([
+      this.page.waitForResponse((response) => response.url().endsWith("/jobs")),
+      start(),
+    ]);
+    const { jobId } = await answer.json();
+    return this.card("Job history").getByRole("button", { name: `#${jobId} ` });
+  }
+
+  private watch(): void {
+    this.page.on("pageerror", (error) => this.complaints.push(String(error)));
+    this.page.on("request", (request) => {
+      if (!request.url().startsWith(this.rowtide.url)) this.complaints.push(`A request left for ${request.url()}`);
+    });
+    this.page.on("console", (message) => {
+      const status = Number(/responded with a status of (\d+)/.exec(message.text())?.[1]);
+      if (message.type() !== "error" || this.expectedStatuses.has(status)) return;
+      this.complaints.push(`${message.text()} ${message.location().url}`);
+    });
+  }
+}
