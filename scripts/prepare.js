@@ -47,12 +47,13 @@ function isAlive(pid) {
 
 /** Does the work unless it is done, and never at the same time as another start in this checkout. */
 async function ensure(isDone, work) {
-  while (!isDone()) {
+  for (let tries = 0; !isDone(); tries++) {
     mkdirSync(join(LOCK, ".."), { recursive: true });
     try {
       writeFileSync(LOCK, `${process.pid}`, { flag: "wx" });
     } catch (error) {
       if (error.code !== "EEXIST") throw error;
+      if (tries === 10) console.error(`Waiting for another install or build here. If there is none, delete ${LOCK}`);
       await sleep(200);
       if (!read(LOCK).split(" ").map(Number).some(isAlive)) rmSync(LOCK, { force: true });
       continue;

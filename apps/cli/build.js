@@ -1,4 +1,4 @@
-import { cp, rm } from "node:fs/promises";
+import { chmod, cp, rm } from "node:fs/promises";
 import { build } from "esbuild";
 import root from "../../package.json" with { type: "json" };
 
@@ -22,4 +22,5 @@ const require = createBundleRequire(import.meta.url);`,
   },
   logLevel: "warning",
 });
+await chmod(`${dist}/rowtide.js`, 0o755);
 await cp("../web/out", `${dist}/web`, { recursive: true });

@@ -56,7 +56,7 @@ export async function spawnRowtide(options: RowtideOptions = {}): Promise<Rowtid
   );
   const own = { PORT: String(await freePort()), ROWTIDE_HOME: home, ROWTIDE_API_TOKEN: API_TOKEN };
   const env = { ...Object.fromEntries(inherited), ...own, ...options.env };
-  const program = options.throughNpm ? ["npm", "run", "rowtide", "--"] : [process.execPath, "dist/rowtide.js"];
+  const program = options.throughNpm ? ["npm", "run", "rowtide", "--"] : ["dist/rowtide.js"];
   const child = spawnTethered([...program, ...args], { cwd: CHECKOUT, env, orphanSignal: "KILL" });
   return { ...child, home, url: `http://${LOOPBACK}:${env.PORT}` };
 }
