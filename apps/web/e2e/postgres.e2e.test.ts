@@ -220,3 +220,21 @@ test("deleting says what is lost, frees the slot, and keeps the synced rows", as
     await user.sees(`No ${list.toLowerCase()} yet`);
   }
 });
+
+test("a slot that cannot be removed is shown until the user gives up on it", async () => {
+  const { api, sync } = user.rowtide;
+  const create = (path, configuration) => api("POST", path, { name: "Locked out", configuration });
+  const login = { ...shop.configuration, username: "app", password: " spaces count " };
+  const { sourceId } = await create("/sources", { sourceType: "postgres", ...login });
+  const { destinationId } = await create("/destinations", { destinationType: "local-json", destination_path: "/out" });
+  const { connectionId } = await api("POST", "/connections", { sourceId, destinationId });
+  expect(await sync(connectionId)).toMatchObject({ status: "succeeded" });
+  await shop.query("ALTER ROLE app NOLOGIN");
+  await api("DELETE", `/connections/${connectionId}`);
+
+  await user.follow("Connections");
+  await user.sees(`A replication slot may be left on ${postgres.host}`);
+  await user.press("Give up");
+  await user.confirm("Give up", /drop the slot yourself/);
+  expect((await api("GET", "/cleanups")).data).toEqual([]);
+});

@@ -55,7 +55,7 @@ function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly ende
     );
   }
   const [state, detail] = readsLog
-    ? ["Nothing held", "The first sync makes the slot"]
+    ? ["Nothing held", "The next sync makes the slot"]
     : ["Not used", "No stream reads it"];
   return (
     <Vital label="Source log" detail={error?.message ?? (data && detail)}>

@@ -6,9 +6,9 @@ export type Tone = "neutral" | "active" | "good" | "warn" | "bad";
 export const TONES: Readonly<Record<Tone, { text: string; wash: string; icon: LucideIcon }>> = {
   neutral: { text: "text-muted", wash: "border-line bg-sunken", icon: Info },
   active: { text: "text-accent", wash: "border-accent/25 bg-accent/8", icon: Info },
-  good: { text: "text-good", wash: "border-good/25 bg-good/8", icon: CircleCheck },
-  warn: { text: "text-warn", wash: "border-warn/25 bg-warn/8", icon: TriangleAlert },
-  bad: { text: "text-bad", wash: "border-bad/25 bg-bad/6", icon: CircleX },
+  good: { text: "text-good", wash: "border-good/25 bg-good-wash", icon: CircleCheck },
+  warn: { text: "text-warn", wash: "border-warn/25 bg-warn-wash", icon: TriangleAlert },
+  bad: { text: "text-bad", wash: "border-bad/25 bg-bad-wash", icon: CircleX },
 };
 
 export function Badge({ tone, children }: PropsWithChildren<{ readonly tone: Tone }>): ReactNode {
