@@ -1,5 +1,5 @@
 import { connect as connectSocket, type Socket } from "node:net";
-import { errorCode, type TableName } from "@rowtide/core";
+import type { TableName } from "@rowtide/core";
 import mysql from "mysql2";
 import { connectionLost, explain } from "./errors.ts";
 import type { MysqlSettings } from "./settings.ts";
@@ -8,6 +8,7 @@ const CONNECT_TIMEOUT_MS = 5000;
 /** Longer than the session's lock_wait_timeout, so that a lock is reported as one. */
 export const QUERY_SILENCE_MS = 90_000;
 const ERROR_PACKET = 0xff;
+const OFFERS_TLS = 0x800;
 
 export type Row = Readonly<Record<string, string | null>>;
 
@@ -30,6 +31,7 @@ interface DriverPacket {
 /** What mysql2's own commands use of a connection, and its types leave out. */
 interface Driver extends mysql.Connection {
   readonly stream: Socket;
+  readonly serverCapabilityFlags: number;
   sequenceId: number;
   /** `execute` is called once with no packet, then with each packet of the answer until it returns true. */
   addCommand(command: { execute(packet?: DriverPacket): boolean; onResult(error: unknown): void }): void;
@@ -66,21 +68,16 @@ export class Connection {
   private readonly onAbort = (): void => this.fail(this.signal.reason);
 
   static async open(settings: MysqlSettings, signal: AbortSignal): Promise<Connection> {
-    const { mode } = settings.ssl_mode;
-    try {
-      return await new Connection(settings, signal, mode !== "disabled").signIn();
-    } catch (error) {
-      const offersNoTls = error instanceof Error && errorCode(error.cause) === "HANDSHAKE_NO_SSL_SUPPORT";
-      if (mode === "preferred" && offersNoTls) return new Connection(settings, signal, false).signIn();
-      throw error;
-    }
+    return new Connection(settings, signal).signIn();
   }
 
-  private constructor(settings: MysqlSettings, signal: AbortSignal, encrypted: boolean) {
+  private constructor(settings: MysqlSettings, signal: AbortSignal) {
     signal.throwIfAborted();
     this.settings = settings;
     this.signal = signal;
     const { host, port } = settings;
+    const { mode } = settings.ssl_mode;
+    const ssl = mode === "disabled" ? undefined : tlsOptions(settings);
     const socket = connectSocket({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 10_000 });
     this.driver = mysql.createConnection({
       host,
@@ -89,13 +86,19 @@ export class Connection {
       stream: Object.assign(socket, { _host: host }),
       user: settings.username,
       password: settings.password,
-      ssl: encrypted ? tlsOptions(settings) : undefined,
-      allowPublicKeyRetrieval: !encrypted,
+      ssl,
+      // MySQL's default sign-in needs the server's key where there is no TLS.
+      allowPublicKeyRetrieval: true,
       charset: "utf8mb4_general_ci",
       connectTimeout: CONNECT_TIMEOUT_MS,
       flags: ["-LOCAL_FILES", "-CLIENT_QUERY_ATTRIBUTES"],
       typeCast: (field) => field.string("utf8"),
     }) as Driver;
+    if (mode === "preferred") {
+      // Decided by the greeting, since a server logs each broken-off handshake and blocks a host that makes many.
+      const offered = (): boolean => (this.driver.serverCapabilityFlags & OFFERS_TLS) !== 0;
+      Object.defineProperty(this.driver.config, "ssl", { get: () => offered() && ssl });
+    }
     this.driver.on("error", (error) => this.fail(this.explain(error)));
     signal.addEventListener("abort", this.onAbort);
   }

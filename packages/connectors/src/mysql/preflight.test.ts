@@ -59,6 +59,8 @@ test("a wrong password, closed port, unknown database or other kind of server is
 
 test("TLS verifies what its mode says", async () => {
   const tls = (mode: string, host: string, ca = server.ca) => codes({ host, ssl_mode: { mode, ca_certificate: ca } });
+  // So that MySQL cannot sign the user in from its cache.
+  await server.query("FLUSH PRIVILEGES");
   expect(await tls("disabled", server.host)).toEqual([]);
   expect(await tls("required", server.host, "")).toEqual([]);
   expect(await tls("verify_ca", server.host)).toEqual([]);

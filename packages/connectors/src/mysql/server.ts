@@ -2,7 +2,8 @@ import type { TableName } from "@rowtide/core";
 import { Connection, type Row } from "./connection.ts";
 import type { MysqlSettings } from "./settings.ts";
 
-const YEAR_SECONDS = 31_536_000;
+/** 24 days: the most that a server on Windows takes. */
+const LONGEST_WAIT_SECONDS = 2_147_483;
 
 /**
  * Nothing that the server's defaults could change may shape what is read. A paused reader and a snapshot that waits
@@ -10,7 +11,7 @@ const YEAR_SECONDS = 31_536_000;
  */
 const SESSION_SETUP = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', sql_quote_show_create = 1,
   sql_select_limit = 18446744073709551615, sql_big_selects = 1, autocommit = 1, lock_wait_timeout = 60,
-  wait_timeout = ${YEAR_SECONDS}, net_write_timeout = ${YEAR_SECONDS}
+  wait_timeout = ${LONGEST_WAIT_SECONDS}, net_write_timeout = ${LONGEST_WAIT_SECONDS}
   /*!80000 , max_execution_time = 0, cte_max_recursion_depth = 1000 */
   /*!80030 , show_gipk_in_create_table_and_information_schema = ON */
   /*M!100500 , max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0,

@@ -3,12 +3,15 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { createReader, isMariadb, rowsOf, Trial } from "./trial.ts";
 
 const T = "CREATE TABLE t (id int PRIMARY KEY, v int)";
+const GTIDS = process.env.ROWTIDE_TEST_GTID === "on";
 let server: DatabaseServer;
 let mariadb: boolean;
 
 beforeAll(async () => {
   const gtids = { gtid_mode: "ON", enforce_gtid_consistency: "ON" };
-  server = await startMariadb({ settings: process.env.ROWTIDE_TEST_GTID === "on" ? gtids : {} });
+  // MySQL asks for TLS at sign-in.
+  const tls = "ROWTIDE_TEST_MYSQLD" in process.env;
+  server = await startMariadb({ tls, settings: GTIDS ? gtids : {} });
   mariadb = await isMariadb(server);
   await createReader(server);
 });
@@ -48,6 +51,7 @@ describe("changes", () => {
 
   test("stop exactly at the position asked for, and go on from any boundary", async () => {
     const { trial, run } = await following();
+    if (GTIDS) await run("SET gtid_next = 'AUTOMATIC:tagged'");
     await run("INSERT INTO t VALUES (1, 1); FLUSH BINARY LOGS");
     const until = await trial.withSession((session) => session.currentPosition());
     await run("INSERT INTO t VALUES (2, 2); FLUSH BINARY LOGS; INSERT INTO t VALUES (3, 3)");
@@ -156,7 +160,9 @@ describe("what the binlog holds in another form", () => {
     const undo = (id: number, also: string) => `BEGIN; INSERT INTO t VALUES (${id}, 0); SAVEPOINT s;
       INSERT INTO t VALUES (9, 9); ${also} ROLLBACK TO s; COMMIT`;
     expect(await after(undo(1, ""))).toMatchObject({ lines: ["insert t 1|0"], doubts: [] });
-    expect((await after(undo(2, "INSERT INTO flat VALUES (1);"))).doubts).toEqual(["t gap"]);
+    // Only MariaDB leaves the undone row in its binlog. With GTIDs, MySQL refuses such a transaction.
+    const mixed = mariadb ? { doubts: ["t gap"] } : { lines: ["insert t 2|0"], doubts: [] };
+    if (!GTIDS) expect(await after(undo(2, "INSERT INTO flat VALUES (1);"))).toMatchObject(mixed);
   });
 
   test("an XA transaction's rows arrive when it commits, also in a later sync", async () => {
@@ -231,6 +237,8 @@ describe("DDL", () => {
     expect((await after("DROP TABLE old, t")).doubts).toEqual(["t unlogged"]);
     const back = await after("CREATE TABLE IF NOT EXISTS t (z date); INSERT INTO t VALUES ('2024-01-02')");
     expect(back).toMatchObject({ lines: ["insert t 2024-01-02"], doubts: ["t unlogged"] });
+    const filled = await after("DROP TABLE t; CREATE TABLE t AS SELECT 7 AS n; INSERT INTO t VALUES (8)");
+    expect(filled).toMatchObject({ lines: ["insert t 7", "insert t 8"], doubts: ["t unlogged"] });
   });
 
   test("logged in two phases counts once, when it commits", async ({ skip }) => {
@@ -275,9 +283,15 @@ test("a cascade casts doubt on the tables that it can reach, and nothing else do
   expect(await doubtsAfter("SET foreign_key_checks = 0; DELETE FROM top")).toEqual([]);
 });
 
-test("a server without TLS is refused when TLS is required", async ({ skip }) => {
+test("a server without TLS is refused when TLS is required, and otherwise sees no failed handshake", async ({
+  skip,
+}) => {
   const [tls] = await server.query("SHOW VARIABLES LIKE 'have_ssl'");
   skip(tls?.Value !== "DISABLED", "this server makes a certificate of its own");
+  const aborted = () => server.query("SHOW GLOBAL STATUS LIKE 'Aborted_connects'");
+  const before = await aborted();
+  await following();
+  expect(await aborted()).toEqual(before);
   const { source } = new Trial(await server.createDatabase(), { ssl_mode: { mode: "required" } });
   expect(await source.check()).toMatchObject([{ status: "failed", code: "MYSQL_TLS_FAILED" }]);
 });
@@ -310,6 +324,13 @@ test("a cancelled job stops waiting, and a killed session is a fault that can pa
   job.abort("cancelled");
   expect(await cancelled).toBe("cancelled");
   await locker.close();
+});
+
+test("the binlog continues across a restart of the server", async () => {
+  const { run, after } = await following();
+  await run("INSERT INTO t VALUES (1, 1)");
+  await server.restart();
+  expect(await after("INSERT INTO t VALUES (2, 2)")).toMatchObject({ lines: ["insert t 1|1", "insert t 2|2"] });
 });
 
 test("a purged or reset binlog, and another server, are told from one that continues", async () => {

@@ -10,7 +10,7 @@ let mariadb: boolean;
 
 beforeAll(async () => {
   const settings = { default_time_zone: "+05:30", sql_mode: "ANSI_QUOTES,PAD_CHAR_TO_FULL_LENGTH" };
-  server = await startMariadb({ settings: { ...settings, max_allowed_packet: "64M" } });
+  server = await startMariadb({ tls: true, settings: { ...settings, max_allowed_packet: "64M" } });
   mariadb = await isMariadb(server);
   await createReader(server);
 });
