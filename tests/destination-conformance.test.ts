@@ -114,6 +114,16 @@ describe.each(DESTINATION_TYPES)("%s", (type) => {
     expect(await cars()).toEqual([[1, "one"], [1, "uno"], [1, "uno"], TWO_CARS[1], TWO_CARS[1]]);
   });
 
+  test("a switch of mode neither doubles a copy nor erases appended rows", async () => {
+    const { connection, cars } = await setUp(type, CARS, carsIn("full_refresh_overwrite"));
+    await connection.sync();
+    await connection.choose(carsIn(APPEND).streams);
+    await connection.sync();
+    expect(await cars()).toEqual(TWO_CARS);
+    await connection.choose(carsIn("full_refresh_overwrite").streams);
+    await expect(connection.sync()).rejects.toMatchObject({ code: "STREAM_NEEDS_CLEARING" });
+  });
+
   test("what another connection made is never written to, and what a user removed is made again", async () => {
     const { db, place, connection, cars } = await setUp(type, CARS);
     await connection.sync();

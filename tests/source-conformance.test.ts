@@ -178,7 +178,7 @@ describe("values of MySQL that a database cannot hold", () => {
     const rows = await place.rows("t");
     expect(pick(rows, "d", "dt", "s", "span")).toEqual(Array(2).fill([null, null, text, "-838:59:59"]));
     for (const row of rows) expect(pick(row._airbyte_meta.changes, "original").flat()).toEqual(originals);
-    expect(connection.logs.at(-1)).toContain(`${originals.length} values were replaced`);
+    expect(connection.logs.at(-1)).toContain(`${originals.length} values as replaced`);
 
     await db.query("CREATE TABLE keyed (d date PRIMARY KEY); INSERT INTO keyed VALUES ('0000-00-00')");
     await connection.choose([{ name: "keyed" }]);

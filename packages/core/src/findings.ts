@@ -21,6 +21,6 @@ export function failedWith(error: unknown): Finding {
 }
 
 /** A finding's remedy as one text, for an error's hint or a log line. */
-export function remedyOf(finding: Finding): string {
+export function remedyOf(finding: Pick<Finding, "hint" | "sql">): string {
   return [finding.hint, finding.sql].filter(Boolean).join(" ");
 }

@@ -58,6 +58,8 @@ export interface CaptureObstacle {
   readonly code: string;
   readonly message: string;
   readonly hint: string;
+  /** Statements that mend it, ready to paste. */
+  readonly sql?: string;
 }
 
 /** A source table's layout. It is stored in the checkpoint, so it is plain JSON. */

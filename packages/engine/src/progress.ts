@@ -1,6 +1,10 @@
 import { type Batch, Op, type TableName } from "@rowtide/core";
 import type { StreamProgress } from "./job.ts";
 
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
 /** Counts one stream's rows and reports each step. */
 export class ProgressMeter {
   private progress: StreamProgress;

@@ -21,7 +21,7 @@ import type { Checkpoint, StreamState } from "./checkpoint.ts";
 import { fold } from "./fold.ts";
 import type { Job } from "./job.ts";
 import { commonColumn, layOut, sameLayout } from "./layout.ts";
-import { ProgressMeter } from "./progress.ts";
+import { counted, ProgressMeter } from "./progress.ts";
 import { stamp } from "./stamp.ts";
 
 export interface StreamContext {
@@ -156,7 +156,7 @@ export class Stream {
   /** Copies the table into staging and publishes it. The checkpoint must stand at the snapshot's position. */
   async copy(snapshot: Snapshot, table: Table): Promise<void> {
     const { job, writer, checkpoint } = this.context;
-    const { published, target: previous } = this.state;
+    const { published, keepsHistory, target: previous } = this.state;
     const target = this.nextTarget(table);
     const cursorBase = ++checkpoint.cursor;
     const mark = { time: formatInstant(nowInMicroseconds()), cursor: String(cursorBase) };
@@ -171,7 +171,8 @@ export class Stream {
       await writer.writeStaged(target, batch);
       this.meter.count(batch, bytes);
     }
-    await writer.publish(target, published ? previous : null, this.publishMode, mark);
+    // Rows that were only a copy of the source, in an earlier mode, must not be doubled by this one.
+    await writer.publish(target, published ? previous : null, keepsHistory ? this.publishMode : "replace", mark);
 
     this.fittedTo = null;
     this.update({
@@ -182,7 +183,7 @@ export class Stream {
       table: this.logged ? table : null,
       copiedBy: job.id,
     });
-    job.log.info(`${this.label}: copied ${this.meter.rows - rowsBefore} rows to ${displayName(target)}.`);
+    job.log.info(`${this.label}: copied ${counted(this.meter.rows - rowsBefore, "row")} to ${displayName(target)}.`);
     this.meter.enter("done");
   }
 

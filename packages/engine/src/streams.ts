@@ -3,6 +3,7 @@ import {
   displayName,
   isLogged,
   RowtideError,
+  remedyOf,
   type Source,
   type StreamSettings,
   SYNC_MODES,
@@ -82,7 +83,8 @@ export function whyNot(mode: SyncMode, table: Table, source: Source, destination
     );
   }
   if (table.captureObstacle) {
-    return new RowtideError(table.captureObstacle.code, table.captureObstacle.message, table.captureObstacle);
+    const { code, message } = table.captureObstacle;
+    return new RowtideError(code, message, { hint: remedyOf(table.captureObstacle) });
   }
   if (mode === "incremental_deduped_history" && destination?.deletion === null) {
     return new RowtideError("MODE_NOT_SUPPORTED", `This destination cannot hold a mirror of ${displayName(table)}.`, {

@@ -10,6 +10,7 @@ import {
 } from "@rowtide/core";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { Job } from "./job.ts";
+import { counted } from "./progress.ts";
 import type { Stream } from "./stream.ts";
 import { whyNot } from "./streams.ts";
 
@@ -51,7 +52,9 @@ export class Sync {
         this.job.log.warn(`${stream.label} no longer exists at the source. What was synced stays at the destination.`);
       }
       if (changedValues > 0) {
-        this.job.log.warn(`${stream.label}: ${changedValues} values were replaced or read late; see _airbyte_meta.`);
+        this.job.log.warn(
+          `${stream.label}: _airbyte_meta notes ${counted(changedValues, "value")} as replaced or read late.`,
+        );
       }
       stream.meter.enter("done");
     }
@@ -83,6 +86,7 @@ export class Sync {
       return;
     }
     for (const stream of live) stream.meter.enter("streaming");
+    const rowsBefore = live.map((stream) => stream.meter.rows);
     const cursorBase = checkpoint.cursor;
     const events = this.source.changes({
       tables: live.map((stream) => stream.state.table!),
@@ -111,7 +115,11 @@ export class Sync {
       } else if (event.kind === "schema") stream.takeLayout(event.table);
       else stream.doubt(event.doubt);
     }
-    for (const stream of live) stream.meter.enter(stream.needsCopy ? "waiting" : "done");
+    for (const [index, stream] of live.entries()) {
+      const changes = stream.meter.rows - rowsBefore[index]!;
+      if (changes > 0) this.job.log.info(`${stream.label}: read ${counted(changes, "change")} from the log.`);
+      stream.meter.enter(stream.needsCopy ? "waiting" : "done");
+    }
   }
 
   private async copy(snapshot: Snapshot): Promise<void> {

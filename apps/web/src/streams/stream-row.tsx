@@ -95,7 +95,8 @@ export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNod
       </div>
       {obstacle && (
         <p className="ml-7 text-xs text-muted">
-          <span className="font-medium text-warn">No CDC.</span> {obstacle.message} <Prose text={obstacle.hint} />
+          <span className="font-medium text-warn">No CDC.</span> {obstacle.message} <Prose text={obstacle.hint} />{" "}
+          {obstacle.sql && <code className="select-all font-mono">{obstacle.sql}</code>}
         </p>
       )}
       {choice && showsColumns && <Columns table={table} choice={choice} onChange={onChange} />}

@@ -148,8 +148,10 @@ function findObstacle(
 ): CaptureObstacle | null {
   const label = displayName(table);
   const key = self.key ?? [];
-  const alter = (parts: readonly PartRow[], change: string): string =>
-    `Run: ${parts.map((part) => `ALTER TABLE ${quoteTable(part)} ${change};`).join(" ")} or sync it with full refresh.`;
+  const alter = (parts: readonly PartRow[], change: string): Pick<CaptureObstacle, "hint" | "sql"> => ({
+    hint: "Sync it with full refresh, or run as its owner:",
+    sql: parts.map((part) => `ALTER TABLE ${quoteTable(part)} ${change};`).join("\n"),
+  });
 
   if (leaves.some((leaf) => leaf.kind !== "r")) {
     const message = `${label} is a view or holds a foreign table, so the log has no changes for it.`;
@@ -157,7 +159,7 @@ function findObstacle(
   }
   const unlogged = leaves.filter((leaf) => !leaf.logged);
   if (unlogged.length > 0) {
-    return { code: "PG_UNLOGGED", message: `${label} is unlogged.`, hint: alter(unlogged, "SET LOGGED") };
+    return { code: "PG_UNLOGGED", message: `${label} is unlogged.`, ...alter(unlogged, "SET LOGGED") };
   }
   const logsKey = (leaf: PartRow): boolean =>
     leaf.identity !== "n" && key.length > 0 && key.every((name) => leaf.key?.includes(name));
@@ -165,7 +167,7 @@ function findObstacle(
   if (unidentified.length > 0 || (leaves.length === 0 && key.length === 0)) {
     const message = `${label} has no primary key that the log uses, so its updates and deletes cannot be captured.`;
     const parts = unidentified.length > 0 ? unidentified : [self];
-    return { code: "PG_NO_REPLICA_IDENTITY", message, hint: alter(parts, "REPLICA IDENTITY FULL") };
+    return { code: "PG_NO_REPLICA_IDENTITY", message, ...alter(parts, "REPLICA IDENTITY FULL") };
   }
   // From version 18, publishing a table whose identity has a virtual column makes its updates fail.
   const logsWholeRows = leaves.some((leaf) => leaf.identity === "f");

@@ -71,7 +71,9 @@ export const streamProperties = z.object({
   kind: z.enum(["table", "view"]),
   columns: z.array(z.object({ name: z.string(), type: z.string() })),
   estimatedRows: z.number().optional(),
-  captureObstacle: z.object({ code: z.string(), message: z.string(), hint: z.string() }).optional(),
+  captureObstacle: z
+    .object({ code: z.string(), message: z.string(), hint: z.string(), sql: z.string().optional() })
+    .optional(),
 });
 
 export const cleanup = z.object({
