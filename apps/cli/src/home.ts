@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { closeSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { closeSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, RowtideError } from "@rowtide/core";
 import { tryLock } from "@rowtide/programs";
@@ -14,11 +14,21 @@ const HANDOVER_MS = 1500;
 
 const lockFile = (home: string): string => join(home, "rowtide.lock");
 
+// Node's recursive mkdir spins for ever where a parent exists but takes no children, as under /proc.
+function makeFolder(folder: string): void {
+  if (!existsSync(dirname(folder))) makeFolder(dirname(folder));
+  try {
+    mkdirSync(folder, { mode: 0o700 });
+  } catch (error) {
+    if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw error;
+  }
+}
+
 /** Makes what is missing of the folders, for this user alone. One that exists keeps its permissions. */
 export function makeFolders({ home, localRoot }: Environment): void {
   for (const [variable, folder] of Object.entries({ ROWTIDE_HOME: home, ROWTIDE_LOCAL_ROOT: localRoot })) {
     try {
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      makeFolder(folder);
     } catch (cause) {
       throw new RowtideError("BAD_FOLDER", `Rowtide cannot make the folder ${folder} (${errorCode(cause)}).`, {
         hint: `Set ${variable} to a folder that this user may write to.`,

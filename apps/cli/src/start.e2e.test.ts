@@ -147,7 +147,7 @@ test.each([
   [{ args: ["worker"] }, /needs DATABASE_URL/],
   [{ args: ["reset-password"] }, /NO_STORE/],
   [{ args: ["strat"] }, /Did you mean start/],
-  [{ env: { ROWTIDE_HOME: "/dev/null/home" } }, /BAD_FOLDER.*ROWTIDE_HOME/s],
+  [{ env: { ROWTIDE_HOME: "/proc/rowtide/home" } }, /BAD_FOLDER.*ROWTIDE_HOME/s],
   [{ env: { ROWTIDE_POSTGRES_BIN: "/nowhere" } }, /PROGRAM_MISSING.*ROWTIDE_POSTGRES_BIN/s],
 ])("%j is refused with its remedy", async (options, message) => {
   expect(await finished(options)).toEqual({ code: 1, output: expect.stringMatching(message) });
