@@ -61,7 +61,7 @@ export async function startMariadb(options: DatabaseServerOptions = {}): Promise
     ...(ca && { ssl_ca: `${folder}/ca.crt`, ssl_cert: `${folder}/server.crt`, ssl_key: `${folder}/server.key` }),
     ...(!isMariadb && { mysqlx: "OFF" }),
   };
-  const config = { ...address, user: USERNAME, password, ...(ca && { ssl: { ca } }) };
+  const config = { ...address, user: USERNAME, password, allowPublicKeyRetrieval: true, ...(ca && { ssl: { ca } }) };
   let server: TetheredProcess;
 
   return runDatabaseServer(
