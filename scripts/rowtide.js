@@ -9,6 +9,9 @@ if (major < 20 || (major === 20 && minor < 19)) {
 const npm = process.ppid;
 setInterval(() => process.ppid === npm || process.kill(process.pid, "SIGTERM"), 200).unref();
 
+// Typed without the `--` before it, the option stays with npm, which turns it into this variable.
+if (process.env.npm_config_demo === "true" && process.argv[2] === "start") process.argv.push("--demo");
+
 const { build, install } = await import("./prepare.js");
 await install();
 await build();
