@@ -34,7 +34,17 @@ export interface FieldChange {
   readonly originalEncoding?: "base64";
 }
 
+/** Whole tuples of PostgreSQL's binary COPY format, which one server can hand to another untouched. */
+export interface BinaryRows {
+  readonly bytes: Buffer;
+  readonly rowCount: number;
+  readonly commit: Commit;
+}
+
 const INITIAL_ROWS = 16;
+
+/** The size of a snapshot's batches: small enough to stay in the processor's cache and be collected young. */
+export const COPY_BATCH_BYTES = 512 * 1024;
 
 /**
  * Rows of one table, as bytes and offsets. Cell (row, column) lies at `cells[(row * width + column) * 2]`: its
@@ -70,6 +80,11 @@ export class Batch {
   /** The memory that its rows take, for back-pressure. */
   get size(): number {
     return this.data.length + this.rowCount * (this.width * 8 + 17);
+  }
+
+  /** An empty batch with room for as much as this one holds, and for the change columns' values. */
+  successor(): Batch {
+    return new Batch(this.columns, new ByteWriter(COPY_BATCH_BYTES), this.rowCount + (this.rowCount >> 3));
   }
 
   startRow(op: Op, commit: Commit, ordinal = 0): void {

@@ -1,22 +1,62 @@
 /** Below this length a loop beats the call into Buffer.copy. */
 const SHORT_COPY = 32;
+const LONG_COPY = 256;
+/** Room after the last byte, so that loops can move four bytes at a time and overshoot. */
+const SLACK = 4;
+const EVERY_BYTE = 0x01010101;
+
+/** Tells, four bytes at a time, whether there is a control character or one of two given bytes. */
+export class ByteFinder {
+  private readonly first: number;
+  private readonly second: number;
+
+  constructor(first: string, second = first) {
+    this.first = Math.imul(first.charCodeAt(0), EVERY_BYTE);
+    this.second = Math.imul(second.charCodeAt(0), EVERY_BYTE);
+  }
+
+  /** For a little-endian word: how many bytes come before the first such byte. Four if there is none. */
+  plainBytes(word: number): number {
+    const a = word ^ this.first;
+    const b = word ^ this.second;
+    // Subtracting borrows from the top bit of exactly those bytes that are too small, and of none before them.
+    const found = (((word - 0x20202020) & ~word) | ((a - EVERY_BYTE) & ~a) | ((b - EVERY_BYTE) & ~b)) & 0x80808080;
+    return found === 0 ? 4 : (31 - Math.clz32(found & -found)) >> 3;
+  }
+}
+
+/** What a text format writes in place of some bytes: control characters, and at most two others. */
+export class Escapes extends ByteFinder {
+  readonly replacements: (Buffer | undefined)[] = Array.from({ length: 128 });
+
+  constructor(replacements: Readonly<Record<string, string>>) {
+    const [first = "\0", second] = Object.keys(replacements).filter((character) => character >= " ");
+    super(first, second);
+    for (const [raw, text] of Object.entries(replacements)) this.replacements[raw.charCodeAt(0)] = Buffer.from(text);
+  }
+}
 
 /** A buffer that grows. Hot loops call `reserve`, write to the buffer it returns, and then set `length`. */
 export class ByteWriter {
   buffer: Buffer;
+  /** The same memory as `buffer`. */
+  words: DataView;
   length = 0;
 
   constructor(capacity = 1024) {
-    this.buffer = Buffer.allocUnsafe(capacity);
+    this.buffer = Buffer.allocUnsafe(capacity + SLACK);
+    this.words = wordsOf(this.buffer);
+  }
+
+  static of(text: string): ByteWriter {
+    const writer = new ByteWriter(Buffer.byteLength(text));
+    writer.text(text);
+    return writer;
   }
 
   reserve(extra: number): Buffer {
-    const needed = this.length + extra;
-    if (needed > this.buffer.length) {
-      const grown = Buffer.allocUnsafe(Math.max(needed, this.buffer.length * 2));
-      this.buffer.copy(grown, 0, 0, this.length);
-      this.buffer = grown;
-    }
+    const needed = this.length + extra + SLACK;
+    if (needed > this.buffer.length) this.grow(needed);
     return this.buffer;
   }
 
@@ -26,13 +66,47 @@ export class ByteWriter {
 
   bytes(source: Buffer, start = 0, end = source.length): void {
     const target = this.reserve(end - start);
-    if (end - start > SHORT_COPY) {
-      this.length += source.copy(target, this.length, start, end);
+    if (end - start <= SHORT_COPY) {
+      for (let index = start, at = this.length; index < end; index++) target[at++] = source[index]!;
+    } else if (end - start === source.length) target.set(source, this.length);
+    else source.copy(target, this.length, start, end);
+    this.length += end - start;
+  }
+
+  /** Appends a range of another writer. */
+  range(source: ByteWriter, start = 0, end = source.length): void {
+    if (end - start > LONG_COPY) {
+      this.bytes(source.buffer, start, end);
       return;
     }
-    let at = this.length;
-    for (let index = start; index < end; index++) target[at++] = source[index]!;
-    this.length = at;
+    this.reserve(end - start);
+    const from = source.words;
+    const to = this.words;
+    for (let index = start, at = this.length; index < end; index += 4, at += 4) {
+      to.setInt32(at, from.getInt32(index, true), true);
+    }
+    this.length += end - start;
+  }
+
+  /** Appends a range of another writer, with some bytes replaced. */
+  escaped(source: ByteWriter, start: number, end: number, escapes: Escapes): void {
+    const from = source.words;
+    for (let index = start; index < end; index++) {
+      this.reserve(end - index);
+      const to = this.words;
+      const shift = this.length - index;
+      let plain = 4;
+      for (; plain === 4 && index < end; index += plain) {
+        const word = from.getInt32(index, true);
+        to.setInt32(index + shift, word, true);
+        plain = escapes.plainBytes(word);
+      }
+      this.length = Math.min(index, end) + shift;
+      if (index >= end) return;
+      const replacement = escapes.replacements[source.buffer[index]!];
+      if (replacement) this.bytes(replacement);
+      else this.length++;
+    }
   }
 
   text(value: string): void {
@@ -58,4 +132,15 @@ export class ByteWriter {
   view(): Buffer {
     return this.buffer.subarray(0, this.length);
   }
+
+  private grow(needed: number): void {
+    const grown = Buffer.allocUnsafe(Math.max(needed, this.buffer.length * 2));
+    this.buffer.copy(grown, 0, 0, this.length);
+    this.buffer = grown;
+    this.words = wordsOf(grown);
+  }
+}
+
+function wordsOf(buffer: Buffer): DataView {
+  return new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
 }

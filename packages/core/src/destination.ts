@@ -1,4 +1,4 @@
-import type { Batch } from "./batch.ts";
+import type { Batch, BinaryRows } from "./batch.ts";
 import type { Connector, RunContext } from "./connector.ts";
 import { RowtideError } from "./errors.ts";
 import type { Finding } from "./findings.ts";
@@ -71,6 +71,8 @@ export interface Writer {
   /** Starts an empty staging area for the target. It is published before the next commit. */
   stage(target: Target): Promise<void>;
   writeStaged(target: Target, batch: Batch): Promise<void>;
+  /** `stamps` are the values of the target's `_ab_cdc_*` columns, which all rows of a copy share. */
+  writeStagedBinary?(target: Target, rows: BinaryRows, stamps: readonly (string | null)[]): Promise<void>;
   /** Makes the staged rows the target's. `previous` is the target as it stands, or null when it is new. */
   publish(target: Target, previous: Target | null, mode: PublishMode, mark: DeletionMark): Promise<void>;
   /** Adds and widens columns. */

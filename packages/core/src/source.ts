@@ -1,4 +1,4 @@
-import type { Batch, Commit } from "./batch.ts";
+import type { Batch, BinaryRows, Commit } from "./batch.ts";
 import type { Connector, RunContext } from "./connector.ts";
 import type { Finding } from "./findings.ts";
 import type { Column, Json, Table, TableName } from "./table.ts";
@@ -51,8 +51,10 @@ export interface Snapshot {
   readonly position: Position | null;
   /** The tables that were asked for and exist, with their layouts at that instant. */
   readonly tables: readonly Table[];
-  /** Yields `Op.Read` rows with just these columns, in batches of about BATCH_BYTES. One table at a time. */
+  /** Yields `Op.Read` rows with just these columns, in batches of about COPY_BATCH_BYTES. One table at a time. */
   read(table: Table, columns: readonly Column[]): AsyncIterable<Batch>;
+  /** The same for columns that all have a `postgresType`, without parsing them. */
+  readBinary?(table: Table, columns: readonly Column[]): AsyncIterable<BinaryRows>;
   close(): Promise<void>;
 }
 

@@ -31,10 +31,20 @@ export class ProgressMeter {
 
   /** `written` is what the destination was given, on which it notes the values that it had to replace. */
   count(changes: Batch, bytes: number, written: Batch = changes): void {
-    let { rows, changedValues } = this.progress;
+    let rows = 0;
+    let changedValues = 0;
     for (let row = 0; row < changes.rowCount; row++) if (changes.ops[row] !== Op.Before) rows++;
     for (const noted of written.fieldChanges.values()) changedValues += noted.length;
-    this.change({ rows, changedValues, bytes: this.progress.bytes + bytes });
+    this.add(rows, bytes, changedValues);
+  }
+
+  add(rows: number, bytes: number, changedValues = 0): void {
+    const { progress } = this;
+    this.change({
+      rows: progress.rows + rows,
+      bytes: progress.bytes + bytes,
+      changedValues: progress.changedValues + changedValues,
+    });
   }
 
   committed(): void {

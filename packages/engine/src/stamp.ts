@@ -9,6 +9,11 @@ export interface StampOptions {
   readonly cursorBase: number;
 }
 
+/** What `stamp` adds to every row of one copy. */
+export function copyStamps(snapshot: Commit, cursor: number): (string | null)[] {
+  return [formatInstant(snapshot.time), null, String(cursor), ...snapshot.log];
+}
+
 /**
  * Turns a source's batch into a target's: its columns, then the change columns in the order that `layOut` gives them.
  * A change of key becomes a delete and an insert. Only a mirror with no key keeps the old images of other updates.

@@ -22,7 +22,7 @@ import { fold } from "./fold.ts";
 import type { Job } from "./job.ts";
 import { commonColumn, layOut, sameLayout } from "./layout.ts";
 import { counted, ProgressMeter } from "./progress.ts";
-import { stamp } from "./stamp.ts";
+import { copyStamps, stamp } from "./stamp.ts";
 
 export interface StreamContext {
   readonly job: Job;
@@ -164,13 +164,7 @@ export class Stream {
     this.meter.enter("copying", table.estimatedRows);
 
     await writer.stage(target);
-    for await (const rows of snapshot.read(table, this.syncedColumns(table))) {
-      job.signal.throwIfAborted();
-      const bytes = rows.data.length;
-      const batch = stamp(rows, { target, key: [], mirror: false, cursorBase });
-      await writer.writeStaged(target, batch);
-      this.meter.count(batch, bytes);
-    }
+    await this.fillStaging(snapshot, table, target, cursorBase);
     // Rows that were only a copy of the source, in an earlier mode, must not be doubled by this one.
     await writer.publish(target, published ? previous : null, keepsHistory ? this.publishMode : "replace", mark);
 
@@ -196,6 +190,28 @@ export class Stream {
   /** The target falls behind the checkpoint, and only a copy can bring it back. */
   fallBehind(): void {
     if (this.live) this.update({ table: null });
+  }
+
+  private async fillStaging(snapshot: Snapshot, table: Table, target: Target, cursor: number): Promise<void> {
+    const { job, writer } = this.context;
+    const columns = this.syncedColumns(table);
+    const sameTypes = columns.every(
+      ({ postgresType }, index) => postgresType !== undefined && postgresType === target.columns[index]!.postgresType,
+    );
+    if (sameTypes && snapshot.readBinary && writer.writeStagedBinary) {
+      for await (const rows of snapshot.readBinary(table, columns)) {
+        await writer.writeStagedBinary(target, rows, this.logged ? copyStamps(rows.commit, cursor) : []);
+        this.meter.add(rows.rowCount, rows.bytes.length);
+      }
+      return;
+    }
+    for await (const rows of snapshot.read(table, columns)) {
+      job.signal.throwIfAborted();
+      const bytes = rows.data.length;
+      const batch = stamp(rows, { target, key: [], mirror: false, cursorBase: cursor });
+      await writer.writeStaged(target, batch);
+      this.meter.count(batch, bytes);
+    }
   }
 
   private forgetRows(): void {

@@ -29,6 +29,7 @@ const PINNED_SETTINGS: Readonly<Record<string, string>> = {
 
 const FIRST_BLOCKER_CHECK_MS = 3000;
 const NEXT_BLOCKER_CHECK_MS = 30_000;
+const COPY_DATA = 0x64;
 const CANCEL_REQUEST_CODE = 80877102;
 
 export interface ConnectOptions extends Partial<RunContext> {
@@ -42,7 +43,6 @@ export const CHECK_OPTIONS: ConnectOptions = { settings: { statement_timeout: "1
 
 /** The parts of the driver that its published types leave out. */
 interface Wire extends pg.Connection {
-  sendCopyFromChunk(chunk: Buffer): void;
   endCopyFrom(): void;
 }
 interface BackendKey {
@@ -103,10 +103,10 @@ export class PostgresConnection implements FlowControl {
   }
 
   /** Runs statements of which one is a COPY FROM STDIN. */
-  copyIn(sql: string, data: Buffer): Promise<void> {
+  copyIn(sql: string, chunks: readonly Buffer[]): Promise<void> {
     return this.copy(sql, {
       handleCopyInResponse: () => {
-        this.wire.sendCopyFromChunk(data);
+        for (const chunk of chunks) this.sendCopyData(chunk);
         this.wire.endCopyFrom();
       },
     });
@@ -120,9 +120,15 @@ export class PostgresConnection implements FlowControl {
     return this.copy(sql, { handleCopyData: ({ chunk }: { chunk: Buffer }) => onMessage(chunk) });
   }
 
-  /** Sends a message to the server during replication. */
-  send(message: Buffer): void {
-    this.wire.sendCopyFromChunk(message);
+  /** Sends one message during a COPY or replication. The driver's own method would copy it twice. */
+  sendCopyData(message: Buffer): void {
+    const header = Buffer.from([COPY_DATA, 0, 0, 0, 0]);
+    header.writeUInt32BE(4 + message.length, 1);
+    if (!this.wire.stream.writable) return;
+    this.wire.stream.cork();
+    this.wire.stream.write(header);
+    this.wire.stream.write(message);
+    this.wire.stream.uncork();
   }
 
   pause(): void {

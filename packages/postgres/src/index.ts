@@ -1,3 +1,4 @@
+export { BINARY_COPY_HEADER, BINARY_COPY_TRAILER } from "./binary-copy.ts";
 export { CHECK_OPTIONS, type ConnectOptions, PostgresConnection, withConnection } from "./connection.ts";
 export { sqlState } from "./errors.ts";
 export { type ServerSettings, serverShape, withLegacySsl } from "./settings.ts";

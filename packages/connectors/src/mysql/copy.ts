@@ -1,4 +1,4 @@
-import { BATCH_BYTES, Batch, ByteWriter, type Column, type Commit, Op, type Table } from "@rowtide/core";
+import { Batch, COPY_BATCH_BYTES, type Column, type Commit, Op, type Table } from "@rowtide/core";
 import { type Connection, QUERY_SILENCE_MS, quoteTable, type ResponseReader } from "./connection.ts";
 import { type Definition, definitionsOf } from "./layout.ts";
 import { selectExpression } from "./types.ts";
@@ -93,13 +93,13 @@ class RowReader implements ResponseReader<Batch> {
       write(batch, buffer, at, at + length);
       at += length;
     }
-    if (batch.size >= BATCH_BYTES) this.state = "full";
+    if (batch.size >= COPY_BATCH_BYTES) this.state = "full";
     return false;
   }
 
   take(): Batch {
     const { batch } = this;
-    if (this.state === "full") this.batch = new Batch(batch.columns, new ByteWriter(BATCH_BYTES), batch.rowCount);
+    if (this.state === "full") this.batch = batch.successor();
     this.state = "filling";
     return batch;
   }

@@ -1,7 +1,9 @@
 import {
-  BATCH_BYTES,
   Batch,
+  type BinaryRows,
+  ByteFinder,
   ByteWriter,
+  COPY_BATCH_BYTES,
   type Column,
   type Commit,
   displayName,
@@ -11,11 +13,12 @@ import {
   RowtideError,
   type Table,
 } from "@rowtide/core";
-import type { PostgresConnection } from "@rowtide/postgres";
+import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection } from "@rowtide/postgres";
 import { fingerprintOf } from "./fingerprint.ts";
 
 const TAB = 0x09;
 const BACKSLASH = 0x5c;
+const SPECIAL = new ByteFinder("\\");
 /** What each letter after a backslash stands for in COPY's text format. Any other byte stands for itself. */
 const UNESCAPED = Uint8Array.from({ length: 256 }, (_, byte) => byte);
 for (const [letter, raw] of ["b\b", "f\f", "n\n", "r\r", "t\t", "v\v"]) {
@@ -28,28 +31,84 @@ export function rowsOf(table: Table): string {
 }
 
 /** Reads a table within the snapshot that `reader` has open. */
-export async function* copyTable(
+export function copyTable(
   reader: PostgresConnection,
   table: Table,
   columns: readonly Column[],
   commit: Commit,
 ): AsyncIterable<Batch> {
+  let batch = new Batch(columns);
+  return copy(
+    reader,
+    table,
+    `(SELECT ${columns.map(({ name }) => quoteName(name)).join(", ")} FROM ${rowsOf(table)}) TO STDOUT`,
+    {
+      add(line) {
+        batch.startRow(Op.Read, commit);
+        addLine(batch, line);
+        return batch.size;
+      },
+      take() {
+        const full = batch;
+        batch = full.successor();
+        return full;
+      },
+    },
+  );
+}
+
+/** The same in binary, with each column as its `postgresType`. */
+export function copyTableBinary(
+  reader: PostgresConnection,
+  table: Table,
+  columns: readonly Column[],
+  commit: Commit,
+): AsyncIterable<BinaryRows> {
+  // The cast takes domains away, whose arrays name the domain in their binary form.
+  const values = columns.map(({ name, postgresType }) => `${quoteName(name)}::${postgresType}`);
+  let tuples = new ByteWriter();
+  let rowCount = 0;
+  let start = BINARY_COPY_HEADER.length;
+  return copy(reader, table, `(SELECT ${values.join(", ")} FROM ${rowsOf(table)}) TO STDOUT (FORMAT binary)`, {
+    add(message) {
+      if (message.length - start > BINARY_COPY_TRAILER.length) {
+        tuples.bytes(message, start);
+        rowCount++;
+      }
+      start = 0;
+      return tuples.length;
+    },
+    take() {
+      const rows = { bytes: tuples.view(), rowCount, commit };
+      tuples = new ByteWriter(COPY_BATCH_BYTES + (COPY_BATCH_BYTES >> 3));
+      rowCount = 0;
+      return rows;
+    },
+  });
+}
+
+interface Gatherer<Rows> {
+  /** Takes in one row's message, and returns the size gathered so far. */
+  add(message: Buffer): number;
+  take(): Rows;
+}
+
+async function* copy<Rows extends { readonly rowCount: number }>(
+  reader: PostgresConnection,
+  table: Table,
+  what: string,
+  gatherer: Gatherer<Rows>,
+): AsyncIterable<Rows> {
   // The savepoint lets go of the table's lock as soon as it is read.
   await reader.run(`SAVEPOINT copying; SELECT FROM ${rowsOf(table)} LIMIT 0`);
   await requireUnchanged(reader, table);
 
-  const full: Batch[] = [];
-  let batch = new Batch(columns);
+  const full: Rows[] = [];
   let wake = (): void => {};
   let finished = false;
-  const select = `SELECT ${columns.map(({ name }) => quoteName(name)).join(", ")} FROM ${rowsOf(table)}`;
-  const copying = reader.copyOut(`COPY (${select}) TO STDOUT`, (line) => {
-    batch.startRow(Op.Read, commit);
-    addLine(batch, line);
-    if (batch.size < BATCH_BYTES) return;
-    if (full.push(batch) > 1) reader.pause();
-    // The next batch will be much like this one, with room for the change columns.
-    batch = new Batch(columns, new ByteWriter(BATCH_BYTES), batch.rowCount + 64);
+  const copying = reader.copyOut(`COPY ${what}`, (message) => {
+    if (gatherer.add(message) < COPY_BATCH_BYTES) return;
+    if (full.push(gatherer.take()) > 1) reader.pause();
     wake();
   });
   const finish = (): void => {
@@ -60,7 +119,7 @@ export async function* copyTable(
 
   while (!finished || full.length > 0) {
     const next = full.shift();
-    reader.resume();
+    if (full.length === 0) reader.resume();
     if (next) yield next;
     else {
       await new Promise<void>((resolve) => {
@@ -69,7 +128,8 @@ export async function* copyTable(
     }
   }
   await copying;
-  if (batch.rowCount > 0) yield batch;
+  const last = gatherer.take();
+  if (last.rowCount > 0) yield last;
   await reader.run("ROLLBACK TO copying; RELEASE copying");
 }
 
@@ -94,21 +154,31 @@ async function requireUnchanged(reader: PostgresConnection, table: Table): Promi
 /** Adds the cells of one line of COPY's text format. */
 function addLine(batch: Batch, line: Buffer): void {
   const { data } = batch;
-  const end = line.length - 1;
-  const target = data.reserve(end);
-  let at = data.length;
-  let start = at;
-  let isNull = false;
-  for (let index = 0; index <= end; index++) {
-    const byte = index === end ? TAB : line[index]!;
-    if (byte === TAB) {
-      if (isNull) batch.addNull();
-      else batch.addRange(start, at);
-      start = at;
-      isNull = false;
-    } else if (byte !== BACKSLASH) target[at++] = byte;
-    else if (line[++index] === 0x4e) isNull = true;
-    else target[at++] = UNESCAPED[line[index]!]!;
+  let start = data.length;
+  data.bytes(line);
+  const { buffer, words, length } = data;
+  let escaped = false;
+  for (let at = start; at < length; at++) {
+    // The line end is a control character, so this stops within the line.
+    for (let plain = 4; plain === 4; at += plain) plain = SPECIAL.plainBytes(words.getInt32(at, true));
+    if (buffer[at] === BACKSLASH) {
+      escaped = true;
+      at++;
+    } else if (buffer[at] === TAB || at === length - 1) {
+      if (!escaped) batch.addRange(start, at);
+      else if (buffer[start] === BACKSLASH && buffer[start + 1] === 0x4e) batch.addNull();
+      else batch.addRange(start, unescapeInPlace(buffer, start, at));
+      start = at + 1;
+      escaped = false;
+    }
   }
-  data.length = at;
+}
+
+/** Returns where the value ends now. */
+function unescapeInPlace(buffer: Buffer, start: number, end: number): number {
+  let at = start;
+  for (let index = start; index < end; index++) {
+    buffer[at++] = buffer[index] === BACKSLASH ? UNESCAPED[buffer[++index]!]! : buffer[index]!;
+  }
+  return at;
 }

@@ -20,7 +20,7 @@ import {
 } from "@rowtide/core";
 import { PostgresConnection, withConnection } from "@rowtide/postgres";
 import { describeTables } from "./catalog.ts";
-import { copyTable } from "./copy.ts";
+import { copyTable, copyTableBinary } from "./copy.ts";
 import { doubtBetween } from "./fingerprint.ts";
 import { readLate } from "./late-read.ts";
 import { formatLsn, lsnOf, parseLsn, toPosition } from "./position.ts";
@@ -126,6 +126,7 @@ export class PostgresSession implements SourceSession {
         position: lsn === null ? null : toPosition(this.facts, lsn),
         tables: await describeTables(reader, names, this.objects.publication.name),
         read: (table, columns) => copyTable(reader, table, columns, commit),
+        readBinary: (table, columns) => copyTableBinary(reader, table, columns, commit),
         close: () => reader.close(),
       };
     } catch (error) {

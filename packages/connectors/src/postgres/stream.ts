@@ -145,7 +145,7 @@ export class LogReader implements DecoderHost {
     status.writeBigInt64BE(BigInt(nowInMicroseconds() - EPOCH_MICROSECONDS), 25);
     // Asks for a keepalive, which tells how far the server has read while it has nothing to send.
     status[33] = this.paused ? 0 : 1;
-    this.options.replication.send(status);
+    this.options.replication.sendCopyData(status);
   }
 }
 

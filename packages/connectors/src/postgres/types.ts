@@ -41,7 +41,7 @@ const SCALARS: Readonly<Record<string, ScalarType>> = {
 const TEXT: ScalarType = { kind: "text" };
 
 /** Built-in types whose text names objects of the source, or cannot be read back. */
-const NOT_PORTABLE = /^(reg|pg_|aclitem$)/;
+const NOT_PORTABLE = /^(reg|pg_|(aclitem|int2vector|oidvector|gtsvector)$)/;
 
 /** A type that was dropped since the log was written. */
 const UNKNOWN: ResolvedType = {

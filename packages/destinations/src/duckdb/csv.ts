@@ -1,4 +1,12 @@
-import { type Batch, ByteWriter, type Column, type ColumnType, quoteText, type ScalarType } from "@rowtide/core";
+import {
+  type Batch,
+  ByteWriter,
+  type Column,
+  type ColumnType,
+  Escapes,
+  quoteText,
+  type ScalarType,
+} from "@rowtide/core";
 import { parseArrayLiteral } from "../values/array-literal.ts";
 import { type CellEncoder, jsonEncoder } from "../values/json.ts";
 import { metaOf } from "../values/limits.ts";
@@ -6,6 +14,7 @@ import { typeName } from "./dialect.ts";
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
+const IN_QUOTES = new Escapes({ '"': '""' });
 const MIN_BUFFER_BYTES = 4 * 1024 * 1024;
 
 export interface CsvRows {
@@ -17,13 +26,12 @@ export interface CsvRows {
 export function encodeCsv(batch: Batch): CsvRows {
   const encoders = batch.columns.map(({ type }) => csvEncoder(type));
   const out = new ByteWriter(batch.data.length + batch.rowCount * (batch.width * 3 + 64));
-  const bytes = batch.data.buffer;
   let longestLine = 0;
   for (let row = 0; row < batch.rowCount; row++) {
     const lineStart = out.length;
     for (let column = 0; column < batch.width; column++) {
       const start = batch.start(row, column);
-      if (start >= 0) encoders[column]!(out, bytes, start, batch.end(row, column));
+      if (start >= 0) encoders[column]!(out, batch.data, start, batch.end(row, column));
       out.byte(COMMA);
     }
     const meta = metaOf(batch, row);
@@ -65,23 +73,23 @@ function csvEncoder(type: ColumnType): CellEncoder {
     case "date":
     case "timestamp":
     case "timestamptz":
-      return (out, bytes, start, end) => {
-        if (bytes[end - 1] === 0x43) out.text(respell(bytes.toString("latin1", start, end), type));
-        else out.bytes(bytes, start, end);
+      return (out, data, start, end) => {
+        if (data.buffer[end - 1] === 0x43) out.text(respell(data.buffer.toString("latin1", start, end), type));
+        else out.range(data, start, end);
       };
     case "interval":
-      return (out, bytes, start, end) => out.text(respell(bytes.toString("latin1", start, end), type));
+      return (out, data, start, end) => out.text(respell(data.buffer.toString("latin1", start, end), type));
     case "array":
       return type.dimensions > 1 ? nestedArrayEncoder(type) : listEncoder(type.element);
     default:
-      return (out, bytes, start, end) => out.bytes(bytes, start, end);
+      return (out, data, start, end) => out.range(data, start, end);
   }
 }
 
 /** A list travels as a JSON array of texts, which leaves no doubt about quotes, NULL or spaces. */
 function listEncoder(element: ScalarType): CellEncoder {
-  return (out, bytes, start, end) => {
-    const items = parseArrayLiteral(bytes.toString("utf8", start, end)) as (string | null)[];
+  return (out, data, start, end) => {
+    const items = parseArrayLiteral(data.buffer.toString("utf8", start, end)) as (string | null)[];
     writeText(out, JSON.stringify(items.map((item) => item && respell(item, element))));
   };
 }
@@ -89,10 +97,10 @@ function listEncoder(element: ScalarType): CellEncoder {
 function nestedArrayEncoder(type: ColumnType): CellEncoder {
   const encode = jsonEncoder(type);
   const json = new ByteWriter();
-  return (out, bytes, start, end) => {
+  return (out, data, start, end) => {
     json.length = 0;
-    encode(json, bytes, start, end);
-    writeQuoted(out, json.buffer, 0, json.length);
+    encode(json, data, start, end);
+    writeQuoted(out, json, 0, json.length);
   };
 }
 
@@ -114,15 +122,8 @@ function writeText(out: ByteWriter, text: string): void {
   out.text(`"${text.replaceAll('"', '""')}"`);
 }
 
-function writeQuoted(out: ByteWriter, bytes: Buffer, start: number, end: number): void {
-  const target = out.reserve(2 * (end - start) + 2);
-  let at = out.length;
-  target[at++] = QUOTE;
-  for (let index = start; index < end; index++) {
-    const byte = bytes[index]!;
-    if (byte === QUOTE) target[at++] = QUOTE;
-    target[at++] = byte;
-  }
-  target[at++] = QUOTE;
-  out.length = at;
+function writeQuoted(out: ByteWriter, data: ByteWriter, start: number, end: number): void {
+  out.byte(QUOTE);
+  out.escaped(data, start, end, IN_QUOTES);
+  out.byte(QUOTE);
 }

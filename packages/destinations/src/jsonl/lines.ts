@@ -3,36 +3,37 @@ import { type Batch, ByteWriter, META } from "@rowtide/core";
 import { jsonEncoder } from "../values/json.ts";
 import { metaOf } from "../values/limits.ts";
 
-const NULL = Buffer.from("null");
-const LINE_END = Buffer.from("}}\n");
+const NULL = ByteWriter.of("null");
+const LINE_END = ByteWriter.of("}}\n");
 const HEX = Buffer.from("0123456789abcdef");
 const COUNTER_DIGITS = 6;
 
 /** One line for each row. */
 export function encodeLines(batch: Batch, emittedAt: number): Buffer {
   const opening = `{"_airbyte_ab_id":"${randomUUID()}`;
-  const head = Buffer.from(`${opening}","_airbyte_emitted_at":${emittedAt},"_airbyte_data":{`);
-  const labels = batch.columns.map(({ name }, index) => Buffer.from(`${index > 0 ? "," : ""}${JSON.stringify(name)}:`));
+  const head = ByteWriter.of(`${opening}","_airbyte_emitted_at":${emittedAt},"_airbyte_data":{`);
+  const labels = batch.columns.map(({ name }, index) =>
+    ByteWriter.of(`${index > 0 ? "," : ""}${JSON.stringify(name)}:`),
+  );
   const encoders = batch.columns.map(({ type }) => jsonEncoder(type));
   const perRow = labels.reduce((sum, label) => sum + label.length + 4, head.length + 64);
   const out = new ByteWriter(batch.data.length + batch.rowCount * perRow);
-  const bytes = batch.data.buffer;
 
   for (let row = 0; row < batch.rowCount; row++) {
     const idEnd = out.length + opening.length;
-    out.bytes(head);
+    out.range(head);
     // The batch draws one random id, and each row puts its number in the last digits.
     for (let digit = 0; digit < COUNTER_DIGITS; digit++)
       out.buffer[idEnd - 1 - digit] = HEX[(row >> (4 * digit)) & 15]!;
     for (let column = 0; column < batch.width; column++) {
-      out.bytes(labels[column]!);
+      out.range(labels[column]!);
       const start = batch.start(row, column);
-      if (start < 0) out.bytes(NULL);
-      else encoders[column]!(out, bytes, start, batch.end(row, column));
+      if (start < 0) out.range(NULL);
+      else encoders[column]!(out, batch.data, start, batch.end(row, column));
     }
     const meta = metaOf(batch, row);
     if (meta) out.text(`},"${META}":${meta}}\n`);
-    else out.bytes(LINE_END);
+    else out.range(LINE_END);
   }
   return out.view();
 }

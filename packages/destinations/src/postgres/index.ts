@@ -3,10 +3,10 @@ import { PostgresConnection, serverShape, withLegacySsl } from "@rowtide/postgre
 import { z } from "zod";
 import { Bookkeeping, type Query } from "../sql/bookkeeping.ts";
 import { deletionOf, deletionSetting } from "../sql/session.ts";
-import { SqlWriter } from "../sql/writer.ts";
 import { postgresDialect } from "./dialect.ts";
 import { preflight } from "./preflight.ts";
 import { PostgresSession } from "./session.ts";
+import { PostgresWriter } from "./writer.ts";
 
 const MAX_NAME_BYTES = 63;
 
@@ -81,7 +81,7 @@ async function begin(settings: Settings, connectionId: string, { signal, log }: 
     );
     const self = `(SELECT ${SESSION_IDENTITY} FROM pg_stat_activity WHERE pid = pg_backend_pid())`;
     const attempt = await books.takeOver(query, self, RELATIONS);
-    return new SqlWriter(postgresDialect, new PostgresSession(connection), books, attempt);
+    return new PostgresWriter(postgresDialect, new PostgresSession(connection), books, attempt);
   } catch (error) {
     await connection.close();
     throw error;

@@ -1,5 +1,5 @@
-import { BATCH_BYTES } from "@rowtide/core";
-import type { PostgresConnection } from "@rowtide/postgres";
+import { BATCH_BYTES, quoteName } from "@rowtide/core";
+import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection } from "@rowtide/postgres";
 import type { Load, SqlSession } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
 import { encodeCopyText } from "./copy-text.ts";
@@ -10,6 +10,10 @@ export class PostgresSession implements SqlSession {
   private inTransaction = false;
   /** Settles when all accepted work is done. After a failure nothing further is sent. */
   private tail: Promise<void> = Promise.resolve();
+  /** Settles when the last work that was accepted begins. */
+  private lastStarted: Promise<void> = Promise.resolve();
+  /** That work, if it is a COPY and has not begun. */
+  private waiting: { readonly sql: string; readonly chunks: Buffer[] } | null = null;
   private queuedBytes = 0;
 
   constructor(connection: PostgresConnection) {
@@ -18,16 +22,20 @@ export class PostgresSession implements SqlSession {
 
   run(sql: string): Promise<void> {
     const statement = this.withBegin(sql);
-    return this.enqueue(statement.length, () => this.connection.run(statement));
+    this.enqueue(() => this.connection.run(statement));
+    return this.accepted(statement.length);
   }
 
   load({ table, batch, extractedAt, fresh }: Load): Promise<void> {
-    const data = encodeCopyText(batch, extractedAt);
     // Rows of a table that nobody else has seen can be written frozen, which spares a later rewrite of every page.
-    const statement = this.withBegin(
-      `COPY ${table} (${columnList(batch.columns)}) FROM STDIN${fresh ? " (FREEZE)" : ""}`,
-    );
-    return this.enqueue(data.length, () => this.connection.copyIn(statement, data));
+    const sql = `COPY ${table} (${columnList(batch.columns)}) FROM STDIN${fresh ? " (FREEZE)" : ""}`;
+    return this.copy(sql, encodeCopyText(batch, extractedAt), (chunks) => chunks);
+  }
+
+  /** Loads binary tuples of these columns into a table that this transaction created. */
+  loadBinary(table: string, columns: readonly string[], tuples: Buffer): Promise<void> {
+    const sql = `COPY ${table} (${columns.map(quoteName).join(", ")}) FROM STDIN (FORMAT binary, FREEZE)`;
+    return this.copy(sql, tuples, (chunks) => [BINARY_COPY_HEADER, ...chunks, BINARY_COPY_TRAILER]);
   }
 
   async commit(guard: string): Promise<boolean> {
@@ -53,14 +61,33 @@ export class PostgresSession implements SqlSession {
     return opening + sql;
   }
 
-  private async enqueue(bytes: number, work: () => Promise<void>): Promise<void> {
-    const earlier = this.tail;
-    this.queuedBytes += bytes;
-    this.tail = earlier.then(work).then(() => {
-      this.queuedBytes -= bytes;
+  /** Rows for the table of a COPY that is still waiting its turn join it, which saves its round trips. */
+  private copy(sql: string, rows: Buffer, frame: (chunks: Buffer[]) => Buffer[]): Promise<void> {
+    if (this.waiting?.sql !== sql) {
+      const statement = this.withBegin(sql);
+      const chunks: Buffer[] = [];
+      this.enqueue(() => this.connection.copyIn(statement, frame(chunks)));
+      this.waiting = { sql, chunks };
+    }
+    this.waiting.chunks.push(rows);
+    return this.accepted(rows.length);
+  }
+
+  private enqueue(work: () => Promise<void>): void {
+    this.waiting = null;
+    const started: Promise<void> = this.tail.then(() => {
+      if (this.lastStarted !== started) return;
+      this.waiting = null;
+      this.queuedBytes = 0;
     });
+    this.lastStarted = started;
+    this.tail = started.then(work);
     // A failure is thrown by the call that next waits for the tail.
     this.tail.catch(() => {});
-    if (this.queuedBytes > BATCH_BYTES) await earlier;
+  }
+
+  private async accepted(bytes: number): Promise<void> {
+    this.queuedBytes += bytes;
+    if (this.queuedBytes > BATCH_BYTES) await this.lastStarted;
   }
 }

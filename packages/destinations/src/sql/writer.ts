@@ -22,17 +22,17 @@ import type { Dialect, SqlSession } from "./session.ts";
 import { alterColumns, createTable, markAllDeleted, publish, stagingTable } from "./table-statements.ts";
 
 /** Writes to any SQL database, as bulk loads and set-wise statements. */
-export class SqlWriter implements Writer {
+export class SqlWriter<Session extends SqlSession = SqlSession> implements Writer {
   readonly checkpoint: CheckpointEntries;
   private readonly dialect: Dialect;
-  private readonly session: SqlSession;
+  protected readonly session: Session;
   private readonly books: Bookkeeping;
   private readonly attempt: Attempt;
   private readonly deltaTables = new Set<string>();
   private lastExtractedAt: number;
   private transactionTime: string | null = null;
 
-  constructor(dialect: Dialect, session: SqlSession, books: Bookkeeping, attempt: Attempt) {
+  constructor(dialect: Dialect, session: Session, books: Bookkeeping, attempt: Attempt) {
     this.dialect = dialect;
     this.session = session;
     this.books = books;
@@ -109,7 +109,7 @@ export class SqlWriter implements Writer {
   }
 
   /** One time for the whole transaction, later than every earlier one even if the clock steps back. */
-  private get extractedAt(): string {
+  protected get extractedAt(): string {
     if (this.transactionTime === null) {
       this.lastExtractedAt = Math.max(nowInMicroseconds(), this.lastExtractedAt + 1);
       this.transactionTime = formatInstant(this.lastExtractedAt);
