@@ -7,7 +7,7 @@ import { openTestPlatform } from "../../test/platform.ts";
 
 const MASK = "**********";
 const postgres = await startPostgres({ settings: { timezone: "Asia/Kolkata" } });
-const { platform, store, call, ok, addSource, addCars, request } = await openTestPlatform(postgres);
+const { platform, config, store, call, ok, addSource, addCars, request } = await openTestPlatform(postgres);
 const cars = await addCars();
 const { sourceId, destinationId, connectionId } = cars;
 await cars.database.query("CREATE TABLE notes (body text); CREATE VIEW names AS SELECT name FROM cars");
@@ -109,7 +109,7 @@ describe("sources and destinations", () => {
   });
 
   test("definitions give forms their defaults and flags", async () => {
-    const { sources, destinations } = await ok("GET", "/definitions");
+    const { sources, destinations, localRoot } = await ok("GET", "/definitions");
     const { schema } = sources.find(({ type }) => type === "postgres");
     expect(schema.required).toEqual(["host", "database", "username"]);
     expect(schema.properties).toMatchObject({
@@ -117,11 +117,8 @@ describe("sources and destinations", () => {
       password: { secret: true },
       ssl_mode: { properties: { mode: { default: "prefer", enum: expect.arrayContaining(["require"]) } } },
     });
-    expect(Object.fromEntries(destinations.map(({ type, supportsMirror }) => [type, supportsMirror]))).toEqual({
-      "local-json": false,
-      postgres: true,
-      duckdb: true,
-    });
+    expect(destinations.map(({ type }) => type)).toEqual(["local-json", "postgres", "duckdb"]);
+    expect(localRoot).toBe(config.localRoot);
   });
 });
 

@@ -144,13 +144,10 @@ export const endpointRoutes: readonly Route[] = [
     path: "/definitions",
     summary: "List the kinds of source and destination",
     response: schemas.definitions,
-    handle: () => ({
+    handle: ({ services }) => ({
       sources: CONNECTORS.source.map(define),
-      destinations: CONNECTORS.destination.map(define).map((definition) => ({
-        ...definition,
-        // Every destination that can hold a mirror has this setting.
-        supportsMirror: "cdc_deletion_mode" in (definition.schema.properties as object),
-      })),
+      destinations: CONNECTORS.destination.map(define),
+      localRoot: services.config.localRoot,
     }),
   }),
   ...routesFor("source", {

@@ -50,7 +50,8 @@ export const definition = z.object({
 });
 export const definitions = z.object({
   sources: z.array(definition),
-  destinations: z.array(definition.extend({ supportsMirror: z.boolean() })),
+  destinations: z.array(definition),
+  localRoot: z.string().meta({ description: "The folder under which file destinations write." }),
 });
 
 export const streamsQuery = z.strictObject({
