@@ -1,3 +1,4 @@
+import { execSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { startMariadb } from "@rowtide/testkit";
@@ -48,6 +49,10 @@ test("a MySQL table's rows, and then its changes, land in a JSONL file", async (
   await user.sees(/cars\s+Incremental \| Append\s+Done\s+2 rows/, user.card("Streams"));
   await user.sees("cars", user.page.getByRole("log"));
   await user.sees("Binlog retention");
+  await user.page.getByText("Rows land in the folder json_data").click();
+  await user.press("Copy command");
+  const command = await user.page.evaluate(() => navigator.clipboard.readText());
+  expect(execSync(command, { encoding: "utf8" })).toContain("mazda");
 
   await garage.query("INSERT INTO cars VALUES (3, 'tesla'); DELETE FROM cars WHERE name = 'tesla'");
   const changed = await syncNow();

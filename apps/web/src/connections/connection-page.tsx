@@ -12,6 +12,7 @@ import { RelativeTime } from "../ui/relative-time.tsx";
 import { type ConnectionProps, connectionPage, connectionPath } from "./addresses.ts";
 import { ConnectionHeader } from "./connection-header.tsx";
 import { EditSettings, EditStreams } from "./edit.tsx";
+import { Landing } from "./landing.tsx";
 import { StreamsCard } from "./stream-progress.tsx";
 import { Vitals } from "./vitals.tsx";
 
@@ -75,6 +76,7 @@ function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): 
             )}
           </ErrorNotice>
           <Vitals connection={connection} jobs={jobs} />
+          <Landing connection={connection} />
           <StreamsCard connection={connection} job={job} />
           <JobHistory connectionId={connectionId} current={job} />
         </>

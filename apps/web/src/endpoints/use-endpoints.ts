@@ -1,6 +1,7 @@
-import type { Definition, Destination, Source } from "@rowtide/control/api-types";
+import type { Destination, Source } from "@rowtide/control/api-types";
 import type { UseQueryResult } from "@tanstack/react-query";
 import { useDefinitions, useList } from "../api/queries.ts";
+import { placeOf } from "./places.ts";
 import { type Endpoint, ROLES, type Role } from "./roles.ts";
 
 export function useEndpoints(role: Role): UseQueryResult<(Source | Destination)[]> {
@@ -9,11 +10,9 @@ export function useEndpoints(role: Role): UseQueryResult<(Source | Destination)[
 
 /** Gives a line such as "PostgreSQL · db.internal:5432/shop". */
 export function useEndpointSummary(role: Role): (endpoint: Endpoint) => string {
-  const definitions: readonly Definition[] | undefined = useDefinitions().data?.[ROLES[role].definitions];
-  return ({ type, configuration: { host, port, database, destination_path: path } }) => {
-    const title = definitions?.find((definition) => definition.type === type)?.title ?? type;
-    // A host that is a path is the folder of a Unix socket, which says little.
-    const place = host ? (String(host).startsWith("/") ? database : `${host}:${port}/${database}`) : path;
-    return place ? `${title} · ${place}` : title;
+  const { data } = useDefinitions();
+  return (endpoint) => {
+    const definition = data?.[ROLES[role].definitions].find(({ type }) => type === endpoint.type);
+    return data && definition ? `${definition.title} · ${placeOf(endpoint, data.localRoot)}` : endpoint.type;
   };
 }

@@ -1,0 +1,21 @@
+import { execFileSync } from "node:child_process";
+import { expect, test } from "vitest";
+import { placeOf, readingOf } from "./places.ts";
+
+const duckdb = (path) => ({ id: "", name: "", type: "duckdb", configuration: { destination_path: path } });
+
+test.each([
+  ["/a/shop.duckdb", "/data/a/shop.duckdb"],
+  ["./a//shop.duckdb", "/data/a/shop.duckdb"],
+  ["/local/shop.duckdb", "/data/shop.duckdb"],
+  ["local/shop.duckdb", "/data/local/shop.duckdb"],
+])("the path %s is shown as %s", (path, place) => {
+  expect(placeOf(duckdb(path), "/data")).toBe(place);
+});
+
+test("a shell takes the path in a command as one word", () => {
+  const name = `it's "$(echo x)" *.duckdb`;
+  const { command } = readingOf(duckdb(name), "/my data");
+  const words = execFileSync("sh", ["-c", `printf '%s|' ${command}`], { encoding: "utf8" });
+  expect(words).toBe(`duckdb|-readonly|/my data/${name}|`);
+});
