@@ -169,6 +169,23 @@ test("one stream is cleared, all are refreshed, and the history is paged", async
   await user.sees("customers", user.card("Log of job 1"));
 });
 
+test("edits outlast a look at another tab, until they are discarded", async () => {
+  const tab = (name) => user.page.getByRole("navigation", { name: "Connection" }).getByRole("link", { name }).click();
+  await tab("Streams");
+  await user.field("public.keyless").check();
+  await tab("Settings");
+  await user.fill({ Prefix: "half_typed" });
+  await tab("Overview");
+  await tab("Streams");
+  expect(await user.field("public.keyless").isChecked()).toBe(true);
+  await user.press("Discard changes");
+  expect(await user.field("public.keyless").isChecked()).toBe(false);
+  await tab("Settings");
+  expect(await user.field("Prefix").inputValue()).toBe("half_typed");
+  await user.press("Discard changes");
+  expect(await user.field("Prefix").inputValue()).toBe("shop_");
+});
+
 test("streams and settings are edited, and the connection is paused and resumed", async () => {
   await user.follow("Streams");
   await user.field("public.names").check();

@@ -81,8 +81,13 @@ function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): 
           <JobHistory connectionId={connectionId} current={job} />
         </>
       )}
-      {tab === "streams" && <EditStreams connection={connection} />}
-      {tab === "settings" && <EditSettings connection={connection} />}
+      {/* Only hidden, so that a look at another tab does not throw away an edit. */}
+      <div hidden={tab !== "streams"}>
+        <EditStreams connection={connection} isShown={tab === "streams"} />
+      </div>
+      <div hidden={tab !== "settings"}>
+        <EditSettings connection={connection} />
+      </div>
     </>
   );
 }

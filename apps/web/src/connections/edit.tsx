@@ -4,10 +4,22 @@ import { api, refuseInvalid } from "../api/client.ts";
 import { type CheckedSave, useCheckedSave } from "../checks/checked-save.tsx";
 import { storedSelection, toRequests } from "../streams/selection.ts";
 import { StreamPicker, useTables } from "../streams/stream-picker.tsx";
+import { Button } from "../ui/button.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { type ConnectionProps, connectionPath } from "./addresses.ts";
 import { CheckedForm } from "./checked-form.tsx";
 import { SettingsFields, toSettingsDraft, toSettingsRequest } from "./settings-fields.tsx";
+
+/** Follows what is stored until it is edited. While the two differ, it also gives a button that discards the edit. */
+function useDraft<Draft>(
+  stored: Draft,
+  toRequest: (draft: Draft) => unknown,
+): [Draft, (draft: Draft) => void, ReactNode] {
+  const [edited, setEdited] = useState<Draft>();
+  const draft = edited ?? stored;
+  const differs = JSON.stringify(toRequest(draft)) !== JSON.stringify(toRequest(stored));
+  return [draft, setEdited, differs && <Button onClick={() => setEdited(undefined)}>Discard changes</Button>];
+}
 
 function useConnectionEdit(connection: Connection, patch: ConnectionPatchRequest, needsCheck: boolean): CheckedSave {
   const check = (): Promise<CheckResult> => api("POST", "/connections/check", { ...connection, ...patch });
@@ -23,16 +35,16 @@ function useConnectionEdit(connection: Connection, patch: ConnectionPatchRequest
   });
 }
 
-export function EditStreams({ connection }: ConnectionProps): ReactNode {
-  const tables = useTables(connection.sourceId, connection.destinationId);
+export function EditStreams({ connection, isShown }: ConnectionProps & { readonly isShown: boolean }): ReactNode {
+  const tables = useTables(connection.sourceId, connection.destinationId, isShown);
   const stored = storedSelection(connection.configurations.streams);
-  const [selection, setSelection] = useState(stored);
+  const [selection, setSelection, discard] = useDraft(stored, toRequests);
   const saving = useConnectionEdit(connection, { configurations: { streams: toRequests(selection) } }, true);
   const changesMode = [...stored].some(
     ([key, { syncMode }]) => (selection.get(key)?.syncMode ?? syncMode) !== syncMode,
   );
   return (
-    <CheckedForm saving={saving} label="Check and save">
+    <CheckedForm saving={saving} label="Check and save" otherAction={!saving.isSaved && discard}>
       <StreamPicker tables={tables} selection={selection} onChange={setSelection} />
       {changesMode && (
         <Notice tone="warn" title="A stream whose mode changes is copied again at the next sync.">
@@ -47,13 +59,13 @@ export function EditStreams({ connection }: ConnectionProps): ReactNode {
 
 export function EditSettings({ connection }: ConnectionProps): ReactNode {
   const stored = toSettingsDraft(connection);
-  const [draft, setDraft] = useState(stored);
+  const [draft, setDraft, discard] = useDraft(stored, toSettingsRequest);
   const [before, after] = [toSettingsRequest(stored), toSettingsRequest(draft)];
   const differs = (key: keyof ConnectionPatchRequest): boolean =>
     JSON.stringify(before[key]) !== JSON.stringify(after[key]);
   const saving = useConnectionEdit(connection, after, differs("schedule"));
   return (
-    <CheckedForm saving={saving} label="Save">
+    <CheckedForm saving={saving} label="Save" otherAction={!saving.isSaved && discard}>
       <SettingsFields draft={draft} onChange={setDraft} />
       {(["prefix", "namespaceDefinition", "namespaceFormat"] as const).some(differs) && (
         <Notice tone="warn" title="The next sync copies the streams again, under their new names.">

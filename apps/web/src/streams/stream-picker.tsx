@@ -15,7 +15,11 @@ import { MODE_ORDER, MODES } from "./modes.ts";
 import { defaultChoice, fullName, nameOf, type Selection, type StreamChoice, streamKey } from "./selection.ts";
 import { StreamRow } from "./stream-row.tsx";
 
-export function useTables(sourceId: string, destinationId: string, enabled = true): UseQueryResult<StreamProperties[]> {
+export function useTables(
+  sourceId: string,
+  destinationId: string,
+  enabled: boolean,
+): UseQueryResult<StreamProperties[]> {
   return useQuery({
     queryKey: ["tables", sourceId, destinationId],
     queryFn: () => api<StreamProperties[]>("GET", `/streams?${new URLSearchParams({ sourceId, destinationId })}`),
