@@ -77,6 +77,9 @@ test("the wizard picks streams, columns and a schedule, and warns before it save
   await user.pick("PostgreSQL");
   await user.fillServer(warehouse.configuration);
   await user.fill({ Name: "Warehouse" });
+  await user.press("Source");
+  await user.press("Continue");
+  expect(await user.field("Name").inputValue()).toBe("Warehouse");
   await user.press("Test and save");
 
   await user.sees("3 of 4 selected");

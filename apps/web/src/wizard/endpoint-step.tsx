@@ -25,6 +25,7 @@ export function EndpointStep({ as: role, chosenId, onChoose, onDone }: EndpointS
             <NewEndpoint
               as={role}
               onSaved={({ id }) => {
+                setIsAdding(false);
                 onChoose(id);
                 onDone();
               }}

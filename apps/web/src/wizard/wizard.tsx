@@ -1,7 +1,7 @@
 "use client";
 
 import { useSearchParams } from "next/navigation";
-import { type ReactNode, useRef, useState } from "react";
+import { Activity, type ReactNode, useRef, useState } from "react";
 import { toSettingsDraft } from "../connections/settings-fields.tsx";
 import { type Endpoint, type Role, toEndpoint } from "../endpoints/roles.ts";
 import { useEndpoints } from "../endpoints/use-endpoints.ts";
@@ -37,17 +37,17 @@ export function ConnectionWizard(): ReactNode {
       />
       <Steps current={step} onChange={goTo} />
       <section ref={body} tabIndex={-1} aria-label={`Step: ${step}`} className="space-y-5 outline-none">
-        {step === "Source" && (
+        <Activity mode={step === "Source" ? "visible" : "hidden"}>
           <EndpointStep as="source" chosenId={source?.id} onChoose={chooseSource} onDone={() => goTo("Destination")} />
-        )}
-        {step === "Destination" && (
+        </Activity>
+        <Activity mode={step === "Destination" ? "visible" : "hidden"}>
           <EndpointStep
             as="destination"
             chosenId={destination?.id}
             onChoose={chooseDestination}
             onDone={() => goTo("Streams")}
           />
-        )}
+        </Activity>
         {source && destination && (
           <RouteSteps
             key={source.id + destination.id}
