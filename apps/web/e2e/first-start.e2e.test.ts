@@ -85,6 +85,15 @@ test("a token and client credentials are shown once, work, and can be revoked", 
   expect(await (await user.page.request.get(document)).json()).toHaveProperty("openapi");
 });
 
+test("an address with a wrong id, or none, says so", async () => {
+  user.expectRefusals(404);
+  await user.page.goto("/sources/view?id=gone");
+  await user.heading("Cannot show this source");
+  await user.page.goto("/connections/view");
+  await user.heading("Cannot show this connection");
+  await user.sees("There is no connection without an id");
+});
+
 test("the theme follows the system until another is chosen, which is remembered", async () => {
   const background = () => user.page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();

@@ -6,7 +6,8 @@ import { useSearchParams } from "next/navigation";
 import type { ReactNode } from "react";
 import { useStored } from "../api/queries.ts";
 import { JobHistory, useJobs } from "../jobs/job-history.tsx";
-import { Loaded, Loading } from "../ui/loaded.tsx";
+import { ItemPage, useItemId } from "../ui/item-page.tsx";
+import { Loading } from "../ui/loaded.tsx";
 import { ErrorNotice, Notice } from "../ui/notice.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
 import { type ConnectionProps, connectionPage, connectionPath } from "./addresses.ts";
@@ -21,15 +22,14 @@ type Tab = keyof typeof TABS;
 
 export function ConnectionPage(): ReactNode {
   const query = useSearchParams();
-  const id = query.get("id") ?? "";
   const tab = (Object.keys(TABS) as Tab[]).find((name) => name === query.get("tab")) ?? "overview";
-  const connection = useStored<Connection>(connectionPath(id), {
+  const connection = useStored<Connection>(connectionPath(useItemId()), {
     refetchInterval: ({ state }) => state.data !== undefined && 2000,
   });
   return (
-    <Loaded query={connection}>
+    <ItemPage noun="connection" parent={{ href: "/", label: "Connections" }} query={connection}>
       {(loaded) => <Details key={loaded.connectionId} connection={loaded} tab={tab} />}
-    </Loaded>
+    </ItemPage>
   );
 }
 

@@ -4,13 +4,14 @@ import type { CheckResult, Destination, Source } from "@rowtide/control/api-type
 import { useQueryClient } from "@tanstack/react-query";
 import { ChevronRight, Plus } from "lucide-react";
 import Link from "next/link";
-import { useRouter, useSearchParams } from "next/navigation";
+import { useRouter } from "next/navigation";
 import type { ReactNode } from "react";
 import { useConnections, useDefinitions, useDeletion, useStored } from "../api/queries.ts";
 import { ConnectionList } from "../connections/connection-list.tsx";
 import { formatCount } from "../format.ts";
 import { LinkButton } from "../ui/button.tsx";
 import { DeleteButton } from "../ui/confirm.tsx";
+import { ItemPage, useItemId } from "../ui/item-page.tsx";
 import { Card, Empty, IconTile, PageHeader } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { Notice } from "../ui/notice.tsx";
@@ -79,11 +80,11 @@ export function NewEndpointPage({ as: role }: RoleProps): ReactNode {
 }
 
 export function EndpointPage({ as: role }: RoleProps): ReactNode {
-  const id = useSearchParams().get("id") ?? "";
+  const query = useStored<Source | Destination>(endpointPath(role, useItemId()));
   return (
-    <Loaded query={useStored<Source | Destination>(endpointPath(role, id))}>
+    <ItemPage noun={role} parent={{ href: ROLES[role].path, label: ROLES[role].plural }} query={query}>
       {(stored) => <EndpointDetails key={toEndpoint(stored).id} as={role} endpoint={toEndpoint(stored)} />}
-    </Loaded>
+    </ItemPage>
   );
 }
 
