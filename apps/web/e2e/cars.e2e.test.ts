@@ -29,7 +29,8 @@ test("a MySQL table's rows, and then its changes, land in a JSONL file", async (
   await user.fill({ Name: "Cars" });
   await user.press("Check and create");
   await user.sees(/1 warning.*binlog/s, user.card("Checklist"));
-  await user.press("Accept and save");
+  await user.sees("only warnings");
+  await user.press("Save anyway");
   await user.heading("Cars");
 
   async function syncNow() {

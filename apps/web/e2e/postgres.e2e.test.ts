@@ -106,7 +106,7 @@ test("the wizard picks streams, columns and a schedule, and warns before it save
   await user.press("Check and create");
   await user.sees(/warning.*disk/s, user.card("Checklist"));
   expect(await storedConnection()).toBeUndefined();
-  await user.press("Accept and save");
+  await user.press("Save anyway");
 
   await user.sees("Succeeded", await syncNow());
   const customers = await customersArrived();
@@ -195,7 +195,7 @@ test("streams and settings are edited, and the connection is paused and resumed"
   await user.press("2 of 3 columns", user.page.getByRole("listitem").filter({ hasText: "customers" }));
   await user.page.getByRole("checkbox", { name: "email" }).check();
   await user.press("Check and save");
-  await user.press("Accept and save");
+  await user.press("Save anyway");
   await user.sees("Saved");
   expect((await storedConnection()).configurations.streams).toEqual(
     expect.arrayContaining([
@@ -213,7 +213,7 @@ test("streams and settings are edited, and the connection is paused and resumed"
   await user.pick("On a schedule");
   await user.fill({ Name: "Hourly", "Cron expression": " 7 * * * *  Europe/Berlin " });
   await user.press("Save");
-  await user.press("Accept and save");
+  await user.press("Save anyway");
   await user.heading("Hourly");
   await user.press("Resume");
   await user.page.getByRole("button", { name: "Pause" }).waitFor();

@@ -76,11 +76,12 @@ export function SaveButtons({ saving, label }: { readonly saving: CheckedSave; r
           busy={saving.running === "save anyway"}
           onClick={() => saving.run("save anyway")}
         >
-          {onlyWarns ? "Accept and save" : "Save anyway"}
+          Save anyway
         </Button>
       )}
       <span role="status" className="order-1 ml-1 flex items-center gap-1.5 text-muted">
-        {saving.wasStopped && "Not saved yet: see the checklist."}
+        {saving.wasStopped &&
+          `Not saved yet: ${onlyWarns ? "these are only warnings, so you can go on" : "see the checklist"}.`}
         {saving.isSaved && (
           <>
             <Check className="text-good" />
