@@ -84,6 +84,10 @@ test("the wizard picks streams, columns and a schedule, and warns before it save
 
   await user.sees("3 of 4 selected");
   await user.sees(/No CDC.*primary key/s, user.page.getByRole("listitem").filter({ hasText: "keyless" }));
+  await user.press("Copy SQL for public.keyless");
+  await shop.query(await user.page.evaluate(() => navigator.clipboard.readText()));
+  await user.press("Reload");
+  await user.field("Mode of public.keyless").selectOption({ label: "Mirror" });
   await user.field("Select all").check();
   await user.field("Select all").uncheck();
   expect(await user.page.getByRole("button", { name: "Continue" }).isDisabled()).toBe(true);

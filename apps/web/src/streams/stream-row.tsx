@@ -2,6 +2,7 @@ import type { StreamProperties, SyncMode } from "@rowtide/control/api-types";
 import { ChevronDown, KeyRound } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { formatCount } from "../format.ts";
+import { Copyable } from "../ui/copyable.tsx";
 import { Select } from "../ui/form.tsx";
 import { Prose } from "../ui/notice.tsx";
 import { MODE_ORDER, MODES } from "./modes.ts";
@@ -94,10 +95,12 @@ export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNod
         </div>
       </div>
       {obstacle && (
-        <p className="ml-7 text-xs text-muted">
-          <span className="font-medium text-warn">No CDC.</span> {obstacle.message} <Prose text={obstacle.hint} />{" "}
-          {obstacle.sql && <code className="select-all font-mono">{obstacle.sql}</code>}
-        </p>
+        <div className="ml-7 space-y-1.5">
+          <p className="text-xs text-muted">
+            <span className="font-medium text-warn">No CDC.</span> {obstacle.message} <Prose text={obstacle.hint} />
+          </p>
+          {obstacle.sql && <Copyable label={`SQL for ${fullName(name)}`} text={obstacle.sql} />}
+        </div>
       )}
       {choice && showsColumns && <Columns table={table} choice={choice} onChange={onChange} />}
     </li>
