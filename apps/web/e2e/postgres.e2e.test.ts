@@ -1,4 +1,4 @@
-import { eventually, startPostgres } from "@rowtide/testkit";
+import { eventually, startGate, startPostgres } from "@rowtide/testkit";
 import { afterAll, expect, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -68,6 +68,15 @@ test("an edit keeps the stored password, which the page never receives", async (
   const [source] = (await user.rowtide.api("GET", "/sources")).data;
   expect(source.configuration.schemas).toEqual(["public"]);
   expect(await user.rowtide.api("POST", `/sources/${source.sourceId}/check`)).toMatchObject({ status: "succeeded" });
+});
+
+test("a stored password can be removed, or kept after all", async () => {
+  await user.press("Remove");
+  await user.press("Test only");
+  await user.sees(/1 problem.*password/is, user.card("Checklist"));
+  await user.press("Keep");
+  await user.press("Test only");
+  await user.sees("Signed in", user.card("Checklist"));
 });
 
 test("the wizard picks streams, columns and a schedule, and warns before it saves", async () => {
@@ -160,6 +169,21 @@ test("a failed job shows its remedy until a sync succeeds", async () => {
   expect(await alert.count()).toBe(0);
 });
 
+test("a passing fault shows as retrying, with the time of the next attempt", async () => {
+  user.expectRefusals(400, 502, 503);
+  const path = `/sources/${(await storedConnection()).sourceId}`;
+  const moveTo = (port) => user.rowtide.api("PATCH", path, { configuration: { port, password: " spaces count " } });
+  const closed = await startGate(postgres.port);
+  closed.close();
+  await moveTo(closed.port);
+  const job = await syncNow();
+  await user.sees("Retrying", job);
+  await user.sees(/Nothing listens there.*Rowtide tries again/s);
+  await user.sees("Waiting", user.card("Streams"));
+  await moveTo(postgres.port);
+  await user.sees("Succeeded", job);
+});
+
 test("one stream is cleared, all are refreshed, and the history is paged", async () => {
   const clear = () => user.confirmFromMenu("Actions for public.customers", "Clear stream", /lost for good/);
   await user.sees("Succeeded", await user.jobFrom(clear));
@@ -211,6 +235,8 @@ test("streams and settings are edited, and the connection is paused and resumed"
 
   await user.press("Pause");
   await user.sees("Paused");
+  await user.follow("Overview");
+  await user.sees("slot keeps WAL");
   expect(await user.page.getByRole("button", { name: "Sync now" }).isDisabled()).toBe(true);
 
   await user.page.getByRole("main").getByRole("link", { name: "Settings" }).click();
@@ -226,6 +252,18 @@ test("streams and settings are edited, and the connection is paused and resumed"
     prefix: "shop_",
     schedule: { scheduleType: "cron", cronExpression: "7 * * * * Europe/Berlin" },
   });
+});
+
+test("a custom namespace puts new copies in that schema, and leaves the old ones", async () => {
+  await user.field("Namespace").selectOption({ label: "Custom" });
+  await user.fill({ "Custom namespace": `raw_${await user.field("Custom namespace").inputValue()}` });
+  await user.sees("under their new names");
+  await user.press("Save");
+  await user.sees("Saved");
+  await user.follow("Overview");
+  await user.sees("Succeeded", await syncNow());
+  expect(await warehouse.query("SELECT FROM raw_public.shop_customers")).toHaveLength(3);
+  expect(await customersArrived()).toHaveLength(3);
 });
 
 test("deleting says what is lost, frees the slot, and keeps the synced rows", async () => {

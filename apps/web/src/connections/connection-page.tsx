@@ -6,6 +6,7 @@ import { useSearchParams } from "next/navigation";
 import type { ReactNode } from "react";
 import { useStored } from "../api/queries.ts";
 import { JobHistory, useJobs } from "../jobs/job-history.tsx";
+import { readsLog } from "../streams/modes.ts";
 import { ItemPage, useItemId } from "../ui/item-page.tsx";
 import { Loading } from "../ui/loaded.tsx";
 import { ErrorNotice, Notice } from "../ui/notice.tsx";
@@ -19,6 +20,11 @@ import { Vitals } from "./vitals.tsx";
 
 const TABS = { overview: "Overview", streams: "Streams", settings: "Settings" };
 type Tab = keyof typeof TABS;
+
+const WHILE_PAUSED: Readonly<Record<string, string>> = {
+  postgres: "Meanwhile the connection's slot keeps WAL on the source's disk.",
+  mysql: "Meanwhile the source may purge changes from its binlog before they are synced.",
+};
 
 export function ConnectionPage(): ReactNode {
   const query = useSearchParams();
@@ -63,9 +69,7 @@ function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): 
         <>
           {connection.status === "inactive" && (
             <Notice tone="neutral" title="Paused: no sync starts until you resume.">
-              <p className="text-muted">
-                Meanwhile PostgreSQL keeps its log on disk for this connection, and MySQL may purge its own.
-              </p>
+              {readsLog(connection) && <p className="text-muted">{WHILE_PAUSED[connection.sourceType]}</p>}
             </Notice>
           )}
           <ErrorNotice error={job?.error} tone={job?.status === "failed" ? "bad" : "warn"}>

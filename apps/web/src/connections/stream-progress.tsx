@@ -66,6 +66,7 @@ function Row({ connection, stream, job, progress }: RowProps): ReactNode {
       </span>
       <span className="flex items-center gap-2 @max-3xl:order-1">
         {job && progress && <State progress={progress} job={job} />}
+        {job && isOpen(job) && job.streams.length === 0 && <span className="text-muted">Waiting: see the log</span>}
       </span>
       <span className="text-right tabular-nums @max-3xl:order-1">
         {progress && (
@@ -97,7 +98,11 @@ export function StreamsCard({ connection, job }: ConnectionProps & { readonly jo
   return (
     <Card
       title="Streams"
-      action={job && <span className="text-xs text-muted">{`${JOB_TYPES[job.jobType]} #${job.jobId}`}</span>}
+      action={
+        job && (
+          <span className="text-xs text-muted">{`Counts are of ${JOB_TYPES[job.jobType].toLowerCase()} #${job.jobId}`}</span>
+        )
+      }
     >
       <PagedList items={connection.configurations.streams}>
         {(stream) => (

@@ -4,7 +4,7 @@ import type { PropsWithChildren, ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { formatBytes, formatCount, formatDuration, formatNumber, formatSpan } from "../format.ts";
 import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
-import { MODES } from "../streams/modes.ts";
+import { readsLog } from "../streams/modes.ts";
 import { RelativeTime } from "../ui/relative-time.tsx";
 import { type ConnectionProps, connectionPath } from "./addresses.ts";
 import { describeSchedule } from "./schedule.ts";
@@ -29,7 +29,6 @@ function Vital({ label, detail, children }: PropsWithChildren<{ label: string; d
 
 /** What the connection costs the source's log, or how long that log waits for it. */
 function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly endedJobId?: number }): ReactNode {
-  const readsLog = connection.configurations.streams.some(({ syncMode }) => MODES[syncMode].readsLog);
   const { data, error } = useQuery({
     // Each job that ends moves the slot.
     queryKey: ["log status", connection.connectionId, endedJobId],
@@ -44,7 +43,7 @@ function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly ende
       </Vital>
     );
   }
-  if (readsLog && retentionSeconds !== undefined) {
+  if (readsLog(connection) && retentionSeconds !== undefined) {
     return (
       <Vital
         label="Binlog retention"
@@ -54,7 +53,7 @@ function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly ende
       </Vital>
     );
   }
-  const [state, detail] = readsLog
+  const [state, detail] = readsLog(connection)
     ? ["Nothing held", "The next sync makes the slot"]
     : ["Not used", "No stream reads it"];
   return (

@@ -74,7 +74,7 @@ export function JobHistory({
           {({ data, next }) => (
             <>
               {data.length === 0 && (
-                <Empty icon={History} title="No jobs yet" description="The first sync makes the first copy." />
+                <Empty icon={History} title="No jobs yet" description="Press Sync now to make the first copy." />
               )}
               <ul className="divide-y">
                 {data.map((job) => (

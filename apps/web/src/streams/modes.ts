@@ -1,4 +1,4 @@
-import type { SyncMode } from "@rowtide/control/api-types";
+import type { Connection, SyncMode } from "@rowtide/control/api-types";
 
 export const MODES: Readonly<Record<SyncMode, { label: string; meaning: string; readsLog: boolean }>> = {
   incremental_deduped_history: {
@@ -24,3 +24,7 @@ export const MODES: Readonly<Record<SyncMode, { label: string; meaning: string; 
 };
 
 export const MODE_ORDER = Object.keys(MODES) as SyncMode[];
+
+export function readsLog({ configurations }: Connection): boolean {
+  return configurations.streams.some(({ syncMode }) => MODES[syncMode].readsLog);
+}
