@@ -92,6 +92,8 @@ test("an address with a wrong id, or none, says so", async () => {
   await user.page.goto("/connections/view");
   await user.heading("Cannot show this connection");
   await user.sees("There is no connection without an id");
+  await user.follow("Connections");
+  await user.heading("Welcome to Rowtide");
 });
 
 test("the theme follows the system until another is chosen, which is remembered", async () => {
