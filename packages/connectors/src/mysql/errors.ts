@@ -74,7 +74,7 @@ const FAULTS: readonly Fault[] = [
     errnos: [Errno.BinlogUnreadable, 1373],
     code: "MYSQL_BINLOG_UNREADABLE",
     retryable: true,
-    hint: "Sync again: that finds out whether the binlog was purged or reset. If this lasts, refresh the connection.",
+    hint: "Sync again: that finds out whether the binlog was purged or reset.",
   },
   {
     errnos: [1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 4031],
@@ -143,9 +143,13 @@ export function tableChanged(message: string): RowtideError {
   return new RowtideError("MYSQL_TABLE_CHANGED", message, { hint: "Sync again.", retryable: true });
 }
 
+export function isUnreadableBinlog(error: unknown): error is RowtideError {
+  return error instanceof RowtideError && ["MYSQL_BINLOG_DAMAGED", "MYSQL_BINLOG_UNREADABLE"].includes(error.code);
+}
+
 export function damagedBinlog(detail: string, cause?: unknown): RowtideError {
   return new RowtideError("MYSQL_BINLOG_DAMAGED", `The binlog cannot be read: ${detail}.`, {
-    hint: "Refresh the connection to copy its tables again and go on from the end of the binlog.",
+    hint: "Run FLUSH BINARY LOGS, so that the server begins a new file, and refresh the connection.",
     cause,
   });
 }

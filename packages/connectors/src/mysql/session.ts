@@ -42,7 +42,7 @@ export async function openSession(settings: MysqlSettings, { signal, log }: RunC
     doubtBetween,
     currentPosition: async () => positions.at(await endOfLog(server)),
     snapshot: (names, { positioned }) => openSnapshot(server, positioned ? positions : null, names, log),
-    changes: (request) => streamChanges(server, charsets, request),
+    changes: (request) => streamChanges(server, charsets, positions, request),
     // The server purges its binlog by age, whoever has read it.
     acknowledge: async () => {},
     close: async () => server.close(),

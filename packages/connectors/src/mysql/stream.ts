@@ -5,9 +5,15 @@ import { unpackTransaction } from "./binlog/payload.ts";
 import { isBegin, isQuery, readStatement } from "./binlog/query.ts";
 import { ROWS_FORMATS } from "./binlog/rows.ts";
 import type { Charsets } from "./charsets.ts";
-import { damagedBinlog } from "./errors.ts";
+import { damagedBinlog, isUnreadableBinlog } from "./errors.ts";
 import { type FollowedTable, FollowedTables } from "./followed.ts";
-import { type BinlogPosition, binlogPosition, type Coordinates, compareCoordinates } from "./position.ts";
+import {
+  type BinlogPosition,
+  binlogPosition,
+  type Coordinates,
+  compareCoordinates,
+  type Positions,
+} from "./position.ts";
 import { RowChanges } from "./row-changes.ts";
 import type { Server } from "./server.ts";
 import type { Statement } from "./statements.ts";
@@ -26,11 +32,20 @@ interface Group {
 export async function* streamChanges(
   server: Server,
   charsets: Charsets,
+  positions: Positions,
   request: ChangeRequest,
 ): AsyncGenerator<SourceEvent> {
+  const from = binlogPosition(request.from);
+  if (compareCoordinates(from, binlogPosition(request.until)) > 0) throw binlogReplaced();
   const stream = new BinlogStream(server.branch(), charsets, request);
   try {
     yield* stream.start();
+  } catch (error) {
+    // Unless a purge or reset explains it, every later read would fail at the same place, even that of a refresh.
+    if (!isUnreadableBinlog(error) || (await positions.continuity(from)).state !== "intact") throw error;
+    const reason = `part of the binlog is unreadable (${error.message})`;
+    for (const table of request.tables) yield { kind: "doubt", table, doubt: { cause: "gap", reason } };
+    yield { kind: "boundary", position: request.until };
   } finally {
     stream.stop();
   }
@@ -97,7 +112,6 @@ class BinlogStream {
   private async read(): Promise<void> {
     const { from, until } = this;
     await this.tables.start(this.request.present, from);
-    if (compareCoordinates(from, until) > 0) throw binlogReplaced();
     if (compareCoordinates(from, until) === 0) return;
     for await (const events of dumpBinlog(this.server, from)) {
       for (const event of events) {

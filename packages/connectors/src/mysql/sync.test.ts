@@ -1,0 +1,156 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type DatabaseServer, eventually, startMariadb, startPostgres } from "@rowtide/testkit";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { DESTINATION_TYPES, newDestination } from "../../../../tests/destinations.ts";
+import { APPEND, connect, intercepted, MIRROR, pick, sorted } from "../../../../tests/pipeline.ts";
+import { createReader, isMariadb, Trial } from "./trial.ts";
+
+const T = "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1)";
+let server: DatabaseServer;
+let postgres: DatabaseServer;
+let mariadb: boolean;
+
+beforeAll(async () => {
+  [server, postgres] = await Promise.all([startMariadb(), startPostgres()]);
+  mariadb = await isMariadb(server);
+  await createReader(server);
+});
+afterAll(() => Promise.all([server.stop(), postgres.stop()]));
+
+const ROUTES = {
+  mirror: ["postgres", MIRROR, {}],
+  "soft delete": ["duckdb", MIRROR, { cdc_deletion_mode: "Soft delete" }],
+  append: ["local-json", APPEND, {}],
+} as const;
+
+/** A connection, as the documented user, that has made its first copy. */
+async function synced(route: keyof typeof ROUTES, setup = T, streams: object[] = [{ name: "t" }]) {
+  const [type, syncMode, settings] = ROUTES[route];
+  const database = await server.createDatabase();
+  await database.query(setup);
+  const place = await newDestination(type, postgres, settings);
+  const chosen = streams.map((stream) => ({ ...stream, syncMode }));
+  const connection = await connect(new Trial(database).source, place, chosen);
+  await connection.sync();
+  const after = async (sql: string) => {
+    await database.query(sql);
+    connection.logs.length = 0;
+    return connection.sync();
+  };
+  const expectEqual = async (name = "t") => {
+    const rows = await database.query(`SELECT * FROM ${name}`);
+    const fields = Object.keys(rows[0]!);
+    const landed = (await place.rows(name)).filter((row) => row._ab_cdc_deleted_at === null);
+    expect(sorted(landed, ...fields)).toEqual(sorted(rows, ...fields));
+  };
+  const copiedAgain = () => connection.logs.flatMap((line) => /\.(\w+) is copied again/.exec(line)?.[1] ?? []);
+  return { database, place, connection, after, expectEqual, copiedAgain };
+}
+
+test.each(DESTINATION_TYPES)("values land in %s the same by copy and by log", async (type) => {
+  const wide = "-12345678901234567890123456789012345.123456789012345678901234567891";
+  const database = await server.createDatabase();
+  await database.query(`CREATE TABLE t (id int, d decimal(65, 30), u bigint unsigned, f float, flag bit(1),
+    bits bit(9), s varchar(5) CHARSET sjis, j json, span time(6), y year, p point)`);
+  const insert = (id: number) =>
+    database.query(`INSERT INTO t VALUES (${id}, ${wide}, ~0, 0.1, 1, 257, '漢', '{"a": [1]}', '-838:59:58.000001',
+      2155, POINT(1, 2))`);
+  await insert(1);
+  const place = await newDestination(type, postgres);
+  const connection = await connect(new Trial(database).source, place);
+  await connection.sync();
+  await insert(2);
+  await insert(2);
+  await database.query("DELETE FROM t WHERE id = 2 LIMIT 1");
+  await connection.sync();
+
+  const rows = await place.rows("t");
+  expect(rows).toHaveLength(place.query ? 2 : 4);
+  const [copied, logged] = pick(rows, "s", "flag", "j", "span", "y", "bits", "p");
+  expect(logged).toEqual(copied);
+  expect(copied.slice(0, 5)).toEqual(["漢", true, { a: [1] }, "-838:59:58.000001", 2155]);
+  const printed = place.query
+    ? pick(await place.query(`SELECT concat('"d":', d, ',"u":', u, ',"f":', f, ',') AS text FROM t`), "text").flat()
+    : place.lines("t");
+  for (const text of printed) expect(text).toContain(`"d":${wide},"u":18446744073709551615,"f":0.1,`);
+});
+
+describe.each(["mirror", "soft delete"] as const)("a %s", (route) => {
+  test("equals its table after each kind of DDL, and is copied again only once for it", async () => {
+    const { after, expectEqual, copiedAgain } = await synced(route);
+    for (const sql of [
+      "INSERT INTO t VALUES (2, 2); ALTER TABLE t ADD a int NOT NULL DEFAULT 7 FIRST; UPDATE t SET v = v + 1",
+      "ALTER TABLE t RENAME COLUMN v TO w; INSERT INTO t VALUES (3, 3, 3); ALTER TABLE t DROP a",
+      "CREATE TABLE n LIKE t; INSERT INTO n SELECT id, 9 FROM t LIMIT 2; RENAME TABLE t TO o, n TO t; DROP TABLE o",
+      "DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, w int); INSERT INTO t VALUES (5, 5)",
+    ]) {
+      await after(sql);
+      expect(copiedAgain()).toEqual(["t"]);
+      await expectEqual();
+      await after("UPDATE t SET id = id + 10");
+      expect(copiedAgain()).toEqual([]);
+      await expectEqual();
+    }
+    await after("DROP TABLE t");
+    await after("CREATE TABLE t (id int PRIMARY KEY, z text); INSERT INTO t VALUES (6, 'six')");
+    await after("TRUNCATE t; INSERT INTO t VALUES (7, 'seven')");
+    await expectEqual();
+  });
+
+  test("tells keys apart by their bytes, and needs none", async () => {
+    const { after, expectEqual } = await synced(
+      route,
+      `CREATE TABLE t (id varchar(5) PRIMARY KEY, v int); CREATE TABLE u (id varchar(5) UNIQUE, v int);
+       INSERT INTO t VALUES ('a', 1), ('b', 2); INSERT INTO u VALUES ('a', 1), (NULL, 2), (NULL, 2)`,
+      [{ name: "t" }, { name: "u" }],
+    );
+    await after(`UPDATE t SET id = 'A' WHERE id = 'a'; REPLACE INTO t VALUES ('B', 3); REPLACE INTO u VALUES ('A', 4);
+      UPDATE u SET v = 5 WHERE id IS NULL LIMIT 1`);
+    await expectEqual("t");
+    await expectEqual("u");
+  });
+});
+
+test("DDL that commits while a sync runs is followed by the next one", async () => {
+  const { database, connection, after, expectEqual } = await synced("mirror");
+  const { destination } = connection;
+  connection.destination = intercepted(destination, (name, call) =>
+    name === "merge"
+      ? database.query("ALTER TABLE t ADD a int DEFAULT 7 FIRST; UPDATE t SET v = 3").then(call)
+      : call(),
+  );
+  await after("INSERT INTO t VALUES (2, 2)");
+  connection.destination = destination;
+  await connection.sync();
+  await expectEqual();
+});
+
+test("an append stream keeps to its selected fields as columns come and go over several syncs", async () => {
+  const { after, place } = await synced("append", T, [{ name: "t", selectedFields: ["id", "v"] }]);
+  await after("ALTER TABLE t ADD secret int FIRST; INSERT INTO t VALUES (9, 2, 2)");
+  await after("INSERT INTO t VALUES (9, 3, 3); ALTER TABLE t MODIFY secret int AFTER id");
+  await after("INSERT INTO t VALUES (4, 9, 4); CREATE TABLE n LIKE t; RENAME TABLE t TO o, n TO t");
+  await after("INSERT INTO t VALUES (5, 9, 5); ALTER TABLE t DROP secret; INSERT INTO t VALUES (6, 6)");
+  expect(pick(await place.rows("t"), "id", "v", "secret")).toEqual([1, 2, 3, 4, 5, 6].map((n) => [n, n, undefined]));
+});
+
+test.each([
+  ["a changed byte", (file: Buffer) => file.fill(7, file.indexOf("marker"), file.indexOf("marker") + 1)],
+  ["a file cut short", (file: Buffer) => file.subarray(0, file.indexOf("marker"))],
+])("after %s in the binlog a mirror mends itself, and a refresh mends an append stream", async (_, damage) => {
+  const setup = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')";
+  const [mirror, append] = [await synced("mirror", setup), await synced("append", setup)];
+  const [{ folder }] = await server.query("FLUSH BINARY LOGS; SELECT @@datadir AS folder");
+  const path = join(folder, (await server.query("SHOW BINARY LOGS")).at(-1)!.Log_name);
+  for (const { database } of [mirror, append]) await database.query("INSERT INTO t VALUES (2, concat('mark', 'er'))");
+  await server.query("FLUSH BINARY LOGS");
+  writeFileSync(path, damage(readFileSync(path)));
+
+  await mirror.connection.sync();
+  await mirror.expectEqual();
+  await expect(append.connection.sync()).rejects.toMatchObject({ code: "LOG_GAP" });
+  await append.connection.sync({ type: "refresh" });
+  await append.after("INSERT INTO t VALUES (3, 'c')");
+  expect(pick(await append.place.rows("t"), "id").flat()).toEqual([1, 1, 2, 3]);
+});
