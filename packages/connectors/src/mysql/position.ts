@@ -59,7 +59,10 @@ export class Positions {
   }
 
   async at({ file, offset }: Coordinates): Promise<BinlogPosition> {
-    return { version: 1, ...this.identity, file, offset, stamp: await this.stampOf(file) };
+    const stamp = await this.stampOf(file);
+    // A stamp has whole seconds. Once its second is over, no reset can begin a file with the same one.
+    await this.server.control.query("DO SLEEP(LEAST(1.1, GREATEST(0, ? - UNIX_TIMESTAMP(NOW(6)))))", [stamp + 1.02]);
+    return { version: 1, ...this.identity, file, offset, stamp };
   }
 
   async continuity(from: BinlogPosition): Promise<LogContinuity> {

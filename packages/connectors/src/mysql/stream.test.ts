@@ -347,7 +347,6 @@ test("a purged or reset binlog, and another server, are told from one that conti
   const reset = () => eventually(() => run(mariadb ? "RESET MASTER" : "RESET BINARY LOGS AND GTIDS"));
   await reset();
   await trial.copy();
-  await eventually(() => Date.now() / 1000 > Number(trial.position!.stamp) + 1.1);
   await reset();
   await run("INSERT INTO t VALUES (1, 1)");
   expect(await continuity()).toMatchObject({ state: "lost", reason: expect.stringContaining("reset") });

@@ -154,3 +154,16 @@ test.each([
   await append.after("INSERT INTO t VALUES (3, 'c')");
   expect(pick(await append.place.rows("t"), "id").flat()).toEqual([1, 1, 2, 3]);
 });
+
+test("a binlog that is reset right after a sync is not taken for the same one", async () => {
+  const { database, connection, after, expectEqual } = await synced("mirror");
+  const reset = () => eventually(() => server.query(mariadb ? "RESET MASTER" : "RESET BINARY LOGS AND GTIDS"));
+  await eventually(() => Date.now() % 1000 < 100);
+  await reset();
+  await database.query("INSERT INTO t VALUES (2, 2)");
+  await connection.sync();
+  await reset();
+  // The new file reaches the stored offset with one transaction of the same size.
+  await after("INSERT INTO t VALUES (3, 3)");
+  await expectEqual();
+});
