@@ -96,7 +96,9 @@ export class FollowedTables {
   }
 
   async followDdl(ddl: Ddl, end: Coordinates): Promise<void> {
-    const keepsPlaces = ddl.edits?.every((edit) => edit.action === "add" && edit.place === "last");
+    const keepsPlaces = ddl.edits?.every(
+      (edit) => edit.action === "modify" || (edit.action === "add" && edit.place === "last"),
+    );
     for (const { child, source } of keepsPlaces || ddl.onlyIfMissing ? [] : this.dependents()) {
       if (!concerns(this.server, ddl, source)) continue;
       this.unlogged(child, `${displayName(source)}, whose changes cascade to it, was altered`);

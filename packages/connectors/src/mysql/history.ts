@@ -51,8 +51,10 @@ export class LayoutHistory {
     const trusted = present && !present.captureObstacle ? present : null;
     if (later.length === 0) return trusted;
     if (!edits || fingerprintOf(previous).outdated) return null;
-    const presentDefinition = (name: string): Definition | undefined => {
-      const touched = later.some((ddl) => ddl.edits?.some((edit) => sameName(edit.name, name)) ?? true);
+    const presentDefinition = (name: string, spelling: string): Definition | undefined => {
+      const retypes = (edit: ColumnEdit): boolean =>
+        "name" in edit && sameName(edit.name, name) && !(edit.action === "modify" && edit.spelling === spelling);
+      const touched = later.some((ddl) => ddl.edits?.some(retypes) ?? true);
       return touched || !trusted ? undefined : definitionsOf(trusted).find(({ column }) => sameName(column.name, name));
     };
     return applyEdits(previous, edits, presentDefinition);
@@ -92,7 +94,7 @@ export class LayoutHistory {
 function applyEdits(
   table: Table,
   edits: readonly ColumnEdit[],
-  definitionOf: (name: string) => Definition | undefined,
+  definitionOf: (name: string, spelling: string) => Definition | undefined,
 ): Table | null {
   const definitions = definitionsOf(table);
   const placeOf = (name: string): number => definitions.findIndex(({ column }) => sameName(column.name, name));
@@ -101,8 +103,13 @@ function applyEdits(
     if (table.key.some((column) => sameName(column, name))) return null;
     if (placeOf(name) >= 0) definitions.splice(placeOf(name), 1);
   }
-  for (const { name, place } of edits.filter((edit) => edit.action === "add")) {
-    const definition = definitionOf(name);
+  for (const { name, spelling } of edits.filter((edit) => edit.action === "modify")) {
+    const definition = definitionOf(name, spelling);
+    if (!definition || placeOf(name) < 0) return null;
+    definitions[placeOf(name)] = definition;
+  }
+  for (const { name, spelling, place } of edits.filter((edit) => edit.action === "add")) {
+    const definition = definitionOf(name, spelling);
     if (!definition || placeOf(name) >= 0 || (typeof place === "object" && placeOf(place.after) < 0)) return null;
     const at = place === "first" ? 0 : place === "last" ? definitions.length : placeOf(place.after) + 1;
     definitions.splice(at, 0, definition);

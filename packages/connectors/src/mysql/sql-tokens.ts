@@ -78,6 +78,11 @@ export class TokenReader {
     return false;
   }
 
+  /** Whether any of these keywords is still to come. */
+  has(...keywords: readonly string[]): boolean {
+    return keywords.some((keyword) => new TokenReader(this.rest()).seek(keyword));
+  }
+
   next(): string {
     return this.tokens[this.at++]?.text ?? "";
   }

@@ -7,9 +7,10 @@ function meaning(sql: string) {
   if (statement.kind === "truncate") return `truncate ${statement.table.namespace}.${statement.table.name}`;
   if (statement.kind !== "ddl") return statement.kind;
   const names = statement.tables.map(({ namespace, name }) => `${namespace}.${name}`);
-  return [statement.database ?? names, ...(statement.edits ?? []).map((edit) => `${edit.action} ${edit.name}`)].join(
-    " ",
-  );
+  return [
+    statement.database ?? names,
+    ...(statement.edits ?? []).map((edit) => `${edit.action} ${edit.name ?? "key"}`),
+  ].join(" ");
 }
 
 test.each([
@@ -21,7 +22,13 @@ test.each([
   ["ALTER TABLE t ADD INDEX (a), RENAME AS u", "d.t,d.u"],
   ["ALTER IGNORE TABLE t ADD UNIQUE (a)", "d.t"],
   ["ALTER TABLE t ADD CONSTRAINT c CHECK (a IN (1, 2)), ENGINE = InnoDB, RENAME INDEX i TO j", "harmless"],
-  ["ALTER TABLE t ADD CONSTRAINT c FOREIGN KEY (a) REFERENCES u (a)", "d.t"],
+  ["ALTER TABLE t ADD CONSTRAINT c FOREIGN KEY (a) REFERENCES u (a), DROP FOREIGN KEY k", "harmless"],
+  ["ALTER TABLE t ADD FOREIGN KEY (a) REFERENCES u (a) ON DELETE SET NULL", "d.t cascade key"],
+  ["ALTER TABLE t ADD (a int, FOREIGN KEY (a) REFERENCES u (a))", "d.t"],
+  ["ALTER TABLE t MODIFY COLUMN a text, CHANGE b b int", "d.t modify a modify b"],
+  ["ALTER TABLE t CHANGE a b int", "d.t"],
+  ["ALTER TABLE t MODIFY a int PRIMARY KEY", "d.t"],
+  ["ALTER TABLE t ENGINE = InnoDB DEFAULT CHARSET = latin1", "d.t"],
   ["ALTER TABLE t ADD `index` int COMMENT 'a, drop b', DROP COLUMN c", "d.t add index drop c"],
   ["ALTER TABLE t ADD a int KEY", "d.t"],
   ["ALTER TABLE t CONVERT TO CHARACTER SET latin1", "d.t"],

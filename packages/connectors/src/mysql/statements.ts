@@ -1,17 +1,23 @@
 import type { TableName } from "@rowtide/core";
 import { type Token, TokenReader } from "./sql-tokens.ts";
 
+type Place = "first" | "last" | { readonly after: string };
+
+/** Two edits with the same `spelling` give a column the same type. */
 export type ColumnEdit =
-  /** `place` is the start, the end, or after a column. */
-  | { readonly action: "add"; readonly name: string; readonly place: "first" | "last" | { readonly after: string } }
-  | { readonly action: "drop"; readonly name: string };
+  | { readonly action: "add"; readonly name: string; readonly spelling: string; readonly place: Place }
+  /** The column keeps its name and place. */
+  | { readonly action: "modify"; readonly name: string; readonly spelling: string }
+  | { readonly action: "drop"; readonly name: string }
+  /** A new foreign key that acts on the table's rows. */
+  | { readonly action: "cascade" };
 
 export interface Ddl {
   readonly kind: "ddl";
   readonly tables: readonly TableName[];
   /** Set when the statement concerns every table of a database. */
   readonly database?: string;
-  /** Set when all it does to its one table is to add and drop plain columns. */
+  /** Set when all it does to its one table is in these. */
   readonly edits?: readonly ColumnEdit[];
   /** It does nothing to a table that exists. */
   readonly onlyIfMissing?: boolean;
@@ -35,6 +41,8 @@ const HARMLESS_OPTIONS = [
   ...["ALGORITHM", "LOCK", "COMMENT", "AUTO_INCREMENT", "FORCE", "ROW_FORMAT", "KEY_BLOCK_SIZE", "ENABLE", "DISABLE"],
   ...["ANALYZE", "OPTIMIZE", "REBUILD", "STATS_PERSISTENT", "STATS_AUTO_RECALC", "STATS_SAMPLE_PAGES"],
 ];
+/** Parts of a column's definition that do not bear on how it is stored, each with the one token after it. */
+const ATTRIBUTES = ["NOT", "DEFAULT", "COMMENT", "AFTER"];
 
 export function classify(tokens: readonly Token[], database: string): Statement {
   const reader = new TokenReader(tokens);
@@ -134,23 +142,27 @@ function otherTable(clause: TokenReader, database: string): TableName | null {
   return clause.tableName(database);
 }
 
-/** Empty for a harmless clause, and null for one that is more than plain columns added or dropped. */
+/** Empty for a harmless clause, and null for one that no edit describes. */
 function clauseEdits(clause: TokenReader): ColumnEdit[] | null {
-  if (clause.done || clause.acceptAny(...HARMLESS_OPTIONS)) return [];
+  // Options need no comma between them, and a new default character set changes what a spelling means.
+  const setsCharset = clause.has("CHARSET", "CHARACTER", "CHAR", "COLLATE");
+  if (clause.done || clause.acceptAny(...HARMLESS_OPTIONS)) return setsCharset ? null : [];
   if (clause.accept("ADD")) return additions(clause);
+  if (["MODIFY", "CHANGE"].includes(clause.peek())) return modification(clause);
+  if (clause.accept("DROP", "FOREIGN", "KEY")) return [];
   if (clause.accept("DROP")) {
     if (clause.acceptAny("INDEX", "KEY", "CHECK")) {
       clause.accept("IF", "EXISTS");
       return clause.next().toUpperCase() === "PRIMARY" ? null : [];
     }
-    if (clause.acceptAny("PRIMARY", "FOREIGN", "CONSTRAINT", "PARTITION", "SYSTEM", "PERIOD")) return null;
+    if (clause.acceptAny("PRIMARY", "CONSTRAINT", "PARTITION", "SYSTEM", "PERIOD")) return null;
     clause.accept("COLUMN");
     clause.accept("IF", "EXISTS");
     return [{ action: "drop", name: clause.next() }];
   }
   if (clause.accept("ENGINE")) {
     clause.accept("=");
-    return clause.next().toUpperCase() === "INNODB" ? [] : null;
+    return clause.next().toUpperCase() === "INNODB" && !setsCharset ? [] : null;
   }
   if (clause.accept("RENAME")) return clause.acceptAny("INDEX", "KEY") ? [] : null;
   // ALTER COLUMN sets a default or visibility, and ALTER INDEX or CHECK switches one on or off.
@@ -158,19 +170,42 @@ function clauseEdits(clause: TokenReader): ColumnEdit[] | null {
 }
 
 function additions(clause: TokenReader): ColumnEdit[] | null {
-  const has = (keyword: string): boolean => new TokenReader(clause.rest()).seek(keyword);
-  if (has("PRIMARY") || has("REFERENCES") || has("VERSIONING")) return null;
+  if (clause.has("FOREIGN") && clause.peek() !== "(" && clause.peek() !== "COLUMN") {
+    return clause.has("CASCADE", "SET") ? [{ action: "cascade" }] : [];
+  }
+  if (clause.has("PRIMARY", "REFERENCES", "VERSIONING")) return null;
   if (clause.acceptAny("CONSTRAINT", "PARTITION", ...INDEX_WORDS.filter((word) => word !== "VECTOR"))) return [];
   if (clause.accept("VECTOR", "INDEX") || clause.accept("VECTOR", "KEY")) return [];
   // A lone KEY makes the column the primary key, and with IF NOT EXISTS it is not known whether anything is added.
-  if (has("KEY") || has("EXISTS") || clause.accept("PERIOD", "FOR")) return null;
+  if (clause.has("KEY", "EXISTS") || clause.accept("PERIOD", "FOR")) return null;
   clause.accept("COLUMN");
   const definitions = clause.accept("(") ? clause.list() : [clause];
   if (definitions.some((definition) => ["CONSTRAINT", ...INDEX_WORDS].includes(definition.peek()))) return null;
   return definitions.map((definition) => {
     const name = definition.next();
     const ending = new TokenReader(definition.rest().slice(-2));
-    if (ending.accept("AFTER")) return { action: "add", name, place: { after: ending.next() } };
-    return { action: "add", name, place: ending.seek("FIRST") ? "first" : "last" };
+    const place = ending.accept("AFTER") ? { after: ending.next() } : ending.seek("FIRST") ? "first" : "last";
+    return { action: "add", name, place, spelling: spellingOf(definition) };
   });
+}
+
+function modification(clause: TokenReader): ColumnEdit[] | null {
+  const namesTwice = clause.next().toUpperCase() === "CHANGE";
+  if (clause.has("KEY", "REFERENCES", "VERSIONING", "EXISTS", "FIRST", "AFTER")) return null;
+  clause.accept("COLUMN");
+  const name = clause.next();
+  return namesTwice && clause.next() !== name ? null : [{ action: "modify", name, spelling: spellingOf(clause) }];
+}
+
+function spellingOf(definition: TokenReader): string {
+  const parts: string[] = [];
+  while (!definition.done) {
+    if (definition.acceptAny(...ATTRIBUTES)) definition.next();
+    else if (!definition.acceptAny("NULL", "FIRST")) {
+      const keyword = definition.peek();
+      const text = definition.next();
+      parts.push(keyword || text);
+    }
+  }
+  return JSON.stringify(parts);
 }

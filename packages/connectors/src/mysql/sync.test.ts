@@ -135,6 +135,37 @@ test("an append stream keeps to its selected fields as columns come and go over 
   expect(pick(await place.rows("t"), "id", "v", "secret")).toEqual([1, 2, 3, 4, 5, 6].map((n) => [n, n, undefined]));
 });
 
+test("an append stream follows a migration that adds a column, fills it and then constrains it", async () => {
+  const { after, place } = await synced("append", `${T}; CREATE TABLE kinds (name varchar(9) PRIMARY KEY)`);
+  await after(`INSERT INTO kinds VALUES ('é'); ALTER TABLE t ADD kind varchar(9) NULL AFTER id; UPDATE t SET kind = 'é';
+    ALTER TABLE t MODIFY kind VARCHAR(9) NOT NULL DEFAULT ''; UPDATE t SET v = -2;
+    ALTER TABLE t ADD FOREIGN KEY (kind) REFERENCES kinds (name) ON DELETE CASCADE; UPDATE t SET v = 3;
+    ALTER TABLE t CHANGE v v bigint; UPDATE t SET v = 5000000000; ALTER TABLE t ADD z int`);
+  expect(pick(await place.rows("t"), "kind", "v").slice(1)).toEqual([1, -2, 3, 5e9].map((v) => ["é", v]));
+
+  const retyped = after(
+    "ALTER TABLE t ADD n int; UPDATE t SET n = -1; DELETE FROM t; ALTER TABLE t MODIFY n int unsigned",
+  );
+  await expect(retyped).rejects.toMatchObject({ code: "LOG_GAP" });
+});
+
+test("a mirror is copied again for a cascade, but not for DDL that cannot reach its rows", async () => {
+  const { after, expectEqual, copiedAgain } = await synced(
+    "mirror",
+    `CREATE TABLE p (id int PRIMARY KEY, name varchar(5)); INSERT INTO p VALUES (1, 'a'), (2, 'b');
+     CREATE TABLE t (id int PRIMARY KEY, p int, q int, FOREIGN KEY (p) REFERENCES p (id) ON DELETE SET NULL);
+     INSERT INTO t VALUES (1, 1, 2), (2, 2, 2)`,
+  );
+  await after(`ALTER TABLE p MODIFY name varchar(50); ALTER TABLE t ADD CONSTRAINT k FOREIGN KEY (q) REFERENCES p (id);
+    ALTER TABLE t DROP FOREIGN KEY k`);
+  expect(copiedAgain()).toEqual([]);
+  await after("DELETE FROM p WHERE id = 1");
+  await expectEqual();
+  await after(`ALTER TABLE t ADD CONSTRAINT k FOREIGN KEY (q) REFERENCES p (id) ON UPDATE CASCADE;
+    UPDATE t SET p = NULL; UPDATE p SET id = 3; ALTER TABLE t DROP FOREIGN KEY k`);
+  await expectEqual();
+});
+
 test.each([
   ["a changed byte", (file: Buffer) => file.fill(7, file.indexOf("marker"), file.indexOf("marker") + 1)],
   ["a file cut short", (file: Buffer) => file.subarray(0, file.indexOf("marker"))],
