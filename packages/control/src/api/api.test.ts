@@ -213,6 +213,14 @@ describe("connections", () => {
     expect((await ok("PATCH", path, { schedule: { scheduleType: "manual" } })).nextRunAt).toBeNull();
   });
 
+  test("one that is sent back with its streams unchanged can be paused while its source is down", async () => {
+    const { sourceId, connectionId } = await addCars();
+    await ok("PATCH", `/sources/${sourceId}`, { configuration: { port: await freePort() } });
+    const path = `/connections/${connectionId}`;
+    const paused = { ...(await ok("GET", path)), status: "inactive" };
+    expect(await ok("PATCH", path, paused)).toEqual(paused);
+  });
+
   test("the check covers both ends and the chosen streams", async () => {
     const saved = await ok("POST", `/connections/${connectionId}/check`);
     expect(saved.status).toBe("succeeded");

@@ -7,7 +7,7 @@ import { asJson, type ConnectionRow, type EndpointRow, lockRow, type Transaction
 import { readerOf } from "./cleanups.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
 import { findEndpoint } from "./endpoints.ts";
-import { chooseStreams, type StoredStream, streamsOf } from "./streams.ts";
+import { chooseStreams, describeStream, type StoredStream, streamsOf } from "./streams.ts";
 
 export type LoadedConnection = ConnectionRow & { readonly source: EndpointRow; readonly destination: EndpointRow };
 
@@ -118,7 +118,10 @@ export async function editConnection(services: Services, id: string, request: Co
   // Here an empty list leaves the streams alone: an edit must not start to sync every table by accident.
   const requested = request.configurations?.streams ?? [];
   const { source, destination } = connection;
-  const streams = requested.length > 0 ? await chooseStreams(services, source, destination, requested) : undefined;
+  // A connection that is read and sent back, as to pause it, must not depend on its source being up.
+  const unchanged = JSON.stringify(requested) === JSON.stringify(streamsOf(connection).map(describeStream));
+  const streams =
+    requested.length === 0 || unchanged ? undefined : await chooseStreams(services, source, destination, requested);
   await services.store.$transaction(async (tx) => {
     await lockRow(tx, "connection", id);
     const options = applyOptions(await findConnection(tx, id), request);
