@@ -30,7 +30,7 @@ function JobRow({ job, isShown, onShow }: { job: Job; isShown: boolean; onShow()
         className="row-link flex w-full items-center gap-3 py-2 text-left aria-pressed:bg-sunken/60"
         onClick={onShow}
       >
-        <span className="min-w-0 flex-1 *:block">
+        <span className="min-w-0 flex-1 *:block *:truncate">
           <span className="font-medium">
             {JOB_TYPES[job.jobType]} <span className="font-normal text-muted">#{job.jobId}</span>
           </span>{" "}
