@@ -14,19 +14,25 @@ import { typeName } from "./dialect.ts";
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
+const LINE_FEED = 0x0a;
+const CARRIAGE_RETURN = 0x0d;
 const IN_QUOTES = new Escapes({ '"': '""' });
 const MIN_BUFFER_BYTES = 4 * 1024 * 1024;
 
-export interface CsvRows {
-  readonly bytes: Buffer;
-  readonly longestLine: number;
+/** What DuckDB has to know of a file to read it. */
+export interface CsvShape {
+  longestLine: number;
+  /** Whether a value holds a line end. */
+  multiline: boolean;
 }
 
-/** The rows as CSV, each followed by its `_airbyte_meta`. An empty field is NULL and `""` is the empty text. */
-export function encodeCsv(batch: Batch): CsvRows {
+/**
+ * The rows as CSV, each followed by its `_airbyte_meta`, to be added to a file whose `shape` is brought up to date.
+ * An empty field is NULL and `""` is the empty text.
+ */
+export function encodeCsv(batch: Batch, shape: CsvShape): Buffer {
   const encoders = batch.columns.map(({ type }) => csvEncoder(type));
   const out = new ByteWriter(batch.data.length + batch.rowCount * (batch.width * 3 + 64));
-  let longestLine = 0;
   for (let row = 0; row < batch.rowCount; row++) {
     const lineStart = out.length;
     for (let column = 0; column < batch.width; column++) {
@@ -36,22 +42,26 @@ export function encodeCsv(batch: Batch): CsvRows {
     }
     const meta = metaOf(batch, row);
     if (meta) writeText(out, meta);
-    out.byte(0x0a);
-    longestLine = Math.max(longestLine, out.length - lineStart);
+    out.byte(LINE_FEED);
+    shape.longestLine = Math.max(shape.longestLine, out.length - lineStart);
+    shape.multiline ||= out.buffer.indexOf(LINE_FEED, lineStart) < out.length - 1;
   }
-  return { bytes: out.view(), longestLine };
+  shape.multiline ||= out.view().includes(CARRIAGE_RETURN);
+  return out.view();
 }
 
 /** A query for the typed rows of such a file, with `_airbyte_extracted_at` before `_airbyte_meta`. */
-export function readCsv(path: string, columns: readonly Column[], longestLine: number, extractedAt: string): string {
+export function readCsv(path: string, columns: readonly Column[], shape: CsvShape, extractedAt: string): string {
+  const { longestLine, multiline } = shape;
   const fields = columns.map(({ type }, index) => `c${index}: '${isReadAsText(type) ? "VARCHAR" : typeName(type)}'`);
   const values = columns.map(({ type }, index) => (isReadAsText(type) ? convert(`c${index}`, type) : `c${index}`));
   const bufferBytes = Math.max(MIN_BUFFER_BYTES, 2 * longestLine);
   // The path is a pattern to DuckDB, in which brackets make a wildcard plain.
   const pattern = path.replace(/[[*?]/g, "[$&]");
+  // Parallel readers guess where rows start, and can take a line within a value for one.
   return `SELECT ${values.join(", ")}, ${quoteText(extractedAt)}::TIMESTAMPTZ, meta
     FROM read_csv(${quoteText(pattern)}, auto_detect = false, header = false, hive_partitioning = false,
-      delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
+      delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, parallel = ${!multiline},
       max_line_size = ${longestLine + 1}, buffer_size = ${bufferBytes}, columns = {${fields.join(", ")}, meta: 'VARCHAR'})`;
 }
 

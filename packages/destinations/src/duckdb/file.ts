@@ -126,7 +126,8 @@ export class DuckdbFile {
 
   private explain({ exception_type: type, exception_message: message }: Report): RowtideError {
     const passing = type === "IO" || type === "FATAL" || type === "TransactionContext";
-    return new RowtideError("DUCKDB_ERROR", `DuckDB, writing ${this.path}: ${message}`, {
+    // Further lines quote rows, which do not belong in logs.
+    return new RowtideError("DUCKDB_ERROR", `DuckDB, writing ${this.path}: ${message.split("\n")[0]}`, {
       hint: passing
         ? "Check that the disk has room."
         : "If the table was altered or indexed by hand, undo that, or drop the table to have it copied again.",

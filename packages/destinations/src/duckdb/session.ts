@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import type { Column } from "@rowtide/core";
 import type { Load, SqlSession } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
-import { encodeCsv, readCsv } from "./csv.ts";
+import { type CsvShape, encodeCsv, readCsv } from "./csv.ts";
 import type { DuckdbFile } from "./file.ts";
 
 const COMMIT_INTERVAL_MS = 1000;
@@ -14,7 +14,7 @@ interface Spool {
   readonly table: string;
   readonly columns: readonly Column[];
   readonly extractedAt: string;
-  longestLine: number;
+  readonly shape: CsvShape;
 }
 
 /** Gathers a transaction on disk while the file is closed, and opens the file only to apply it. */
@@ -46,12 +46,11 @@ export class DuckdbSession implements SqlSession {
     let spool = this.steps.at(-1);
     // One long file is read in parallel, which many short ones are not.
     if (typeof spool !== "object" || spool.table !== table || spool.columns !== columns) {
-      spool = { path: join(this.folder, `${this.steps.length}.csv`), table, columns, extractedAt, longestLine: 0 };
+      const shape = { longestLine: 0, multiline: false };
+      spool = { path: join(this.folder, `${this.steps.length}.csv`), table, columns, extractedAt, shape };
       this.steps.push(spool);
     }
-    const { bytes, longestLine } = encodeCsv(batch);
-    spool.longestLine = Math.max(spool.longestLine, longestLine);
-    await appendFile(spool.path, bytes);
+    await appendFile(spool.path, encodeCsv(batch, spool.shape));
   }
 
   async commit(guard: string): Promise<boolean> {
@@ -81,6 +80,6 @@ export class DuckdbSession implements SqlSession {
   }
 }
 
-function insertFrom({ path, table, columns, longestLine, extractedAt }: Spool): string {
-  return `INSERT INTO ${table} (${columnList(columns)}) ${readCsv(path, columns, longestLine, extractedAt)}`;
+function insertFrom({ path, table, columns, shape, extractedAt }: Spool): string {
+  return `INSERT INTO ${table} (${columnList(columns)}) ${readCsv(path, columns, shape, extractedAt)}`;
 }
