@@ -1,7 +1,7 @@
 import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newDestination } from "./destinations.ts";
-import { connect, createSource } from "./pipeline.ts";
+import { connect, createDestination, createSource } from "./pipeline.ts";
 
 let postgres: DatabaseServer;
 beforeAll(async () => {
@@ -24,4 +24,18 @@ test("texts whose lines look like rows of CSV arrive whole in DuckDB", async () 
   await connection.sync();
   const whole = "SELECT count(*)::int AS rows, bool_and(length(v) = 7 * (3000 + id)) AS whole FROM t";
   expect(await place.query(whole)).toEqual([{ rows: 900, whole: true }]);
+});
+
+test("a schema with the name of one of DuckDB's catalogs gets another, and is refused as a setting", async () => {
+  const sql = ["temp", "Memory", "system"].map((name) => `CREATE SCHEMA "${name}"; CREATE TABLE "${name}".t (id int);`);
+  const { place, connection } = await setUp("duckdb", sql.join(""), [], { namespaceDefinition: "source" });
+  await connection.sync();
+  const made = await place.query("SELECT table_schema FROM information_schema.tables WHERE table_name = 't'");
+  expect(made.map((row) => row.table_schema.replace(/_\w{8}$/, "_*")).sort()).toEqual([
+    "Memory_*",
+    "system_*",
+    "temp_*",
+  ]);
+  const configuration = { ...place.configuration, schema: "Temp" };
+  expect(() => createDestination({ ...place, configuration })).toThrow(/DuckDB keeps this name/);
 });

@@ -97,6 +97,8 @@ export interface NamingRules {
   /** True when two tables, or two columns, cannot differ by letter case alone. */
   readonly tablesIgnoreCase: boolean;
   readonly columnsIgnoreCase: boolean;
+  /** Namespaces, in lower case, that the destination keeps for itself. */
+  readonly reservedNamespaces?: readonly string[];
   /** Column names that the destination keeps for itself. */
   readonly reservedColumns: readonly string[];
   /** Rewrites the characters that a table's name cannot hold. */

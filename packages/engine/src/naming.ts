@@ -54,11 +54,12 @@ function requestedName(stream: StreamSettings, connection: ConnectionSettings, r
     custom_format: (connection.namespaceFormat ?? "").split(/\$\{SOURCE_NAMESPACE\}/).join(stream.namespace),
   };
   const namespace = namespaces[connection.namespaceDefinition].trim();
+  const isReserved = (name: string): boolean => rules.reservedNamespaces?.includes(name.toLowerCase()) ?? false;
   return {
     namespace:
       rules.defaultNamespace === null
         ? ""
-        : freeName(namespace || rules.defaultNamespace, namespace, rules.maxTableBytes, () => false),
+        : freeName(namespace || rules.defaultNamespace, namespace, rules.maxTableBytes, isReserved),
     name: connection.prefix + (stream.destinationObjectName ?? stream.name),
   };
 }

@@ -18,12 +18,21 @@ import { duckdbDialect } from "./dialect.ts";
 import { DuckdbFile } from "./file.ts";
 import { DuckdbSession } from "./session.ts";
 
+/** DuckDB's own catalogs and schemas. It cannot tell a schema from a catalog of the same name. */
+const RESERVED_SCHEMAS = ["memory", "system", "temp", "information_schema", "pg_catalog"];
+
 const settings = z.object({
   destination_path: pathSetting("A file under Rowtide's local root. It is created if need be.", "/shop.duckdb").refine(
     (path) => segmentsOf(path).length > 0 && !/[/\\]$/.test(path),
     "Name a file, such as /shop.duckdb",
   ),
-  schema: lineSetting("Schema").default("main").meta({ title: "Schema", description: "Where the tables are created." }),
+  schema: lineSetting("Schema")
+    .refine(
+      (name) => !RESERVED_SCHEMAS.includes(name.toLowerCase()),
+      "DuckDB keeps this name for itself; choose another",
+    )
+    .default("main")
+    .meta({ title: "Schema", description: "Where the tables are created." }),
   cdc_deletion_mode: deletionSetting,
 });
 
@@ -42,6 +51,7 @@ export const duckdbDestination: DestinationConnector<z.infer<typeof settings>> =
         maxColumnBytes: 1024,
         tablesIgnoreCase: true,
         columnsIgnoreCase: true,
+        reservedNamespaces: RESERVED_SCHEMAS,
         reservedColumns: ["rowid"],
         legalTableName: (name) => name,
       },
