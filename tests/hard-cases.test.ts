@@ -1,7 +1,7 @@
 import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newDestination } from "./destinations.ts";
-import { connect, createDestination, createSource } from "./pipeline.ts";
+import { connect, createDestination, createSource, TOASTED } from "./pipeline.ts";
 
 let postgres: DatabaseServer;
 beforeAll(async () => {
@@ -38,4 +38,31 @@ test("a schema with the name of one of DuckDB's catalogs gets another, and is re
   ]);
   const configuration = { ...place.configuration, schema: "Temp" };
   expect(() => createDestination({ ...place, configuration })).toThrow(/DuckDB keeps this name/);
+});
+
+test("large values that are read late come in batches of bounded size", async () => {
+  const { db, place, connection } = await setUp(
+    "local-json",
+    `CREATE TABLE t (id int PRIMARY KEY, body text, n int); ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
+     INSERT INTO t SELECT id, id || repeat('x', 100000), 0 FROM generate_series(1, 400) id`,
+  );
+  await connection.sync();
+  await db.query("UPDATE t SET n = 1, id = CASE id % 3 WHEN 0 THEN -id ELSE id END");
+  const totals = [0];
+  await connection.sync({ onProgress: ({ bytes }) => totals.push(bytes) });
+  expect(Math.max(...totals.slice(1).map((total, index) => total - totals[index]))).toBeLessThan(12_000_000);
+  const updated = (await place.rows("t")).filter((row) => row.n === 1);
+  expect(updated.map((row) => row.body === Math.abs(row.id) + "x".repeat(100_000))).toEqual(Array(400).fill(true));
+});
+
+test("a column that is not selected is not read late", async () => {
+  const { db, place, connection } = await setUp(
+    "local-json",
+    `CREATE TABLE t (id int PRIMARY KEY, secret text, n int); INSERT INTO t VALUES (1, ${TOASTED}, 0)`,
+    [{ name: "t", selectedFields: ["id", "n"] }],
+  );
+  await connection.sync();
+  await db.query("UPDATE t SET n = 1");
+  await connection.sync();
+  expect((await place.rows("t"))[1]).toMatchObject({ n: 1, _airbyte_meta: null });
 });

@@ -43,6 +43,8 @@ export interface ChangeRequest {
   readonly until: Position;
   /** The tables whose changes are appended. With no earlier row to take an absent value from, they need all cells. */
   readonly appended: readonly TableName[];
+  /** The columns of a layout that reach the destination. Cells of the others may be absent. Default: all. */
+  syncedColumns?(table: Table): readonly Column[];
 }
 
 /** All tables as they were at one instant. */

@@ -285,7 +285,7 @@ export class Stream {
     return this.context.job.destination.deletion !== null;
   }
 
-  private syncedColumns(table: Table): readonly Column[] {
+  syncedColumns(table: Table): readonly Column[] {
     const { published, target } = this.state;
     const frozen = published && !this.context.job.connection.propagateColumns;
     const names = this.settings.selectedFields ?? (frozen ? [...target.columns, ...target.kept].map(sourceOf) : null);

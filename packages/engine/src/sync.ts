@@ -92,6 +92,7 @@ export class Sync {
       tables: live.map((stream) => stream.state.table!),
       present: live.flatMap((stream) => this.present.get(stream) ?? []),
       appended: live.filter((stream) => !stream.mirror).map((stream) => stream.settings),
+      syncedColumns: (table) => this.byTable.get(tableId(table))!.syncedColumns(table),
       from: checkpoint.position,
       until,
     });

@@ -13,7 +13,7 @@ import {
   RowtideError,
   type Table,
 } from "@rowtide/core";
-import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection } from "@rowtide/postgres";
+import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection, sqlState } from "@rowtide/postgres";
 import { fingerprintOf } from "./fingerprint.ts";
 
 const TAB = 0x09;
@@ -28,6 +28,11 @@ for (const [letter, raw] of ["b\b", "f\f", "n\n", "r\r", "t\t", "v\v"]) {
 /** The table for a FROM clause. Tables that inherit from it are streams of their own. */
 export function rowsOf(table: Table): string {
   return `${table.kind === "table" && !fingerprintOf(table).partitioned ? "ONLY " : ""}${quoteTable(table)}`;
+}
+
+/** Whether a statement failed because its schema, table or column is gone. */
+export function wasDropped(error: unknown): boolean {
+  return ["3F000", "42P01", "42703"].includes(sqlState(error) ?? "");
 }
 
 /** Reads a table within the snapshot that `reader` has open. */

@@ -1,38 +1,75 @@
-import { ABSENT_CELL, type Batch, Op, quoteName, type Table } from "@rowtide/core";
-import { type PostgresConnection, sqlState } from "@rowtide/postgres";
-import { rowsOf } from "./copy.ts";
+import { ABSENT_CELL, BATCH_BYTES, Batch, type Column, Op, quoteName, type Table } from "@rowtide/core";
+import type { PostgresConnection } from "@rowtide/postgres";
+import { rowsOf, wasDropped } from "./copy.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 
-/** Values that the log leaves out tend to be large, so few are fetched at a time. */
-const ROWS_PER_QUERY = 200;
-const [UNDEFINED_TABLE, UNDEFINED_COLUMN] = ["42P01", "42703"];
+/** Values that the log leaves out tend to be large, so queries start small and grow only while their answers do not. */
+const FIRST_ROWS_PER_QUERY = 4;
+const MOST_ROWS_PER_QUERY = 200;
 
 /**
- * Fills the cells that the log left out and that no destination row can supply, from the table as it is now, and
- * marks each. Those are generated columns, and for an appended stream also unchanged TOAST values.
+ * Fills the cells of `synced` columns that the log left out and that no destination row can supply, from the table as
+ * it is now, and marks each. Those are generated columns, and for an appended stream also unchanged TOAST values.
+ * The values can be far larger than the batch, so its rows are handed on in parts.
  */
-export async function readLate(
+export async function* readLate(
   server: PostgresConnection,
   table: Table,
   batch: Batch,
+  synced: readonly Column[],
   appended: boolean,
+): AsyncIterable<Batch> {
+  const names = new Set(synced.map(({ name }) => name));
+  const columns = fingerprintOf(table).columns.flatMap(({ name, generated }, column) =>
+    (generated || appended) && names.has(name) && rowsLacking(batch, column, 0).length > 0 ? column : [],
+  );
+  if (columns.length === 0) return yield batch;
+
+  let part = new Batch(batch.columns);
+  for (let row = 0, step = FIRST_ROWS_PER_QUERY; row < batch.rowCount; ) {
+    const { rowCount: first, size } = part;
+    const end = Math.min(row + step, batch.rowCount);
+    while (row < end || batch.ops[row - 1] === Op.Before) copyRow(part, batch, row++);
+    for (const column of columns) await fill(server, table, part, column, rowsLacking(part, column, first));
+    step = Math.min(Math.ceil((step * BATCH_BYTES) / (part.size - size)), 2 * step, MOST_ROWS_PER_QUERY);
+    if (part.size < BATCH_BYTES && row < batch.rowCount) continue;
+    yield part;
+    part = new Batch(batch.columns);
+  }
+}
+
+function rowsLacking(batch: Batch, column: number, first: number): number[] {
+  const rows: number[] = [];
+  for (let row = first; row < batch.rowCount; row++) {
+    const isNewImage = batch.ops[row] === Op.Insert || batch.ops[row] === Op.Update;
+    if (isNewImage && batch.start(row, column) === ABSENT_CELL) rows.push(row);
+  }
+  return rows;
+}
+
+function copyRow(into: Batch, from: Batch, row: number): void {
+  into.startRowFrom(from, row, from.ops[row] as Op);
+  for (let column = 0; column < from.width; column++) {
+    const start = from.start(row, column);
+    if (start < 0) into.addRange(start, start);
+    else into.addBytes(from.data.buffer, start, from.end(row, column));
+  }
+}
+
+async function fill(
+  server: PostgresConnection,
+  table: Table,
+  batch: Batch,
+  column: number,
+  rows: readonly number[],
 ): Promise<void> {
-  for (const [column, { name, generated }] of fingerprintOf(table).columns.entries()) {
-    if (!generated && !appended) continue;
-    const rows: number[] = [];
-    for (let row = 0; row < batch.rowCount; row++) {
-      const isNewImage = batch.ops[row] === Op.Insert || batch.ops[row] === Op.Update;
-      if (isNewImage && batch.start(row, column) === ABSENT_CELL) rows.push(row);
-    }
-    const reason = generated ? "GENERATED_COLUMN" : "UNCHANGED_TOAST_VALUE";
-    for (let first = 0; first < rows.length; first += ROWS_PER_QUERY) {
-      const some = rows.slice(first, first + ROWS_PER_QUERY);
-      const values = await fetchValues(server, table, name, batch, some);
-      for (const [index, row] of some.entries()) {
-        batch.setText(row, column, values.get(index) ?? null);
-        batch.noteChange(row, { field: name, change: values.has(index) ? "READ_LATE" : "UNAVAILABLE", reason });
-      }
-    }
+  if (rows.length === 0) return;
+  const { name, generated } = fingerprintOf(table).columns[column]!;
+  const reason = generated ? "GENERATED_COLUMN" : "UNCHANGED_TOAST_VALUE";
+  const values = await fetchValues(server, table, name, batch, rows);
+  for (const [index, row] of rows.entries()) {
+    batch.setText(row, column, values.get(index) ?? null);
+    batch.noteChange(row, { field: name, change: values.has(index) ? "READ_LATE" : "UNAVAILABLE", reason });
   }
 }
 
@@ -62,7 +99,7 @@ async function fetchValues(
     );
     return new Map(found.map(({ place, value }) => [place, value]));
   } catch (error) {
-    if (sqlState(error) === UNDEFINED_TABLE || sqlState(error) === UNDEFINED_COLUMN) return new Map();
+    if (wasDropped(error)) return new Map();
     throw error;
   }
 }

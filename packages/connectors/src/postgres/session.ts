@@ -158,9 +158,14 @@ export class PostgresSession implements SourceSession {
     try {
       reader.start();
       for await (const event of reader.feed) {
-        if (event.kind === "batch")
-          await readLate(this.server, event.table, event.batch, appended.has(tableId(event.table)));
-        yield event;
+        if (event.kind !== "batch") {
+          yield event;
+          continue;
+        }
+        const { table } = event;
+        const synced = request.syncedColumns?.(table) ?? table.columns;
+        const parts = readLate(this.server, table, event.batch, synced, appended.has(tableId(table)));
+        for await (const batch of parts) yield { ...event, batch };
       }
     } finally {
       reader.stop();
