@@ -66,3 +66,16 @@ test("a column that is not selected is not read late", async () => {
   await connection.sync();
   expect((await place.rows("t"))[1]).toMatchObject({ n: 1, _airbyte_meta: null });
 });
+
+test("old keys of a partitioned table are not taken for whole rows once its identity has become FULL", async () => {
+  const { db, place, connection } = await setUp(
+    "postgres",
+    `CREATE TABLE t (id int PRIMARY KEY, body text) PARTITION BY RANGE (id); CREATE TABLE rest PARTITION OF t DEFAULT;
+     INSERT INTO t VALUES (1, ${TOASTED})`,
+  );
+  await connection.sync();
+  await db.query("UPDATE t SET id = 2");
+  await db.query("ALTER TABLE rest REPLICA IDENTITY FULL");
+  await connection.sync();
+  expect(await place.query("SELECT id, length(body) FROM t")).toEqual([{ id: 2, length: 16000 }]);
+});

@@ -28,6 +28,8 @@ export class Relations {
   private readonly owners = new Map<number, string>();
   private readonly layouts = new Map<string, Table>();
   private readonly present = new Map<string, Table>();
+  /** The tables with a partition that, at either end of the read, logs only the key of an old row. */
+  private readonly partlyLogged: ReadonlySet<string>;
   private readonly relations = new Map<number, Relation>();
 
   constructor(request: ChangeRequest, feed: ChangeFeed) {
@@ -35,6 +37,7 @@ export class Relations {
     for (const table of request.tables) this.layouts.set(tableId(table), table);
     for (const table of request.present) this.present.set(tableId(table), table);
     const tables = [...request.tables, ...request.present];
+    this.partlyLogged = new Set(tables.filter((table) => !fingerprintOf(table).fullIdentity).map(tableId));
     for (const table of tables) for (const { oid } of fingerprintOf(table).leaves) this.owners.set(oid, tableId(table));
     for (const table of tables) this.owners.set(fingerprintOf(table).oid, tableId(table));
   }
@@ -93,7 +96,7 @@ export class Relations {
     return {
       table,
       columnOf: columns.map(({ name }) => positions.get(name)!),
-      oldRowsAreWhole: isRoot ? fingerprintOf(this.present.get(tableId(table)) ?? table).fullIdentity : null,
+      oldRowsAreWhole: isRoot ? !this.partlyLogged.has(tableId(table)) : null,
       isPartition: oid !== print.oid,
     };
   }
