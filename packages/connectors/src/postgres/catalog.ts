@@ -38,10 +38,11 @@ interface TableRow extends TableName {
   readonly columns: ColumnRow[] | null;
   readonly parts: PartRow[];
   readonly membership: string;
+  readonly isPartition: boolean;
 }
 
 const TABLES = `
-  SELECT c.oid, n.nspname AS namespace, c.relname AS name,
+  SELECT c.oid, n.nspname AS namespace, c.relname AS name, c.relispartition AS "isPartition",
     (SELECT json_agg(json_build_object('name', attname, 'number', attnum, 'type', ARRAY[atttypid::int8, atttypmod],
        'dimensions', attndims, 'changedBy', a.xmin, 'generated', attgenerated) ORDER BY attnum)
      FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns,
@@ -156,6 +157,10 @@ function findObstacle(
   if (leaves.some((leaf) => leaf.kind !== "r")) {
     const message = `${label} is a view or holds a foreign table, so the log has no changes for it.`;
     return { code: "PG_NOT_A_TABLE", message, hint: "Sync it with full refresh." };
+  }
+  if (table.isPartition) {
+    const message = `${label} has become a partition, and the log can give its changes under its parent's name.`;
+    return { code: "PG_IS_PARTITION", message, hint: "Sync its parent in its place, or sync it with full refresh." };
   }
   const unlogged = leaves.filter((leaf) => !leaf.logged);
   if (unlogged.length > 0) {
