@@ -91,3 +91,18 @@ test("a table that becomes a partition stops the sync, since its changes now go 
   await connection.choose([]);
   expect(await connection.sync()).toBe(1);
 });
+
+test("a PostgreSQL destination that publishes all its tables takes overwrites, clears and new keys", async () => {
+  const { db, place, connection } = await setUp(
+    "postgres",
+    `CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 2, 3); CREATE TABLE keyless AS SELECT 1 AS n`,
+  );
+  await place.query("CREATE PUBLICATION onward FOR ALL TABLES");
+  await connection.sync();
+  await db.query("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (a), DROP b");
+  await connection.sync();
+  expect(await place.query("SELECT id, a, b, n FROM t, keyless")).toEqual([{ id: 1, a: 2, b: 3, n: 1 }]);
+  expect(await place.query("SELECT relreplident FROM pg_class WHERE relname = 't'")).toEqual([{ relreplident: "d" }]);
+  await connection.sync({ type: "clear" });
+  expect(await place.rows("keyless")).toEqual([]);
+});

@@ -37,6 +37,14 @@ export function createTable(dialect: Dialect, table: string, columns: readonly C
   return `CREATE ${temporary ? "TEMPORARY " : ""}TABLE ${table} (${definitions.join(", ")})`;
 }
 
+/**
+ * Where a publication has all tables, PostgreSQL refuses to update or delete rows of one that has no replica identity.
+ * So a table without a key is identified by its whole rows.
+ */
+export function identifyRows(dialect: Dialect, table: string, identity: "FULL" | "DEFAULT"): string[] {
+  return dialect.declaresKeys ? [`ALTER TABLE ${table} REPLICA IDENTITY ${identity}`] : [];
+}
+
 /** The condition that the mirror's row `t` and the row `s` have the same key. */
 export function sameKey(target: Target): string {
   return target.key.map((name) => `t.${quoteName(name)} = s.${quoteName(name)}`).join(" AND ");
@@ -139,7 +147,10 @@ function keyShape(dialect: Dialect, target: Target): string {
 function addKey(dialect: Dialect, target: Target): string[] {
   if (!dialect.declaresKeys || target.key.length === 0) return [];
   const [name, columns] = [quoteName(internalName("key", target)), target.key.map(quoteName).join(", ")];
-  return [`ALTER TABLE ${quoteTable(target)} ADD CONSTRAINT ${name} PRIMARY KEY (${columns})`];
+  return [
+    `ALTER TABLE ${quoteTable(target)} ADD CONSTRAINT ${name} PRIMARY KEY (${columns})`,
+    ...identifyRows(dialect, quoteTable(target), "DEFAULT"),
+  ];
 }
 
 function dropKey(dialect: Dialect, target: Target): string[] {
@@ -148,5 +159,6 @@ function dropKey(dialect: Dialect, target: Target): string[] {
   return [
     `${alter} DROP CONSTRAINT IF EXISTS ${quoteName(internalName("key", target))}`,
     ...target.key.map((name) => `${alter} ALTER COLUMN ${quoteName(name)} DROP NOT NULL`),
+    ...identifyRows(dialect, quoteTable(target), "FULL"),
   ];
 }

@@ -19,7 +19,7 @@ import { enforceLimits } from "../values/limits.ts";
 import type { Attempt, Bookkeeping } from "./bookkeeping.ts";
 import { applyDelta, splitChanges } from "./merge.ts";
 import type { Dialect, SqlSession } from "./session.ts";
-import { alterColumns, createTable, markAllDeleted, publish, stagingTable } from "./table-statements.ts";
+import { alterColumns, createTable, identifyRows, markAllDeleted, publish, stagingTable } from "./table-statements.ts";
 
 /** Writes to any SQL database, as bulk loads and set-wise statements. */
 export class SqlWriter<Session extends SqlSession = SqlSession> implements Writer {
@@ -46,8 +46,12 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   }
 
   stage(target: Target): Promise<void> {
-    const table = createTable(this.dialect, stagingTable(target), [...target.columns, ...target.kept]);
-    return this.session.run(this.books.createSchema(target.namespace) + table);
+    const staging = stagingTable(target);
+    const table = createTable(this.dialect, staging, [...target.columns, ...target.kept]);
+    return this.run([
+      this.books.createSchema(target.namespace) + table,
+      ...identifyRows(this.dialect, staging, "FULL"),
+    ]);
   }
 
   writeStaged(target: Target, batch: Batch): Promise<void> {
