@@ -106,3 +106,16 @@ test("a PostgreSQL destination that publishes all its tables takes overwrites, c
   await connection.sync({ type: "clear" });
   expect(await place.rows("keyless")).toEqual([]);
 });
+
+test("a source column named like a change column can be selected, and survives a switch to CDC", async () => {
+  const stream = { name: "t", selectedFields: ["id", "_ab_cdc_lsn", "_ab_cdc_cursor"] };
+  const { place, connection } = await setUp(
+    "postgres",
+    "CREATE TABLE t (id int PRIMARY KEY, _ab_cdc_lsn text); INSERT INTO t VALUES (1, 'mine')",
+    [{ ...stream, syncMode: "full_refresh_overwrite" }],
+  );
+  await connection.sync();
+  await connection.choose([stream]);
+  await connection.sync();
+  expect(await place.rows("t")).toMatchObject([{ source_ab_cdc_lsn: "mine", _ab_cdc_lsn: expect.any(Number) }]);
+});

@@ -14,6 +14,9 @@ import {
 } from "@rowtide/core";
 import { freeName, NameSet } from "./naming.ts";
 
+/** How the names of all change columns and log columns start. */
+export const CHANGE_PREFIX = "_ab_cdc_";
+
 const CHANGE_COLUMNS: readonly Column[] = [
   { name: UPDATED_AT, type: { kind: "timestamptz" }, sourceType: "timestamptz" },
   { name: DELETED_AT, type: { kind: "timestamptz" }, sourceType: "timestamptz" },
@@ -35,13 +38,15 @@ export function layOut(request: LayoutRequest, previous: Target, rules: NamingRu
   const given = new Map(existing.map((column) => [column.source, column.name]));
   const stamps = request.logColumns ? [...CHANGE_COLUMNS, ...request.logColumns] : [];
   const taken = new NameSet(rules.columnsIgnoreCase, [
-    ...[...existing, ...CHANGE_COLUMNS, ...stamps].map((column) => column.name),
+    ...existing.map((column) => column.name),
     ...rules.reservedColumns,
     EXTRACTED_AT,
     META,
   ]);
   const columns: TargetColumn[] = request.columns.map((column) => {
-    const wish = column.name.startsWith(INTERNAL_PREFIX) ? `source${column.name}` : column.name;
+    // Also in a stream that has no change columns, since its mode may change.
+    const reserved = column.name.startsWith(INTERNAL_PREFIX) || column.name.startsWith(CHANGE_PREFIX);
+    const wish = reserved ? `source${column.name}` : column.name;
     const name = given.get(column.name) ?? freeName(wish, column.name, rules.maxColumnBytes, (name) => taken.has(name));
     taken.add(name);
     return { ...column, name, source: column.name };

@@ -11,6 +11,7 @@ import {
   type Table,
   tableId,
 } from "@rowtide/core";
+import { CHANGE_PREFIX } from "./layout.ts";
 
 /** A stream as a user gives it, with the defaults still open. */
 export interface StreamRequest {
@@ -146,7 +147,9 @@ function checkKey(table: Table, requested: readonly string[]): void {
 
 function checkSelection(table: Table, mode: SyncMode, requested: readonly string[]): string[] | undefined {
   // Airbyte's clients list the CDC columns among the fields; they are always written.
-  const fields = requested.filter((name) => !name.startsWith("_ab_cdc_")).map((name) => findColumn(table, name));
+  const fields = requested
+    .filter((name) => !name.startsWith(CHANGE_PREFIX) || table.columns.some((column) => column.name === name))
+    .map((name) => findColumn(table, name));
   if (fields.length === 0) return undefined;
   const missing = isLogged(mode) ? table.key.filter((name) => !fields.includes(name)) : [];
   if (missing.length > 0) {
