@@ -1,3 +1,4 @@
+import { withConnection } from "@rowtide/postgres";
 import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newDestination } from "./destinations.ts";
@@ -118,4 +119,21 @@ test("a source column named like a change column can be selected, and survives a
   await connection.choose([stream]);
   await connection.sync();
   expect(await place.rows("t")).toMatchObject([{ source_ab_cdc_lsn: "mine", _ab_cdc_lsn: expect.any(Number) }]);
+});
+
+test("a refresh gets an append stream past a change that cannot be read", async () => {
+  await postgres.query("CREATE DATABASE bytes TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'");
+  const configuration = { ...(await postgres.createDatabase()).configuration, database: "bytes" };
+  const run = (sql) => withConnection({ ...configuration, ssl_mode: { mode: "disable" } }, {}, (db) => db.run(sql));
+  await run("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')");
+  const place = await newDestination("local-json");
+  const connection = await connect(createSource("postgres", configuration), place);
+  await connection.sync();
+  await run("UPDATE t SET v = E'caf\\xe9'");
+  await expect(connection.sync()).rejects.toMatchObject({ code: "PG_ENCODING", retryable: false });
+  await expect(connection.sync({ type: "refresh" })).rejects.toMatchObject({ code: "PG_ENCODING" });
+  await run("UPDATE t SET v = 'café'");
+  await connection.sync({ type: "refresh" });
+  expect((await place.rows("t")).map((row) => row.v)).toEqual(["a", "café"]);
+  expect(connection.logs.join()).toContain("changes since the last sync are skipped");
 });

@@ -3,10 +3,26 @@ import { Checkpoint } from "./checkpoint.ts";
 import type { Job } from "./job.ts";
 import { entryName, nameStreams } from "./naming.ts";
 import { Stream } from "./stream.ts";
-import { Sync } from "./sync.ts";
+import { AvoidableLogFault, Sync } from "./sync.ts";
 
 /** Runs one attempt of a job. It throws a RowtideError, or the signal's reason. */
 export async function runJob(job: Job): Promise<void> {
+  try {
+    await attempt(job, false).catch((error: unknown) => {
+      if (!(error instanceof AvoidableLogFault) || job.signal.aborted) throw error;
+      job.log.warn(
+        `The log cannot be read, so the remaining changes since the last sync are skipped. ${error.message}`,
+      );
+      // A new attempt, since this one may have written half a transaction.
+      return attempt(job, true);
+    });
+  } catch (error) {
+    job.signal.throwIfAborted();
+    throw toRowtideError(error);
+  }
+}
+
+async function attempt(job: Job, skipsLog: boolean): Promise<void> {
   let writer: Writer | undefined;
   let session: SourceSession | undefined;
   try {
@@ -20,11 +36,10 @@ export async function runJob(job: Job): Promise<void> {
       for (const stream of streams) stream.meter.enter("done");
     } else {
       session = await job.source.open(job.reader, job);
-      await new Sync(job, session, writer, checkpoint, loadStreams(job, writer, checkpoint, session.logColumns)).run();
+      const streams = loadStreams(job, writer, checkpoint, session.logColumns);
+      if (skipsLog) for (const stream of streams) stream.fallBehind();
+      await new Sync(job, session, writer, checkpoint, streams).run();
     }
-  } catch (error) {
-    job.signal.throwIfAborted();
-    throw toRowtideError(error);
   } finally {
     await writer?.close();
     await session?.close();

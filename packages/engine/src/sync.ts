@@ -1,11 +1,14 @@
 import {
   formatInstant,
+  isRetryable,
   type Position,
   RowtideError,
   type Snapshot,
+  type SourceEvent,
   type SourceSession,
   type Table,
   tableId,
+  toRowtideError,
   type Writer,
 } from "@rowtide/core";
 import type { Checkpoint } from "./checkpoint.ts";
@@ -13,6 +16,9 @@ import type { Job } from "./job.ts";
 import { counted } from "./progress.ts";
 import type { Stream } from "./stream.ts";
 import { whyNot } from "./streams.ts";
+
+/** The log cannot be read, in a job that copies every stream anyway and so can do without it. */
+export class AvoidableLogFault extends Error {}
 
 /**
  * Brings every stream up to one position that lies after the job's start. Live streams read the log exactly up to
@@ -97,7 +103,7 @@ export class Sync {
       until,
     });
 
-    for await (const event of events) {
+    for await (const event of this.withFaultsJudged(events)) {
       this.job.signal.throwIfAborted();
       if (event.kind === "boundary") {
         checkpoint.position = event.position;
@@ -120,6 +126,16 @@ export class Sync {
       const changes = stream.meter.rows - rowsBefore[index]!;
       if (changes > 0) this.job.log.info(`${stream.label}: read ${counted(changes, "change")} from the log.`);
       stream.meter.enter(stream.needsCopy ? "waiting" : "done");
+    }
+  }
+
+  private async *withFaultsJudged(events: AsyncIterable<SourceEvent>): AsyncIterable<SourceEvent> {
+    try {
+      yield* events;
+    } catch (cause) {
+      const copiesAll = this.job.type === "refresh" && this.logged.every((stream) => stream.needsCopy);
+      if (isRetryable(cause) || !copiesAll) throw cause;
+      throw new AvoidableLogFault(toRowtideError(cause).message, { cause });
     }
   }
 

@@ -14,8 +14,17 @@ const UNAVAILABLE: Fault = {
   hint: () => "The server is restarting, busy or ended the session. If this lasts, look at its log.",
 };
 
+const ENCODING: Fault = {
+  code: "PG_ENCODING",
+  hint: () =>
+    "A text cannot be converted to or from UTF-8. At a source, mend the value and refresh the connection. " +
+    "As a destination, use a database created with ENCODING 'UTF8'.",
+};
+
 /** By SQLSTATE, or by its first two characters. */
 const FAULTS: Readonly<Record<string, Fault>> = {
+  "22021": ENCODING,
+  "22P05": ENCODING,
   "28P01": { code: "PG_WRONG_PASSWORD", hint: () => "Check the username and password." },
   "28000": {
     code: "PG_ACCESS_DENIED",

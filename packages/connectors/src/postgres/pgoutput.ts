@@ -162,7 +162,7 @@ function readTuple(message: Buffer, start: number, batch: Batch, { columnOf }: R
 
 export function unreadable(what: string, cause?: unknown): RowtideError {
   return new RowtideError("PG_UNREADABLE_LOG", `The server sent ${what}.`, {
-    hint: "Nothing was skipped. Please report this with the server's version; a refresh gets past it.",
+    hint: "Nothing was skipped. Please report this with the server's version; refreshing the connection gets past it.",
     cause,
   });
 }
