@@ -2,7 +2,7 @@ import { withConnection } from "@rowtide/postgres";
 import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newDestination } from "./destinations.ts";
-import { connect, createDestination, createSource, TOASTED } from "./pipeline.ts";
+import { connect, createDestination, createSource, intercepted, TOASTED } from "./pipeline.ts";
 
 let postgres: DatabaseServer;
 beforeAll(async () => {
@@ -136,4 +136,15 @@ test("a refresh gets an append stream past a change that cannot be read", async 
   await connection.sync({ type: "refresh" });
   expect((await place.rows("t")).map((row) => row.v)).toEqual(["a", "café"]);
   expect(connection.logs.join()).toContain("changes since the last sync are skipped");
+});
+
+test.each(["DROP TABLE t", "ALTER TABLE t DROP v"])("%s between snapshot and copy is tried again", async (change) => {
+  const { db, connection } = await setUp("local-json", "CREATE TABLE t (id int PRIMARY KEY, v text)");
+  const { destination } = connection;
+  connection.destination = intercepted(destination, (name, call) =>
+    name === "stage" ? db.query(change).then(call) : call(),
+  );
+  await expect(connection.sync()).rejects.toMatchObject({ code: "PG_TABLE_REWRITTEN", retryable: true });
+  connection.destination = destination;
+  expect(await connection.sync()).toBe(0);
 });

@@ -46,7 +46,8 @@ export function copyTable(
   return copy(
     reader,
     table,
-    `(SELECT ${columns.map(({ name }) => quoteName(name)).join(", ")} FROM ${rowsOf(table)}) TO STDOUT`,
+    `SELECT ${columns.map(({ name }) => quoteName(name)).join(", ")} FROM ${rowsOf(table)}`,
+    "text",
     {
       add(line) {
         batch.startRow(Op.Read, commit);
@@ -74,7 +75,7 @@ export function copyTableBinary(
   let tuples = new ByteWriter();
   let rowCount = 0;
   let start = BINARY_COPY_HEADER.length;
-  return copy(reader, table, `(SELECT ${values.join(", ")} FROM ${rowsOf(table)}) TO STDOUT (FORMAT binary)`, {
+  return copy(reader, table, `SELECT ${values.join(", ")} FROM ${rowsOf(table)}`, "binary", {
     add(message) {
       if (message.length - start > BINARY_COPY_TRAILER.length) {
         tuples.bytes(message, start);
@@ -101,17 +102,20 @@ interface Gatherer<Rows> {
 async function* copy<Rows extends { readonly rowCount: number }>(
   reader: PostgresConnection,
   table: Table,
-  what: string,
+  select: string,
+  format: "text" | "binary",
   gatherer: Gatherer<Rows>,
 ): AsyncIterable<Rows> {
   // The savepoint lets go of the table's lock as soon as it is read.
-  await reader.run(`SAVEPOINT copying; SELECT FROM ${rowsOf(table)} LIMIT 0`);
+  await reader.run(`SAVEPOINT copying; ${select} LIMIT 0`).catch((error: unknown) => {
+    throw wasDropped(error) ? rewritten(table) : error;
+  });
   await requireUnchanged(reader, table);
 
   const full: Rows[] = [];
   let wake = (): void => {};
   let finished = false;
-  const copying = reader.copyOut(`COPY ${what}`, (message) => {
+  const copying = reader.copyOut(`COPY (${select}) TO STDOUT (FORMAT ${format})`, (message) => {
     if (gatherer.add(message) < COPY_BATCH_BYTES) return;
     if (full.push(gatherer.take()) > 1) reader.pause();
     wake();
@@ -150,7 +154,11 @@ async function requireUnchanged(reader: PostgresConnection, table: Table): Promi
     [quoteTable(table), partitioned],
   );
   if (now.oid === oid && (now.leaves ?? "") === leaves.map((leaf) => `${leaf.oid}:${leaf.file}`).join(",")) return;
-  throw new RowtideError("PG_TABLE_REWRITTEN", `${displayName(table)} was replaced or rewritten during the copy.`, {
+  throw rewritten(table);
+}
+
+function rewritten(table: Table): RowtideError {
+  return new RowtideError("PG_TABLE_REWRITTEN", `${displayName(table)} was altered or replaced during the copy.`, {
     hint: "The next attempt copies it from a new snapshot.",
     retryable: true,
   });
