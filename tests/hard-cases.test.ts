@@ -148,3 +148,20 @@ test.each(["DROP TABLE t", "ALTER TABLE t DROP v"])("%s between snapshot and cop
   connection.destination = destination;
   expect(await connection.sync()).toBe(0);
 });
+
+test.each(["postgres", "duckdb"])("a user's table in the place of a removed one is left alone in %s", async (type) => {
+  const { place, connection } = await setUp(type, "CREATE TABLE t (id int PRIMARY KEY)");
+  await connection.sync();
+  await place.query("DROP TABLE t; CREATE TABLE t AS SELECT 7 AS id");
+  await expect(connection.sync({ type: "clear" })).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
+  expect(await place.query("SELECT id FROM t")).toEqual([{ id: 7 }]);
+});
+
+test("in DuckDB, a name that another connection has taken in another letter case is that connection's", async () => {
+  const { db, place, connection } = await setUp("duckdb", "CREATE TABLE t (id int PRIMARY KEY)");
+  await connection.sync();
+  await place.drop("t");
+  const streams = [{ name: "t", destinationObjectName: "T" }];
+  await (await connect(createSource("postgres", db.configuration), place, streams)).sync();
+  await expect(connection.sync()).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
+});

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import {
   type Destination,
   type DestinationConnector,
+  EXTRACTED_AT,
   type Finding,
   failedWith,
   lineSetting,
@@ -89,7 +90,9 @@ async function check(path: string): Promise<Finding[]> {
   return findings;
 }
 
-const RELATIONS = `SELECT schema_name AS namespace, table_name AS name
+const RELATIONS = `SELECT schema_name AS namespace, table_name AS name,
+    (SELECT contains(d.sql, '${EXTRACTED_AT}') FROM duckdb_tables() d
+     WHERE (d.database_name, d.schema_name, d.table_name) = (t.table_catalog, t.table_schema, t.table_name)) AS stamped
   FROM information_schema.schemata s LEFT JOIN information_schema.tables t
     ON t.table_catalog = s.catalog_name AND t.table_schema = s.schema_name
   WHERE catalog_name = current_database()`;

@@ -1,4 +1,11 @@
-import { type Destination, type DestinationConnector, lineSetting, type RunContext, type Writer } from "@rowtide/core";
+import {
+  type Destination,
+  type DestinationConnector,
+  EXTRACTED_AT,
+  lineSetting,
+  type RunContext,
+  type Writer,
+} from "@rowtide/core";
 import { PostgresConnection, serverShape, withLegacySsl } from "@rowtide/postgres";
 import { z } from "zod";
 import { Bookkeeping, type Query } from "../sql/bookkeeping.ts";
@@ -52,7 +59,8 @@ export const postgresDestination: DestinationConnector<Settings> = {
   },
 };
 
-const RELATIONS = `SELECT nspname AS namespace, relname AS name
+const RELATIONS = `SELECT nspname AS namespace, relname AS name,
+    (SELECT true FROM pg_attribute WHERE attrelid = c.oid AND attname = '${EXTRACTED_AT}') AS stamped
   FROM pg_namespace n LEFT JOIN pg_class c ON c.relnamespace = n.oid WHERE nspname !~ '^pg_'`;
 /** The start time tells a session from a later one that got the same process id. */
 const SESSION_IDENTITY = "pid || ' ' || backend_start";

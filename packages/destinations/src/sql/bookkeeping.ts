@@ -13,8 +13,14 @@ import {
 const FORMAT_VERSION = 1;
 const OWN_TABLES = ["connections", "checkpoints", "tables"];
 
-/** Runs a statement at once and returns its rows. Every column that is read here is text. */
+/** Runs a statement at once and returns its rows. Numbers are read as text. */
 export type Query = <Row extends object>(sql: string) => Promise<Row[]>;
+
+interface Listed {
+  readonly namespace: string;
+  readonly name: string | null;
+  readonly stamped: boolean | null;
+}
 
 export interface Attempt {
   readonly epoch: string;
@@ -31,8 +37,9 @@ export class Bookkeeping {
   private readonly schema: string;
   private readonly connectionId: string;
   private readonly id: string;
-  private readonly nameOf: (table: TableName) => string;
   private readonly owners = new Map<string, Owner>();
+  private readonly stamped = new Set<string>();
+  private readonly ignoreCase: boolean;
   private readonly schemas = new Set<string>();
 
   constructor(schema: string, connectionId: string, ignoreCase: boolean) {
@@ -41,9 +48,9 @@ export class Bookkeeping {
     this.checkpoints = own("checkpoints");
     this.tables = own("tables");
     this.schema = schema;
+    this.ignoreCase = ignoreCase;
     this.connectionId = connectionId;
     this.id = quoteText(connectionId);
-    this.nameOf = (table) => (ignoreCase ? tableId(table).toLowerCase() : tableId(table));
   }
 
   /** A query that has a row if Rowtide's own tables are all there. */
@@ -53,11 +60,16 @@ export class Bookkeeping {
       WHERE table_schema = ${quoteText(this.schema)} AND table_name IN (${names}) HAVING count(*) = ${OWN_TABLES.length}`;
   }
 
-  /** Reads what exists from `listing`, a query for the `namespace` and `name` of each schema and relation. */
+  /**
+   * Reads what exists from `listing`, a query for the `namespace` and `name` of each schema and relation, and whether
+   * it is `stamped` with the column `_airbyte_extracted_at`.
+   */
   async survey(query: Query, listing: string): Promise<void> {
-    for (const { namespace, name } of await query<{ namespace: string; name: string | null }>(listing)) {
+    for (const { namespace, name, stamped } of await query<Listed>(listing)) {
       this.schemas.add(namespace);
-      if (name !== null) this.owners.set(this.nameOf({ namespace, name }), "someone else");
+      if (name === null) continue;
+      this.owners.set(this.nameOf({ namespace, name }), "someone else");
+      if (stamped) this.stamped.add(this.nameOf({ namespace, name }));
     }
   }
 
@@ -103,7 +115,8 @@ export class Bookkeeping {
       `SELECT table_schema AS namespace, table_name AS name, connection_id FROM ${this.tables}`,
     );
     for (const table of made) {
-      if (table.connection_id !== this.connectionId || this.owner(table) === "nobody") continue;
+      // The table that was recorded may be gone, and a user's own may stand in its place.
+      if (table.connection_id !== this.connectionId || !this.stamped.has(this.nameOf(table))) continue;
       this.owners.set(this.nameOf(table), "this connection");
     }
     const entries = await query<{ entry: string; value: string }>(
@@ -121,7 +134,8 @@ export class Bookkeeping {
   claim(table: TableName): string {
     this.owners.set(this.nameOf(table), "this connection");
     const [schema, name] = [quoteText(table.namespace), quoteText(table.name)];
-    return `DELETE FROM ${this.tables} WHERE table_schema = ${schema} AND table_name = ${name};
+    const same = (a: string, b: string): string => (this.ignoreCase ? `lower(${a}) = lower(${b})` : `${a} = ${b}`);
+    return `DELETE FROM ${this.tables} WHERE ${same("table_schema", schema)} AND ${same("table_name", name)};
       INSERT INTO ${this.tables} VALUES (${schema}, ${name}, ${this.id})`;
   }
 
@@ -138,5 +152,9 @@ export class Bookkeeping {
   guard(attempt: Attempt, extractedAt: number): string {
     return `UPDATE ${this.connections} SET extracted_at = ${extractedAt}
       WHERE connection_id = ${this.id} AND epoch = ${attempt.epoch} RETURNING 1`;
+  }
+
+  private nameOf(table: TableName): string {
+    return this.ignoreCase ? tableId(table).toLowerCase() : tableId(table);
   }
 }
