@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from "node:fs";
 import { withConnection } from "@rowtide/postgres";
 import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -164,4 +165,18 @@ test("in DuckDB, a name that another connection has taken in another letter case
   const streams = [{ name: "t", destinationObjectName: "T" }];
   await (await connect(createSource("postgres", db.configuration), place, streams)).sync();
   await expect(connection.sync()).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
+});
+
+test("a JSONL file that a user made longer is refused, not cut", async () => {
+  const { place, connection } = await setUp(
+    "local-json",
+    "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)",
+  );
+  await connection.sync();
+  const [line] = place.lines("t");
+  for (const edited of [`${line.replace('"id":1', '"id":1000')}\n`, `${line}\n{"my":"note"}\n`]) {
+    writeFileSync(place.file("t"), edited);
+    await expect(connection.sync()).rejects.toMatchObject({ code: "FILE_EDITED" });
+    expect(readFileSync(place.file("t"), "utf8")).toBe(edited);
+  }
 });

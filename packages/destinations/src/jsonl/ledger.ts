@@ -1,6 +1,7 @@
-import { existsSync } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import { mkdir, open, readdir, readFile, rename, rm, stat, truncate, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import {
   type CheckpointEntries,
   formatTooNew,
@@ -13,6 +14,7 @@ import {
 } from "@rowtide/core";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { type FileLock, lockFile } from "../files/lock.ts";
+import { LINE_START } from "./lines.ts";
 
 const FORMAT_VERSION = 1;
 const STATE_FILE = "state.json";
@@ -159,7 +161,7 @@ export class Ledger {
       }
       if (!existsSync(path)) continue;
       const { size } = await stat(path);
-      if (size < file.length) {
+      if (size < file.length || (size > file.length && !(await isUncommitted(path, file.length)))) {
         throw new RowtideError("FILE_EDITED", `${path} has ${size} bytes, but ${file.length} were written to it.`, {
           hint: "Put the file back as it was, or move it away to start a new one with a full copy.",
         });
@@ -174,6 +176,12 @@ export class Ledger {
   private claimPath(name: string): string {
     return join(this.folder, STATE_FOLDER, `${shortHash(name, 32)}.owner`);
   }
+}
+
+/** Whether what follows `length` starts like a line of Rowtide's, or is the zeros that a power cut can leave. */
+async function isUncommitted(path: string, length: number): Promise<boolean> {
+  const tail = await text(createReadStream(path, { start: length, end: length + LINE_START.length - 1 }));
+  return LINE_START.startsWith(tail.split("\0")[0]!);
 }
 
 /** Flushes a file, or a folder's list of names, to the disk. */

@@ -3,6 +3,7 @@ import { type Batch, ByteWriter, META } from "@rowtide/core";
 import { jsonEncoder } from "../values/json.ts";
 import { metaOf } from "../values/limits.ts";
 
+export const LINE_START = '{"_airbyte_ab_id":"';
 const NULL = ByteWriter.of("null");
 const LINE_END = ByteWriter.of("}}\n");
 const HEX = Buffer.from("0123456789abcdef");
@@ -10,7 +11,7 @@ const COUNTER_DIGITS = 6;
 
 /** One line for each row. */
 export function encodeLines(batch: Batch, emittedAt: number): Buffer {
-  const opening = `{"_airbyte_ab_id":"${randomUUID()}`;
+  const opening = LINE_START + randomUUID();
   const head = ByteWriter.of(`${opening}","_airbyte_emitted_at":${emittedAt},"_airbyte_data":{`);
   const labels = batch.columns.map(({ name }, index) =>
     ByteWriter.of(`${index > 0 ? "," : ""}${JSON.stringify(name)}:`),
