@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { withConnection } from "@rowtide/postgres";
+import { PostgresConnection, withConnection } from "@rowtide/postgres";
 import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newDestination } from "./destinations.ts";
@@ -179,4 +179,24 @@ test("a JSONL file that a user made longer is refused, not cut", async () => {
     await expect(connection.sync()).rejects.toMatchObject({ code: "FILE_EDITED" });
     expect(readFileSync(place.file("t"), "utf8")).toBe(edited);
   }
+});
+
+test("an attempt that ends late leaves the slot's next reader alone", async () => {
+  const { db, connection } = await setUp("local-json", "CREATE TABLE t (id int PRIMARY KEY)");
+  await connection.sync();
+  const { source, reader } = connection;
+  const context = { signal: new AbortController().signal, log: { info() {}, warn() {} } };
+  const stale = await source.open(reader, context);
+  await stale.acknowledge(await stale.currentPosition());
+  const { slot } = await source.logStatus(reader);
+  const next = await PostgresConnection.open(
+    { ...db.configuration, ssl_mode: { mode: "disable" } },
+    { replication: true },
+  );
+  const start = `START_REPLICATION SLOT ${slot} LOGICAL 0/0 (proto_version '1', publication_names '${slot}')`;
+  await new Promise((resolve) => next.copyOut(start, resolve).catch(() => {}));
+  await stale.close();
+  const readers = await db.query("SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1", [slot]);
+  await next.close();
+  expect(readers).toEqual([{ active_pid: next.processId }]);
 });

@@ -50,6 +50,7 @@ export class PostgresSession implements SourceSession {
   private readonly facts: ServerFacts;
   private readonly context: RunContext;
   private acknowledged = 0n;
+  private readerProcess: number | null = null;
 
   private constructor(
     server: PostgresConnection,
@@ -146,6 +147,7 @@ export class PostgresSession implements SourceSession {
       replication: true,
       settings: { wal_sender_timeout: String(SENDER_TIMEOUT_MS) },
     });
+    this.readerProcess = replication.processId;
     const reader = new LogReader({
       replication,
       identity: this.facts,
@@ -181,7 +183,7 @@ export class PostgresSession implements SourceSession {
     const { signal, log } = this.context;
     try {
       if (this.acknowledged > 0n && !signal.aborted)
-        await advanceSlot(this.server, this.objects.slot, this.acknowledged);
+        await advanceSlot(this.server, this.objects.slot, this.acknowledged, this.readerProcess);
     } catch (error) {
       log.warn(`The slot keeps its WAL until the next sync: ${toRowtideError(error).message}`);
     }

@@ -76,8 +76,16 @@ export async function awaitRelease(server: PostgresConnection, slot: LogObject):
   }
 }
 
-/** Lets the server free the WAL before `lsn`. */
-export async function advanceSlot(server: PostgresConnection, slot: LogObject, lsn: bigint): Promise<void> {
+/** Lets the server free the WAL before `lsn`. `reader` is the process through which the caller has read, if any. */
+export async function advanceSlot(
+  server: PostgresConnection,
+  slot: LogObject,
+  lsn: bigint,
+  reader: number | null,
+): Promise<void> {
+  const holder = (await readSlot(server, slot.name))?.activeProcess;
+  // Any other is a later attempt's, which moves the slot itself.
+  if (holder && holder !== reader) return;
   const state = await awaitRelease(server, slot);
   if (!state || state.defect || state.confirmed === null || state.confirmed > lsn) return;
   await server.query("SELECT pg_replication_slot_advance($1, $2)", [slot.name, formatLsn(lsn)]);
