@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { openTestPlatform } from "@rowtide/control/test-platform";
 import { openServices, RETENTION } from "@rowtide/control/worker-api";
-import { eventually, startPostgres } from "@rowtide/testkit";
+import { eventually, startMariadb, startPostgres } from "@rowtide/testkit";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { AttemptRecord } from "./attempt-record.ts";
 import { startWorker } from "./index.ts";
@@ -65,6 +65,25 @@ test("another name for the same server keeps the slot; another server frees it a
   expect(await moved.query("SELECT FROM pg_replication_slots")).toHaveLength(1);
 });
 
+test("another database on the same server takes the slot's name over, and deleting leaves nothing in either", async () => {
+  const { addCars, addWorker, run, ok, cleanups } = await open();
+  const { sourceId, connectionId, database, rows } = await addCars();
+  await addWorker();
+  await run(connectionId);
+  const moved = await postgres.createDatabase();
+  await moved.query("CREATE TABLE cars (id int PRIMARY KEY, name text); INSERT INTO cars VALUES (7, 'g')");
+  await ok("PATCH", `/sources/${sourceId}`, { configuration: { database: moved.name } });
+  await run(connectionId, "refresh");
+  await moved.query("INSERT INTO cars VALUES (8, 'h')");
+  await run(connectionId);
+  expect(rows().slice(-2)).toMatchObject([{ id: 7 }, { id: 8 }]);
+  await ok("DELETE", `/connections/${connectionId}`);
+  expect(await cleanups()).toEqual([]);
+  const made =
+    "SELECT FROM pg_publication UNION ALL SELECT FROM pg_replication_slots WHERE database = current_database()";
+  expect([await database.query(made), await moved.query(made)]).toEqual([[], []]);
+});
+
 test("a source that stops using CDC frees its slot after a good sync", async () => {
   const { addCars, addWorker, run, ok } = await open();
   const { sourceId, connectionId, slots } = await addCars();
@@ -82,6 +101,47 @@ test("jobs run on a store whose URL carries session options", async () => {
   const { addCars, addWorker, run } = await open({ databaseUrl: `${url}?options=-c%20timezone%3DAsia/Tokyo` });
   await addWorker();
   expect((await run((await addCars()).connectionId)).rowsSynced).toBe(2);
+});
+
+test("two connections read one MySQL source, and the check weighs each one's schedule against the binlog", async () => {
+  const mariadb = await startMariadb({ settings: { expire_logs_days: 3 } });
+  onTestFinished(() => mariadb.stop());
+  const { addCars, addWorker, run, ok, cleanups } = await open();
+  const schedule = (cronExpression) => ({ schedule: { scheduleType: "cron", cronExpression } });
+  const { sourceId, destinationId, connectionId, database, rows } = await addCars(schedule("0 0 1 1 *"), mariadb);
+  const second = await ok("POST", "/connections", { sourceId, destinationId, prefix: "second_" });
+  await addWorker();
+  const syncBoth = () => Promise.all([run(connectionId), run(second.connectionId)]);
+  await syncBoth();
+  await database.query("DELETE FROM cars WHERE id = 2");
+  await syncBoth();
+  for (const stream of ["cars", "second_cars"])
+    expect(rows(stream)).toMatchObject([{ id: 1 }, { id: 2 }, { id: 2, _ab_cdc_deleted_at: expect.any(String) }]);
+
+  const retention = async (path, body?) =>
+    (await ok("POST", path, body)).findings.find(({ code }) => code === "MYSQL_BINLOG_RETENTION").status;
+  expect(await retention(`/connections/${connectionId}/check`)).toBe("warning");
+  expect(await retention("/connections/check", { sourceId, destinationId, ...schedule("0 * * * *") })).toBe("passed");
+  await ok("DELETE", `/sources/${sourceId}`);
+  expect(await cleanups()).toEqual([]);
+});
+
+test("a job fails when it has lost its worker twenty times without progress", async () => {
+  const { addCars, addWorker, request, reached, store } = await open();
+  const afterCrashes = async (crashes) => {
+    const job = await request((await addCars()).connectionId);
+    await store.query("UPDATE job SET status = 'running', attempts = $2, crashes = $2 - 1 WHERE id = $1", [
+      job.jobId,
+      crashes,
+    ]);
+    return job;
+  };
+  const jobs = [await afterCrashes(19), await afterCrashes(20)];
+  await addWorker();
+  expect(await Promise.all(jobs.map((job) => reached(job)))).toMatchObject([
+    { status: "succeeded" },
+    { status: "failed", error: { code: "WORKER_LOST" } },
+  ]);
 });
 
 test("old jobs are deleted by count and by age, but never a connection's last", async () => {

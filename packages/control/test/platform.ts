@@ -42,7 +42,9 @@ export async function openTestPlatform(postgres, overrides = {}) {
     await database.query(
       "CREATE TABLE cars (id int PRIMARY KEY, name text); INSERT INTO cars VALUES (1, 'a'), (2, 'b')",
     );
-    const { sourceId } = await addSource(database);
+    const { sourceId } = await addSource(database, {
+      sourceType: new URL(database.url).protocol === "mysql:" ? "mysql" : "postgres",
+    });
     const folder = `out${++folders}`;
     const { destinationId } = await ok("POST", "/destinations", {
       name: "Files",
