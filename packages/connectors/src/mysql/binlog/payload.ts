@@ -2,7 +2,7 @@ import { Decompress } from "fzstd";
 import { damagedBinlog } from "../errors.ts";
 import { BinlogEvent, Cursor, HEADER_SIZE } from "./events.ts";
 
-const Field = { End: 0, Compression: 2 };
+const Field = { End: 0, Compression: 2, InflatedSize: 3 };
 const Compression = { Zstd: 0, None: 255 };
 /** Small, since rows that repeat can shrink by a factor of thousands. */
 const SLICE_BYTES = 4096;
@@ -12,9 +12,11 @@ export function* unpackTransaction(payload: BinlogEvent): Generator<BinlogEvent>
   const { buffer, end, file, offset } = payload;
   const cursor = new Cursor(buffer, payload.body);
   let compression = Compression.None;
+  let missing = 0;
   for (let field = cursor.packedInteger(); field !== Field.End; field = cursor.packedInteger()) {
     const value = new Cursor(buffer, cursor.skip(cursor.packedInteger()));
     if (field === Field.Compression) compression = value.packedInteger();
+    if (field === Field.InflatedSize) missing = value.packedInteger();
   }
   if (!Object.values(Compression).includes(compression)) throw damagedBinlog("it uses an unknown compression");
 
@@ -24,6 +26,7 @@ export function* unpackTransaction(payload: BinlogEvent): Generator<BinlogEvent>
   const gather = (piece: Uint8Array): void => {
     pieces.push(piece);
     gathered += piece.length;
+    missing -= piece.length;
   };
   const inflater = compression === Compression.Zstd ? new Decompress(gather) : { push: gather };
   for (let at = cursor.at; at < end; at += SLICE_BYTES) {
@@ -41,5 +44,5 @@ export function* unpackTransaction(payload: BinlogEvent): Generator<BinlogEvent>
     pieces = [bytes.subarray(start)];
     gathered -= start;
   }
-  if (gathered > 0) throw damagedBinlog("a compressed transaction is cut short");
+  if (gathered > 0 || missing > 0) throw damagedBinlog("a compressed transaction is cut short");
 }
