@@ -119,7 +119,8 @@ export class FollowedTables {
     const { server } = this;
     for (const name of names) {
       const followed = this.find(name);
-      if (followed) this.gap(followed, "a session with binlog_format other than ROW changed it");
+      if (followed)
+        this.gap(followed, "a session with binlog_format other than ROW changed it (reconnect that session)");
     }
     const databases = new Set(names.map(({ namespace }) => server.fold(namespace)));
     for (const followed of this.byName.values()) {

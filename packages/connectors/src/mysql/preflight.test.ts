@@ -106,6 +106,14 @@ test("a table that the user may not read is not taken for a dropped one", async 
   await database.query("DROP TABLE child, hidden");
 });
 
+test("a table that another session has locked does not hold the check up", async () => {
+  const locker = await database.connect();
+  await locker.query("LOCK TABLES t WRITE");
+  const found = await codes();
+  await locker.close();
+  expect(found).toEqual([]);
+});
+
 test("a binlog that expires between syncs, or never, is warned of", async () => {
   const [tooShort] = await unmet({}, { longestPauseSeconds: 7 * 86_400 });
   expect(tooShort).toMatchObject({ status: "warning", message: expect.stringMatching(/10 days.*7 days/) });
@@ -124,8 +132,8 @@ test("a server that falls silent is given up on", async () => {
   await expect(answer).rejects.toMatchObject({ code: "CONNECTION_LOST", retryable: true });
 });
 
-test("a snapshot backs off from a lock that it cannot get", async ({ skip }) => {
-  skip(mariadb, "MariaDB takes no lock");
+test("a snapshot backs off from a lock that it cannot get (MySQL only: MariaDB takes none)", async ({ skip }) => {
+  skip(mariadb, "set ROWTIDE_TEST_MYSQLD to run it");
   const blocker = await database.connect();
   await database.query("CREATE TABLE busy (a int)");
   await blocker.query("LOCK TABLES busy WRITE");

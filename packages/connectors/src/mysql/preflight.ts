@@ -120,9 +120,13 @@ async function checkTables(server: Server, { streams }: CheckScope, findings: Fi
   const discovered = streams ? null : await discoverTables(server);
   const readable: TableName[] = [];
   const denied: TableName[] = [];
+  await server.control.query("SET lock_wait_timeout = 1");
   for (const table of streams ?? discovered!) {
     try {
-      await server.control.query(`SELECT 1 FROM ${quoteTable(table)} LIMIT 0`);
+      await server.control.query(`SELECT 1 FROM ${quoteTable(table)} LIMIT 0`).catch((error: unknown) => {
+        // The server checks the privilege before it waits for a lock.
+        if (errnoOf(error) !== Errno.LockWaitTimeout) throw error;
+      });
       readable.push(table);
     } catch (error) {
       if (errnoOf(error) === undefined) throw error;
@@ -147,13 +151,19 @@ async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Fi
     const code = `MYSQL_${name.toUpperCase()}`;
     if (variables[name] === wanted) return passed(code, `${name} is ${wanted || "empty"}.`);
     const message = `${name} is ${variables[name]}, so the binlog does not hold whole rows.`;
-    return failed(code, message, setVariable(server, name, `'${wanted}'`));
+    const { hint, sql } = setVariable(server, name, `'${wanted}'`);
+    return failed(code, message, {
+      hint: `${hint} Then reconnect the applications: sessions keep the old value.`,
+      sql,
+    });
   };
   const findings = [
     variables.log_bin === "ON"
       ? passed("MYSQL_LOG_BIN", "The binlog is on.")
       : failed("MYSQL_LOG_BIN", "The binlog is off.", {
-          hint: "Put log_bin = binlog and server_id = 1 under [mysqld], remove skip_log_bin, and restart the server.",
+          hint:
+            "Put log_bin = binlog, binlog_format = ROW and server_id = 1 under [mysqld] in the option file, remove " +
+            "skip_log_bin, and restart the server.",
         }),
     expect("binlog_format", "ROW"),
     expect("binlog_row_image", "FULL"),
