@@ -12,7 +12,7 @@ export type BinlogPosition = Coordinates & {
   readonly stamp: number;
   /** MySQL's server_uuid. MariaDB has none, so there its server_id and port. */
   readonly server: string;
-  /** Where a MariaDB server ran. It may move, so this counts only when the binlog does not continue. */
+  /** Where a MariaDB server ran. Either this or `server` may change, as long as the binlog continues. */
   readonly host?: string;
   /** The XA transactions that are prepared and not yet decided, by id, and where their rows are. */
   readonly prepared?: { readonly [xid: string]: Coordinates };
@@ -67,11 +67,13 @@ export class Positions {
 
   async continuity(from: BinlogPosition): Promise<LogContinuity> {
     const { server, host } = this.identity;
-    if (from.server !== server) return { state: "foreign", reason: `it has ${server}, not ${from.server}` };
+    if (from.server !== server && !(host && from.host === host)) {
+      return { state: "foreign", reason: `it has ${server}, not ${from.server}` };
+    }
     const reason = await this.findBreak(from);
     if (!reason) return { state: "intact" };
-    if (from.host === host) return { state: "lost", reason };
-    return { state: "foreign", reason: `it has another host name or data folder, and ${reason}` };
+    if (from.server === server && from.host === host) return { state: "lost", reason };
+    return { state: "foreign", reason: `it has another id, port, host name or data folder, and ${reason}` };
   }
 
   private async findBreak({ file, offset, stamp }: BinlogPosition): Promise<string | null> {

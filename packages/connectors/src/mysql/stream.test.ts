@@ -147,8 +147,8 @@ describe("what the binlog holds in another form", () => {
     expect((await after("DO 1")).doubts).toEqual(["t gap", "u unlogged"]);
   });
 
-  test("a partial JSON update is a gap", async ({ skip }) => {
-    skip(mariadb, "MariaDB always logs whole documents");
+  test("a partial JSON update is a gap (MySQL only: MariaDB logs whole documents)", async ({ skip }) => {
+    skip(mariadb, "set ROWTIDE_TEST_MYSQLD to run it");
     const { after } = await following(`CREATE TABLE t (id int PRIMARY KEY, v json);
       INSERT INTO t VALUES (1, JSON_OBJECT('a', 1, 'b', REPEAT('x', 500)))`);
     const sql = "SET binlog_row_value_options = PARTIAL_JSON; UPDATE t SET v = JSON_SET(v, '$.a', 2)";
@@ -326,17 +326,19 @@ test("a cancelled job stops waiting, and a killed session is a fault that can pa
   await locker.close();
 });
 
-test("the binlog continues across a restart of the server", async () => {
+test("the binlog continues across a restart of the server, also with another id", async () => {
   const { run, after } = await following();
   await run("INSERT INTO t VALUES (1, 1)");
-  await server.restart();
+  await server.restart({ server_id: 2 });
   expect(await after("INSERT INTO t VALUES (2, 2)")).toMatchObject({ lines: ["insert t 1|1", "insert t 2|2"] });
 });
 
 test("a purged or reset binlog, and another server, are told from one that continues", async () => {
   const { trial, run } = await following();
   const continuity = (from = trial.position) => trial.withSession((session) => session.follow([], from));
-  expect(await continuity({ ...trial.position!, server: "another" })).toMatchObject({ state: "foreign" });
+  expect(await continuity({ ...trial.position!, server: "another", host: "elsewhere" })).toMatchObject({
+    state: "foreign",
+  });
   await run("FLUSH BINARY LOGS");
   expect(await continuity()).toEqual({ state: "intact" });
   const newest = (await run("SHOW BINARY LOGS")).at(-1)!.Log_name;

@@ -186,6 +186,24 @@ test.each([
   expect(pick(await append.place.rows("t"), "id").flat()).toEqual([1, 1, 2, 3]);
 });
 
+test("a sync that loses its binlog reader in a large transaction is tried again, and doubles nothing", async () => {
+  const { database, connection, after, place } = await synced("append", "CREATE TABLE t (v mediumtext)");
+  const { destination } = connection;
+  const killReaders = async () => {
+    const sql = "SELECT ID FROM information_schema.PROCESSLIST WHERE COMMAND = 'Binlog Dump'";
+    for (const { ID } of await database.query(sql)) await database.query(`KILL ${ID}`).catch(() => "it has left");
+  };
+  connection.destination = intercepted(destination, (name, call) =>
+    name === "append" ? killReaders().then(call) : call(),
+  );
+  const doubling = "INSERT INTO t SELECT * FROM t;".repeat(6);
+  const broken = after(`BEGIN; INSERT INTO t VALUES (REPEAT('x', 1000000)); ${doubling} COMMIT`);
+  await expect(broken).rejects.toMatchObject({ retryable: true });
+  connection.destination = destination;
+  await connection.sync();
+  expect(place.lines("t").length).toBe(64);
+});
+
 test("a binlog that is reset right after a sync is not taken for the same one", async () => {
   const { database, connection, after, expectEqual } = await synced("mirror");
   const reset = () => eventually(() => server.query(mariadb ? "RESET MASTER" : "RESET BINARY LOGS AND GTIDS"));
