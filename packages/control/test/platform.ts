@@ -1,7 +1,7 @@
 // biome-ignore-all lint/style/noRestrictedImports: only tests import this file.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { eventually, temporaryFolder } from "@rowtide/testkit";
+import { eventually, readJsonl, temporaryFolder } from "@rowtide/testkit";
 import { expect } from "vitest";
 import { openPlatform } from "../src/index.ts";
 
@@ -53,8 +53,7 @@ export async function openTestPlatform(postgres, overrides = {}) {
     const { connectionId } = await ok("POST", "/connections", { sourceId, destinationId, ...connection });
     const rows = (stream = "cars") => {
       const file = join(localRoot, folder, `_airbyte_raw_${stream}.jsonl`);
-      const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
-      return lines.map((line) => JSON.parse(line)._airbyte_data);
+      return existsSync(file) ? readJsonl(file) : [];
     };
     const slots = () =>
       database.query("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()");
