@@ -200,3 +200,15 @@ test("an attempt that ends late leaves the slot's next reader alone", async () =
   await next.close();
   expect(readers).toEqual([{ active_pid: next.processId }]);
 });
+
+test("the rows of a partition that came and went between two syncs do not stay in the mirror", async () => {
+  const { db, place, connection } = await setUp(
+    "postgres",
+    `CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE one PARTITION OF t FOR VALUES IN (1)`,
+  );
+  await connection.sync();
+  await db.query("CREATE TABLE two PARTITION OF t FOR VALUES IN (2); INSERT INTO t VALUES (1), (2)");
+  await db.query("DROP TABLE two");
+  await connection.sync();
+  expect(await place.query("SELECT id FROM t")).toEqual([{ id: 1 }]);
+});

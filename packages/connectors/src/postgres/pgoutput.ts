@@ -91,6 +91,7 @@ export class PgoutputDecoder {
 
   private relation(message: Buffer, start: number): void {
     const oid = message.readUInt32BE(start);
+    this.relations.announce(oid);
     if (!this.relations.has(oid)) return;
     let at = start + 4;
     const text = (): string => {
@@ -116,6 +117,7 @@ export class PgoutputDecoder {
   }
 
   private truncate(message: Buffer, start: number): void {
+    this.relations.announce(null);
     for (let index = 0; index < message.readUInt32BE(start); index++) {
       const relation = this.lookUp(message.readUInt32BE(start + 5 + index * 4));
       if (!relation) continue;

@@ -30,6 +30,8 @@ export class Relations {
   private readonly present = new Map<string, Table>();
   /** The tables with a partition that, at either end of the read, logs only the key of an old row. */
   private readonly partlyLogged: ReadonlySet<string>;
+  /** The partitioned table whose Relation message came last, unless a truncate followed it. */
+  private announcedRoot: Table | null = null;
   private readonly relations = new Map<number, Relation>();
 
   constructor(request: ChangeRequest, feed: ChangeFeed) {
@@ -49,6 +51,18 @@ export class Relations {
 
   get(oid: number): Relation | undefined {
     return this.relations.get(oid);
+  }
+
+  /**
+   * Call for each Relation message, and with null for each truncate. A partitioned table's message is followed by that
+   * of the partition that changed, which alone reveals one that the catalog showed at neither end of the read.
+   */
+  announce(oid: number | null): void {
+    if (this.announcedRoot && oid !== null && !this.has(oid)) {
+      this.feed.doubt(this.announcedRoot, { cause: "unlogged", reason: "a partition came and went" });
+    }
+    const table = oid !== null && this.has(oid) ? this.layouts.get(this.owners.get(oid)!) : undefined;
+    this.announcedRoot = table && fingerprintOf(table).partitioned && fingerprintOf(table).oid === oid ? table : null;
   }
 
   /** Whether the columns are those of a known layout, so that `define` needs no types. */
