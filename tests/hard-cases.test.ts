@@ -212,3 +212,18 @@ test("the rows of a partition that came and went between two syncs do not stay i
   await connection.sync();
   expect(await place.query("SELECT id FROM t")).toEqual([{ id: 1 }]);
 });
+
+test("rows that were loaded while a table was unlogged reach the mirror", async () => {
+  const { db, place, connection } = await setUp(
+    "postgres",
+    "CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION everything FOR ALL TABLES",
+  );
+  connection.source = createSource("postgres", {
+    ...db.configuration,
+    replication_method: { publication: "everything" },
+  });
+  await connection.sync();
+  await db.query("ALTER TABLE t SET UNLOGGED; INSERT INTO t VALUES (1); ALTER TABLE t SET LOGGED");
+  await connection.sync();
+  expect(await place.query("SELECT id FROM t")).toEqual([{ id: 1 }]);
+});

@@ -38,6 +38,7 @@ interface TableRow extends TableName {
   readonly columns: ColumnRow[] | null;
   readonly parts: PartRow[];
   readonly membership: string;
+  readonly listed: boolean;
   readonly isPartition: boolean;
 }
 
@@ -60,7 +61,9 @@ const TABLES = `
      FROM tree JOIN pg_class p USING (oid)) AS parts,
     coalesce((SELECT concat_ws(' ', pub.oid, pub.xmin,
                 (SELECT r.oid FROM pg_publication_rel r WHERE prpubid = pub.oid AND prrelid = c.oid))
-              FROM pg_publication pub WHERE pubname = $1), '') AS membership
+              FROM pg_publication pub WHERE pubname = $1), '') AS membership,
+    EXISTS (SELECT FROM pg_publication_rel JOIN pg_publication pub ON pub.oid = prpubid
+            WHERE pubname = $1 AND prrelid = c.oid) AS listed
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')`;
 
@@ -111,7 +114,7 @@ async function toTables(server: PostgresConnection, rows: readonly TableRow[]): 
 }
 
 function toTable(row: TableRow, columns: readonly ColumnRow[], types: TypeCatalog): Table {
-  const { oid, namespace, name, parts, membership } = row;
+  const { oid, namespace, name, parts, membership, listed } = row;
   const self = parts.find((part) => part.oid === oid)!;
   const leaves = parts.filter((part) => part.kind !== "p");
   const key = self.key ?? [];
@@ -124,6 +127,7 @@ function toTable(row: TableRow, columns: readonly ColumnRow[], types: TypeCatalo
       return { name, number, type, changedBy, generated: Boolean(generated), labels: types(type).labels };
     }),
     membership,
+    listed,
   };
   const captureObstacle = findObstacle(row, self, leaves, columns);
   return {

@@ -25,6 +25,8 @@ export type Fingerprint = {
   readonly columns: readonly ColumnPrint[];
   /** Changes whenever the table leaves the publication, or the publication is altered. */
   readonly membership: string;
+  /** Whether the publication names the table. One that it merely covers can be made unlogged for a while. */
+  readonly listed: boolean;
 };
 
 export function fingerprintOf(table: Table): Fingerprint {
@@ -44,6 +46,7 @@ export function doubtBetween(stored: Table, present: Table): Doubt | null {
 function unloggedChange(before: Fingerprint, after: Fingerprint): string | null {
   const rewritten = JSON.stringify(before.leaves) !== JSON.stringify(after.leaves);
   if (rewritten && after.partitioned) return "a partition was attached, detached, truncated or rewritten";
+  if (rewritten && !after.listed) return "it was truncated or rewritten, and may have been unlogged meanwhile";
   const columns = new Map(after.columns.map((column) => [column.name, column]));
   for (const old of before.columns) {
     const column = columns.get(old.name);
