@@ -227,3 +227,16 @@ test("rows that were loaded while a table was unlogged reach the mirror", async 
   await connection.sync();
   expect(await place.query("SELECT id FROM t")).toEqual([{ id: 1 }]);
 });
+
+test("a soft-deleted key can come back in another spelling", async () => {
+  const { db, place, connection } = await setUp(
+    "postgres",
+    "CREATE TABLE t (id numeric PRIMARY KEY); INSERT INTO t VALUES (1.0)",
+  );
+  const configuration = { ...place.configuration, cdc_deletion_mode: "Soft delete" };
+  connection.destination = createDestination({ ...place, configuration });
+  await connection.sync();
+  await db.query("DELETE FROM t; INSERT INTO t VALUES (1.00)");
+  await connection.sync();
+  expect(await place.query("SELECT id, _ab_cdc_deleted_at FROM t")).toEqual([{ id: "1.00", _ab_cdc_deleted_at: null }]);
+});

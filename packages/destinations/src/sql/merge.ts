@@ -87,12 +87,17 @@ export function applyDelta(
   if (dialect.declaresKeys) {
     const columns = columnList(target.columns);
     const values = [...target.columns.map(({ name }) => name), EXTRACTED_AT, META]
-      .filter((name) => !target.key.includes(name))
+      .filter((name) => softDelete || !target.key.includes(name))
       .map((name) => `${quoteName(name)} = excluded.${quoteName(name)}`);
     if (changes.ops.has(Op.Delete)) statements.push(`${remove} AND s.${OP} = ${Op.Delete}`);
     if (changes.ops.has(Op.Update)) {
-      statements.push(`INSERT INTO ${table} (${columns}) SELECT ${columns} ${updated}
-        ON CONFLICT (${target.key.map(quoteName).join(", ")}) DO UPDATE SET ${values.join(", ")}`);
+      const key = target.key.map(quoteName).join(", ");
+      // A key can be deleted and come back in another spelling, as 1.0 and 1.00, which folding takes for two keys.
+      const rows = softDelete
+        ? `DISTINCT ON (${key}) ${columns} ${updated} ORDER BY ${key}, ${CURSOR} DESC`
+        : `${columns} ${updated}`;
+      statements.push(`INSERT INTO ${table} (${columns}) SELECT ${rows}
+        ON CONFLICT (${key}) DO UPDATE SET ${values.join(", ")}`);
     }
     return statements;
   }
