@@ -240,3 +240,14 @@ test("a soft-deleted key can come back in another spelling", async () => {
   await connection.sync();
   expect(await place.query("SELECT id, _ab_cdc_deleted_at FROM t")).toEqual([{ id: "1.00", _ab_cdc_deleted_at: null }]);
 });
+
+test("a row appended between two changes of layout has its generated column", async () => {
+  const { db, place, connection } = await setUp(
+    "local-json",
+    "CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED)",
+  );
+  await connection.sync();
+  await db.query("ALTER TABLE t ADD a int; INSERT INTO t (id, a) VALUES (1, 5); ALTER TABLE t ADD b int");
+  await connection.sync();
+  expect(await place.rows("t")).toMatchObject([{ id: 1, a: 5, twice: 2 }]);
+});

@@ -126,6 +126,11 @@ function interimLayout(previous: Table, logged: readonly LoggedColumn[], types: 
     const columnPrint: ColumnPrint = { name, number: 0, type, changedBy: "", generated: false, labels: null };
     return { column: toColumn(name, types(type), 1), print: columnPrint };
   });
+  for (const [index, column] of print.columns.entries()) {
+    // The log need not name a generated column.
+    if (!column.generated || logged.some(({ name }) => name === column.name)) continue;
+    entries.push({ column: previous.columns[index]!, print: column });
+  }
   const fingerprint: Fingerprint = { ...print, columns: entries.map((entry) => entry.print) };
   const keyRemains = previous.key.every((name) => logged.some((column) => column.name === name));
   return {
