@@ -251,3 +251,13 @@ test("a row appended between two changes of layout has its generated column", as
   await connection.sync();
   expect(await place.rows("t")).toMatchObject([{ id: 1, a: 5, twice: 2 }]);
 });
+
+test("the remedy for a mirror that was altered by hand works", async () => {
+  const { db, place, connection } = await setUp("postgres", "CREATE TABLE t (id int PRIMARY KEY, v int)");
+  await connection.sync();
+  await place.query("ALTER TABLE t DROP v");
+  await db.query("INSERT INTO t VALUES (1, 1)");
+  await expect(connection.sync()).rejects.toMatchObject({ hint: expect.stringContaining("drop the table") });
+  await place.drop("t");
+  expect(await connection.sync()).toBe(1);
+});

@@ -21,6 +21,11 @@ const ENCODING: Fault = {
     "As a destination, use a database created with ENCODING 'UTF8'.",
 };
 
+const ALTERED: Fault = {
+  code: "PG_TABLE_ALTERED",
+  hint: () => "If a destination's table was altered by hand, undo that, or drop the table to have it copied again.",
+};
+
 /** By SQLSTATE, or by its first two characters. */
 const FAULTS: Readonly<Record<string, Fault>> = {
   "22021": ENCODING,
@@ -37,6 +42,9 @@ const FAULTS: Readonly<Record<string, Fault>> = {
     code: "PG_PERMISSION_DENIED",
     hint: () => "Test the source and the destination: the check lists the statements that grant what is missing.",
   },
+  "42701": ALTERED,
+  "42703": ALTERED,
+  "42P10": ALTERED,
   "25006": { code: "PG_READ_ONLY", hint: () => "Connect to the primary server, as a user that may write." },
   "53100": { code: "DISK_FULL", retryable: true, hint: () => "Free disk space on the PostgreSQL server." },
   "53300": {
