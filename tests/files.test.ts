@@ -118,6 +118,7 @@ describe("DuckDB", () => {
       await db.query("INSERT INTO t VALUES (2)");
       const syncing = connection.sync();
       await eventually(() => connection.logs.join().includes(`PID ${holder.pid}`));
+      expect(connection.logs.at(-1)).toMatch(/\(PID \d+\)\. DuckDB lets no one write a file that is open\.$/);
       expect((await connection.destination.check()).at(-1)).toMatchObject({ code: "DUCKDB_IN_USE" });
       holder.stdin.end();
       expect(await syncing).toBe(1);

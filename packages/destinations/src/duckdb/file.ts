@@ -101,7 +101,8 @@ export class DuckdbFile {
     } catch (error) {
       const { errno, exception_message: message } = reportOf(error);
       if (Number(errno) === EAGAIN) {
-        return `Waiting for another program to close ${this.path}: DuckDB lets no one write a file that is open. ${message}`;
+        const holder = /held in (.*?PID \d+\)?)/.exec(message)?.[1];
+        return `Waiting for another program to close ${this.path}${holder ? `: ${holder}` : ""}. DuckDB lets no one write a file that is open.`;
       }
       throw new RowtideError("DUCKDB_CANNOT_OPEN", `${this.path} cannot be opened: ${message}`, {
         hint:
