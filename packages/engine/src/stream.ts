@@ -14,15 +14,15 @@ import {
   type StreamSettings,
   type Table,
   type Target,
-  type TargetColumn,
   type Writer,
 } from "@rowtide/core";
 import type { Checkpoint, StreamState } from "./checkpoint.ts";
 import { fold } from "./fold.ts";
 import type { Job } from "./job.ts";
-import { commonColumn, layOut, sameLayout } from "./layout.ts";
+import { sameLayout } from "./layout.ts";
 import { counted, ProgressMeter } from "./progress.ts";
 import { copyStamps, stamp } from "./stamp.ts";
+import { needsClearing, TargetPlanner } from "./target-planner.ts";
 
 export interface StreamContext {
   readonly job: Job;
@@ -43,6 +43,7 @@ export class Stream {
   private readonly entry: string;
   private readonly context: StreamContext;
   private readonly softDelete: boolean;
+  private readonly planner: TargetPlanner;
   private readonly reported = new Set<string>();
   /** The source layout that the target was last fitted to. */
   private fittedTo: Table | null = null;
@@ -56,6 +57,7 @@ export class Stream {
     this.logged = isLogged(settings.syncMode);
     this.mirror = settings.syncMode === "incremental_deduped_history";
     this.softDelete = this.mirror && context.job.destination.deletion === "soft";
+    this.planner = new TargetPlanner(settings, context.job, context.logColumns);
     this.meter = new ProgressMeter(settings, (progress) => context.job.onProgress(progress));
   }
 
@@ -103,7 +105,7 @@ export class Stream {
       (mode !== this.settings.syncMode || keepsHistory !== (this.publishMode !== "replace"))
     ) {
       const erases = keepsHistory && (this.mirror || this.publishMode === "replace");
-      if (erases && job.type !== "clear") throw this.needsClearing("its new sync or deletion mode would erase them");
+      if (erases && job.type !== "clear") throw needsClearing(target, "its new sync or deletion mode would erase them");
       this.update({ table: null });
     } else if (this.refreshing && this.publishMode === "replace") {
       this.update({ table: null });
@@ -157,7 +159,7 @@ export class Stream {
   async copy(snapshot: Snapshot, table: Table): Promise<void> {
     const { job, writer, checkpoint } = this.context;
     const { published, keepsHistory, target: previous } = this.state;
-    const target = this.nextTarget(table);
+    const target = this.planner.next(table, this.state);
     const cursorBase = ++checkpoint.cursor;
     const mark = { time: formatInstant(nowInMicroseconds()), cursor: String(cursorBase) };
     const rowsBefore = this.meter.rows;
@@ -185,6 +187,10 @@ export class Stream {
     if (this.state.published) await this.context.writer.empty(this.state.target, null);
     this.forgetRows();
     this.context.job.log.info(`${this.label}: cleared.`);
+  }
+
+  syncedColumns(table: Table): readonly Column[] {
+    return this.planner.syncedColumns(table, this.state);
   }
 
   /** The target falls behind the checkpoint, and only a copy can bring it back. */
@@ -219,7 +225,7 @@ export class Stream {
   }
 
   private requireSameLayout(table: Table): void {
-    if (!sameLayout(this.targetFor(table), this.state.target)) {
+    if (!sameLayout(this.planner.targetFor(table, this.state), this.state.target)) {
       this.doubt({ cause: "unlogged", reason: "its synced columns or its key changed" });
     }
   }
@@ -228,7 +234,7 @@ export class Stream {
   private async fit(table: Table): Promise<Target> {
     if (table !== this.fittedTo) {
       const previous = this.state.target;
-      const target = this.nextTarget(table);
+      const target = this.planner.next(table, this.state);
       if (!sameLayout(target, previous)) await this.context.writer.alter(target, previous);
       if (JSON.stringify(target) !== JSON.stringify(previous)) this.update({ target });
       this.fittedTo = table;
@@ -236,81 +242,7 @@ export class Stream {
     return this.state.target;
   }
 
-  /** The target for a layout that is about to be written. It reports the columns that come and go. */
-  private nextTarget(table: Table): Target {
-    const { log } = this.context.job;
-    const { target: previous, published, keepsHistory } = this.state;
-    const target = this.targetFor(table);
-    if (!published) return target;
-    const stored = storedColumns(previous);
-    for (const column of target.columns) {
-      const old = stored.get(column.name);
-      if (!old) log.info(`${this.label}: the column ${column.name} is added.`);
-      else if (keepsHistory && this.typed && !commonColumn(old, column)) {
-        throw this.needsClearing(`${column.source} changed from ${old.sourceType} to ${column.sourceType}`);
-      }
-    }
-    for (const { name } of target.kept.filter((column) => previous.columns.includes(column))) {
-      log.warn(`${this.label}: the column ${name} is no longer synced. It stays at the destination.`);
-    }
-    if (!this.settings.selectedFields) {
-      const synced = new Set(target.columns.map((column) => column.source));
-      for (const { name } of table.columns.filter((column) => !synced.has(column.name))) {
-        log.warn(`${this.label}: the new column ${name} is ignored, as the connection's settings ask.`);
-      }
-    }
-    if (keepsHistory && this.mirror && String(target.key) !== String(previous.key)) {
-      throw this.needsClearing("its key changed");
-    }
-    return target;
-  }
-
-  private targetFor(table: Table): Target {
-    const { job } = this.context;
-    const { target: previous, keepsHistory } = this.state;
-    const request = {
-      columns: this.syncedColumns(table),
-      logColumns: this.logged ? this.context.logColumns : null,
-      key: this.mirror ? table.key : [],
-    };
-    const target = layOut(request, previous, job.destination.naming);
-    if (!keepsHistory || !this.typed) return target;
-    const stored = storedColumns(previous);
-    const columns = target.columns.map((column) => commonColumn(stored.get(column.name) ?? column, column) ?? column);
-    return { ...target, columns };
-  }
-
-  /** Whether the destination fixes a type for each column, as a database does and a file of JSON does not. */
-  private get typed(): boolean {
-    return this.context.job.destination.deletion !== null;
-  }
-
-  syncedColumns(table: Table): readonly Column[] {
-    const { published, target } = this.state;
-    const frozen = published && !this.context.job.connection.propagateColumns;
-    const names = this.settings.selectedFields ?? (frozen ? [...target.columns, ...target.kept].map(sourceOf) : null);
-    if (!names) return table.columns;
-    const synced = new Set([...names, ...(this.logged ? table.key : [])]);
-    return table.columns.filter((column) => synced.has(column.name));
-  }
-
-  private needsClearing(reason: string): RowtideError {
-    return new RowtideError(
-      "STREAM_NEEDS_CLEARING",
-      `${displayName(this.state.target)} holds rows that the source may no longer have, and ${reason}.`,
-      { hint: "To keep them, give the stream another destination name. To give them up, clear the stream." },
-    );
-  }
-
   private update(change: Partial<StreamState>): void {
     this.context.checkpoint.update(this.entry, change);
   }
-}
-
-function sourceOf(column: TargetColumn): string | null {
-  return column.source;
-}
-
-function storedColumns(target: Target): Map<string, TargetColumn> {
-  return new Map([...target.columns, ...target.kept].map((column) => [column.name, column]));
 }
