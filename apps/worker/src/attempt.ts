@@ -120,7 +120,7 @@ export class Attempt {
       return { status: "incomplete", error: fault };
     }
     const fault = this.describe(error);
-    record.write("error", `${fault.code}: ${fault.message} ${fault.hint}`);
+    record.write("error", `${fault.code}: ${fault.message}\n${fault.hint}`);
     const earlierFailures = record.advanced ? 0 : job.failures;
     const backOff = isRetryable(error) ? this.retryDelaysMs[earlierFailures] : undefined;
     if (backOff === undefined) return { status: "failed", error: fault, endedAt: new Date() };

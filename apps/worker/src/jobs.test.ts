@@ -156,6 +156,8 @@ describe.each(["PostgreSQL", "Redis"])("with the queue on %s", (backend) => {
       error: { hint: expect.stringMatching(/password/) },
     });
     expect(JSON.stringify([refused, await logOf(refused)])).not.toContain("not-the-password");
+    const { code, message, hint } = refused.error;
+    expect((await logOf(refused)).at(-1).message).toBe(`${code}: ${message}\n${hint}`);
 
     await ok("PATCH", `/sources/${sourceId}`, { configuration: { port: await freePort() } });
     const unreachable = await reached(await request(connectionId));

@@ -177,7 +177,7 @@ async function runCleanup(services: Services, { id, connectionId }: CleanupRow, 
       });
       console.warn(
         `Connection ${connectionId} may still have a slot on ${serverOf(services, cleanup)}, which holds WAL: ` +
-          `${message} ${hint} Rowtide tries to remove it again at ${dueAt.toISOString()}.`,
+          `${message}\n${hint} Rowtide tries to remove it again at ${dueAt.toISOString()}.`,
       );
       return false;
     }
