@@ -1,22 +1,9 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { DuckDBInstance } from "@duckdb/node-api";
-import { temporaryFolder } from "@rowtide/testkit";
+import { queryDuckdb, readJsonl, temporaryFolder } from "@rowtide/testkit";
 
 export const DESTINATION_TYPES = ["local-json", "postgres", "duckdb"];
 export const DATABASE_TYPES = ["postgres", "duckdb"];
-
-export async function queryDuckdb(path, sql) {
-  const instance = await DuckDBInstance.create(path);
-  const connection = await instance.connect();
-  try {
-    await connection.run("SET TimeZone = 'UTC'");
-    return (await connection.runAndReadAll(sql)).getRowObjectsJS();
-  } finally {
-    connection.closeSync();
-    instance.closeSync();
-  }
-}
 
 /** A new, empty destination, and the means to read it as its user would. `postgres` is a test server. */
 export async function newDestination(type, postgres, settings = {}, localRoot = temporaryFolder()) {
@@ -27,10 +14,7 @@ export async function newDestination(type, postgres, settings = {}, localRoot = 
     return {
       ...{ type, localRoot, folder, file, lines },
       configuration: { destination_path: "/out", ...settings },
-      rows: async (name) =>
-        lines(name)
-          .map((line) => JSON.parse(line))
-          .map((line) => ({ ...line._airbyte_data, _airbyte_meta: line._airbyte_meta ?? null })),
+      rows: async (name) => readJsonl(file(name)).map((row) => ({ _airbyte_meta: null, ...row })),
       names: async () =>
         (existsSync(folder) ? readdirSync(folder) : [])
           .flatMap((name) => /^_airbyte_raw_(.*)\.jsonl$/.exec(name)?.[1] ?? [])
@@ -40,7 +24,7 @@ export async function newDestination(type, postgres, settings = {}, localRoot = 
   }
   const database = type === "postgres" ? await postgres.createDatabase() : undefined;
   const path = join(localRoot, "out.duckdb");
-  const query = database?.query ?? ((sql) => queryDuckdb(path, sql));
+  const query = database?.query ?? ((sql) => queryDuckdb(path, `SET TimeZone = 'UTC'; ${sql}`, "READ_WRITE"));
   const quoted = (name) => `"${name.replaceAll('"', '""')}"`;
   return {
     ...{ type, localRoot, path, database, query },

@@ -10,9 +10,9 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { type DatabaseServer, eventually, startPostgres, temporaryFolder } from "@rowtide/testkit";
+import { type DatabaseServer, eventually, queryDuckdb, startPostgres, temporaryFolder } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { newDestination, queryDuckdb } from "./destinations.ts";
+import { newDestination } from "./destinations.ts";
 import { connect, createDestination, createSource, intercepted, pick } from "./pipeline.ts";
 
 let postgres: DatabaseServer;
