@@ -164,6 +164,7 @@ test("the PostgreSQL destination's check gives the grants that a sync needs", as
   connection.destination = createDestination({ ...place, configuration });
   const unmet = (await connection.destination.check()).filter((finding) => finding.status === "failed");
   expect(unmet).toHaveLength(2);
+  await expect(connection.sync()).rejects.toMatchObject({ hint: expect.stringContaining(unmet[0].sql) });
   for (const { sql } of unmet) await place.query(sql);
   await connection.sync();
   expect(await place.query('SELECT id FROM "Raw data".t')).toEqual([{ id: 1 }]);

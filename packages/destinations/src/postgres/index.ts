@@ -3,7 +3,9 @@ import {
   type DestinationConnector,
   EXTRACTED_AT,
   lineSetting,
+  RowtideError,
   type RunContext,
+  remedyOf,
   type Writer,
 } from "@rowtide/core";
 import { PostgresConnection, serverShape, withLegacySsl } from "@rowtide/postgres";
@@ -92,6 +94,8 @@ async function begin(settings: Settings, connectionId: string, { signal, log }: 
     return new PostgresWriter(postgresDialect, new PostgresSession(connection), books, attempt);
   } catch (error) {
     await connection.close();
-    throw error;
+    const denied = error instanceof RowtideError && error.code === "PG_PERMISSION_DENIED";
+    const unmet = denied && (await preflight(settings, settings.schema)).find(({ sql }) => sql);
+    throw unmet ? new RowtideError(unmet.code, unmet.message, { hint: remedyOf(unmet), cause: error }) : error;
   }
 }
