@@ -216,3 +216,15 @@ test("a binlog that is reset right after a sync is not taken for the same one", 
   await after("INSERT INTO t VALUES (3, 3)");
   await expectEqual();
 });
+
+test("after a purge a mirror is copied again, and an append stream stops until it is refreshed", async () => {
+  const [mirror, append] = [await synced("mirror"), await synced("append")];
+  await mirror.database.query("UPDATE t SET id = 2; FLUSH BINARY LOGS");
+  const newest = (await server.query("SHOW BINARY LOGS")).at(-1)!.Log_name;
+  await eventually(async () => (await server.query(`PURGE BINARY LOGS TO '${newest}'; SHOW BINARY LOGS`)).length === 1);
+  await mirror.connection.sync();
+  await mirror.expectEqual();
+  await expect(append.connection.sync()).rejects.toMatchObject({ code: "LOG_LOST" });
+  await append.connection.sync({ type: "refresh" });
+  expect(await append.after("INSERT INTO t VALUES (2, 2)")).toBe(1);
+});
