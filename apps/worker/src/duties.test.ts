@@ -103,6 +103,16 @@ test("jobs run on a store whose URL carries session options", async () => {
   expect((await run((await addCars()).connectionId)).rowsSynced).toBe(2);
 });
 
+test("a queue that cannot make its first connection fails the start, so that it can be started again", async () => {
+  const { config, store } = await open();
+  const { queue, close } = await openServices(config);
+  onTestFinished(close);
+  await store.query("ALTER TABLE bullmq.migration RENAME version TO broken");
+  const unavailable = { code: "STORE_UNAVAILABLE", message: expect.stringContaining("queue") };
+  await expect(queue.consume(1, async () => {})).rejects.toMatchObject(unavailable);
+  await expect(startWorker(config)).rejects.toMatchObject(unavailable);
+});
+
 test("two connections read one MySQL source, and the check weighs each one's schedule against the binlog", async () => {
   const mariadb = await startMariadb({ settings: { expire_logs_days: 3 } });
   onTestFinished(() => mariadb.stop());

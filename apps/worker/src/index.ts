@@ -30,13 +30,14 @@ export async function startWorker(config: PlatformConfig, options: WorkerOptions
   const { concurrency = 8, retryDelaysMs = [1, 3, 10, 30, 60].map((seconds) => seconds * SECOND) } = options;
   const services = await openServices(config);
   const runner = new Runner(services, retryDelaysMs);
-  try {
-    await runner.stayPresent();
-  } catch (error) {
-    await services.close();
-    throw error;
-  }
-  const consumer = services.queue.consume(concurrency, (connectionId) => runner.take(connectionId));
+  const consumer = await runner
+    .stayPresent()
+    .then(() => services.queue.consume(concurrency, (connectionId) => runner.take(connectionId)))
+    .catch(async (error: unknown) => {
+      await runner.leave();
+      await services.close();
+      throw error;
+    });
 
   const stopping = new AbortController();
   const { signal } = stopping;

@@ -24,7 +24,7 @@ export async function openServices(config: PlatformConfig): Promise<Services> {
     const { workspaceId, keyCheck } = await install(store, config.secretKey);
     const vault = new Vault(config.secretKey, workspaceId);
     vault.open(keyCheck);
-    const queue = new JobQueue(config, workspaceId);
+    const queue = await JobQueue.open(config, workspaceId);
     const close = async (): Promise<void> => {
       await queue.close();
       await store.$disconnect();

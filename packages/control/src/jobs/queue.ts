@@ -10,7 +10,7 @@ import {
 } from "bullmq";
 import type { PlatformConfig } from "../config.ts";
 import { reportFault } from "../report.ts";
-import { clientConfig } from "../store/session.ts";
+import { clientConfig, storeUnavailable } from "../store/session.ts";
 
 /** A job that is ready for an attempt. */
 export interface DueJob {
@@ -36,7 +36,7 @@ export class JobQueue {
   private readonly sending = new Set<string>();
   private closed = false;
 
-  constructor(config: PlatformConfig, workspaceId: string) {
+  private constructor(config: PlatformConfig, workspaceId: string) {
     if (config.redisUrl && !(/^rediss?:\/\//.test(config.redisUrl) && URL.canParse(config.redisUrl))) {
       throw new RowtideError("INVALID_REDIS_URL", "REDIS_URL is not a Redis URL.", {
         hint: "Write it as redis://host:6379, or rediss://host:6379 for TLS.",
@@ -47,6 +47,12 @@ export class JobQueue {
     this.name = `rowtide-${workspaceId}`;
     const options = { connection: this.connection({ enableOfflineQueue: false }) };
     this.queue = new Queue(this.name, options, this.backend()).on("error", this.report) as Queue<Message>;
+  }
+
+  static async open(config: PlatformConfig, workspaceId: string): Promise<JobQueue> {
+    const jobQueue = new JobQueue(config, workspaceId);
+    await jobQueue.untilUsable(jobQueue.queue);
+    return jobQueue;
   }
 
   /** Never waits or fails, since workers look for jobs whose message went missing. */
@@ -64,10 +70,15 @@ export class JobQueue {
     await this.queue.getWaitingCount();
   }
 
-  consume(concurrency: number, work: (connectionId: string) => Promise<void>): { close(): Promise<void> } {
-    const options = { connection: this.connection({ maxRetriesPerRequest: null }), concurrency, runRetryDelay: 1000 };
+  async consume(
+    concurrency: number,
+    work: (connectionId: string) => Promise<void>,
+  ): Promise<{ close(): Promise<void> }> {
+    const connection = this.connection({ maxRetriesPerRequest: null });
+    const options = { connection, concurrency, runRetryDelay: 1000, autorun: false };
     const worker = new Worker(this.name, ({ data }) => work(data.connectionId), options, this.backend());
-    worker.on("error", this.report);
+    await this.untilUsable(worker.on("error", this.report));
+    worker.run().catch(this.report);
     // The caller waits for its own work. Waiting for the queue would hang while that is unreachable.
     return { close: () => worker.close(true) };
   }
@@ -75,6 +86,20 @@ export class JobQueue {
   async close(): Promise<void> {
     this.closed = true;
     await this.queue.close();
+  }
+
+  /**
+   * On PostgreSQL, BullMQ never repeats a first connection that failed: a queue stays broken, and a worker spins
+   * without yielding. So that failure must fail the start. Redis connects whenever it can.
+   */
+  private async untilUsable(client: Pick<Queue, "waitUntilReady" | "close">): Promise<void> {
+    if (this.config.redisUrl) return;
+    try {
+      await client.waitUntilReady();
+    } catch (cause) {
+      await client.close();
+      throw storeUnavailable("Preparing the job queue", cause);
+    }
   }
 
   private connection(redisOptions: object): object {

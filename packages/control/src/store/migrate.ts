@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
-import { RowtideError, toRowtideError } from "@rowtide/core";
+import { RowtideError } from "@rowtide/core";
 import { MIGRATIONS } from "../generated/migrations.ts";
-import { lockKey, withSession } from "./session.ts";
+import { lockKey, storeUnavailable, withSession } from "./session.ts";
 
 // The table that Prisma's own tools keep, so that they agree on what has been applied.
 const LEDGER = `CREATE TABLE IF NOT EXISTS _prisma_migrations (
@@ -37,13 +37,7 @@ export async function migrate(databaseUrl: string): Promise<void> {
       await session.query("COMMIT");
     });
   } catch (cause) {
-    if (cause instanceof RowtideError) throw cause;
-    const { message, retryable } = toRowtideError(cause, "Preparing Rowtide's own database");
-    throw new RowtideError("STORE_UNAVAILABLE", message, {
-      hint: "Check that DATABASE_URL names a running PostgreSQL 14 or newer, and a database that its user owns.",
-      retryable,
-      cause,
-    });
+    throw cause instanceof RowtideError ? cause : storeUnavailable("Preparing Rowtide's own database", cause);
   }
 }
 

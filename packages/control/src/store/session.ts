@@ -1,4 +1,4 @@
-import { errorCode, shortHash } from "@rowtide/core";
+import { errorCode, RowtideError, shortHash, toRowtideError } from "@rowtide/core";
 import pg from "pg";
 
 const LOCK_NOT_AVAILABLE = "55P03";
@@ -17,6 +17,12 @@ export function clientConfig(databaseUrl: string): pg.ClientConfig {
     // A frozen process must not keep the rows that it has locked from the one that takes over.
     idle_in_transaction_session_timeout: 30_000,
   };
+}
+
+export function storeUnavailable(doing: string, cause: unknown): RowtideError {
+  const { message, retryable } = toRowtideError(cause, doing);
+  const hint = "Check that DATABASE_URL names a running PostgreSQL 14 or newer, and a database that its user owns.";
+  return new RowtideError("STORE_UNAVAILABLE", message, { hint, retryable, cause });
 }
 
 /** The advisory lock that stands for a name: a connection's id, or a duty that one process has at a time. */
