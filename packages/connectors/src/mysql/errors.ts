@@ -1,4 +1,5 @@
 import { errorCode, RowtideError, toRowtideError } from "@rowtide/core";
+import mysql from "mysql2";
 import type { MysqlSettings } from "./settings.ts";
 
 /** The server's error numbers that Rowtide acts on. */
@@ -110,7 +111,9 @@ export function explain(error: unknown, settings: MysqlSettings, signedIn: boole
   if (errno !== undefined) {
     const meant = signedIn && errno === Errno.AccessDenied ? Errno.PrivilegeMissing : errno;
     const fault = FAULTS.find(({ errnos }) => errnos.includes(meant)) ?? OTHER;
-    return new RowtideError(fault.code, `${where}: ${message}`, { ...fault, cause: error });
+    const grant = `GRANT SELECT ON ${mysql.escapeId(settings.database, true)}.* TO ${mysql.escape(settings.username)};`;
+    const hint = errno === Errno.DatabaseDenied ? `Run, adding the account's host if it has one: ${grant}` : fault.hint;
+    return new RowtideError(fault.code, `${where}: ${message}`, { ...fault, hint, cause: error });
   }
   const code = errorCode(error) ?? "";
   if (/^(HANDSHAKE_(NO_)?SSL|ERR_(O?SSL|TLS)_)/.test(code)) {

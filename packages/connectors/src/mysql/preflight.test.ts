@@ -85,6 +85,14 @@ test("every missing grant and setting is named at once, and the SQL given mends 
   expect(rowsOf((await new Trial(database, { username: "o'neil" }).copy()).t!)).toEqual([["1"]]);
 });
 
+test("discovery gives the grant for a database that the user may not read", async () => {
+  await server.query("CREATE USER outsider IDENTIFIED BY 'secret'");
+  const { source } = new Trial(database, { username: "outsider" });
+  const { hint } = await source.discover().catch((error) => error);
+  await server.query(hint.slice(hint.indexOf("GRANT")));
+  expect(await source.discover()).toMatchObject([{ name: "t" }]);
+});
+
 test("grants count when they come through a role, and LOCK TABLES serves in place of RELOAD", async () => {
   await server.query(`CREATE ROLE syncing; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO syncing;
     GRANT SELECT, LOCK TABLES ON shop.* TO syncing; CREATE USER member IDENTIFIED BY 'secret';
