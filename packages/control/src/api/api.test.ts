@@ -57,25 +57,6 @@ describe("sources and destinations", () => {
     expect(copy.body.errors).toMatchObject([{ path: ["configuration", "password"] }]);
   });
 
-  test("a stored secret goes to no other host unless it is given again", async () => {
-    const { sourceId, configuration } = await addSource(cars.database, { host: "old.invalid" });
-    const path = `/sources/${sourceId}`;
-    const moved = { ...configuration, host: postgres.host };
-    for (const [method, target, body] of [
-      ["PATCH", path, { configuration: { host: moved.host } }],
-      ["PUT", path, { name: "Moved", configuration: moved }],
-      ["POST", "/sources/check", { sourceId, configuration: moved }],
-    ]) {
-      expect((await call(method, target, body)).body.errors).toEqual([
-        { path: ["configuration", "password"], message: expect.stringContaining("host") },
-      ]);
-    }
-    await ok("PATCH", path, { configuration: { host: " OLD.invalid", port: 1 } });
-    await ok("PATCH", path, { configuration: { ...moved, password: postgres.password } });
-    await ok("PATCH", path, { configuration: { host: "localhost" } });
-    expect((await ok("POST", `${path}/check`)).status).toBe("succeeded");
-  });
-
   test("take what Airbyte's SDK sends by default", async () => {
     const [{ workspaceId }] = (await ok("GET", "/workspaces?includeDeleted=false&limit=20&offset=0")).data;
     const replication_method = {

@@ -6,7 +6,7 @@ import { type EndpointRow, lockRow, type Transaction } from "../store/store.ts";
 import { cleanUpAfter, noteSourceEdit } from "./cleanups.ts";
 import { removeConnections } from "./connection-removal.ts";
 import { CONNECTORS, connectorOf, type Role, type Sealed, type Settings, settingsOf } from "./connectors.ts";
-import { masked, mergePatch, parseSettings } from "./settings.ts";
+import { mergePatch, parseSettings } from "./settings.ts";
 
 /** A source or a destination as a request gives it. */
 export interface EndpointRequest {
@@ -37,8 +37,7 @@ export function draftEndpoint(
   const { [`${role}Type`]: type, ...given } = request.configuration ?? {};
   const connector = chooseConnector(role, [existing?.type, type, request[`${role}Type`]], request.definitionId);
   const stored = existing && settingsOf(services, role, existing);
-  const base = stored && mode === "merge" ? masked(connector, stored) : {};
-  const parsed = parseSettings(connector, mergePatch(base, given) as Settings, stored);
+  const parsed = parseSettings(connector, mergePatch(mode === "merge" ? stored : {}, given), stored);
   const settings = role === "source" ? (connector as SourceConnector).complete(parsed, id) : parsed;
   return { id, type: connector.type, sealedSettings: services.vault.seal(settings) };
 }

@@ -86,24 +86,14 @@ export function mergePatch(base: unknown, patch: unknown): unknown {
   return Object.fromEntries(merged);
 }
 
-function machineOf({ host }: Settings): string {
-  const name = String(host).trim().toLowerCase();
-  return name === "127.0.0.1" || name === "::1" ? "localhost" : name;
-}
-
-/**
- * Checks settings as a user gave them. A masked secret stands for the one in `stored`, but only on the same host:
- * a server can ask for a password in clear, so a slip or a stolen token would otherwise hand it over.
- */
-export function parseSettings(connector: Connector<unknown>, given: Settings, stored?: Settings): unknown {
+/** Checks settings as a user gave them. A masked secret stands for the one in `stored`. */
+export function parseSettings(connector: Connector<unknown>, given: unknown, stored?: Settings): unknown {
   const schema = settingsSchema(connector);
-  const moved = stored && given.host && machineOf(given) !== machineOf(stored);
-  const message = moved ? "Enter it again, since the host has changed" : "Give the secret, not its mask";
   const errors: FieldError[] = [];
   const unmasked = mapSecrets(schema, given, (secret, path) => {
     if (secret !== MASK) return secret;
     const kept = path.reduce<unknown>((value, key) => (isObject(value) ? value[key] : undefined), stored);
-    if (moved || kept === undefined) errors.push({ path: ["configuration", ...path], message });
+    if (kept === undefined) errors.push({ path: ["configuration", ...path], message: "Give the secret, not its mask" });
     return kept;
   });
   if (errors.length > 0) throw invalid(errors);
