@@ -270,12 +270,16 @@ describe("what the log leaves out", () => {
     for (const change of [
       "ALTER TABLE t ALTER v TYPE text USING v || '!'",
       "ALTER TYPE e RENAME VALUE 'x' TO 'y'",
+      "CREATE TYPE pair AS (a int, b e[]); ALTER TABLE t ADD p pair DEFAULT '(1,{y})'",
+      "ALTER TYPE pair ADD ATTRIBUTE c int",
+      "ALTER TABLE t DROP e, ADD e text; ALTER TABLE t ALTER p DROP DEFAULT",
+      "ALTER TYPE e RENAME VALUE 'y' TO 'w'",
       "ALTER TABLE t DROP v, ADD v text DEFAULT 'new'",
       "ALTER TABLE t RENAME TO old; CREATE TABLE t (LIKE old INCLUDING ALL); INSERT INTO t VALUES (7)",
     ]) {
       await db.query(change);
       await connection.sync();
-      await expectEqual("id", "v", "e");
+      await expectEqual("id", "v", "e", "p");
     }
     for (const maintenance of ["VACUUM FULL t", "CREATE INDEX ON t (v); ALTER TYPE e ADD VALUE 'z'"]) {
       await db.query(maintenance);

@@ -57,7 +57,7 @@ function unloggedChange(before: Fingerprint, after: Fingerprint): string | null 
     if (String(column.type) !== String(old.type)) return `the type of ${old.name} changed`;
     if (column.generated && column.changedBy !== old.changedBy) return `the generated column ${old.name} was altered`;
     if (Object.entries(old.labels ?? {}).some(([oid, label]) => column.labels?.[oid] !== label)) {
-      return `a label of the enum in ${old.name} was renamed`;
+      return `an enum or composite type in ${old.name} was altered`;
     }
   }
   return null;

@@ -12,7 +12,7 @@ export interface ResolvedType {
   readonly baseModifier: number;
   readonly builtIn: boolean;
   readonly depth: number;
-  /** An enum's labels by oid, since a renamed label changes rows with no event. */
+  /** By oid, the enum labels and composites' fields within it. A change to those changes rows with no event. */
   readonly labels: Readonly<Record<string, string>> | null;
   /** Whether the server prints money as the C locale does. */
   readonly plainMoney: boolean;
@@ -68,7 +68,17 @@ export async function resolveTypes(server: PostgresConnection, types: readonly T
      SELECT DISTINCT ON (wanted, modifier) wanted || ',' || modifier AS reference,
        format_type(wanted, modifier) AS spelling, typname AS base, format_type(type, base_modifier) AS "baseSpelling",
        base_modifier AS "baseModifier", typnamespace = 'pg_catalog'::regnamespace AND typtype <> 'c' AS "builtIn", depth,
-       (SELECT json_object_agg(oid, enumlabel ORDER BY oid) FROM pg_enum WHERE enumtypid = type) AS labels,
+       (WITH RECURSIVE parts (oid) AS (
+          SELECT type UNION
+          SELECT inner_type FROM parts JOIN pg_type p USING (oid), LATERAL (
+            SELECT p.typbasetype UNION ALL SELECT p.typelem
+            UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = p.typrelid AND attnum > 0) AS i (inner_type))
+        SELECT json_object_agg(id, text ORDER BY id) FROM (
+          SELECT e.oid AS id, enumlabel::text AS text FROM parts JOIN pg_enum e ON enumtypid = parts.oid
+          UNION ALL
+          SELECT p.oid, string_agg(attnum::text, ' ' ORDER BY attnum) FROM parts JOIN pg_type p USING (oid)
+            JOIN pg_attribute ON attrelid = typrelid AND attnum > 0 AND NOT attisdropped GROUP BY p.oid) AS texts
+       ) AS labels,
        1234.5::money::text = '$1,234.50' AS "plainMoney"
      FROM steps JOIN pg_type t ON t.oid = type ORDER BY wanted, modifier, step DESC`,
     [distinct.map(([oid]) => oid), distinct.map(([, modifier]) => modifier)],
