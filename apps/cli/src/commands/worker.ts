@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { startWorker } from "@rowtide/worker";
 import { readEnvironment } from "../environment.ts";
 import { makeFolders, secretKeyOf } from "../home.ts";
@@ -6,6 +7,8 @@ import { outsideDatabaseUrl, platformConfig } from "../platform.ts";
 import { WORKER_READY } from "../worker-process.ts";
 
 export async function worker(lifetime: Lifetime): Promise<void> {
+  // Batches count against the small heap's limit, so V8 would run many full collections a second during a sync.
+  setFlagsFromString("--heap-growing-percent=250");
   const environment = readEnvironment();
   const databaseUrl = outsideDatabaseUrl(environment);
   makeFolders(environment);
