@@ -69,7 +69,8 @@ export class ByteWriter {
     if (end - start <= SHORT_COPY) {
       for (let index = start, at = this.length; index < end; index++) target[at++] = source[index]!;
     } else if (end - start === source.length) target.set(source, this.length);
-    else source.copy(target, this.length, start, end);
+    // Buffer.copy does the same after checks that cost as much again.
+    else target.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), this.length);
     this.length += end - start;
   }
 

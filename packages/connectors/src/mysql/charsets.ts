@@ -2,7 +2,11 @@ import type { ByteWriter } from "@rowtide/core";
 import type { Connection } from "./connection.ts";
 
 /** Writes text of one character set as UTF-8. */
-export type Transcoder = (source: Buffer, start: number, end: number, target: ByteWriter) => void;
+export interface Transcoder {
+  (source: Buffer, start: number, end: number, target: ByteWriter): void;
+  /** True when text of bytes below 128 alone is UTF-8 already. */
+  readonly keepsAscii?: boolean;
+}
 
 const QUESTION_MARK = 0x3f;
 
@@ -49,7 +53,7 @@ function mapped(points: ReadonlyMap<number, number>, longest: number): Transcode
   const single = Int32Array.from({ length: 256 }, (_, byte) => points.get(byte) ?? -1);
   const startsLonger = new Uint8Array(256);
   for (const sequence of points.keys()) if (sequence > 0xff) startsLonger[sequence >> (sequence > 0xffff ? 16 : 8)] = 1;
-  return (source, start, end, target) => {
+  const transcode: Transcoder = (source, start, end, target) => {
     for (let at = start; at < end; ) {
       let sequence = source[at++]!;
       let point = single[sequence]!;
@@ -67,6 +71,7 @@ function mapped(points: ReadonlyMap<number, number>, longest: number): Transcode
       writeCodePoint(point < 0 ? QUESTION_MARK : point, target);
     }
   };
+  return Object.assign(transcode, { keepsAscii: single.subarray(0, 128).every((point, byte) => point === byte) });
 }
 
 /** The server's own mappings, which differ from the standards of the same names: its latin1 is cp1252, for one. */

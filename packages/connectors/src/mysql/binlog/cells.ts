@@ -2,7 +2,16 @@ import { ByteWriter } from "@rowtide/core";
 import type { Transcoder } from "../charsets.ts";
 import { damagedBinlog } from "../errors.ts";
 import type { Definition } from "../layout.ts";
-import { addHex, type CellWriter, checkedJsonWriter, doubleText, floatText, textWriter, writeHex } from "../values.ts";
+import {
+  addAsIs,
+  addHex,
+  type CellWriter,
+  checkedJsonWriter,
+  doubleText,
+  floatText,
+  textWriter,
+  writeHex,
+} from "../values.ts";
 import { writeDecimal } from "./decimal.ts";
 import { writeJson } from "./json.ts";
 import { Stored, type StoredColumn } from "./table-map.ts";
@@ -148,7 +157,18 @@ function stringDecoder({ column, field }: Definition, stored: StoredColumn, tran
   if (field.type === "inet6") return padded(stored.size, (batch, source) => batch.addText(printInet6(source)));
   if (kind === "bytes") return stored.type === Stored.String ? padded(stored.size, addHex) : addHex;
   const add = kind === "json" ? checkedJsonWriter(column.name) : textWriter(column.name);
-  return transcoder ? converted((data, source, start, end) => transcoder(source, start, end, data), add) : add;
+  if (!transcoder) return add;
+  const convert = converted((data, source, start, end) => transcoder(source, start, end, data), add);
+  if (!transcoder.keepsAscii) return convert;
+  const addAscii = kind === "json" ? add : addAsIs;
+  return (batch, source, start, end) => (isAscii(source, start, end) ? addAscii : convert)(batch, source, start, end);
+}
+
+/** A call into Node's own check costs more than this for a value of ordinary length. */
+function isAscii(source: Buffer, start: number, end: number): boolean {
+  let bits = 0;
+  for (let at = start; at < end; at++) bits |= source[at]!;
+  return bits < 0x80;
 }
 
 /** The binlog leaves out the zeros at the end of a binary value of fixed size. */
