@@ -61,6 +61,28 @@ describe("the check", () => {
     }
   });
 
+  test("passes a user who may read only some columns for just those, and their key", async () => {
+    const db = await database(`${T}; CREATE PUBLICATION p FOR TABLE t`);
+    const configuration = { ...(await withUser(db, "REPLICATION")), replication_method: { publication: "p" } };
+    await db.query(`GRANT SELECT (v) ON t TO ${configuration.username}`);
+    const source = createSource("postgres", configuration);
+    const unmet = async (logged, selectedFields?) => {
+      const findings = await source.check({ streams: [{ namespace: "public", name: "t", logged, selectedFields }] });
+      return findings.filter(({ status }) => status === "failed");
+    };
+    expect(await failures(configuration)).toEqual([]);
+    expect(await unmet(false, ["v"])).toEqual([]);
+    expect(codes(await unmet(false))).toEqual(["PG_NO_SELECT"]);
+    const [key] = await unmet(true, ["v"]);
+    expect(key.message).toContain("may not read id of public.t");
+
+    await db.query(key.sql);
+    expect(await unmet(true)).toEqual([]);
+    const place = await newDestination("local-json");
+    await (await connect(source, place)).sync();
+    expect(pick(await place.rows("t"), "id")).toEqual([[1]]);
+  });
+
   test("names every missing right at once, and its SQL is enough for a sync", async () => {
     const db = await database(`CREATE SCHEMA s; SET search_path = s; ${T}`);
     const configuration = { ...(await withUser(db, "")), schemas: ["s"] };

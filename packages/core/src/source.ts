@@ -93,9 +93,15 @@ export interface Reader {
   readonly ordinal: number;
 }
 
+export interface CheckedStream extends TableName {
+  /** Whether it is read from the log. */
+  readonly logged: boolean;
+  readonly selectedFields?: readonly string[];
+}
+
 export interface CheckScope {
-  /** The streams to check and whether each is read from the log. Without it, every table. */
-  readonly streams?: readonly (TableName & { readonly logged: boolean })[];
+  /** Without it, every table. */
+  readonly streams?: readonly CheckedStream[];
   /** The longest time between two syncs; Infinity for a manual connection. Without it, no schedule is known yet. */
   readonly longestPauseSeconds?: number;
   /** Set when the connection exists already. */

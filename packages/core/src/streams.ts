@@ -1,4 +1,4 @@
-import type { TableName } from "./table.ts";
+import type { Column, Table, TableName } from "./table.ts";
 
 export const SYNC_MODES = [
   "full_refresh_overwrite",
@@ -19,6 +19,13 @@ export interface StreamSettings extends TableName {
   /** The columns to sync. Without it, all. */
   readonly selectedFields?: readonly string[];
   readonly destinationObjectName?: string;
+}
+
+/** The columns that are read for a choice of them. Changes cannot do without their key, chosen or not. */
+export function chosenColumns(table: Table, names: readonly string[] | undefined, logged: boolean): readonly Column[] {
+  if (!names) return table.columns;
+  const chosen = new Set([...names, ...(logged ? table.key : [])]);
+  return table.columns.filter((column) => chosen.has(column.name));
 }
 
 export interface ConnectionSettings {

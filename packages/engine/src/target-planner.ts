@@ -1,5 +1,6 @@
 import {
   type Column,
+  chosenColumns,
   displayName,
   isLogged,
   RowtideError,
@@ -82,11 +83,8 @@ export class TargetPlanner {
   syncedColumns(table: Table, state: StreamState): readonly Column[] {
     const { published, target } = state;
     const frozen = published && !this.job.connection.propagateColumns;
-    const names =
-      this.settings.selectedFields ?? (frozen ? [...target.columns, ...target.kept].map(({ source }) => source) : null);
-    if (!names) return table.columns;
-    const synced = new Set([...names, ...(this.logged ? table.key : [])]);
-    return table.columns.filter((column) => synced.has(column.name));
+    const stored = frozen ? [...target.columns, ...target.kept].flatMap(({ source }) => source ?? []) : undefined;
+    return chosenColumns(table, this.settings.selectedFields ?? stored, this.logged);
   }
 }
 

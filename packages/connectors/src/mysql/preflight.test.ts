@@ -114,6 +114,19 @@ test("a table that the user may not read is not taken for a dropped one", async 
   await database.query("DROP TABLE child, hidden");
 });
 
+test("a user who may read only some columns passes for just those", async () => {
+  await database.query(`CREATE TABLE staff (id int PRIMARY KEY, pay int); CREATE USER clerk IDENTIFIED BY 'secret';
+    GRANT SELECT (id), INSERT (pay) ON staff TO clerk`);
+  const choosing = (selectedFields?: string[]) =>
+    codes({ username: "clerk" }, { streams: [{ namespace: "shop", name: "staff", logged: false, selectedFields }] });
+  expect([await choosing(), await choosing(["id", "pay"]), await choosing(["id"])]).toEqual([
+    ["MYSQL_SELECT"],
+    ["MYSQL_SELECT"],
+    [],
+  ]);
+  await database.query("DROP TABLE staff");
+});
+
 test("a table that another session has locked does not hold the check up", async () => {
   const locker = await database.connect();
   await locker.query("LOCK TABLES t WRITE");

@@ -1,5 +1,7 @@
 import {
+  type CheckedStream,
   type CheckScope,
+  chosenColumns,
   displayName,
   type Finding,
   failedWith,
@@ -107,6 +109,20 @@ function checkVersion({ isMariadb, version, variables }: Server): Finding {
   return failed("MYSQL_VERSION", message, { hint: "Upgrade it to MySQL 8.0 or MariaDB 10.5, or later." });
 }
 
+/** Throws what a copy of the stream's columns would. */
+async function tryReading(server: Server, stream: TableName & Partial<CheckedStream>): Promise<void> {
+  const select = (list: string): Promise<unknown> =>
+    server.control.query(`SELECT ${list} FROM ${quoteTable(stream)} LIMIT 0`).catch((error: unknown) => {
+      // The server checks the privilege before it waits for a lock.
+      if (errnoOf(error) !== Errno.LockWaitTimeout) throw error;
+    });
+  if ((await ifPermitted(select("*"))) !== null) return;
+  // Some columns may have been granted one by one.
+  const [table] = await describeTables(server, [stream]);
+  const columns = table ? chosenColumns(table, stream.selectedFields, stream.logged ?? false) : [];
+  await select(columns.map(({ name }) => quoteName(name)).join(", ") || "*");
+}
+
 async function checkTables(server: Server, { streams }: CheckScope, findings: Finding[]): Promise<Table[]> {
   const { database } = server.settings;
   const grantAll = await grant(server, "SELECT", `${quoteName(database)}.*`);
@@ -123,10 +139,7 @@ async function checkTables(server: Server, { streams }: CheckScope, findings: Fi
   await server.control.query("SET lock_wait_timeout = 1");
   for (const table of streams ?? discovered!) {
     try {
-      await server.control.query(`SELECT 1 FROM ${quoteTable(table)} LIMIT 0`).catch((error: unknown) => {
-        // The server checks the privilege before it waits for a lock.
-        if (errnoOf(error) !== Errno.LockWaitTimeout) throw error;
-      });
+      await tryReading(server, table);
       readable.push(table);
     } catch (error) {
       if (errnoOf(error) === undefined) throw error;

@@ -1,4 +1,14 @@
-import { displayName, type Finding, passed, quoteName, quoteTable, type Table } from "@rowtide/core";
+import {
+  type CheckedStream,
+  chosenColumns,
+  displayName,
+  type Finding,
+  passed,
+  quoteName,
+  quoteTable,
+  type Table,
+  tableId,
+} from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
 import { fingerprintOf } from "./fingerprint.ts";
 import type { LogIdentity } from "./position.ts";
@@ -102,7 +112,9 @@ export function* serverRequirements(
 
 interface Access {
   readonly usable: boolean;
+  /** Whether any column may be read. */
   readonly readable: boolean;
+  readonly closedColumns: readonly string[];
   readonly owned: boolean;
   readonly filtered: boolean;
 }
@@ -112,6 +124,8 @@ export type AccessOf = (table: Table) => Access;
 export async function readAccess(server: PostgresConnection, tables: readonly Table[]): Promise<AccessOf> {
   const rows = await server.query<Access & { oid: number }>(
     `SELECT oid, has_schema_privilege(relnamespace, 'USAGE') AS usable, has_any_column_privilege(oid, 'SELECT') AS readable,
+       ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = oid AND attnum > 0 AND NOT attisdropped
+             AND NOT has_column_privilege(oid, attnum, 'SELECT')) AS "closedColumns",
        pg_has_role(relowner, 'USAGE') AS owned, row_security_active(oid) AS filtered
      FROM pg_class WHERE oid = ANY ($1)`,
     [tables.map((table) => fingerprintOf(table).oid)],
@@ -119,7 +133,13 @@ export async function readAccess(server: PostgresConnection, tables: readonly Ta
   const byOid = new Map(rows.map((row) => [row.oid, row]));
   // A table that was dropped a moment ago needs no rights.
   return (table) =>
-    byOid.get(fingerprintOf(table).oid) ?? { usable: true, readable: true, owned: true, filtered: false };
+    byOid.get(fingerprintOf(table).oid) ?? {
+      usable: true,
+      readable: true,
+      closedColumns: [],
+      owned: true,
+      filtered: false,
+    };
 }
 
 export function* readRequirements(facts: ServerFacts, tables: readonly Table[], accessOf: AccessOf): Iterable<Finding> {
@@ -142,6 +162,29 @@ export function* readRequirements(facts: ServerFacts, tables: readonly Table[], 
   if (filtered.length > 0) {
     const message = `Row-level security hides rows of ${listTables(filtered)} from ${facts.user}.`;
     yield failed("PG_ROW_SECURITY", message, "Run as a superuser:", `ALTER ROLE ${user} BYPASSRLS;`);
+  }
+}
+
+/** For a user who was granted only some columns of a table. */
+export function* columnRequirements(
+  facts: ServerFacts,
+  tables: readonly Table[],
+  accessOf: AccessOf,
+  streams: readonly CheckedStream[] = [],
+): Iterable<Finding> {
+  const streamOf = new Map(streams.map((stream) => [tableId(stream), stream]));
+  for (const table of tables.filter((table) => accessOf(table).readable)) {
+    const stream = streamOf.get(tableId(table));
+    const closed = chosenColumns(table, stream?.selectedFields, stream?.logged ?? false)
+      .map(({ name }) => name)
+      .filter((name) => accessOf(table).closedColumns.includes(name));
+    if (closed.length === 0) continue;
+    yield failed(
+      "PG_NO_SELECT",
+      `${facts.user} may not read ${closed.join(", ")} of ${displayName(table)}.`,
+      "Leave those columns out of the stream, or run as the table's owner:",
+      `GRANT SELECT (${closed.map(quoteName).join(", ")}) ON ${quoteTable(table)} TO ${quoteName(facts.user)};`,
+    );
   }
 }
 

@@ -139,9 +139,10 @@ async function check(services: Services, subject: CheckSubject): Promise<Finding
   const { cronExpression, reader } = subject;
   const findings = await Promise.all([
     sourceOf(services, subject.source).check({
-      streams: subject.streams?.map(({ namespace, name, syncMode }) => ({
+      streams: subject.streams?.map(({ namespace, name, syncMode, selectedFields }) => ({
         namespace,
         name,
+        selectedFields,
         logged: isLogged(syncMode),
       })),
       longestPauseSeconds: cronExpression ? new Cron(cronExpression).longestPauseSeconds() : Infinity,
