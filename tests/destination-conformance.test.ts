@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { BATCH_BYTES } from "@rowtide/core";
 import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { DATABASE_TYPES, DESTINATION_TYPES, newDestination } from "./destinations.ts";
@@ -101,6 +103,31 @@ describe.each(DESTINATION_TYPES)("%s", (type) => {
     await failAt(connection, "commit", "after");
     await connection.sync();
     expect(await cars()).toEqual([...TWO_CARS, [3, "three"]]);
+  });
+
+  test("a commit that fails while later changes are being written loses and doubles nothing", async () => {
+    const { db, place, connection } = await setUp(type, CARS, carsIn(APPEND));
+    await connection.sync();
+    const { destination } = connection;
+    let lastId = 2;
+    for (const isStored of [false, true]) {
+      // Each of these transactions fills a batch.
+      for (const _ of [1, 2, 3]) await db.query(`INSERT INTO cars VALUES (${++lastId}, repeat('x', ${BATCH_BYTES}))`);
+      let commits = 0;
+      connection.destination = intercepted(destination, (name, call) => {
+        if (name === "isDue") return true;
+        if (name !== "commit") return call();
+        commits++;
+        return (isStored ? call() : Promise.resolve())
+          .then(() => sleep(100))
+          .then(() => Promise.reject(new Error("injected")));
+      });
+      await expect(connection.sync()).rejects.toThrow("injected");
+      expect(commits).toBe(1);
+      connection.destination = destination;
+      await connection.sync();
+    }
+    expect(pick(await place.rows("cars"), "id").flat()).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
   });
 
   test("clear empties a stream and the next sync copies it; refresh keeps appended rows", async () => {
@@ -329,4 +356,16 @@ describe.each(DATABASE_TYPES)("a mirror in %s", (type) => {
     expect(await cars()).toEqual([[1, "fresh"], TWO_CARS[1]]);
     expect(await place.names()).toEqual(["cars"]);
   });
+});
+
+test("PostgreSQL's refusal of a statement is reported, though rows for later ones were sent after it", async () => {
+  const { db, place, connection, cars } = await setUp("postgres", CARS);
+  await connection.sync();
+  await place.query("ALTER TABLE cars ADD CONSTRAINT short CHECK (length(name) < 6)");
+  await db.query("UPDATE cars SET name = 'too long' WHERE id = 1; INSERT INTO cars VALUES (3, 'three')");
+  await expect(connection.sync()).rejects.toThrow(/violates check constraint "short"/);
+  expect(await cars()).toEqual(TWO_CARS);
+  await place.query("ALTER TABLE cars DROP CONSTRAINT short");
+  await connection.sync();
+  expect(await cars()).toEqual([[1, "too long"], TWO_CARS[1], [3, "three"]]);
 });

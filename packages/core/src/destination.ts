@@ -66,6 +66,8 @@ export type Owner = "nobody" | "this connection" | "someone else";
 export interface Writer {
   /** What earlier commits stored. */
   readonly checkpoint: CheckpointEntries;
+  /** Whether it takes the next transaction's changes while a commit is under way. Two commits never overlap. */
+  readonly writesWhileCommitting: boolean;
   /** Who owned the name when the attempt began, or has published it since. */
   owner(target: TableName): Owner;
   /** Starts an empty staging area for the target. It is published before the next commit. */

@@ -47,9 +47,12 @@ export class ProgressMeter {
     });
   }
 
-  committed(): void {
-    const { rows, bytes, committedRows } = this.progress;
-    if (rows !== committedRows) this.change({ committedRows: rows, committedBytes: bytes });
+  /** Returns the call that reports the rows counted so far as committed. */
+  committing(): () => void {
+    const { rows, bytes } = this.progress;
+    return () => {
+      if (rows !== this.progress.committedRows) this.change({ committedRows: rows, committedBytes: bytes });
+    };
   }
 
   private change(change: Partial<StreamProgress>): void {

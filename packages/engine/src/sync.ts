@@ -12,6 +12,7 @@ import {
   type Writer,
 } from "@rowtide/core";
 import type { Checkpoint } from "./checkpoint.ts";
+import { Commits } from "./commits.ts";
 import type { Job } from "./job.ts";
 import { counted } from "./progress.ts";
 import type { Stream } from "./stream.ts";
@@ -29,18 +30,19 @@ export class Sync {
   private readonly source: SourceSession;
   private readonly writer: Writer;
   private readonly checkpoint: Checkpoint;
+  private readonly commits: Commits;
   private readonly streams: readonly Stream[];
   private readonly logged: readonly Stream[];
   private readonly byTable: ReadonlyMap<string, Stream>;
   /** The streams whose tables exist, with their present layouts. */
   private present = new Map<Stream, Table>();
-  private readonly uncommitted = new Set<Stream>();
 
   constructor(job: Job, source: SourceSession, writer: Writer, checkpoint: Checkpoint, streams: readonly Stream[]) {
     this.job = job;
     this.source = source;
     this.writer = writer;
     this.checkpoint = checkpoint;
+    this.commits = new Commits(source, writer, checkpoint);
     this.streams = streams;
     this.logged = streams.filter((stream) => stream.logged);
     this.byTable = new Map(streams.map((stream) => [tableId(stream.settings), stream]));
@@ -78,8 +80,9 @@ export class Sync {
       const until = snapshot?.position ?? now;
       if (until) await this.readLog(until);
       if (snapshot) await this.copy(snapshot);
-      await this.commit();
+      await this.commits.commit();
     } finally {
+      await this.commits.settle();
       await snapshot?.close();
     }
   }
@@ -107,11 +110,11 @@ export class Sync {
       this.job.signal.throwIfAborted();
       if (event.kind === "boundary") {
         checkpoint.position = event.position;
-        if (writer.isDue()) await this.commit();
+        if (writer.isDue()) await this.commits.start();
         continue;
       }
       const stream = this.byTable.get(tableId(event.table))!;
-      this.uncommitted.add(stream);
+      this.commits.include(stream.meter);
       if (event.kind === "batch") {
         const { batch } = event;
         checkpoint.cursor = Math.max(checkpoint.cursor, cursorBase + batch.ordinals[batch.rowCount - 1]!);
@@ -122,6 +125,7 @@ export class Sync {
       } else if (event.kind === "schema") stream.takeLayout(event.table);
       else stream.doubt(event.doubt);
     }
+    await this.commits.finish();
     for (const [index, stream] of live.entries()) {
       const changes = stream.meter.rows - rowsBefore[index]!;
       if (changes > 0) this.job.log.info(`${stream.label}: read ${counted(changes, "change")} from the log.`);
@@ -141,22 +145,13 @@ export class Sync {
 
   private async copy(snapshot: Snapshot): Promise<void> {
     // What was read from the log should not wait for a long copy.
-    if (this.uncommitted.size > 0) await this.commit();
+    if (this.commits.hasUncommitted) await this.commits.commit();
     for (const stream of this.toCopy()) {
       if (stream.logged && !snapshot.position) continue;
       await stream.copy(snapshot, this.present.get(stream)!);
-      this.uncommitted.add(stream);
-      if (this.writer.isDue()) await this.commit();
+      this.commits.include(stream.meter);
+      if (this.writer.isDue()) await this.commits.commit();
     }
-  }
-
-  private async commit(): Promise<void> {
-    const { position } = this.checkpoint;
-    if (this.checkpoint.hasChanges) await this.writer.commit(this.checkpoint.takeChanges());
-    for (const stream of this.uncommitted) stream.meter.committed();
-    this.uncommitted.clear();
-    // Only now may the source forget: a crash before this line replays, and never loses.
-    if (position) await this.source.acknowledge(position);
   }
 
   private toCopy(): Stream[] {
@@ -219,6 +214,6 @@ export class Sync {
     for (const stream of this.logged) stream.fallBehind();
     checkpoint.position = null;
     // Stored before the source starts a new log, which a later attempt could otherwise take for the old one.
-    await this.commit();
+    await this.commits.commit();
   }
 }

@@ -102,14 +102,26 @@ export class PostgresConnection implements FlowControl {
     await this.perform(() => this.client.query(sql));
   }
 
-  /** Runs statements of which one is a COPY FROM STDIN. */
-  copyIn(sql: string, chunks: readonly Buffer[]): Promise<void> {
-    return this.copy(sql, {
-      handleCopyInResponse: () => {
-        for (const chunk of chunks) this.sendCopyData(chunk);
-        this.wire.endCopyFrom();
+  /**
+   * Runs statements in one round trip, with the chunks for each COPY FROM STDIN among them. Returns the number of
+   * rows that the last one wrote.
+   */
+  async copyIn(sql: string, copies: readonly (readonly Buffer[])[]): Promise<number> {
+    let lastTag = "";
+    await this.copy(sql, {
+      submit: () => {
+        this.wire.query(sql);
+        // Sent before the server asks. After an error, it drops what is left of them.
+        for (const chunks of copies) {
+          for (const chunk of chunks) this.sendCopyData(chunk);
+          this.wire.endCopyFrom();
+        }
+      },
+      handleCommandComplete: ({ text }: { text: string }) => {
+        lastTag = text;
       },
     });
+    return Number(/\d+$/.exec(lastTag)?.[0] ?? 0);
   }
 
   /**
@@ -162,6 +174,7 @@ export class PostgresConnection implements FlowControl {
             submit: (connection: pg.Connection) => connection.query(sql),
             handleRowDescription: ignore,
             handleDataRow: ignore,
+            handleCopyInResponse: ignore,
             handleCommandComplete: ignore,
             handleReadyForQuery: () => resolve(),
             handleError: reject,

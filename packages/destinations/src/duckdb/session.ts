@@ -1,7 +1,8 @@
-import { appendFile, mkdir, rm } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Column } from "@rowtide/core";
-import type { Load, SqlSession } from "../sql/session.ts";
+import { Appender } from "../files/appender.ts";
+import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
 import { type CsvShape, encodeCsv, readCsv } from "./csv.ts";
 import type { DuckdbFile } from "./file.ts";
@@ -22,6 +23,8 @@ export class DuckdbSession implements SqlSession {
   private readonly file: DuckdbFile;
   private readonly folder: string;
   private steps: (string | Spool)[] = [];
+  private readonly appender = new Appender();
+  private spoolCount = 0;
   private dueAt = Date.now() + COMMIT_INTERVAL_MS;
 
   private constructor(file: DuckdbFile, folder: string) {
@@ -47,27 +50,31 @@ export class DuckdbSession implements SqlSession {
     // One long file is read in parallel, which many short ones are not.
     if (typeof spool !== "object" || spool.table !== table || spool.columns !== columns) {
       const shape = { longestLine: 0, multiline: false };
-      spool = { path: join(this.folder, `${this.steps.length}.csv`), table, columns, extractedAt, shape };
+      spool = { path: join(this.folder, `${this.spoolCount++}.csv`), table, columns, extractedAt, shape };
       this.steps.push(spool);
     }
-    await appendFile(spool.path, encodeCsv(batch, spool.shape));
+    await this.appender.append(spool.path, encodeCsv(batch, spool.shape));
   }
 
-  async commit(guard: string): Promise<boolean> {
-    let openedAt = 0;
-    const committed = await this.file.whileOpen(async (query) => {
-      openedAt = Date.now();
-      // No other attempt can begin while the file is open, so the epoch can be checked first.
-      const holdsEpoch = (await query(`BEGIN; ${guard}`)).length > 0;
-      for (const step of holdsEpoch ? this.steps : []) await query(typeof step === "string" ? step : insertFrom(step));
-      await query(holdsEpoch ? "COMMIT" : "ROLLBACK");
-      return holdsEpoch;
-    });
-    // Closed for at least as long as it was open, so that other programs get their turn.
-    this.dueAt = Date.now() + Math.max(COMMIT_INTERVAL_MS, Date.now() - openedAt);
-    for (const step of this.steps) if (typeof step !== "string") await rm(step.path, { force: true });
+  async commit(sql: string, guard: string): Promise<void> {
+    const steps = [...this.steps, sql];
     this.steps = [];
-    return committed;
+    this.dueAt = Number.POSITIVE_INFINITY;
+    let openedAt = Date.now();
+    try {
+      await this.appender.flush();
+      await this.file.whileOpen(async (query) => {
+        openedAt = Date.now();
+        // No other attempt can begin while the file is open, so the epoch can be checked first.
+        if ((await query(`BEGIN; ${guard}`)).length === 0) throw takenOver();
+        for (const step of steps) await query(typeof step === "string" ? step : insertFrom(step));
+        await query("COMMIT");
+      });
+    } finally {
+      // Closed for at least as long as it was open, so that other programs get their turn.
+      this.dueAt = Date.now() + Math.max(COMMIT_INTERVAL_MS, Date.now() - openedAt);
+    }
+    for (const step of steps) if (typeof step !== "string") await rm(step.path, { force: true });
   }
 
   isDue(): boolean {
@@ -76,6 +83,7 @@ export class DuckdbSession implements SqlSession {
 
   async close(): Promise<void> {
     this.file.close();
+    await this.appender.flush().catch(() => {});
     await rm(this.folder, { recursive: true, force: true });
   }
 }

@@ -1,5 +1,5 @@
 import { createReadStream, createWriteStream } from "node:fs";
-import { appendFile, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import type {
   Batch,
@@ -11,6 +11,7 @@ import type {
   Target,
   Writer,
 } from "@rowtide/core";
+import { Appender } from "../files/appender.ts";
 import { type FileState, Ledger } from "./ledger.ts";
 import { encodeLines } from "./lines.ts";
 
@@ -23,10 +24,12 @@ function fileName({ name }: TableName): string {
 
 export class JsonlWriter implements Writer {
   readonly checkpoint: CheckpointEntries;
+  readonly writesWhileCommitting = false;
   private readonly ledger: Ledger;
   /** The files that this transaction has written, as they stand now. */
   private readonly written = new Map<string, FileState>();
   private readonly staging = new Map<string, FileState>();
+  private readonly appender = new Appender();
   private emittedAt: number;
   private committedAt = Date.now();
 
@@ -57,6 +60,7 @@ export class JsonlWriter implements Writer {
     const name = fileName(target);
     const staged = this.staging.get(name)!;
     if (previous && mode === "append") {
+      await this.appender.flush();
       const file = this.current(name);
       const stagedPath = this.ledger.pathOf(name, staged);
       await pipeline(
@@ -92,13 +96,16 @@ export class JsonlWriter implements Writer {
   }
 
   async commit(changed: CheckpointEntries): Promise<void> {
+    await this.appender.flush();
     await this.ledger.commit(this.written, changed, this.emittedAt);
     this.written.clear();
     this.committedAt = Date.now();
   }
 
-  close(): Promise<void> {
-    return this.ledger.close(this.written.size + this.staging.size > 0);
+  async close(): Promise<void> {
+    // No write may land after the ledger has cut the files back and let go of its lock.
+    await this.appender.flush().catch(() => {});
+    await this.ledger.close(this.written.size + this.staging.size > 0);
   }
 
   private current(name: string): FileState {
@@ -110,6 +117,6 @@ export class JsonlWriter implements Writer {
     const lines = encodeLines(batch, this.emittedAt);
     // Noted first, so that closing after a write that failed half-way cuts it off.
     files.set(name, { ...file, length: file.length + lines.length });
-    await appendFile(this.ledger.pathOf(name, file), lines);
+    await this.appender.append(this.ledger.pathOf(name, file), lines);
   }
 }

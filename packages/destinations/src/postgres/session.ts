@@ -1,49 +1,61 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { BATCH_BYTES, quoteName } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection } from "@rowtide/postgres";
-import type { Load, SqlSession } from "../sql/session.ts";
+import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
 import { encodeCopyText } from "./copy-text.ts";
 
-/** Sends work in order without waiting for it, so that the next batch is encoded while the server applies this one. */
+/** Statements that go to the server in one message, with the rows for each COPY among them. */
+interface Script {
+  readonly statements: string[];
+  readonly copies: { readonly binary: boolean; readonly chunks: Buffer[] }[];
+  bytes: number;
+  commits: boolean;
+}
+
+/**
+ * Sends work in order without waiting for it, so that the next batch is encoded while the server applies this one.
+ * All that gathers meanwhile is sent at once: between statements, the server would otherwise wait for a busy thread.
+ */
 export class PostgresSession implements SqlSession {
   private readonly connection: PostgresConnection;
   private inTransaction = false;
   /** Settles when all accepted work is done. After a failure nothing further is sent. */
   private tail: Promise<void> = Promise.resolve();
-  /** Settles when the last work that was accepted begins. */
-  private lastStarted: Promise<void> = Promise.resolve();
-  /** That work, if it is a COPY and has not begun. */
-  private waiting: { readonly sql: string; readonly chunks: Buffer[] } | null = null;
-  private queuedBytes = 0;
+  /** Settles when the last script is sent. */
+  private lastSent: Promise<void> = Promise.resolve();
+  /** That script, while more can be added to it. */
+  private gathering: Script | null = null;
 
   constructor(connection: PostgresConnection) {
     this.connection = connection;
   }
 
   run(sql: string): Promise<void> {
-    const statement = this.withBegin(sql);
-    this.enqueue(() => this.connection.run(statement));
-    return this.accepted(statement.length);
+    const script = this.script();
+    script.statements.push(sql);
+    return this.accepted(script, sql.length);
   }
 
   load({ table, batch, extractedAt, fresh }: Load): Promise<void> {
     // Rows of a table that nobody else has seen can be written frozen, which spares a later rewrite of every page.
     const sql = `COPY ${table} (${columnList(batch.columns)}) FROM STDIN${fresh ? " (FREEZE)" : ""}`;
-    return this.copy(sql, encodeCopyText(batch, extractedAt), (chunks) => chunks);
+    return this.copy(sql, encodeCopyText(batch, extractedAt), false);
   }
 
   /** Loads binary tuples of these columns into a table that this transaction created. */
   loadBinary(table: string, columns: readonly string[], tuples: Buffer): Promise<void> {
     const sql = `COPY ${table} (${columns.map(quoteName).join(", ")}) FROM STDIN (FORMAT binary, FREEZE)`;
-    return this.copy(sql, tuples, (chunks) => [BINARY_COPY_HEADER, ...chunks, BINARY_COPY_TRAILER]);
+    return this.copy(sql, tuples, true);
   }
 
-  async commit(guard: string): Promise<boolean> {
-    await this.tail;
-    const holdsEpoch = (await this.connection.query(guard)).length > 0;
-    await this.connection.run(holdsEpoch ? "COMMIT" : "ROLLBACK");
+  commit(sql: string, guard: string): Promise<void> {
+    const script = this.script();
+    script.statements.push(sql, guard);
+    script.commits = true;
+    this.gathering = null;
     this.inTransaction = false;
-    return holdsEpoch;
+    return this.tail;
   }
 
   /** Batches grow by themselves while the server is busy, so every boundary is a good time. */
@@ -55,39 +67,43 @@ export class PostgresSession implements SqlSession {
     return this.connection.close();
   }
 
-  private withBegin(sql: string): string {
-    const opening = this.inTransaction ? "" : "BEGIN; ";
-    this.inTransaction = true;
-    return opening + sql;
-  }
-
-  /** Rows for the table of a COPY that is still waiting its turn join it, which saves its round trips. */
-  private copy(sql: string, rows: Buffer, frame: (chunks: Buffer[]) => Buffer[]): Promise<void> {
-    if (this.waiting?.sql !== sql) {
-      const statement = this.withBegin(sql);
-      const chunks: Buffer[] = [];
-      this.enqueue(() => this.connection.copyIn(statement, frame(chunks)));
-      this.waiting = { sql, chunks };
+  private copy(sql: string, rows: Buffer, binary: boolean): Promise<void> {
+    const script = this.script();
+    if (script.statements.at(-1) !== sql) {
+      script.statements.push(sql);
+      script.copies.push({ binary, chunks: [] });
     }
-    this.waiting.chunks.push(rows);
-    return this.accepted(rows.length);
+    script.copies.at(-1)!.chunks.push(rows);
+    return this.accepted(script, rows.length);
   }
 
-  private enqueue(work: () => Promise<void>): void {
-    this.waiting = null;
-    const started: Promise<void> = this.tail.then(() => {
-      if (this.lastStarted !== started) return;
-      this.waiting = null;
-      this.queuedBytes = 0;
+  private script(): Script {
+    if (this.gathering) return this.gathering;
+    const script: Script = { statements: this.inTransaction ? [] : ["BEGIN"], copies: [], bytes: 0, commits: false };
+    this.inTransaction = true;
+    this.gathering = script;
+    // For an idle server too, what follows in this turn of the event loop joins the script.
+    this.lastSent = Promise.all([this.tail, nextTurn()]).then(() => {
+      if (this.gathering === script) this.gathering = null;
     });
-    this.lastStarted = started;
-    this.tail = started.then(work);
+    this.tail = this.lastSent.then(() => this.send(script));
     // A failure is thrown by the call that next waits for the tail.
     this.tail.catch(() => {});
+    return script;
   }
 
-  private async accepted(bytes: number): Promise<void> {
-    this.queuedBytes += bytes;
-    if (this.queuedBytes > BATCH_BYTES) await this.lastStarted;
+  private async send({ statements, copies, commits }: Script): Promise<void> {
+    const lastRowCount = await this.connection.copyIn(
+      statements.join(";\n"),
+      copies.map(({ binary, chunks }) => (binary ? [BINARY_COPY_HEADER, ...chunks, BINARY_COPY_TRAILER] : chunks)),
+    );
+    if (!commits) return;
+    if (lastRowCount === 0) throw takenOver();
+    await this.connection.run("COMMIT");
+  }
+
+  private async accepted(script: Script, bytes: number): Promise<void> {
+    script.bytes += bytes;
+    if (script.bytes > BATCH_BYTES) await this.lastSent;
   }
 }

@@ -1,4 +1,4 @@
-import { type Batch, type Column, choiceSetting, type TargetColumn } from "@rowtide/core";
+import { type Batch, type Column, choiceSetting, RowtideError, type TargetColumn } from "@rowtide/core";
 import type { ValueLimit } from "../values/limits.ts";
 
 export const deletionSetting = choiceSetting(["Hard delete", "Soft delete"]).default("Hard delete").meta({
@@ -41,8 +41,18 @@ export interface Load {
 export interface SqlSession {
   run(sql: string): Promise<void>;
   load(load: Load): Promise<void>;
-  /** Runs `guard`, a statement that returns a row only while this attempt holds the epoch, and commits if it does. */
-  commit(guard: string): Promise<boolean>;
+  /**
+   * Ends the transaction with `sql` and `guard`, an update that finds a row only while this attempt holds the epoch.
+   * Work that is accepted after the call belongs to the next transaction, even while this one is being committed.
+   */
+  commit(sql: string, guard: string): Promise<void>;
   isDue(): boolean;
   close(): Promise<void>;
+}
+
+export function takenOver(): RowtideError {
+  return new RowtideError("TAKEN_OVER", "A later attempt of this connection has taken over the destination.", {
+    hint: "Nothing is lost: the later attempt does the work.",
+    retryable: true,
+  });
 }

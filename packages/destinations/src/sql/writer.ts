@@ -9,7 +9,6 @@ import {
   type Owner,
   type PublishMode,
   quoteTable,
-  RowtideError,
   shortHash,
   type TableName,
   type Target,
@@ -24,6 +23,7 @@ import { alterColumns, createTable, identifyRows, markAllDeleted, publish, stagi
 /** Writes to any SQL database, as bulk loads and set-wise statements. */
 export class SqlWriter<Session extends SqlSession = SqlSession> implements Writer {
   readonly checkpoint: CheckpointEntries;
+  readonly writesWhileCommitting = true;
   private readonly dialect: Dialect;
   protected readonly session: Session;
   private readonly books: Bookkeeping;
@@ -97,15 +97,9 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     return this.session.isDue();
   }
 
-  async commit(changed: CheckpointEntries): Promise<void> {
-    await this.session.run(this.books.store(changed));
-    if (!(await this.session.commit(this.books.guard(this.attempt, this.lastExtractedAt)))) {
-      throw new RowtideError("TAKEN_OVER", "A later attempt of this connection has taken over the destination.", {
-        hint: "Nothing is lost: the later attempt does the work.",
-        retryable: true,
-      });
-    }
+  commit(changed: CheckpointEntries): Promise<void> {
     this.transactionTime = null;
+    return this.session.commit(this.books.store(changed), this.books.guard(this.attempt, this.lastExtractedAt));
   }
 
   close(): Promise<void> {

@@ -1,0 +1,61 @@
+import type { SourceSession, Writer } from "@rowtide/core";
+import type { Checkpoint } from "./checkpoint.ts";
+import type { ProgressMeter } from "./progress.ts";
+
+/** Commits what was written together with the checkpoint, one commit after another, and then tells the source. */
+export class Commits {
+  private readonly source: SourceSession;
+  private readonly writer: Writer;
+  private readonly checkpoint: Checkpoint;
+  private readonly uncommitted = new Set<ProgressMeter>();
+  private underWay: Promise<void> = Promise.resolve();
+
+  constructor(source: SourceSession, writer: Writer, checkpoint: Checkpoint) {
+    this.source = source;
+    this.writer = writer;
+    this.checkpoint = checkpoint;
+  }
+
+  get hasUncommitted(): boolean {
+    return this.uncommitted.size > 0;
+  }
+
+  /** The next commit holds something of this meter's stream. */
+  include(meter: ProgressMeter): void {
+    this.uncommitted.add(meter);
+  }
+
+  async commit(): Promise<void> {
+    await this.start();
+    await this.finish();
+  }
+
+  /** Returns as soon as the writer takes more. If the commit fails after that, no later one is started. */
+  async start(): Promise<void> {
+    await this.finish();
+    this.underWay = this.store();
+    if (this.writer.writesWhileCommitting) void this.settle();
+    else await this.finish();
+  }
+
+  /** Waits for the commit that is under way, and throws if it failed. */
+  finish(): Promise<void> {
+    return this.underWay;
+  }
+
+  /** The same without throwing, for when another failure is being reported. */
+  settle(): Promise<void> {
+    return this.underWay.catch(() => {});
+  }
+
+  private async store(): Promise<void> {
+    const { checkpoint } = this;
+    const { position } = checkpoint;
+    const reports = [...this.uncommitted].map((meter) => meter.committing());
+    this.uncommitted.clear();
+    if (checkpoint.hasChanges) await this.writer.commit(checkpoint.takeChanges());
+    for (const report of reports) report();
+    // Only now may the source forget: a crash before this line replays, and never loses.
+    if (position) await this.source.acknowledge(position);
+  }
+}
