@@ -234,6 +234,37 @@ describe.each(DATABASE_TYPES)("a mirror in %s", (type) => {
     expect(await cars()).toEqual([[1, "f"]]);
   });
 
+  test("takes changes of one key that are spread over the batches of one commit", async () => {
+    const { db, place, connection } = await setUp(
+      type,
+      `${CARS}; ALTER TABLE cars ALTER name SET STORAGE EXTERNAL; CREATE TABLE vans (LIKE cars INCLUDING ALL);
+       CREATE TABLE filler (id serial PRIMARY KEY, text text)`,
+    );
+    await connection.sync();
+    connection.destination = intercepted(connection.destination, (name, call) => name !== "isDue" && call());
+    const transactions = [
+      "INSERT INTO $t VALUES (9, 'first')",
+      "INSERT INTO $t VALUES (3, 'new'), (4, 'brief'), (5, 'moves'); DELETE FROM $t WHERE id = 1",
+      "UPDATE $t SET name = '$t' WHERE id IN (2, 3); DELETE FROM $t WHERE id = 4",
+      "INSERT INTO $t VALUES (1, 'back'), (7, repeat('$t', 2000)); UPDATE $t SET id = 6 WHERE id = 5",
+      "UPDATE $t SET id = 8 WHERE id = 7; UPDATE $t SET name = 'between' WHERE id = 3",
+      "DELETE FROM $t WHERE id = 2; UPDATE $t SET name = 'last' WHERE id = 3; INSERT INTO $t VALUES (7, 'again')",
+      "UPDATE $t SET name = 'and again' WHERE id = 7; DELETE FROM $t WHERE id = 9",
+      "TRUNCATE vans",
+      "INSERT INTO $t VALUES (4, 'after'); DELETE FROM $t WHERE id = 6",
+    ];
+    for (const sql of transactions) {
+      const endsBatch = `INSERT INTO filler (text) VALUES (repeat('x', ${BATCH_BYTES}))`;
+      await db.query([sql.replaceAll("$t", "cars"), sql.replaceAll("$t", "vans"), endsBatch].join("; "));
+    }
+    await connection.sync();
+    for (const table of ["cars", "vans"]) {
+      expect(sorted(await place.rows(table), "id", "name")).toEqual(
+        sorted(await db.query(`TABLE ${table}`), "id", "name"),
+      );
+    }
+  });
+
   test("keeps a large value that an update leaves out, also under a new key", async () => {
     const { db, place, connection } = await setUp(
       type,

@@ -38,7 +38,7 @@ export interface DeletionMark {
 export interface NetChanges {
   /**
    * With a key: one row for each key. `Insert` is a row whose key the table cannot hold yet, `Update` a row to write
-   * over any that is there, `Delete` a key to remove. A soft delete is an `Update`.
+   * over any that is there, `Delete` a key to remove, with its cursor. A soft delete is an `Update`.
    * With no key: `Insert` adds a row, `Before` removes one equal row, `Delete` removes or marks one.
    */
   readonly batch: Batch;

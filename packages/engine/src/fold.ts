@@ -1,4 +1,4 @@
-import { Batch, type NetChanges, Op, type Target } from "@rowtide/core";
+import { Batch, CURSOR, type NetChanges, Op, type Target } from "@rowtide/core";
 
 const NONE = -1;
 
@@ -37,6 +37,7 @@ export function fold(changes: Batch, target: Target, softDelete: boolean): NetCh
 
   const batch = new Batch(changes.columns, changes.data, rowCount);
   const origins = new Map<number, string[]>();
+  const saidOfRemoved = target.columns.map(({ name }) => name === CURSOR || target.key.includes(name));
   for (let row = 0; row < rowCount; row++) {
     const removes = ops[row] === Op.Delete && !softDelete;
     if (superseded[row] || (removes && isNew[row])) continue;
@@ -50,7 +51,7 @@ export function fold(changes: Batch, target: Target, softDelete: boolean): NetCh
     const op = removes ? Op.Delete : isNew[row] && !softDelete && !needsOrigin ? Op.Insert : Op.Update;
     batch.startRowFrom(changes, row, op);
     for (let column = 0; column < batch.width; column++) {
-      if (removes && !key.includes(column)) batch.addNull();
+      if (removes && !saidOfRemoved[column]) batch.addNull();
       else batch.addCell(changes, row, column);
     }
   }

@@ -8,6 +8,8 @@ import { type CsvShape, encodeCsv, readCsv } from "./csv.ts";
 import type { DuckdbFile } from "./file.ts";
 
 const COMMIT_INTERVAL_MS = 1000;
+/** Changes that are applied as one pass through memory. */
+const COMBINED_BYTES = 64 * 1024 * 1024;
 
 /** Rows on disk that wait for the commit. */
 interface Spool {
@@ -16,6 +18,7 @@ interface Spool {
   readonly columns: readonly Column[];
   readonly extractedAt: string;
   readonly shape: CsvShape;
+  bytes: number;
 }
 
 /** Gathers a transaction on disk while the file is closed, and opens the file only to apply it. */
@@ -23,6 +26,8 @@ export class DuckdbSession implements SqlSession {
   private readonly file: DuckdbFile;
   private readonly folder: string;
   private steps: (string | Spool)[] = [];
+  /** The changes that later ones may still join, by the statements that apply them. */
+  private readonly combining = new Map<string, Spool>();
   private readonly appender = new Appender();
   private spoolCount = 0;
   private dueAt = Date.now() + COMMIT_INTERVAL_MS;
@@ -41,24 +46,33 @@ export class DuckdbSession implements SqlSession {
   }
 
   async run(sql: string): Promise<void> {
+    this.combining.clear();
     this.steps.push(sql);
   }
 
-  async load({ table, batch, extractedAt }: Load): Promise<void> {
-    const { columns } = batch;
-    let spool = this.steps.at(-1);
+  load(load: Load): Promise<void> {
+    const last = this.steps.at(-1);
     // One long file is read in parallel, which many short ones are not.
-    if (typeof spool !== "object" || spool.table !== table || spool.columns !== columns) {
-      const shape = { longestLine: 0, multiline: false };
-      spool = { path: join(this.folder, `${this.spoolCount++}.csv`), table, columns, extractedAt, shape };
-      this.steps.push(spool);
+    const continues = typeof last === "object" && last.table === load.table && last.columns === load.batch.columns;
+    return this.extend(continues ? last : this.startSpool(load), load);
+  }
+
+  /** Each statement costs DuckDB milliseconds and a look through the mirror, so few and large ones are faster. */
+  apply(load: Load, sql: string, combines: boolean): Promise<void> {
+    if (!combines) this.combining.clear();
+    let spool = this.combining.get(sql);
+    if (!spool || spool.bytes >= COMBINED_BYTES) {
+      spool = this.startSpool(load);
+      this.steps.push(sql);
+      if (combines) this.combining.set(sql, spool);
     }
-    await this.appender.append(spool.path, encodeCsv(batch, spool.shape));
+    return this.extend(spool, load);
   }
 
   async commit(sql: string, guard: string): Promise<void> {
     const steps = [...this.steps, sql];
     this.steps = [];
+    this.combining.clear();
     this.dueAt = Number.POSITIVE_INFINITY;
     let openedAt = Date.now();
     try {
@@ -85,6 +99,19 @@ export class DuckdbSession implements SqlSession {
     this.file.close();
     await this.appender.flush().catch(() => {});
     await rm(this.folder, { recursive: true, force: true });
+  }
+
+  private startSpool({ table, batch: { columns }, extractedAt }: Load): Spool {
+    const path = join(this.folder, `${this.spoolCount++}.csv`);
+    const spool = { path, table, columns, extractedAt, shape: { longestLine: 0, multiline: false }, bytes: 0 };
+    this.steps.push(spool);
+    return spool;
+  }
+
+  private extend(spool: Spool, { batch }: Load): Promise<void> {
+    const lines = encodeCsv(batch, spool.shape);
+    spool.bytes += lines.length;
+    return this.appender.append(spool.path, lines);
   }
 }
 

@@ -43,6 +43,11 @@ export class PostgresSession implements SqlSession {
     return this.copy(sql, encodeCopyText(batch, extractedAt), false);
   }
 
+  async apply(load: Load, sql: string): Promise<void> {
+    await this.load(load);
+    await this.run(sql);
+  }
+
   /** Loads binary tuples of these columns into a table that this transaction created. */
   loadBinary(table: string, columns: readonly string[], tuples: Buffer): Promise<void> {
     const sql = `COPY ${table} (${columns.map(quoteName).join(", ")}) FROM STDIN (FORMAT binary, FREEZE)`;

@@ -32,14 +32,15 @@ export interface SplitChanges {
   readonly absentColumns: ReadonlySet<Column>;
 }
 
-export function splitChanges(target: Target, { batch, origins }: NetChanges): SplitChanges {
+export function splitChanges(dialect: Dialect, target: Target, { batch, origins }: NetChanges): SplitChanges {
   const inserts = new Batch(target.columns, batch.data);
   const delta = new Batch(deltaColumns(target), batch.data);
   const ops = new Set<Op>();
   const absentColumns = new Set<Column>();
   for (let row = 0; row < batch.rowCount; row++) {
     const op = batch.ops[row] as Op;
-    const direct = op === Op.Insert || (op === Op.Update && target.key.length === 0);
+    const direct =
+      target.key.length === 0 ? op === Op.Insert || op === Op.Update : op === Op.Insert && dialect.declaresKeys;
     const into = direct ? inserts : delta;
     into.startRowFrom(batch, row, op);
     for (let column = 0; column < batch.width; column++) into.addCell(batch, row, column);
@@ -82,16 +83,16 @@ export function applyDelta(
   const table = quoteTable(target);
   const statements = changes.absentColumns.size > 0 ? [fillAbsent(target, delta, changes.absentColumns)] : [];
   const remove = `DELETE FROM ${table} t USING ${delta} s WHERE ${sameKey(target)}`;
-  const updated = `FROM ${delta} WHERE ${OP} = ${Op.Update}`;
+  const key = target.key.map(quoteName).join(", ");
 
   if (dialect.declaresKeys) {
+    const updated = `FROM ${delta} WHERE ${OP} = ${Op.Update}`;
     const columns = columnList(target.columns);
     const values = [...target.columns.map(({ name }) => name), EXTRACTED_AT, META]
       .filter((name) => softDelete || !target.key.includes(name))
       .map((name) => `${quoteName(name)} = excluded.${quoteName(name)}`);
     if (changes.ops.has(Op.Delete)) statements.push(`${remove} AND s.${OP} = ${Op.Delete}`);
     if (changes.ops.has(Op.Update)) {
-      const key = target.key.map(quoteName).join(", ");
       // A key can be deleted and come back in another spelling, as 1.0 and 1.00, which folding takes for two keys.
       const rows = softDelete
         ? `DISTINCT ON (${key}) ${columns} ${updated} ORDER BY ${key}, ${CURSOR} DESC`
@@ -103,10 +104,17 @@ export function applyDelta(
   }
   if (target.kept.length > 0) {
     const values = target.kept.map(({ name }) => `${quoteName(name)} = t.${quoteName(name)}`);
-    statements.push(`UPDATE ${delta} s SET ${values.join(", ")} FROM ${table} t WHERE ${sameKey(target)}`);
+    statements.push(`UPDATE ${delta} s SET ${values.join(", ")} FROM ${table} t
+      WHERE ${sameKey(target)} AND s.${OP} = ${Op.Update}`);
   }
   const columns = columnList([...target.columns, ...target.kept]);
-  return [...statements, remove, `INSERT INTO ${table} (${columns}) SELECT ${columns} ${updated}`];
+  // These hold for the changes of several batches too, in which a key can recur.
+  return [
+    ...statements,
+    `${remove} AND s.${OP} <> ${Op.Insert}`,
+    `INSERT INTO ${table} (${columns}) SELECT ${columns} FROM ${delta}
+      WHERE ${OP} <> ${Op.Delete} AND ${CURSOR} IN (SELECT max(${CURSOR}) FROM ${delta} GROUP BY ${key})`,
+  ];
 }
 
 /** Takes absent values from the mirror's rows as they were, before anything in it changes. */

@@ -35,12 +35,17 @@ export interface Load {
 }
 
 /**
- * One transaction after another. `run` and `load` only accept work, in order; it is done, at the latest, by `commit`,
+ * One transaction after another. `run`, `load` and `apply` only accept work, in order; it is done, at the latest, by `commit`,
  * and a failure may surface at any later call.
  */
 export interface SqlSession {
   run(sql: string): Promise<void>;
   load(load: Load): Promise<void>;
+  /**
+   * Loads a temporary table and runs `sql`, which applies it to one mirror and empties it. Where the dialect declares
+   * no keys, successive changes of a mirror for which `combines` is true may be loaded and applied as one.
+   */
+  apply(load: Load, sql: string, combines: boolean): Promise<void>;
   /**
    * Ends the transaction with `sql` and `guard`, an update that finds a row only while this attempt holds the epoch.
    * Work that is accepted after the call belongs to the next transaction, even while this one is being committed.

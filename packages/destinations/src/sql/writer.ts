@@ -75,14 +75,17 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
 
   async merge(target: Target, net: NetChanges): Promise<void> {
     this.fit(net.batch, target);
-    const changes = splitChanges(target, net);
+    const changes = splitChanges(this.dialect, target, net);
     // With no key, a delete may mean a row of this very batch. With one, a key is free only after its delete.
     const insertsFirst = target.key.length === 0;
     if (insertsFirst) await this.load(quoteTable(target), changes.inserts);
     if (changes.delta.rowCount > 0) {
-      const delta = await this.deltaTable(changes.delta, target);
-      await this.load(delta, changes.delta);
-      await this.run([...applyDelta(this.dialect, target, delta, changes, net.softDelete), `TRUNCATE ${delta}`]);
+      const table = await this.deltaTable(changes.delta, target);
+      const statements = [...applyDelta(this.dialect, target, table, changes, net.softDelete), `TRUNCATE ${table}`];
+      // Equal rows and absent values are looked up in the mirror as the batch before left it.
+      const combines = target.key.length > 0 && changes.absentColumns.size === 0;
+      const load = { table, batch: changes.delta, fresh: false, extractedAt: this.extractedAt };
+      await this.session.apply(load, statements.join(";\n"), combines);
     }
     if (!insertsFirst) await this.load(quoteTable(target), changes.inserts);
   }
