@@ -3,7 +3,6 @@ import { CHECK_OPTIONS, type PostgresConnection, withConnection } from "@rowtide
 import { describeTables, discoverTables, matchSchemas } from "./catalog.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 import {
-  columnRequirements,
   listTables,
   publicationRequirements,
   readAccess,
@@ -49,11 +48,9 @@ async function* inspect(
   const someReadable = !streams && tables.some((table) => accessOf(table).usable && accessOf(table).readable);
   const lenient = (finding: Finding): Finding =>
     finding.status === "failed" ? { ...finding, status: "warning" } : finding;
-  const partial = [...columnRequirements(facts, tables, accessOf, streams)];
-  const whole = [...readRequirements(facts, tables, accessOf)].filter(
-    ({ status }) => status !== "passed" || partial.length === 0,
-  );
-  for (const finding of [...whole, ...partial]) yield someReadable ? lenient(finding) : finding;
+  for (const finding of readRequirements(facts, tables, accessOf, streams ?? [])) {
+    yield someReadable ? lenient(finding) : finding;
+  }
 
   const loggedIds = streams && new Set(streams.filter((stream) => stream.logged).map(tableId));
   if (settings.replication_method.method !== "CDC" || loggedIds?.size === 0) return;

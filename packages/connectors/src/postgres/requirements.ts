@@ -124,8 +124,9 @@ export type AccessOf = (table: Table) => Access;
 export async function readAccess(server: PostgresConnection, tables: readonly Table[]): Promise<AccessOf> {
   const rows = await server.query<Access & { oid: number }>(
     `SELECT oid, has_schema_privilege(relnamespace, 'USAGE') AS usable, has_any_column_privilege(oid, 'SELECT') AS readable,
-       ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = oid AND attnum > 0 AND NOT attisdropped
-             AND NOT has_column_privilege(oid, attnum, 'SELECT')) AS "closedColumns",
+       CASE WHEN has_table_privilege(oid, 'SELECT') THEN '{}' ELSE
+         ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = oid AND attnum > 0 AND NOT attisdropped
+               AND NOT has_column_privilege(oid, attnum, 'SELECT')) END AS "closedColumns",
        pg_has_role(relowner, 'USAGE') AS owned, row_security_active(oid) AS filtered
      FROM pg_class WHERE oid = ANY ($1)`,
     [tables.map((table) => fingerprintOf(table).oid)],
@@ -142,7 +143,14 @@ export async function readAccess(server: PostgresConnection, tables: readonly Ta
     };
 }
 
-export function* readRequirements(facts: ServerFacts, tables: readonly Table[], accessOf: AccessOf): Iterable<Finding> {
+/** With `streams`, a table needs the columns chosen there, or else all. Without, any one column will do. */
+export function* readRequirements(
+  facts: ServerFacts,
+  tables: readonly Table[],
+  accessOf: AccessOf,
+  streams?: readonly CheckedStream[],
+): Iterable<Finding> {
+  const partial = streams ? [...columnRequirements(facts, tables, accessOf, streams)] : [];
   const user = quoteName(facts.user);
   const closed = tables.filter((table) => !accessOf(table).usable || !accessOf(table).readable);
   const schemas = new Set(closed.filter((table) => !accessOf(table).usable).map(({ namespace }) => namespace));
@@ -152,7 +160,7 @@ export function* readRequirements(facts: ServerFacts, tables: readonly Table[], 
   if (closed.length > 0) {
     const message = `${facts.user} may not read ${listTables(closed)}.`;
     yield failed("PG_NO_SELECT", message, "Run as their owner:", grants.join("\n"));
-  } else if (tables.length > 0) {
+  } else if (tables.length > 0 && partial.length === 0) {
     yield passed(
       "PG_SELECT",
       `${facts.user} may read ${tables.length === 1 ? "the table" : `all ${tables.length} tables`}.`,
@@ -163,14 +171,15 @@ export function* readRequirements(facts: ServerFacts, tables: readonly Table[], 
     const message = `Row-level security hides rows of ${listTables(filtered)} from ${facts.user}.`;
     yield failed("PG_ROW_SECURITY", message, "Run as a superuser:", `ALTER ROLE ${user} BYPASSRLS;`);
   }
+  yield* partial;
 }
 
 /** For a user who was granted only some columns of a table. */
-export function* columnRequirements(
+function* columnRequirements(
   facts: ServerFacts,
   tables: readonly Table[],
   accessOf: AccessOf,
-  streams: readonly CheckedStream[] = [],
+  streams: readonly CheckedStream[],
 ): Iterable<Finding> {
   const streamOf = new Map(streams.map((stream) => [tableId(stream), stream]));
   for (const table of tables.filter((table) => accessOf(table).readable)) {
