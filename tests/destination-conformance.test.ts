@@ -250,6 +250,8 @@ describe.each(DATABASE_TYPES)("a mirror in %s", (type) => {
       "UPDATE $t SET id = 8 WHERE id = 7; UPDATE $t SET name = 'between' WHERE id = 3",
       "DELETE FROM $t WHERE id = 2; UPDATE $t SET name = 'last' WHERE id = 3; INSERT INTO $t VALUES (7, 'again')",
       "UPDATE $t SET name = 'and again' WHERE id = 7; DELETE FROM $t WHERE id = 9",
+      "INSERT INTO $t VALUES (10, 'alone')",
+      "UPDATE $t SET name = 'no longer' WHERE id = 10",
       "TRUNCATE vans",
       "INSERT INTO $t VALUES (4, 'after'); DELETE FROM $t WHERE id = 6",
     ];

@@ -32,15 +32,14 @@ export interface SplitChanges {
   readonly absentColumns: ReadonlySet<Column>;
 }
 
-export function splitChanges(dialect: Dialect, target: Target, { batch, origins }: NetChanges): SplitChanges {
+export function splitChanges(target: Target, { batch, origins }: NetChanges, insertsDirectly: boolean): SplitChanges {
   const inserts = new Batch(target.columns, batch.data);
   const delta = new Batch(deltaColumns(target), batch.data);
   const ops = new Set<Op>();
   const absentColumns = new Set<Column>();
   for (let row = 0; row < batch.rowCount; row++) {
     const op = batch.ops[row] as Op;
-    const direct =
-      target.key.length === 0 ? op === Op.Insert || op === Op.Update : op === Op.Insert && dialect.declaresKeys;
+    const direct = target.key.length === 0 ? op === Op.Insert || op === Op.Update : op === Op.Insert && insertsDirectly;
     const into = direct ? inserts : delta;
     into.startRowFrom(batch, row, op);
     for (let column = 0; column < batch.width; column++) into.addCell(batch, row, column);

@@ -6,12 +6,14 @@ import {
   INTERNAL_PREFIX,
   type NetChanges,
   nowInMicroseconds,
+  Op,
   type Owner,
   type PublishMode,
   quoteTable,
   shortHash,
   type TableName,
   type Target,
+  tableId,
   type Writer,
 } from "@rowtide/core";
 import { enforceLimits } from "../values/limits.ts";
@@ -29,6 +31,8 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   private readonly books: Bookkeeping;
   private readonly attempt: Attempt;
   private readonly deltaTables = new Set<string>();
+  /** Those that this transaction has changed through a delta table. */
+  private readonly mirrorsWithDelta = new Set<string>();
   private lastExtractedAt: number;
   private transactionTime: string | null = null;
 
@@ -75,7 +79,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
 
   async merge(target: Target, net: NetChanges): Promise<void> {
     this.fit(net.batch, target);
-    const changes = splitChanges(this.dialect, target, net);
+    const changes = splitChanges(target, net, this.insertsDirectly(target, net.batch));
     // With no key, a delete may mean a row of this very batch. With one, a key is free only after its delete.
     const insertsFirst = target.key.length === 0;
     if (insertsFirst) await this.load(quoteTable(target), changes.inserts);
@@ -86,6 +90,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
       const combines = target.key.length > 0 && changes.absentColumns.size === 0;
       const load = { table, batch: changes.delta, fresh: false, extractedAt: this.extractedAt };
       await this.session.apply(load, statements.join(";\n"), combines);
+      this.mirrorsWithDelta.add(tableId(target));
     }
     if (!insertsFirst) await this.load(quoteTable(target), changes.inserts);
   }
@@ -102,6 +107,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
 
   commit(changed: CheckpointEntries): Promise<void> {
     this.transactionTime = null;
+    this.mirrorsWithDelta.clear();
     return this.session.commit(this.books.store(changed), this.books.guard(this.attempt, this.lastExtractedAt));
   }
 
@@ -116,6 +122,12 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
       this.transactionTime = formatInstant(this.lastExtractedAt);
     }
     return this.transactionTime;
+  }
+
+  /** Where batches are combined, inserts must keep their place among the mirror's other changes, if it has any. */
+  private insertsDirectly(target: Target, { ops, rowCount }: Batch): boolean {
+    if (this.dialect.declaresKeys) return true;
+    return !this.mirrorsWithDelta.has(tableId(target)) && ops.subarray(0, rowCount).every((op) => op === Op.Insert);
   }
 
   private fit(batch: Batch, target: Target): void {
