@@ -61,12 +61,15 @@ export type Owner = "nobody" | "this connection" | "someone else";
 
 /**
  * One attempt's hold on a destination. Nothing that it does is kept or (in a database) seen before `commit`, and
- * `commit` fails once a later attempt has begun. Calls are made one at a time.
+ * `commit` fails once a later attempt has begun. Calls are made one at a time, but see `writesWhileCommitting`.
  */
 export interface Writer {
   /** What earlier commits stored. */
   readonly checkpoint: CheckpointEntries;
-  /** Whether it takes the next transaction's changes while a commit is under way. Two commits never overlap. */
+  /**
+   * Whether it takes the next transaction's changes while a commit is under way. If so, `commit` must close its
+   * transaction before it first awaits anything. Two commits never overlap.
+   */
   readonly writesWhileCommitting: boolean;
   /** Who owned the name when the attempt began, or has published it since. */
   owner(target: TableName): Owner;

@@ -35,8 +35,8 @@ export interface Load {
 }
 
 /**
- * One transaction after another. `run`, `load` and `apply` only accept work, in order; it is done, at the latest, by `commit`,
- * and a failure may surface at any later call.
+ * One transaction after another. `run`, `load` and `apply` only accept work, in order; it is done, at the latest, by
+ * `commit`, and a failure may surface at any later call.
  */
 export interface SqlSession {
   run(sql: string): Promise<void>;
