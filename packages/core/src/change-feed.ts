@@ -1,5 +1,5 @@
 import { Batch, type Commit, type Op } from "./batch.ts";
-import type { Doubt, Position, SourceEvent } from "./source.ts";
+import type { Doubt, Lineage, Position, SourceEvent } from "./source.ts";
 import type { Table } from "./table.ts";
 
 /** The size at which gathered rows are handed on. */
@@ -57,8 +57,8 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
     if (this.gatheredBytes >= 2 * BATCH_BYTES) this.seal();
   }
 
-  schema(table: Table): void {
-    this.emit({ kind: "schema", table });
+  schema(table: Table, lineage?: Lineage): void {
+    this.emit({ kind: "schema", table, lineage });
   }
 
   truncate(table: Table, commit: Commit): void {

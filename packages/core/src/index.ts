@@ -4,6 +4,7 @@ export * from "./change-feed.ts";
 export * from "./connector.ts";
 export * from "./destination.ts";
 export * from "./errors.ts";
+export * from "./failpoints.ts";
 export * from "./findings.ts";
 export * from "./names.ts";
 export * from "./source.ts";

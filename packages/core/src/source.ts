@@ -6,22 +6,33 @@ import type { Column, Json, Table, TableName } from "./table.ts";
 /** A place between two transactions of one server's log. Only the source that made it can read it. */
 export type Position = { readonly version: number; readonly [key: string]: Json };
 
-/** A reason not to trust the log for one table. Either way, a mirror is copied again. */
+/** A reason not to trust the log for one table. Whatever the cause, a mirror is copied again. */
 export interface Doubt {
   /**
    * `unlogged`: rows may have changed with no events, as by DDL. The events are good, so an append stream goes on.
    * `gap`: events are missing or cannot be read, so an append stream stops.
+   * `replaced`: a table with rows of its own has taken the name, so an append stream gets a copy of that one.
    */
-  readonly cause: "unlogged" | "gap";
+  readonly cause: "unlogged" | "gap" | "replaced";
   /** Completes "<table>: …", as in "it was dropped and created again". */
   readonly reason: string;
 }
 
+/**
+ * Where a layout's columns come from. For each that is not simply the earlier layout's column of the same name: the
+ * name that it had there, or null for a new column that has taken the name of another.
+ */
+export type Lineage = ReadonlyMap<string, string | null>;
+
 export type SourceEvent =
   /** Changes in log order. The batch has the columns of the table's latest layout, in their order. */
   | { readonly kind: "batch"; readonly table: Table; readonly batch: Batch }
-  /** The table has this layout from here on. The engine stores it, and passes it to the next read. */
-  | { readonly kind: "schema"; readonly table: Table }
+  /**
+   * The table has this layout from here on. The engine stores it, and passes it to the next read. A mirror follows
+   * columns that are renamed, dropped, moved or added without being copied again, and its rows get null in an added
+   * one. So where the source's rows got anything else, a doubt must come too.
+   */
+  | { readonly kind: "schema"; readonly table: Table; readonly lineage?: Lineage }
   | { readonly kind: "truncate"; readonly table: Table; readonly commit: Commit; readonly ordinal: number }
   | { readonly kind: "doubt"; readonly table: Table; readonly doubt: Doubt }
   /** Everything before it is whole transactions, and a read from `position` yields exactly what follows. */
@@ -47,6 +58,17 @@ export interface ChangeRequest {
   syncedColumns?(table: Table): readonly Column[];
 }
 
+/** The rows whose value in one column lies within bounds. Each bound is a text that `Snapshot.valueAt` gave. */
+export interface RowRange {
+  readonly column: string;
+  readonly above?: string;
+  readonly atMost?: string;
+  /** Rows with null in the column lie within this bound too. */
+  readonly atLeast?: string;
+  /** Whether the rows must come in the column's order, nulls first. */
+  readonly ordered?: boolean;
+}
+
 /** All tables as they were at one instant. */
 export interface Snapshot {
   /** Where in the log that instant lies. Null when none was asked for. */
@@ -54,9 +76,14 @@ export interface Snapshot {
   /** The tables that were asked for and exist, with their layouts at that instant. */
   readonly tables: readonly Table[];
   /** Yields `Op.Read` rows with just these columns, in batches of about COPY_BATCH_BYTES. One table at a time. */
-  read(table: Table, columns: readonly Column[]): AsyncIterable<Batch>;
+  read(table: Table, columns: readonly Column[], range?: RowRange): AsyncIterable<Batch>;
   /** The same for columns that all have a `postgresType`, without parsing them. */
-  readBinary?(table: Table, columns: readonly Column[]): AsyncIterable<BinaryRows>;
+  readBinary?(table: Table, columns: readonly Column[], range?: RowRange): AsyncIterable<BinaryRows>;
+  /**
+   * The value of the range's column that comes after `skip` others, counted from the lowest or the highest, nulls
+   * aside. Null when there are too few. An integer's is its canonical text. Without this, no range is ever asked for.
+   */
+  valueAt?(table: Table, range: RowRange, skip: number, from: "lowest" | "highest"): Promise<string | null>;
   close(): Promise<void>;
 }
 
@@ -76,6 +103,17 @@ export interface SourceSession {
   follow(tables: readonly Table[], from: Position | null): Promise<LogContinuity>;
   /** Compares a stored layout with the present one, for changes that reading the log would not reveal. */
   doubtBetween(stored: Table, present: Table): Doubt | null;
+  /** For a source whose catalog tells. One that learns of renames from its log gives them with `schema` events. */
+  lineageBetween?(stored: Table, present: Table): Lineage;
+  /**
+   * For a layout as it was at `from`, whose name no table has now: the same layout under the name that its table has
+   * been given since, fit for a read from `from`. Null if it was dropped. It is called before `follow`.
+   */
+  findRenamed?(stored: Table, from: Position | null): Promise<Table | null>;
+  /** Stands for the other sessions' transactions that are open now, and so may yet commit rows with a low cursor. */
+  openTransactions?(): Promise<Json>;
+  /** Whether all of those have ended, so that a snapshot taken from now on has their rows. */
+  haveEnded?(transactions: Json): Promise<boolean>;
   /** A position after every transaction that has committed. */
   currentPosition(): Promise<Position>;
   snapshot(names: readonly TableName[], options: { readonly positioned: boolean }): Promise<Snapshot>;
@@ -96,6 +134,8 @@ export interface Reader {
 export interface CheckedStream extends TableName {
   /** Whether it is read from the log. */
   readonly logged: boolean;
+  /** The column by which it is read instead. */
+  readonly cursorField?: string;
   readonly selectedFields?: readonly string[];
 }
 
@@ -125,6 +165,8 @@ export interface Source {
   check(scope?: CheckScope): Promise<Finding[]>;
   /** Tables and views, with partitions under their parent. */
   discover(): Promise<Table[]>;
+  /** The names of the tables that `discover` gives, without its views, at the cost of one quick query. */
+  listTables?(): Promise<TableName[]>;
   open(reader: Reader, context: RunContext): Promise<SourceSession>;
   logStatus(reader: Reader): Promise<LogStatus>;
   /** Removes what Rowtide made on the server for this reader, and nothing else. Safe to repeat. */

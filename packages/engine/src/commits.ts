@@ -1,4 +1,4 @@
-import type { SourceSession, Writer } from "@rowtide/core";
+import { reach, type SourceSession, type Writer } from "@rowtide/core";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { ProgressMeter } from "./progress.ts";
 
@@ -53,9 +53,12 @@ export class Commits {
     const { position } = checkpoint;
     const reports = [...this.uncommitted].map((meter) => meter.committing());
     this.uncommitted.clear();
+    reach("before-commit");
     if (checkpoint.hasChanges) await this.writer.commit(checkpoint.takeChanges());
     for (const report of reports) report();
+    reach("before-acknowledge");
     // Only now may the source forget: a crash before this line replays, and never loses.
     if (position) await this.source.acknowledge(position);
+    reach("after-acknowledge");
   }
 }

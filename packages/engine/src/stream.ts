@@ -10,6 +10,7 @@ import {
   nowInMicroseconds,
   type PublishMode,
   RowtideError,
+  reach,
   type Snapshot,
   type StreamSettings,
   type Table,
@@ -167,8 +168,10 @@ export class Stream {
 
     await writer.stage(target);
     await this.fillStaging(snapshot, table, target, cursorBase);
+    reach("before-publish");
     // Rows that were only a copy of the source, in an earlier mode, must not be doubled by this one.
     await writer.publish(target, published ? previous : null, keepsHistory ? this.publishMode : "replace", mark);
+    reach("after-publish");
 
     this.fittedTo = null;
     this.update({

@@ -1,6 +1,6 @@
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Column } from "@rowtide/core";
+import { type Column, reach } from "@rowtide/core";
 import { Appender } from "../files/appender.ts";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
@@ -82,7 +82,9 @@ export class DuckdbSession implements SqlSession {
         // No other attempt can begin while the file is open, so the epoch can be checked first.
         if ((await query(`BEGIN; ${guard}`)).length === 0) throw takenOver();
         for (const step of steps) await query(typeof step === "string" ? step : insertFrom(step));
+        reach("inside-commit");
         await query("COMMIT");
+        reach("commit-durable");
       });
     } finally {
       // Closed for at least as long as it was open, so that other programs get their turn.

@@ -10,6 +10,7 @@ import {
   type Owner,
   RowtideError,
   type RunContext,
+  reach,
   shortHash,
 } from "@rowtide/core";
 import { STATE_FOLDER } from "../files/local-path.ts";
@@ -121,9 +122,11 @@ export class Ledger {
       };
       const draft = join(this.home, `${STATE_FILE}.new`);
       await writeFile(draft, JSON.stringify(state), { flush: true });
+      reach("inside-commit");
       this.settled = false;
       await rename(draft, join(this.home, STATE_FILE));
       await sync(this.home);
+      reach("commit-durable");
       for (const [name, file] of staged) await rename(this.pathOf(name, file), join(this.folder, name));
       if (staged.length > 0) await sync(this.folder);
       const renamed = Object.fromEntries(staged.map(([name, { length }]) => [name, { length }]));

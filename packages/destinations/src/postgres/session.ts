@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { BATCH_BYTES, quoteName } from "@rowtide/core";
+import { BATCH_BYTES, quoteName, reach } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection } from "@rowtide/postgres";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
@@ -104,7 +104,9 @@ export class PostgresSession implements SqlSession {
     );
     if (!commits) return;
     if (lastRowCount === 0) throw takenOver();
+    reach("inside-commit");
     await this.connection.run("COMMIT");
+    reach("commit-durable");
   }
 
   private async accepted(script: Script, bytes: number): Promise<void> {
