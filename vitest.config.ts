@@ -2,6 +2,8 @@ import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config
 
 const E2E = "**/*.e2e.test.ts";
 const SAMPLES = "**/*.samples.test.ts";
+const SOAK = "**/*.soak.test.ts";
+const SIZE = "**/*.size.test.ts";
 const BUILD = ["scripts/setup-build.js"];
 
 function project(
@@ -23,9 +25,11 @@ export default defineConfig({
     maxWorkers: "100%",
     // A project's set-up runs only if one of its files does, so a plain test never waits for a build.
     projects: [
-      project("source", "**/*.test.ts", [E2E, SAMPLES], []),
+      project("source", "**/*.test.ts", [E2E, SAMPLES, SOAK, SIZE], []),
       project("e2e", E2E, [], BUILD),
       project("samples", SAMPLES, [], BUILD),
+      project("soak", SOAK, [], BUILD),
+      project("size", SIZE, [], BUILD),
     ],
   },
 });
