@@ -21,6 +21,19 @@ export function discoverTables(server: Server): Promise<Table[]> {
   return new CatalogReading(server).tables(server.settings.database, null);
 }
 
+export async function listTables(server: Server): Promise<TableName[]> {
+  const rows = await server.control.query(
+    `SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES
+     WHERE TABLE_SCHEMA = ? AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY TABLE_NAME`,
+    [server.settings.database],
+  );
+  return rows.map(nameOf).filter(({ namespace }) => server.fold(namespace) === server.fold(server.settings.database));
+}
+
+function nameOf(row: Row): TableName {
+  return { namespace: row.TABLE_SCHEMA!, name: row.TABLE_NAME! };
+}
+
 /** The present layouts, under the names as they were asked for. */
 export async function describeTables(server: Server, names: readonly TableName[]): Promise<Table[]> {
   const reading = new CatalogReading(server);
@@ -61,7 +74,6 @@ class CatalogReading {
          WHERE TABLE_SCHEMA = ? ${names ? "AND TABLE_NAME IN (?)" : ""} ORDER BY ${order}`,
         names ? [database, [...names]] : [database],
       );
-    const nameOf = (row: Row): TableName => ({ namespace: row.TABLE_SCHEMA!, name: row.TABLE_NAME! });
     const columns = new Map<string, Row[]>();
     const columnList = "COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_SET_NAME, NUMERIC_PRECISION, NUMERIC_SCALE";
     for (const row of await select(columnList, "COLUMNS", "ORDINAL_POSITION")) {

@@ -1,6 +1,17 @@
-import { Batch, COPY_BATCH_BYTES, type Column, type Commit, Op, type Table } from "@rowtide/core";
+import {
+  Batch,
+  COPY_BATCH_BYTES,
+  type Column,
+  type Commit,
+  displayName,
+  Op,
+  type RowRange,
+  type Table,
+} from "@rowtide/core";
 import { type Connection, QUERY_SILENCE_MS, quoteTable, type ResponseReader } from "./connection.ts";
+import { tableChanged } from "./errors.ts";
 import { type Definition, definitionsOf } from "./layout.ts";
+import { comparable, rangeConditions } from "./range.ts";
 import { selectExpression } from "./types.ts";
 import { addAsIs, addHex, type CellWriter, checkedJsonWriter, doubleText, floatText, textWriter } from "./values.ts";
 
@@ -11,6 +22,8 @@ const ZERO = 0x30;
 const POINT = 0x2e;
 const UTC = Buffer.from("+00");
 const NO_ZONE = Buffer.alloc(0);
+/** MySQL fails a sort when one row's JSON outgrows this buffer, which it allocates only as far as it is used. */
+const SORT_HINT = "/*+ SET_VAR(sort_buffer_size = 67108864) */";
 
 function timeWriter(zone: Buffer): CellWriter {
   return (batch, source, start, end) => {
@@ -105,18 +118,56 @@ class RowReader implements ResponseReader<Batch> {
   }
 }
 
-export async function* copyRows(
-  connection: Connection,
-  table: Table,
-  columns: readonly Column[],
-  commit: Commit,
-): AsyncGenerator<Batch> {
-  const byName = new Map(definitionsOf(table).map((definition) => [definition.column.name, definition]));
-  const definitions = columns.map(({ name }) => byName.get(name)!);
-  const sql = `SELECT ${definitions.map(selectExpression).join(", ") || "1"} FROM ${quoteTable(table)}`;
-  const command = Buffer.concat([Buffer.of(COM_QUERY), Buffer.from(sql)]);
-  const reader = new RowReader(columns, definitions.map(cellWriter), commit);
-  // A view may compute for any length of time before its first row.
-  const silenceMs = table.kind === "view" ? 0 : QUERY_SILENCE_MS;
-  for await (const batch of connection.exchange(command, reader, silenceMs)) if (batch.rowCount > 0) yield batch;
+/** Reads tables on a connection that is in a snapshot. */
+export class Copier {
+  private readonly connection: Connection;
+  private readonly commit: Commit;
+
+  constructor(connection: Connection, commit: Commit) {
+    this.connection = connection;
+    this.commit = commit;
+  }
+
+  rows(table: Table, columns: readonly Column[], range?: RowRange): AsyncGenerator<Batch> {
+    if (!range) return this.select(table, columns, "", null);
+    const definition = definitionOf(table, range.column);
+    const where = rangeConditions(definition, range).join(" AND ") || "TRUE";
+    const order = range.ordered ? `ORDER BY ${comparable(definition)}` : "";
+    return this.select(table, columns, `WHERE ${where} ${order}`, range.column);
+  }
+
+  async valueAt(table: Table, range: RowRange, skip: number, from: "lowest" | "highest"): Promise<string | null> {
+    const definition = definitionOf(table, range.column);
+    const value = comparable(definition);
+    const where = [`${value} IS NOT NULL`, ...rangeConditions(definition, range)].join(" AND ");
+    const clauses = `WHERE ${where} ORDER BY ${value} ${from === "lowest" ? "ASC" : "DESC"} LIMIT 1 OFFSET ${skip}`;
+    let text: string | null = null;
+    for await (const batch of this.select(table, [definition.column], clauses, range.column)) text = batch.text(0, 0)!;
+    return text;
+  }
+
+  private async *select(
+    table: Table,
+    columns: readonly Column[],
+    clauses: string,
+    searchedBy: string | null,
+  ): AsyncGenerator<Batch> {
+    const byName = new Map(definitionsOf(table).map((definition) => [definition.column.name, definition]));
+    const definitions = columns.map(({ name }) => byName.get(name)!);
+    const list = definitions.map(selectExpression).join(", ") || "1";
+    const sql = `SELECT ${SORT_HINT} ${list} FROM ${quoteTable(table)} ${clauses}`;
+    const command = Buffer.concat([Buffer.of(COM_QUERY), Buffer.from(sql)]);
+    const reader = new RowReader(columns, definitions.map(cellWriter), this.commit);
+    // A view, or a search with no index, may compute for any length of time before its first row.
+    const mayCompute = table.kind === "view" || (searchedBy !== null && searchedBy !== table.key[0]);
+    for await (const batch of this.connection.exchange(command, reader, mayCompute ? 0 : QUERY_SILENCE_MS)) {
+      if (batch.rowCount > 0) yield batch;
+    }
+  }
+}
+
+function definitionOf(table: Table, name: string): Definition {
+  const definition = definitionsOf(table).find(({ column }) => column.name === name);
+  if (!definition) throw tableChanged(`${displayName(table)} has no column ${name}.`);
+  return definition;
 }

@@ -1,5 +1,5 @@
 import type { Source, SourceConnector } from "@rowtide/core";
-import { discoverTables, useDatabase } from "./catalog.ts";
+import { discoverTables, listTables, useDatabase } from "./catalog.ts";
 import { check, retentionSeconds } from "./preflight.ts";
 import { Server } from "./server.ts";
 import { openSession } from "./session.ts";
@@ -26,6 +26,7 @@ export const mysqlSource: SourceConnector<MysqlSettings> = {
     readsLog: settings.replication_method.method === "CDC",
     check: (scope) => check(settings, scope),
     discover: () => withServer(settings, discoverTables),
+    listTables: () => withServer(settings, listTables),
     open: (_reader, context) => openSession(settings, context),
     logStatus: () => withServer(settings, async (server) => ({ retentionSeconds: retentionSeconds(server) })),
     // A binlog reader leaves nothing on the server.

@@ -17,7 +17,7 @@ import { quoteName, quoteTable } from "./connection.ts";
 import { connectionLost, Errno, errnoOf, isDenial } from "./errors.ts";
 import { fingerprintOf } from "./layout.ts";
 import { binlogStatus } from "./position.ts";
-import { byVariableName, Server } from "./server.ts";
+import { byVariableName, ifPermitted, Server } from "./server.ts";
 import type { MysqlSettings } from "./settings.ts";
 
 const CHECK_TIMEOUT_MS = 20_000;
@@ -44,6 +44,7 @@ export async function check(settings: MysqlSettings, scope: CheckScope = {}): Pr
     server = await Server.open(settings, deadline.signal);
     findings.push(await checkConnection(server), checkVersion(server));
     const tables = await checkTables(server, scope, findings);
+    if (scope.streams?.some((stream) => stream.cursorField)) findings.push(await checkLateCommits(server));
     const logged = scope.streams?.filter((stream) => stream.logged) ?? null;
     if (settings.replication_method.method === "CDC" && logged?.length !== 0) {
       const keys = logged && new Set(logged.map(server.keyOf, server));
@@ -86,11 +87,6 @@ function setVariable(server: Server, name: string, value: string): Remedy {
     hint: `Run this as an administrator${lasting && `, and set it ${lasting}`}. On a hosted server, set the parameter.`,
     sql: `SET ${server.isMariadb ? "GLOBAL" : "PERSIST"} ${name} = ${value};`,
   };
-}
-
-/** Null when the user may not. Trying shows what roles and wildcards grant, which reading the grants would not. */
-function ifPermitted<Result>(attempt: Promise<Result>): Promise<Result | null> {
-  return attempt.catch((error: unknown) => (isDenial(error) ? null : Promise.reject(error)));
 }
 
 function listNames(tables: readonly TableName[]): string {
@@ -158,6 +154,18 @@ async function checkTables(server: Server, { streams }: CheckScope, findings: Fi
   return discovered ?? describeTables(server, readable);
 }
 
+async function checkLateCommits(server: Server): Promise<Finding> {
+  const risk = "a row that commits more than an hour after its cursor value was set can be missed";
+  if (await server.isReplica()) {
+    const message = `The server is a replica and cannot see the primary's open transactions, so ${risk}.`;
+    return warning("MYSQL_PROCESS", message, { hint: "Connect to the primary, or use CDC." });
+  }
+  const listed = await ifPermitted(server.control.query("SELECT COUNT(*) FROM information_schema.INNODB_TRX"));
+  return listed
+    ? passed("MYSQL_PROCESS", "The user can see open transactions, so a cursor misses no late commit.")
+    : warning("MYSQL_PROCESS", `The user may not see open transactions, so ${risk}.`, await grant(server, "PROCESS"));
+}
+
 async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Finding[]> {
   const { variables } = server;
   const expect = (name: string, wanted: string): Finding => {
@@ -182,7 +190,7 @@ async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Fi
     expect("binlog_row_image", "FULL"),
     ...(variables.binlog_row_value_options ? [expect("binlog_row_value_options", "")] : []),
   ];
-  if ((variables.log_replica_updates ?? variables.log_slave_updates) !== "ON" && (await isReplica(server))) {
+  if ((variables.log_replica_updates ?? variables.log_slave_updates) !== "ON" && (await server.isReplica())) {
     const name = "log_replica_updates" in variables ? "log_replica_updates" : "log_slave_updates";
     findings.push(
       failed("MYSQL_REPLICA_UPDATES", "The server is a replica, and leaves what it replicates out of its binlog.", {
@@ -213,15 +221,6 @@ async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Fi
     findings.push(warning("MYSQL_BINLOG_FILTER", message, { hint }));
   }
   return findings;
-}
-
-async function isReplica({ control, isMariadb, version, variables }: Server): Promise<boolean> {
-  if (variables.wsrep_on === "ON") return true;
-  const statement = isMariadb ? "SHOW ALL SLAVES STATUS" : `SHOW ${version >= 80022 ? "REPLICA" : "SLAVE"} STATUS`;
-  const channels = await ifPermitted(control.query(statement));
-  if (channels) return channels.length > 0;
-  // MariaDB keeps that statement behind a privilege of its own, but tells anyone about running replication.
-  return Number(byVariableName(await control.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'")).slaves_running) > 0;
 }
 
 async function checkReaderGrants(server: Server): Promise<Finding[]> {

@@ -1,5 +1,6 @@
 import type { TableName } from "@rowtide/core";
 import { Connection, type Row } from "./connection.ts";
+import { isDenial } from "./errors.ts";
 import type { MysqlSettings } from "./settings.ts";
 
 /** 24 days: the most that a server on Windows takes. */
@@ -9,7 +10,8 @@ const LONGEST_WAIT_SECONDS = 2_147_483;
  * Nothing that the server's defaults could change may shape what is read. A paused reader and a snapshot that waits
  * for its turn must outlast the idle timeouts.
  */
-const SESSION_SETUP = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', sql_quote_show_create = 1,
+const SESSION_SETUP = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES',
+  sql_quote_show_create = 1,
   sql_select_limit = 18446744073709551615, sql_big_selects = 1, autocommit = 1, lock_wait_timeout = 60,
   wait_timeout = ${LONGEST_WAIT_SECONDS}, net_write_timeout = ${LONGEST_WAIT_SECONDS}
   /*!80000 , max_execution_time = 0, cte_max_recursion_depth = 1000 */
@@ -38,6 +40,11 @@ async function connect(settings: MysqlSettings, signal: AbortSignal): Promise<Co
 /** The rows of SHOW VARIABLES or SHOW STATUS, by lower-case name. */
 export function byVariableName(rows: readonly Row[]): Record<string, string | undefined> {
   return Object.fromEntries(rows.map((row) => [row.Variable_name!.toLowerCase(), row.Value ?? ""]));
+}
+
+/** Null when the user may not. Trying shows what roles and wildcards grant, which reading the grants would not. */
+export function ifPermitted<Result>(attempt: Promise<Result>): Promise<Result | null> {
+  return attempt.catch((error: unknown) => (isDenial(error) ? null : Promise.reject(error)));
 }
 
 /** A server during one job or check: what it is, a connection for short queries, and a way to open more. */
@@ -83,6 +90,16 @@ export class Server {
   /** The same server, for a task whose own connections can be ended together while the job goes on. */
   branch(): Server {
     return new Server(this, false);
+  }
+
+  async isReplica(): Promise<boolean> {
+    const { control, isMariadb, version, variables } = this;
+    if (variables.wsrep_on === "ON") return true;
+    const statement = isMariadb ? "SHOW ALL SLAVES STATUS" : `SHOW ${version >= 80022 ? "REPLICA" : "SLAVE"} STATUS`;
+    const channels = await ifPermitted(control.query(statement));
+    if (channels) return channels.length > 0;
+    // MariaDB keeps that statement behind a privilege of its own, but tells anyone about running replication.
+    return Number(byVariableName(await control.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'")).slaves_running) > 0;
   }
 
   /** A database's or table's name in the form in which this server compares it. */

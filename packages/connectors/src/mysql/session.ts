@@ -8,6 +8,7 @@ import { Server } from "./server.ts";
 import type { MysqlSettings } from "./settings.ts";
 import { openSnapshot } from "./snapshot.ts";
 import { streamChanges } from "./stream.ts";
+import { haveEnded, openTransactions } from "./transactions.ts";
 
 const LOG_COLUMNS: readonly Column[] = [
   { name: "_ab_cdc_log_file", type: { kind: "text" }, sourceType: "text" },
@@ -40,6 +41,8 @@ export async function openSession(settings: MysqlSettings, { signal, log }: RunC
       return from ? positions.continuity(binlogPosition(from)) : { state: "intact" };
     },
     doubtBetween,
+    openTransactions: () => openTransactions(server),
+    haveEnded: (transactions) => haveEnded(server, transactions),
     currentPosition: async () => positions.at(await endOfLog(server)),
     snapshot: (names, { positioned }) => openSnapshot(server, positioned ? positions : null, names, log),
     changes: (request) => streamChanges(server, charsets, positions, request),

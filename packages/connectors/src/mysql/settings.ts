@@ -19,7 +19,10 @@ const shape = z.object({
     .object({
       method: choiceSetting(["CDC", "STANDARD"])
         .default("CDC")
-        .meta({ title: "Method", description: "CDC reads the binlog. STANDARD allows full refresh only." }),
+        .meta({
+          title: "Method",
+          description: "CDC reads the binlog. STANDARD reads tables whole, or by a cursor column.",
+        }),
       invalid_cdc_cursor_position_behavior: lostLogSetting,
     })
     .prefault({})

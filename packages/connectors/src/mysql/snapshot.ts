@@ -6,6 +6,7 @@ import {
   displayName,
   type Log,
   nowInMicroseconds,
+  type RowRange,
   RowtideError,
   type Snapshot,
   type Table,
@@ -13,7 +14,7 @@ import {
 } from "@rowtide/core";
 import { describeTables } from "./catalog.ts";
 import { type Connection, quoteTable } from "./connection.ts";
-import { copyRows } from "./copy.ts";
+import { Copier } from "./copy.ts";
 import { Errno, errnoOf, isDenial, tableChanged } from "./errors.ts";
 import { sameCascades, sameLayout } from "./layout.ts";
 import { type Coordinates, endOfLog, type Positions } from "./position.ts";
@@ -47,19 +48,36 @@ export async function openSnapshot(
     }
     await reader.query("SAVEPOINT unlocked");
 
+    const copier = new Copier(reader, commit);
+    /** The table that is being read, perhaps in many ranges. It cannot be altered meanwhile. */
+    let held: string | null = null;
+    const letGo = async (): Promise<void> => {
+      // MySQL then lets go of the table, so DDL on it need not wait for the other copies. MariaDB holds on.
+      if (held !== null) await reader.query("ROLLBACK TO SAVEPOINT unlocked");
+      held = null;
+    };
+    const hold = async (table: Table): Promise<void> => {
+      if (held === server.keyOf(table)) return;
+      await letGo();
+      await reader.query(`SELECT 1 FROM ${quoteTable(table)} LIMIT 0`);
+      const [present] = await describeTables(server, [table]);
+      if (!present || !sameLayout(present, table)) {
+        throw tableChanged(`${displayName(table)} was altered after the snapshot was taken.`);
+      }
+      held = server.keyOf(table);
+    };
+
     return {
       position: start && (await positions!.at(start)),
       tables,
-      async *read(table: Table, columns: readonly Column[]): AsyncGenerator<Batch> {
-        // From here the table cannot be altered, so what the catalog says is what the rows will be.
-        await reader.query(`SELECT 1 FROM ${quoteTable(table)} LIMIT 0`);
-        const [present] = await describeTables(server, [table]);
-        if (!present || !sameLayout(present, table)) {
-          throw tableChanged(`${displayName(table)} was altered after the snapshot was taken.`);
-        }
-        yield* copyRows(reader, table, columns, commit);
-        // MySQL then lets go of the table, so DDL on it need not wait for the other copies. MariaDB holds on.
-        await reader.query("ROLLBACK TO SAVEPOINT unlocked");
+      async *read(table: Table, columns: readonly Column[], range?: RowRange): AsyncGenerator<Batch> {
+        await hold(table);
+        yield* copier.rows(table, columns, range);
+        if (range?.atMost === undefined) await letGo();
+      },
+      async valueAt(table: Table, range: RowRange, skip: number, from: "lowest" | "highest"): Promise<string | null> {
+        await hold(table);
+        return copier.valueAt(table, range, skip, from);
       },
       close: async () => reader.close(),
     };
