@@ -38,8 +38,12 @@ export interface DatabaseServer {
   createDatabase(name?: string): Promise<TestDatabase>;
   /** Stops the server and starts it on the same data and port, with these settings changed. */
   restart(settings?: DatabaseServerOptions["settings"]): Promise<void>;
+  /** The same without a clean shutdown, so that the server has to recover. */
+  crashAndRestart(): Promise<void>;
   stop(): Promise<void>;
 }
+
+export type StopReason = "restart" | "crash" | "end";
 
 /** What differs between kinds of server. */
 export interface ServerKind extends Pick<DatabaseServer, "host" | "port" | "username" | "password" | "ca"> {
@@ -48,7 +52,7 @@ export interface ServerKind extends Pick<DatabaseServer, "host" | "port" | "user
   quote(name: string): string;
   connect(database: string, onLost: () => void): Promise<Session>;
   start(settings: DatabaseServerOptions["settings"]): Promise<void>;
-  stop(reason: "restart" | "end"): Promise<void>;
+  stop(reason: StopReason): Promise<void>;
 }
 
 export async function runDatabaseServer(kind: ServerKind, options: DatabaseServerOptions): Promise<DatabaseServer> {
@@ -70,6 +74,13 @@ export async function runDatabaseServer(kind: ServerKind, options: DatabaseServe
     };
   const query = queryOn(kind.adminDatabase);
 
+  async function restart(reason: StopReason, changed?: DatabaseServerOptions["settings"]): Promise<void> {
+    await kind.stop(reason);
+    sessions.clear();
+    settings = { ...settings, ...changed };
+    await kind.start(settings);
+  }
+
   await kind.start(settings);
   return {
     ...{ host, port, username, password, ca, query },
@@ -83,12 +94,8 @@ export async function runDatabaseServer(kind: ServerKind, options: DatabaseServe
         connect: () => kind.connect(name, () => {}),
       };
     },
-    async restart(changed: DatabaseServerOptions["settings"]): Promise<void> {
-      await kind.stop("restart");
-      sessions.clear();
-      settings = { ...settings, ...changed };
-      await kind.start(settings);
-    },
+    restart: (changed) => restart("restart", changed),
+    crashAndRestart: () => restart("crash"),
     stop: () => kind.stop("end"),
   };
 }

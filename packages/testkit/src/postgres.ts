@@ -12,7 +12,13 @@ import {
 } from "@rowtide/programs";
 import pg from "pg";
 import { writeCertificates } from "./certificates.ts";
-import { type DatabaseServer, type DatabaseServerOptions, runDatabaseServer, type Session } from "./database.ts";
+import {
+  type DatabaseServer,
+  type DatabaseServerOptions,
+  runDatabaseServer,
+  type Session,
+  type StopReason,
+} from "./database.ts";
 import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
 
 const DEFAULTS = {
@@ -48,10 +54,10 @@ export async function startPostgres(options: DatabaseServerOptions = {}): Promis
         const own = { port: address.port, ssl: ca ? "on" : "off" };
         server = await startCluster(cluster, { settings: { ...DEFAULTS, ...own, ...settings } });
       },
-      async stop(reason: "restart" | "end"): Promise<void> {
+      async stop(reason: StopReason): Promise<void> {
         // A clean shutdown waits for replication clients to confirm, which a test's client may never do.
-        const impatience = setTimeout(() => server.stop("SIGQUIT"), reason === "end" ? 0 : 3000);
-        await server.stop("SIGINT");
+        const impatience = setTimeout(() => server.stop("SIGQUIT"), 3000);
+        await server.stop(reason === "restart" ? "SIGINT" : "SIGQUIT");
         clearTimeout(impatience);
         if (reason === "end") rmSync(cluster.folder, { recursive: true, force: true });
       },
