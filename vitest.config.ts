@@ -4,6 +4,8 @@ const E2E = "**/*.e2e.test.ts";
 const SAMPLES = "**/*.samples.test.ts";
 const SOAK = "**/*.soak.test.ts";
 const SIZE = "**/*.size.test.ts";
+/** These need Oracle's server: see vitest.mysql.config.ts. */
+const MYSQL = "**/*.mysql.test.ts";
 const BUILD = ["scripts/setup-build.js"];
 
 function project(
@@ -25,7 +27,7 @@ export default defineConfig({
     maxWorkers: "100%",
     // A project's set-up runs only if one of its files does, so a plain test never waits for a build.
     projects: [
-      project("source", "**/*.test.ts", [E2E, SAMPLES, SOAK, SIZE], []),
+      project("source", "**/*.test.ts", [E2E, SAMPLES, SOAK, SIZE, MYSQL], []),
       project("e2e", E2E, [], BUILD),
       project("samples", SAMPLES, [], BUILD),
       project("soak", SOAK, [], BUILD),

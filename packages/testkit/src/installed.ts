@@ -34,12 +34,18 @@ export function installedProgram(name: keyof typeof PROGRAMS): Promise<string> {
 }
 
 /** Installs everything before the first test, one at a time and while a terminal can still be asked. */
-export async function installPrograms(): Promise<void> {
-  try {
+export function installPrograms(): Promise<void> {
+  return withHints(async () => {
     await ensurePostgres();
     for (const program of Object.values(PROGRAMS)) await ensureInstalled(program);
+  });
+}
+
+/** For vitest's set-up, where it prints an error's message alone. */
+export async function withHints<Result>(step: () => Promise<Result>): Promise<Result> {
+  try {
+    return await step();
   } catch (error) {
-    // vitest prints an error's message alone.
     throw error instanceof RowtideError ? new Error(`${error.message} ${error.hint}`) : error;
   }
 }

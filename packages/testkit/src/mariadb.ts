@@ -1,7 +1,8 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cp } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { isRoot, spawnTethered, type TetheredProcess } from "@rowtide/programs";
 import mysql from "mysql2/promise";
@@ -19,9 +20,49 @@ import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
 
 const USERNAME = "admin";
 const DEFAULTS = { log_bin: "binlog", binlog_format: "ROW", server_id: 1 };
+/** These spare an emulated MySQL seconds at each start and each commit. QEMU has no native asynchronous I/O. */
+const MYSQL_DEFAULTS = {
+  mysqlx: "OFF",
+  innodb_use_native_aio: "OFF",
+  innodb_redo_log_capacity: "16M",
+  innodb_flush_log_at_trx_commit: 2,
+  innodb_doublewrite: "OFF",
+  sync_binlog: 0,
+};
+/** With ROWTIDE_TEST_GTID=on, MySQL also writes its binlog in the compact forms that are off by default. */
+const MYSQL_GTID = {
+  gtid_mode: "ON",
+  enforce_gtid_consistency: "ON",
+  binlog_transaction_compression: "ON",
+  binlog_row_value_options: "PARTIAL_JSON",
+};
 
 async function run([program, ...args]: readonly string[]): Promise<string> {
   return (await promisify(execFile)(program!, args)).stdout;
+}
+
+function flagsOf(settings: DatabaseServerOptions["settings"] = {}): string[] {
+  return Object.entries(settings).map(
+    ([name, value]) => `--${name.replaceAll("_", "-")}${String(value) && `=${value}`}`,
+  );
+}
+
+async function serverCommand(): Promise<string[]> {
+  return process.env.ROWTIDE_TEST_MYSQLD?.trim().split(/\s+/) ?? [await installedProgram("mariadb")];
+}
+
+function folderFlags(data: string): string[] {
+  return ["--no-defaults", `--datadir=${data}`, `--tmpdir=${dirname(data)}`, ...(isRoot ? ["--user=root"] : [])];
+}
+
+/** Makes an empty data folder for Oracle's MySQL, as a copy of ROWTIDE_TEST_MYSQL_DATA if that is set. */
+export async function initializeMysql(data: string): Promise<string> {
+  const template = process.env.ROWTIDE_TEST_MYSQL_DATA;
+  // Without auto.cnf, each copy draws a server_uuid of its own.
+  if (template) await cp(template, data, { recursive: true, filter: (path) => !path.endsWith("/auto.cnf") });
+  else
+    await run([...(await serverCommand()), ...folderFlags(data), ...flagsOf(MYSQL_DEFAULTS), "--initialize-insecure"]);
+  return data;
 }
 
 /**
@@ -29,20 +70,14 @@ async function run([program, ...args]: readonly string[]): Promise<string> {
  * flag, as in `{ skip_log_bin: "" }`. ROWTIDE_TEST_MYSQLD names another server's command, such as Oracle's mysqld.
  */
 export async function startMariadb(options: DatabaseServerOptions = {}): Promise<DatabaseServer> {
-  const mysqld = process.env.ROWTIDE_TEST_MYSQLD?.trim().split(/\s+/) ?? [await installedProgram("mariadb")];
+  const mysqld = await serverCommand();
   const isMariadb = (await run([...mysqld, "--version"])).includes("MariaDB");
   const folder = temporaryFolder();
-  const common = [
-    "--no-defaults",
-    `--datadir=${folder}/data`,
-    `--tmpdir=${folder}`,
-    ...(isRoot ? ["--user=root"] : []),
-  ];
-  await run(
-    isMariadb
-      ? [await installedProgram("mariadbInstallDb"), ...common, "--skip-test-db", "--skip-name-resolve"]
-      : [...mysqld, ...common, "--initialize-insecure"],
-  );
+  const data = join(folder, "data");
+  const common = folderFlags(data);
+  if (isMariadb)
+    await run([await installedProgram("mariadbInstallDb"), ...common, "--skip-test-db", "--skip-name-resolve"]);
+  else await initializeMysql(data);
 
   const password = randomUUID();
   writeFileSync(
@@ -59,7 +94,7 @@ export async function startMariadb(options: DatabaseServerOptions = {}): Promise
     socket: "mysqld.sock",
     init_file: join(folder, "init.sql"),
     ...(ca && { ssl_ca: `${folder}/ca.crt`, ssl_cert: `${folder}/server.crt`, ssl_key: `${folder}/server.key` }),
-    ...(!isMariadb && { mysqlx: "OFF" }),
+    ...(!isMariadb && { ...MYSQL_DEFAULTS, ...(process.env.ROWTIDE_TEST_GTID === "on" && MYSQL_GTID) }),
   };
   const config = { ...address, user: USERNAME, password, allowPublicKeyRetrieval: true, ...(ca && { ssl: { ca } }) };
   let server: TetheredProcess;
@@ -72,9 +107,7 @@ export async function startMariadb(options: DatabaseServerOptions = {}): Promise
       quote: (name) => mysql.escapeId(name, true),
       connect: (database, onLost) => connect({ ...config, database }, onLost),
       async start(settings: DatabaseServerOptions["settings"]): Promise<void> {
-        const flags = Object.entries({ ...DEFAULTS, ...own, ...settings }).map(
-          ([name, value]) => `--${name.replaceAll("_", "-")}${String(value) && `=${value}`}`,
-        );
+        const flags = flagsOf({ ...DEFAULTS, ...own, ...settings });
         server = spawnTethered([...mysqld, ...common, ...flags], { orphanSignal: "KILL" });
         await untilServing(server, async () => (await connect(config, () => {})).close());
       },

@@ -1,7 +1,7 @@
-import { type ChangeFeed, type Commit, displayName, Op } from "@rowtide/core";
+import { type ChangeFeed, type Commit, displayName, Op, RowtideError } from "@rowtide/core";
 import { cellDecoder } from "./binlog/cells.ts";
 import type { BinlogEvent } from "./binlog/events.ts";
-import { checksForeignKeys, type Image, type RowsFormat, RowsReader } from "./binlog/rows.ts";
+import { checksForeignKeys, holds, type RowsFormat, RowsReader } from "./binlog/rows.ts";
 import { parseTableMap, type StoredColumn, tableNumber } from "./binlog/table-map.ts";
 import { damagedBinlog } from "./errors.ts";
 import type { Dependent, FollowedTable, FollowedTables } from "./followed.ts";
@@ -66,13 +66,21 @@ export class RowChanges {
 
   /** Returns the table that rows were added to the feed for, if any. */
   apply(event: BinlogEvent, format: RowsFormat, commit: Commit): FollowedTable | null {
+    try {
+      return this.decode(event, format, commit);
+    } catch (error) {
+      // Values are decoded on trust, for speed, and a damaged one fails in whatever reads it.
+      if (error instanceof RowtideError) throw error;
+      throw damagedBinlog(`a value before ${event.file}:${event.offset} is malformed`, error);
+    }
+  }
+
+  private decode(event: BinlogEvent, format: RowsFormat, commit: Commit): FollowedTable | null {
     const mapping = this.mappingOf(event);
     if (mapping.dependents.length > 0 && format.action !== "insert") this.reportCascades(event, format, mapping);
     const { followed, writers, columns } = mapping;
     if (!followed || followed.abandoned) return null;
     if (!writers) return this.gap(followed, "DDL left some of its rows in a layout that cannot be known");
-    if (format.partialJson)
-      return this.gap(followed, "a session with binlog_row_value_options=PARTIAL_JSON changed it");
     const rows = new RowsReader(event, format, columns!);
     if ((rows.first.included || rows.second.included) && !imagesSuffice(followed, format, rows)) {
       return this.gap(followed, "a session with binlog_row_image other than FULL changed it");
@@ -132,7 +140,7 @@ function cascades(
 ): boolean {
   if (format.action === "delete") return onDelete;
   if (onUpdateOf?.length === 0) return false;
-  if (!onUpdateOf || !columns || format.partialJson) return true;
+  if (!onUpdateOf || !columns) return true;
   for (const rows = new RowsReader(event, format, columns); !rows.done; ) {
     const before = rows.pick(rows.first, onUpdateOf);
     const after = rows.pick(rows.second, onUpdateOf);
@@ -143,7 +151,7 @@ function cascades(
 
 /** Whether rows that leave columns out still say all that the stream needs. */
 function imagesSuffice({ table, appended }: FollowedTable, { action }: RowsFormat, rows: RowsReader): boolean {
-  const holds = ({ included }: Image, index: number): boolean => included?.[index] ?? true;
+  if (!rows.editsAreComplete) return false;
   return table.columns.every(({ name }, index) => {
     const identifies = table.key.length === 0 || table.key.includes(name);
     if (holds(rows.first, index)) return true;

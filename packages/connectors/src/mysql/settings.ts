@@ -17,12 +17,10 @@ const shape = z.object({
     .meta({ title: "TLS" }),
   replication_method: z
     .object({
-      method: choiceSetting(["CDC", "STANDARD"])
-        .default("CDC")
-        .meta({
-          title: "Method",
-          description: "CDC reads the binlog. STANDARD reads tables whole, or by a cursor column.",
-        }),
+      method: choiceSetting(["CDC", "STANDARD"]).default("CDC").meta({
+        title: "Method",
+        description: "CDC reads the binlog. STANDARD reads tables whole, or by a cursor column.",
+      }),
       invalid_cdc_cursor_position_behavior: lostLogSetting,
     })
     .prefault({})

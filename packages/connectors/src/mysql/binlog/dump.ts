@@ -5,7 +5,7 @@ import type { ResponseReader } from "../connection.ts";
 import { connectionLost, damagedBinlog } from "../errors.ts";
 import type { Coordinates } from "../position.ts";
 import type { Server } from "../server.ts";
-import { BinlogEvent, EventType, HEADER_SIZE } from "./events.ts";
+import { BinlogEvent, Cursor, cutShort, EventType, HEADER_SIZE } from "./events.ts";
 
 const COM_BINLOG_DUMP = 0x12;
 const END_PACKET = 0xfe;
@@ -37,6 +37,7 @@ export class EventReader implements ResponseReader<BinlogEvent[]> {
     if (buffer[packetStart] === END_PACKET) throw connectionLost("MySQL stopped sending its binlog.");
     const start = packetStart + 1;
     const size = packetEnd - start;
+    if (size < HEADER_SIZE) throw cutShort();
     const type = buffer[start + 4];
     if (type === EventType.Heartbeat || type === EventType.HeartbeatV2) {
       // Every read is of a stretch that was already written, so the server has no reason to idle.
@@ -47,8 +48,9 @@ export class EventReader implements ResponseReader<BinlogEvent[]> {
     const end = this.verify(buffer, start, packetEnd);
     const stated = buffer.readUInt32LE(start + 13);
     if (type === EventType.Rotate) {
-      this.offset = buffer.readUIntLE(start + HEADER_SIZE, 6);
-      this.file = buffer.toString("utf8", start + HEADER_SIZE + 8, end);
+      const cursor = new Cursor(buffer, start + HEADER_SIZE, end);
+      this.offset = cursor.integer(8);
+      this.file = cursor.text(end - cursor.at);
       return false;
     }
     // These two are repeated from a file's start when a dump begins in its middle.

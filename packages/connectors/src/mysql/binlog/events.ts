@@ -69,6 +69,13 @@ export class BinlogEvent {
     return INERT_TYPES.has(this.type) || (this.flags & IGNORABLE) !== 0;
   }
 
+  /** Reads its body, from this many bytes in. */
+  cursor(skipped: number = 0): Cursor {
+    const cursor = new Cursor(this.buffer, this.body, this.end);
+    cursor.skip(skipped);
+    return cursor;
+  }
+
   /** With bytes of its own, so that keeping it does not keep all that the socket read with it. */
   detach(): BinlogEvent {
     const bytes = Buffer.copyBytesFrom(this.buffer, this.start, this.end - this.start);
@@ -76,19 +83,22 @@ export class BinlogEvent {
   }
 }
 
-/** A place in a buffer that moves as it is read. */
+/** A place in a buffer that moves as it is read, and never past `end`. */
 export class Cursor {
   readonly buffer: Buffer;
+  readonly end: number;
   at: number;
 
-  constructor(buffer: Buffer, at: number) {
+  constructor(buffer: Buffer, at: number, end: number = buffer.length) {
     this.buffer = buffer;
+    this.end = end;
     this.at = at;
   }
 
   /** Steps over some bytes, and returns where they start. */
   skip(size: number): number {
     this.at += size;
+    if (this.at > this.end) throw cutShort();
     return this.at - size;
   }
 
@@ -104,12 +114,22 @@ export class Cursor {
   text(size: number): string {
     return this.buffer.toString("utf8", this.skip(size), this.at);
   }
+
+  bytes(size: number): Buffer {
+    return this.buffer.subarray(this.skip(size), this.at);
+  }
+}
+
+export function cutShort(): Error {
+  return damagedBinlog("an event is shorter than what it holds");
 }
 
 /** MariaDB's compressed part of an event: one byte that gives the size of a length, that length, then zlib. */
-export function inflate(buffer: Buffer, start: number, end: number): Buffer {
+export function inflate(cursor: Cursor): Buffer {
+  const lengthBytes = cursor.integer(1) & 0x07;
   try {
-    return inflateSync(buffer.subarray(start + 1 + (buffer[start]! & 0x07), end));
+    const length = cursor.buffer.readUIntBE(cursor.skip(lengthBytes), lengthBytes);
+    return inflateSync(cursor.bytes(cursor.end - cursor.at), { maxOutputLength: Math.max(length, 1) });
   } catch (error) {
     throw damagedBinlog("a compressed event does not inflate", error);
   }
@@ -135,7 +155,7 @@ export function parseGtid(event: BinlogEvent): GroupStart {
     const time = exact ? buffer.readUIntLE(at, 6) + (buffer[at + 6]! & 0x7f) * 2 ** 48 : 0;
     return { time: time || event.seconds * 1e6, opens: "unstated", isVoid: false };
   }
-  const flags = buffer[body + 12]!;
+  const flags = event.cursor(12).integer(1);
   const extraAt = body + 13 + (flags & Mariadb.HasCommitId ? 8 : 0);
   const extra = extraAt < end && !(flags & (Mariadb.PreparedXa | Mariadb.CompletedXa)) ? buffer[extraAt]! : 0;
   return {
@@ -159,7 +179,7 @@ const SqlMode = { AnsiQuotes: 1 << 2, NoBackslashEscapes: 1 << 20 };
 
 export function parseQuery(event: BinlogEvent): QueryEvent {
   const { buffer, end } = event;
-  const cursor = new Cursor(buffer, event.body + 8);
+  const cursor = event.cursor(8);
   const databaseLength = cursor.integer(1);
   cursor.skip(2);
   const statusLength = cursor.integer(2);
@@ -178,10 +198,10 @@ export function parseQuery(event: BinlogEvent): QueryEvent {
   }
   cursor.at = statusEnd;
   const database = cursor.text(databaseLength);
-  const start = cursor.at + 1;
+  cursor.skip(1);
   return {
     database,
-    text: event.type === EventType.CompressedQuery ? inflate(buffer, start, end) : buffer.subarray(start, end),
+    text: event.type === EventType.CompressedQuery ? inflate(cursor) : buffer.subarray(cursor.at, end),
     collation,
     dialect: {
       ansiQuotes: (sqlMode & SqlMode.AnsiQuotes) !== 0,

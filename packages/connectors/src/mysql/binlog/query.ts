@@ -14,6 +14,7 @@ export function isQuery({ type }: BinlogEvent): boolean {
 /** MySQL starts every transaction with this, so it is recognised without being parsed. */
 export function isBegin(event: BinlogEvent): boolean {
   const { buffer, body, end } = event;
+  if (end - body < 13) return false;
   const start = body + 13 + buffer.readUInt16LE(body + 11) + buffer[body + 8]! + 1;
   return event.type === EventType.Query && end - start === BEGIN.length && BEGIN.compare(buffer, start, end) === 0;
 }

@@ -1,8 +1,9 @@
-import type { Batch } from "@rowtide/core";
+import { type Batch, ByteWriter } from "@rowtide/core";
 import { damagedBinlog } from "../errors.ts";
-import type { CellWriter } from "../values.ts";
-import { type BinlogEvent, Cursor, inflate } from "./events.ts";
-import type { StoredColumn } from "./table-map.ts";
+import { type CellWriter, textWriter } from "../values.ts";
+import { type BinlogEvent, Cursor, cutShort, inflate } from "./events.ts";
+import { writeEditedJson } from "./json-diff.ts";
+import { Stored, type StoredColumn } from "./table-map.ts";
 
 export interface RowsFormat {
   readonly action: "insert" | "update" | "delete";
@@ -24,6 +25,7 @@ export const ROWS_FORMATS: ReadonlyMap<number, RowsFormat> = new Map<number, Row
 ]);
 
 const NO_FOREIGN_KEY_CHECKS = 0x02;
+const HAS_JSON_EDITS = 0x01;
 
 /** Which columns the rows of an event hold. */
 export interface Image {
@@ -31,6 +33,10 @@ export interface Image {
   readonly included: readonly boolean[] | null;
   /** The bytes of the bitmap of NULLs that starts each row. */
   readonly nullBytes: number;
+}
+
+export function holds({ included }: Image, column: number): boolean {
+  return included?.[column] ?? true;
 }
 
 function hasBit(buffer: Buffer, bitmap: number, index: number): boolean {
@@ -57,30 +63,44 @@ export class RowsReader {
   private readonly buffer: Buffer;
   private readonly end: number;
   private at: number;
+  /** Where JSON values may be edits: by column, the document of the row before. */
+  private readonly documents: Map<number, Buffer> | null;
 
   constructor(event: BinlogEvent, format: RowsFormat, columns: readonly StoredColumn[]) {
-    const cursor = new Cursor(event.buffer, event.body + 8);
-    if (format.hasExtraHeader) cursor.skip(event.buffer.readUInt16LE(cursor.at));
+    const cursor = event.cursor(8);
+    if (format.hasExtraHeader) cursor.skip(Math.max(cursor.integer(2) - 2, 0));
     const width = cursor.packedInteger();
     if (width !== columns.length) throw damagedBinlog(`the rows before ${event.file}:${event.offset} fit no table`);
     this.columns = columns;
     this.first = readImage(cursor, width);
     this.second = format.action === "update" ? readImage(cursor, width) : this.first;
-    this.buffer = format.compressed ? inflate(event.buffer, cursor.at, event.end) : event.buffer;
+    this.buffer = format.compressed ? inflate(cursor) : event.buffer;
     this.at = format.compressed ? 0 : cursor.at;
     this.end = format.compressed ? this.buffer.length : event.end;
+    this.documents = format.partialJson ? new Map() : null;
+    // Rows that take no bytes would never end.
+    if (this.first.nullBytes + this.second.nullBytes === 0 && !this.done)
+      throw damagedBinlog("its rows hold no columns");
+  }
+
+  /** Whether each JSON value that may be a list of edits comes with the document that they apply to. */
+  get editsAreComplete(): boolean {
+    const { documents, columns, first, second } = this;
+    const lacksDocument = ({ type }: StoredColumn, index: number): boolean =>
+      type === Stored.Json && !holds(first, index) && holds(second, index);
+    return !documents || !columns.some(lacksDocument);
   }
 
   get done(): boolean {
-    if (this.at > this.end) throw damagedBinlog("a row runs past the end of its event");
     return this.at === this.end;
   }
 
   /** Adds a cell for each writer. The columns after those are the server's hidden ones, behind some indexes. */
-  decode({ included, nullBytes }: Image, writers: readonly CellWriter[], batch: Batch): void {
-    const { buffer, columns } = this;
-    const nulls = this.at;
-    this.at += nullBytes;
+  decode(image: Image, writers: readonly CellWriter[], batch: Batch): void {
+    const { buffer, columns, documents } = this;
+    const { included } = image;
+    const edited = this.readEdited(image);
+    const nulls = this.skip(image.nullBytes);
     for (let index = 0, held = 0; index < columns.length; index++) {
       const write = writers[index];
       if (included && !included[index]) {
@@ -89,18 +109,21 @@ export class RowsReader {
         if (write) batch.addNull();
       } else {
         const start = this.stepOver(columns[index]!);
-        write?.(batch, buffer, start, this.at);
+        if (write && edited?.has(index)) this.addEdited(batch, index, start);
+        else write?.(batch, buffer, start, this.at);
+        if (documents && columns[index]!.type === Stored.Json) documents.set(index, buffer.subarray(start, this.at));
       }
     }
   }
 
   /** The stored bytes of some columns: null for NULL, undefined where the row leaves one out. */
-  pick({ included, nullBytes }: Image, places: readonly number[]): (string | null | undefined)[] {
+  pick(image: Image, places: readonly number[]): (string | null | undefined)[] {
     const { buffer } = this;
-    const nulls = this.at;
+    const { included } = image;
+    this.readEdited(image);
+    const nulls = this.skip(image.nullBytes);
     const values: (string | null | undefined)[] = places.map(() => undefined);
     let held = 0;
-    this.at += nullBytes;
     this.columns.forEach((column, index) => {
       if (included && !included[index]) return;
       const start = hasBit(buffer, nulls, held++) ? null : this.stepOver(column);
@@ -110,10 +133,34 @@ export class RowsReader {
     return values;
   }
 
+  /** Reads what precedes the new row of a partial update: a bit for each JSON column, set if it holds edits. */
+  private readEdited(image: Image): Set<number> | null {
+    if (image === this.first) this.documents?.clear();
+    if (!this.documents || image === this.first) return null;
+    const cursor = new Cursor(this.buffer, this.at, this.end);
+    const hasEdits = (cursor.packedInteger() & HAS_JSON_EDITS) !== 0;
+    const places = this.columns.flatMap(({ type }, index) => (hasEdits && type === Stored.Json ? index : []));
+    const bitmap = cursor.skip((places.length + 7) >> 3);
+    this.at = cursor.at;
+    return new Set(places.filter((_, nth) => hasBit(this.buffer, bitmap, nth)));
+  }
+
+  private addEdited(batch: Batch, column: number, start: number): void {
+    const before = this.documents!.get(column);
+    if (!before) throw damagedBinlog("a partial JSON update has no document");
+    const text = new ByteWriter(before.length);
+    writeEditedJson(text, before, this.buffer.subarray(start, this.at));
+    textWriter(batch.columns[column]!.name)(batch, text.buffer, 0, text.length);
+  }
+
   /** Returns where the value starts. */
   private stepOver({ prefix, size }: StoredColumn): number {
-    const start = this.at + prefix;
-    this.at = start + (prefix === 0 ? size : this.buffer.readUIntLE(this.at, prefix));
-    return start;
+    return this.skip(prefix === 0 ? size : this.buffer.readUIntLE(this.skip(prefix), prefix));
+  }
+
+  private skip(size: number): number {
+    this.at += size;
+    if (this.at > this.end) throw cutShort();
+    return this.at - size;
   }
 }

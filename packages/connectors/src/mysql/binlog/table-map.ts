@@ -1,6 +1,6 @@
 import type { TableName } from "@rowtide/core";
 import { decimalSize } from "./decimal.ts";
-import { type BinlogEvent, Cursor } from "./events.ts";
+import { type BinlogEvent, type Cursor, cutShort } from "./events.ts";
 
 export const Stored = {
   Tiny: 1,
@@ -75,7 +75,7 @@ function readColumn(type: number, metadata: Cursor): StoredColumn | null {
       return { type, prefix: 0, size: Math.sign(metadata.integer(1)) + metadata.integer(1) };
     case Stored.Decimal: {
       const [precision, scale] = [metadata.integer(1), metadata.integer(1)];
-      return { type, prefix: 0, size: decimalSize(precision, scale), precision, scale };
+      return scale > precision ? null : { type, prefix: 0, size: decimalSize(precision, scale), precision, scale };
     }
     case Stored.VarChar:
     case Stored.CompressedVarChar:
@@ -99,14 +99,15 @@ function readColumn(type: number, metadata: Cursor): StoredColumn | null {
 
 /** The number by which row events refer to a table map. */
 export function tableNumber(event: BinlogEvent): number {
+  if (event.body + 8 > event.end) throw cutShort();
   return event.buffer.readUIntLE(event.body, 6);
 }
 
 export function parseTableMap(event: BinlogEvent): TableMap {
-  const cursor = new Cursor(event.buffer, event.body + 8);
+  const cursor = event.cursor(8);
   const readName = (): string => cursor.text(cursor.integer(1) + 1).slice(0, -1);
   const [namespace, name] = [readName(), readName()];
-  const types = event.buffer.subarray(cursor.skip(cursor.packedInteger()), cursor.at);
+  const types = cursor.bytes(cursor.packedInteger());
   cursor.packedInteger();
   const columns: StoredColumn[] = [];
   for (const type of types) {
