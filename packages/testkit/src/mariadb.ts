@@ -13,6 +13,7 @@ import {
   type Row,
   runDatabaseServer,
   type Session,
+  type StopReason,
 } from "./database.ts";
 import { untilServing } from "./eventually.ts";
 import { installedProgram } from "./installed.ts";
@@ -111,8 +112,8 @@ export async function startMariadb(options: DatabaseServerOptions = {}): Promise
         server = spawnTethered([...mysqld, ...common, ...flags], { orphanSignal: "KILL" });
         await untilServing(server, async () => (await connect(config, () => {})).close());
       },
-      async stop(reason: "restart" | "end"): Promise<void> {
-        await server.stop(reason === "end" ? "SIGKILL" : "SIGTERM");
+      async stop(reason: StopReason): Promise<void> {
+        await server.stop(reason === "restart" ? "SIGTERM" : "SIGKILL");
         if (reason === "end") rmSync(folder, { recursive: true, force: true });
       },
     },

@@ -74,7 +74,9 @@ export class PgoutputDecoder {
     const kind = message[start];
     let at = start + 5;
     const image = message[at];
-    if (image === OLD_KEY || image === OLD_ROW) {
+    const hasOldRow = image === OLD_KEY || image === OLD_ROW;
+    if (kind === (hasOldRow ? INSERT : DELETE)) throw unreadable("a change with the wrong rows");
+    if (hasOldRow) {
       const batch = this.feed.startRow(relation.table, kind === DELETE ? Op.Delete : Op.Before, this.transaction);
       // An old key comes with nulls for all the other columns, which says nothing of their values.
       at = readTuple(message, at + 1, batch, relation, relation.oldRowsAreWhole ?? image === OLD_ROW);
@@ -83,7 +85,7 @@ export class PgoutputDecoder {
       if (message[at] !== NEW_ROW) throw unreadable("a change with no new row");
       const batch = this.feed.startRow(relation.table, kind === INSERT ? Op.Insert : Op.Update, this.transaction);
       at = readTuple(message, at + 1, batch, relation, true);
-      if (image !== NEW_ROW) batch.inherit(batch.rowCount - 1, batch.rowCount - 2);
+      if (hasOldRow) batch.inherit(batch.rowCount - 1, batch.rowCount - 2);
     }
     if (at !== message.length) throw unreadable("a change of the wrong length");
     this.feed.endChange();
@@ -112,6 +114,7 @@ export class PgoutputDecoder {
       at += 8;
       return { name, identifying, type: [message.readUInt32BE(at - 8), message.readInt32BE(at - 4)] };
     });
+    if (new Set(columns.map(({ name }) => name)).size < count) throw unreadable("a table with two columns of one name");
     if (this.relations.knows(oid, columns)) this.relations.define(oid, columns);
     else this.host.needsTypes(oid, columns);
   }
