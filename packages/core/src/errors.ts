@@ -1,3 +1,5 @@
+import type { TableName } from "./table.ts";
+
 export interface ErrorDetails {
   /** What the user should do: the exact SQL or setting where there is one. */
   readonly hint: string;
@@ -12,6 +14,8 @@ export class RowtideError extends Error {
   readonly code: string;
   readonly hint: string;
   readonly retryable: boolean;
+  /** Set where the fault lies with these tables alone, so that other streams can go on. See `blame`. */
+  culprits?: { readonly side: "source" | "destination"; readonly tables: readonly TableName[] };
 
   constructor(code: string, message: string, details: ErrorDetails) {
     super(message, { cause: details.cause });
@@ -80,6 +84,12 @@ export function toRowtideError(error: unknown, doing?: string): RowtideError {
     hint: "Rowtide did not expect this. Please report it, with the job's log.",
     cause: error,
   });
+}
+
+/** Lays a fault at the door of some tables, unless those that it lies with are known already. */
+export function blame(error: unknown, side: "source" | "destination", tables: readonly TableName[]): unknown {
+  if (error instanceof RowtideError && tables.length > 0) error.culprits ??= { side, tables };
+  return error;
 }
 
 /** The one place that decides whether trying again can help. */

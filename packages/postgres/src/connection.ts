@@ -104,9 +104,9 @@ export class PostgresConnection implements FlowControl {
 
   /**
    * Runs statements in one round trip, with the chunks for each COPY FROM STDIN among them. Returns the number of
-   * rows that the last one wrote.
+   * rows that the last one wrote. `onDone` gets the command tag of each statement that succeeds.
    */
-  async copyIn(sql: string, copies: readonly (readonly Buffer[])[]): Promise<number> {
+  async copyIn(sql: string, copies: readonly (readonly Buffer[])[], onDone?: (tag: string) => void): Promise<number> {
     let lastTag = "";
     await this.copy(sql, {
       submit: () => {
@@ -119,6 +119,7 @@ export class PostgresConnection implements FlowControl {
       },
       handleCommandComplete: ({ text }: { text: string }) => {
         lastTag = text;
+        onDone?.(text);
       },
     });
     return Number(/\d+$/.exec(lastTag)?.[0] ?? 0);

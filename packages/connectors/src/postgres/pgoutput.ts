@@ -103,9 +103,7 @@ export class PgoutputDecoder {
       at = end + 1;
       return value;
     };
-    // The schema and name are skipped: the oid says which table this is, also after a rename.
-    text();
-    text();
+    if (!this.relations.admit(oid, { namespace: text(), name: text() })) return;
     const count = message.readUInt16BE(at + 1);
     at += 3;
     const columns = Array.from({ length: count }, (): LoggedColumn => {
@@ -133,7 +131,7 @@ export class PgoutputDecoder {
   /** Undefined for a table that is not read. */
   private lookUp(oid: number): Relation | undefined {
     const relation = this.relations.get(oid);
-    if (!relation && this.relations.has(oid)) throw unreadable("a change of a table that was not described");
+    if (!relation && this.relations.expects(oid)) throw unreadable("a change of a table that was not described");
     return relation;
   }
 

@@ -1,4 +1,4 @@
-import type { ChangeFeed, ChangeRequest, Table } from "@rowtide/core";
+import type { ChangeFeed, ChangeRequest, Table, TableName } from "@rowtide/core";
 import { tableId } from "@rowtide/core";
 import { type ColumnPrint, type Fingerprint, fingerprintOf } from "./fingerprint.ts";
 import { type TypeCatalog, type TypeReference, toColumn } from "./types.ts";
@@ -33,6 +33,7 @@ export class Relations {
   /** The partitioned table whose Relation message came last, unless a truncate followed it. */
   private announcedRoot: Table | null = null;
   private readonly relations = new Map<number, Relation>();
+  private readonly retired = new Set<number>();
 
   constructor(request: ChangeRequest, feed: ChangeFeed) {
     this.feed = feed;
@@ -47,6 +48,23 @@ export class Relations {
   /** Whether the relation is read at all. A user's publication may have other tables too. */
   has(oid: number): boolean {
     return this.owners.has(oid);
+  }
+
+  /** Whether its changes are wanted at this point of the log. */
+  expects(oid: number): boolean {
+    return this.has(oid) && !this.retired.has(oid);
+  }
+
+  /**
+   * Whether the relation's changes are wanted while it has this name. A table that is followed is known by its oid,
+   * under any name. One that was replaced is its stream's only until it gives the name up.
+   */
+  admit(oid: number, name: TableName): boolean {
+    const id = this.owners.get(oid)!;
+    const retired = !this.present.has(id) && fingerprintOf(this.layouts.get(id)!).oid === oid && tableId(name) !== id;
+    this.retired[retired ? "add" : "delete"](oid);
+    this.relations.delete(oid);
+    return !retired;
   }
 
   get(oid: number): Relation | undefined {
