@@ -3,13 +3,13 @@ import { findCascadeSources } from "./cascades.ts";
 import { quoteName, quoteTable, type Row } from "./connection.ts";
 import { parseCreateTable, type TableDeclaration } from "./create-table.ts";
 import { Errno, errnoOf, isDenial } from "./errors.ts";
+import { withExactLabels } from "./labels.ts";
 import type { Definition, Fingerprint } from "./layout.ts";
 import type { Server } from "./server.ts";
 import { defineColumn, whyUndecodable } from "./types.ts";
 
 /** The engines whose tables a consistent snapshot covers. */
 const SNAPSHOT_ENGINES = ["innodb", "rocksdb"];
-const WIDE_CHARSETS = ["utf8mb4", "utf16", "utf16le", "utf32"];
 const UNDECLARED: TableDeclaration = { columns: [], key: [], foreignKeys: [], jsonColumns: [], versioned: false };
 
 export function useDatabase(server: Server): Promise<unknown> {
@@ -109,7 +109,9 @@ class CatalogReading {
     for (const column of columnRows) {
       const checkedAsJson = this.server.isMariadb && declaration.jsonColumns.includes(column.COLUMN_NAME!);
       const definition = defineColumn(column, checkedAsJson);
-      definitions.push(isView || unreadable ? definition : await this.withExactLabels(name, definition));
+      definitions.push(
+        isView || unreadable ? definition : await withExactLabels(this.server.control, name, definition),
+      );
     }
     const fingerprint: Fingerprint = { version: 1, fields: definitions.map(({ field }) => field), cascades };
     const captureObstacle = findObstacle(name, row, definitions, unreadable);
@@ -134,27 +136,6 @@ class CatalogReading {
       this.declarations.set(key, declaration);
     }
     return this.declarations.get(key)!;
-  }
-
-  /**
-   * The catalog prints `?` for a label's characters beyond U+FFFF. On MariaDB a recursive query takes its column's
-   * type from its first row, so the numbers stored in the later rows come back as the true labels.
-   */
-  private async withExactLabels(table: TableName, { column, field }: Definition): Promise<Definition> {
-    const { labels } = field;
-    if (!WIDE_CHARSETS.includes(field.charset ?? "") || !labels?.some((label) => label.includes("?"))) {
-      return { column, field };
-    }
-    if (!this.server.isMariadb) return { column, field: { ...field, labelsUncertain: true } };
-    const rows = await this.server.control.query(
-      `WITH RECURSIVE labels (place, label) AS (
-         SELECT 0, t.${quoteName(column.name)} FROM (SELECT 1) AS one LEFT JOIN ${quoteTable(table)} AS t ON FALSE
-         UNION ALL
-         SELECT place + 1, ${field.type === "set" ? "1 << place" : "place + 1"} FROM labels
-         WHERE place < ${labels.length})
-       SELECT label FROM labels WHERE place > 0 ORDER BY place`,
-    );
-    return { column, field: { ...field, labels: rows.map((row) => row.label!) } };
   }
 }
 

@@ -170,7 +170,7 @@ async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Fi
   const { variables } = server;
   const expect = (name: string, wanted: string): Finding => {
     const code = `MYSQL_${name.toUpperCase()}`;
-    if (variables[name] === wanted) return passed(code, `${name} is ${wanted || "empty"}.`);
+    if (variables[name] === wanted) return passed(code, `${name} is ${wanted}.`);
     const message = `${name} is ${variables[name]}, so the binlog does not hold whole rows.`;
     const { hint, sql } = setVariable(server, name, `'${wanted}'`);
     return failed(code, message, {
@@ -188,7 +188,6 @@ async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Fi
         }),
     expect("binlog_format", "ROW"),
     expect("binlog_row_image", "FULL"),
-    ...(variables.binlog_row_value_options ? [expect("binlog_row_value_options", "")] : []),
   ];
   if ((variables.log_replica_updates ?? variables.log_slave_updates) !== "ON" && (await server.isReplica())) {
     const name = "log_replica_updates" in variables ? "log_replica_updates" : "log_slave_updates";

@@ -21,7 +21,7 @@ const SESSION_SETUP = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLO
 
 const VARIABLES = [
   ...["version", "server_id", "server_uuid", "hostname", "port", "datadir", "lower_case_table_names"],
-  ...["log_bin", "binlog_format", "binlog_row_image", "binlog_row_value_options", "log_slave_updates"],
+  ...["log_bin", "binlog_format", "binlog_row_image", "log_slave_updates"],
   ...["log_replica_updates", "wsrep_on", "binlog_expire_logs_seconds", "expire_logs_days"],
   ...["binlog_expire_logs_auto_purge", "max_binlog_total_size"],
 ];

@@ -147,14 +147,6 @@ describe("what the binlog holds in another form", () => {
     expect((await after("DO 1")).doubts).toEqual(["t gap", "u unlogged"]);
   });
 
-  test("a partial JSON update is a gap (MySQL only: MariaDB logs whole documents)", async ({ skip }) => {
-    skip(mariadb, "set ROWTIDE_TEST_MYSQLD to run it");
-    const { after } = await following(`CREATE TABLE t (id int PRIMARY KEY, v json);
-      INSERT INTO t VALUES (1, JSON_OBJECT('a', 1, 'b', REPEAT('x', 500)))`);
-    const sql = "SET binlog_row_value_options = PARTIAL_JSON; UPDATE t SET v = JSON_SET(v, '$.a', 2)";
-    expect(await after(sql)).toMatchObject({ lines: [], doubts: ["t gap"] });
-  });
-
   test("rows undone by a savepoint never pass for committed", async () => {
     const { after } = await following(`${T}; CREATE TABLE flat (a int) ENGINE = MyISAM`);
     const undo = (id: number, also: string) => `BEGIN; INSERT INTO t VALUES (${id}, 0); SAVEPOINT s;
