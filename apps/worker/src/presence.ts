@@ -1,8 +1,5 @@
-import { clientConfig, lockKey, STOP_CHANNEL, WORKER_LOCK } from "@rowtide/control/worker-api";
+import { ABSENCE_MS, clientConfig, lockKey, STOP_CHANNEL, WORKER_LOCK } from "@rowtide/control/worker-api";
 import pg from "pg";
-
-/** How long a worker may be frozen or cut off before the store ends its session and others take its jobs. */
-const SILENCE_MS = 30_000;
 
 /**
  * A worker's own session in the store. Its advisory locks say that the worker lives and which connections it runs.
@@ -16,7 +13,7 @@ export class Presence {
   private lastStatement: Promise<unknown> = Promise.resolve();
 
   private constructor(databaseUrl: string) {
-    this.session = new pg.Client({ ...clientConfig(databaseUrl), query_timeout: SILENCE_MS });
+    this.session = new pg.Client(clientConfig(databaseUrl, ABSENCE_MS));
     this.session.on("error", () => this.close());
   }
 
@@ -24,7 +21,7 @@ export class Presence {
     const presence = new Presence(databaseUrl);
     await presence.session.on("notification", ({ payload }) => onStop(Number(payload))).connect();
     await presence.query(
-      `SET application_name = 'rowtide worker'; SET idle_session_timeout = ${SILENCE_MS};
+      `SET application_name = 'rowtide worker'; SET idle_session_timeout = ${ABSENCE_MS};
        LISTEN ${STOP_CHANNEL}; SELECT pg_advisory_lock_shared(${lockKey(WORKER_LOCK)})`,
     );
     return presence;

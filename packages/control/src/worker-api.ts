@@ -9,5 +9,5 @@ export { STOP_CHANNEL, UNFINISHED } from "./jobs/jobs.ts";
 export { applyRetention, RETENTION } from "./jobs/retention.ts";
 export { reportFault } from "./report.ts";
 export { openServices, type Services } from "./services.ts";
-export { clientConfig, lockKey } from "./store/session.ts";
+export { ABSENCE_MS, clientConfig, lockKey } from "./store/session.ts";
 export { asJson, type JobRow, type Prisma, type Store } from "./store/store.ts";

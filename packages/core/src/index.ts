@@ -7,6 +7,7 @@ export * from "./errors.ts";
 export * from "./failpoints.ts";
 export * from "./findings.ts";
 export * from "./names.ts";
+export * from "./silence.ts";
 export * from "./source.ts";
 export * from "./streams.ts";
 export * from "./table.ts";

@@ -1,8 +1,16 @@
-import { connect as connectSocket } from "node:net";
-import { type FlowControl, quoteText, type RunContext } from "@rowtide/core";
+import { connect as connectSocket, type Socket } from "node:net";
+import {
+  type FlowControl,
+  quoteText,
+  type RunContext,
+  type SessionState,
+  trafficOf,
+  watchForSilence,
+} from "@rowtide/core";
 import type pg from "pg";
+import { type Backend, OWN_BACKEND, observe } from "./backend.ts";
 import { connect } from "./connect.ts";
-import { explain } from "./errors.ts";
+import { explain, sqlState } from "./errors.ts";
 import { isSocketFolder, type ServerSettings } from "./settings.ts";
 
 /** What makes every server print values in the canonical form, and keeps its own timeouts out of long copies. */
@@ -25,10 +33,11 @@ const PINNED_SETTINGS: Readonly<Record<string, string>> = {
   transaction_timeout: "0",
   idle_session_timeout: "0",
   idle_in_transaction_session_timeout: "0",
+  // With those off, only this frees the locks and the snapshot of a worker whose machine has vanished.
+  tcp_keepalives_idle: "30",
+  tcp_keepalives_interval: "5",
 };
 
-const FIRST_BLOCKER_CHECK_MS = 3000;
-const NEXT_BLOCKER_CHECK_MS = 30_000;
 const COPY_DATA = 0x64;
 const CANCEL_REQUEST_CODE = 80877102;
 
@@ -50,12 +59,17 @@ interface BackendKey {
   readonly secretKey: number;
 }
 
-/** One session. Its errors are RowtideErrors, it ends with the signal, and a wait for a lock names its blocker. */
+/**
+ * One session. Its errors are RowtideErrors, it ends with the signal or when it falls silent for no reason, and a wait
+ * for a lock names its blocker.
+ */
 export class PostgresConnection implements FlowControl {
   private readonly client: pg.Client & BackendKey;
   private readonly wire: Wire;
   private readonly server: ServerSettings;
   private readonly options: ConnectOptions;
+  private readonly namedBlockers = new Set<number>();
+  private backend: Backend | undefined;
   private busy = false;
 
   private constructor(client: pg.Client, server: ServerSettings, options: ConnectOptions) {
@@ -73,9 +87,10 @@ export class PostgresConnection implements FlowControl {
       .map(([name, value]) => `(${quoteText(name)}, ${quoteText(value)})`)
       .join(", ");
     try {
-      await connection.run(
-        `SELECT set_config(name, value, false) FROM (VALUES ${values}) AS pinned (name, value)
-         WHERE current_setting(name, true) IS NOT NULL`,
+      connection.backend = await connection.one<Backend>(
+        `SELECT * FROM (${OWN_BACKEND}) AS backend, (
+           SELECT count(set_config(name, value, false)) FROM (VALUES ${values}) AS pinned (name, value)
+           WHERE current_setting(name, true) IS NOT NULL) AS applied`,
       );
     } catch (error) {
       await connection.close();
@@ -187,14 +202,13 @@ export class PostgresConnection implements FlowControl {
   }
 
   private async perform<Result>(statement: () => Promise<Result>): Promise<Result> {
-    const { signal, log } = this.options;
+    const { signal } = this.options;
     signal?.throwIfAborted();
-    const watch = (delay: number): NodeJS.Timeout =>
-      setTimeout(() => {
-        timer = watch(NEXT_BLOCKER_CHECK_MS);
-        void this.reportBlockers();
-      }, delay);
-    let timer = log && watch(FIRST_BLOCKER_CHECK_MS);
+    const stopWatching = watchForSilence({
+      traffic: () => this.traffic(),
+      ask: (limit, last) => this.askAboutSelf(limit, last),
+      giveUp: () => this.wire.stream.destroy(new Error("the connection has fallen silent")),
+    });
     this.busy = true;
     try {
       return await statement();
@@ -203,27 +217,34 @@ export class PostgresConnection implements FlowControl {
       throw explain(error, this.server);
     } finally {
       this.busy = false;
-      clearTimeout(timer);
+      stopWatching();
     }
   }
 
-  private async reportBlockers(): Promise<void> {
-    const blockers = await withConnection(
-      this.server,
-      { signal: this.options.signal },
-      (observer) =>
-        observer.query<{ pid: number; who: string }>(
-          `SELECT pid, concat_ws(', ', usename, nullif(application_name, '')) AS who
-         FROM pg_stat_activity WHERE pid = ANY (pg_blocking_pids($1))`,
-          [this.processId],
-        ),
-      // Naming the blocker is a courtesy: the statement itself reports a server that cannot be reached.
-    ).catch(() => []);
-    for (const { pid, who } of blockers) {
-      this.options.log?.warn(
-        `Waiting for process ${pid} (${who}) on ${this.server.host}:${this.server.port} to end its transaction. ` +
-          `To end it now: SELECT pg_terminate_backend(${pid});`,
-      );
+  private traffic(): string | null {
+    const socket = this.wire.stream as Socket;
+    if (socket.isPaused()) return null;
+    // A log reader sends its status all the time, whether or not anyone hears it.
+    return this.options.replication ? String(socket.bytesRead) : trafficOf(socket);
+  }
+
+  private async askAboutSelf(signal: AbortSignal, last: boolean): Promise<SessionState> {
+    const { server, backend } = this;
+    // The first statement has no reason to take long.
+    if (!backend) return "stalled";
+    try {
+      const { state, blockers } = await withConnection(server, { signal }, (other) => observe(other, backend, last));
+      for (const { pid, who } of blockers.filter(({ pid }) => !this.namedBlockers.has(pid))) {
+        this.namedBlockers.add(pid);
+        this.options.log?.warn(
+          `Waiting for process ${pid} (${who}) on ${server.host}:${server.port} to end its transaction. ` +
+            `To end it now: SELECT pg_terminate_backend(${pid});`,
+        );
+      }
+      return state;
+    } catch (error) {
+      // A server that refuses one more session is alive, and the statement may well be too.
+      return sqlState(error) ? "working" : "unreachable";
     }
   }
 

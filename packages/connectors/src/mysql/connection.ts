@@ -1,14 +1,16 @@
 import { connect as connectSocket, type Socket } from "node:net";
-import type { TableName } from "@rowtide/core";
+import { type SessionState, type TableName, trafficOf, watchForSilence } from "@rowtide/core";
 import mysql from "mysql2";
-import { connectionLost, explain } from "./errors.ts";
+import { connectionLost, errnoOf, explain } from "./errors.ts";
 import type { MysqlSettings } from "./settings.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
-/** Longer than the session's lock_wait_timeout, so that a lock is reported as one. */
-export const QUERY_SILENCE_MS = 90_000;
+export const QUERY_SILENCE_MS = 0;
 const ERROR_PACKET = 0xff;
 const OFFERS_TLS = 0x800;
+const SESSIONS = "SELECT ID, HOST, COMMAND, STATE FROM information_schema.PROCESSLIST";
+/** The states in which MySQL and MariaDB wait for the network. */
+const WAITS_FOR_CLIENT = /^(Sending to client|Receiving from client|Writing to net|Reading from net)$/;
 
 export type Row = Readonly<Record<string, string | null>>;
 
@@ -57,7 +59,7 @@ function tlsOptions({ ssl_mode: tls }: MysqlSettings): mysql.SslOptions {
   };
 }
 
-/** One signed-in session. Every wait ends when the signal aborts or the server falls silent. */
+/** One signed-in session. Every wait ends when the signal aborts or the server falls silent for no reason. */
 export class Connection {
   private readonly settings: MysqlSettings;
   private readonly signal: AbortSignal;
@@ -65,6 +67,8 @@ export class Connection {
   private readonly waiting = new Set<(error: unknown) => void>();
   private failure: { readonly error: unknown } | null = null;
   private signedIn = false;
+  /** The session as the server lists it. Its host has the port, which tells it from a later one with the same id. */
+  private listed: Row | undefined;
   private readonly onAbort = (): void => this.fail(this.signal.reason);
 
   static async open(settings: MysqlSettings, signal: AbortSignal): Promise<Connection> {
@@ -105,7 +109,7 @@ export class Connection {
 
   /** Every value comes as text. */
   query(sql: string, values: (string | number | string[])[] = []): Promise<Row[]> {
-    return this.wait(QUERY_SILENCE_MS, (resolve, reject) => {
+    return this.wait(0, (resolve, reject) => {
       // Without values, a question mark in a name must not be taken for a placeholder.
       this.driver.query(values.length > 0 ? mysql.format(sql, values) : sql, (error, rows) => {
         if (error) reject(this.explain(error));
@@ -114,8 +118,11 @@ export class Connection {
     });
   }
 
-  /** Sends a command and yields its answer in pieces. Leaving early closes the connection. */
-  async *exchange<Piece>(command: Buffer, reader: ResponseReader<Piece>, silenceMs: number): AsyncGenerator<Piece> {
+  /**
+   * Sends a command and yields its answer in pieces. Leaving early closes the connection. `silenceMs` is for an answer
+   * that never pauses for that long, whatever the server is doing.
+   */
+  async *exchange<Piece>(command: Buffer, reader: ResponseReader<Piece>, silenceMs = 0): AsyncGenerator<Piece> {
     const { driver } = this;
     let ended = false;
     let wake = (): void => {};
@@ -162,9 +169,39 @@ export class Connection {
   private async signIn(): Promise<Connection> {
     await this.wait<void>(0, (resolve) => this.driver.once("connect", () => resolve()));
     this.signedIn = true;
-    const { host, port } = this.settings;
-    this.driver.stream.on("timeout", () => this.fail(connectionLost(`MySQL at ${host}:${port} stopped answering.`)));
+    this.driver.stream.on("timeout", () => this.giveUp());
+    try {
+      [this.listed] = await this.query(`${SESSIONS} WHERE ID = CONNECTION_ID()`);
+    } catch (error) {
+      this.close();
+      throw error;
+    }
     return this;
+  }
+
+  private async askAboutSelf(signal: AbortSignal, last: boolean): Promise<SessionState> {
+    // The first statement has no reason to take long.
+    if (!this.listed) return "stalled";
+    const id = Number(this.listed.ID);
+    let observer: Connection | undefined;
+    try {
+      observer = await Connection.open(this.settings, signal);
+      const [session] = await observer.query(`${SESSIONS} WHERE ID = ? AND HOST = ?`, [id, this.listed.HOST ?? ""]);
+      if (!session) return "gone";
+      if (session.COMMAND !== "Sleep" && !WAITS_FOR_CLIENT.test(session.STATE ?? "")) return "working";
+      // It would keep its snapshot and its locks. The verdict stands if it has left meanwhile.
+      if (last) await observer.query("KILL ?", [id]).catch(() => {});
+      return "stalled";
+    } catch (error) {
+      // A server that refuses one more session is alive, and the statement may well be too.
+      return errnoOf(error) === undefined ? "unreachable" : "working";
+    } finally {
+      observer?.close();
+    }
+  }
+
+  private giveUp(): void {
+    this.fail(connectionLost(`MySQL at ${this.settings.host}:${this.settings.port} stopped answering.`));
   }
 
   private send(command: Buffer): void {
@@ -185,6 +222,11 @@ export class Connection {
     if (this.failure) throw this.failure.error;
     let waiter: (error: unknown) => void = () => {};
     this.driver.stream.setTimeout(silenceMs);
+    const stopWatching = watchForSilence({
+      traffic: () => trafficOf(this.driver.stream),
+      ask: (signal, last) => this.askAboutSelf(signal, last),
+      giveUp: () => this.giveUp(),
+    });
     try {
       return await new Promise<Result>((resolve, reject) => {
         waiter = reject;
@@ -192,6 +234,7 @@ export class Connection {
         start(resolve, reject);
       });
     } finally {
+      stopWatching();
       this.waiting.delete(waiter);
       if (this.waiting.size === 0) this.driver.stream.setTimeout(0);
     }

@@ -11,7 +11,7 @@ const KEEPALIVE = 0x6b;
 const STATUS = 0x72;
 const WAL_DATA_HEADER_BYTES = 25;
 const STATUS_INTERVAL_MS = 200;
-/** The server answers at least twice in this time, however busy it is decoding. */
+/** The server drops a reader that sends no status for this long, and so frees the slot of a frozen worker. */
 export const SENDER_TIMEOUT_MS = 60_000;
 
 export interface LogReaderOptions {
@@ -36,7 +36,6 @@ export class LogReader implements DecoderHost {
   private feedIsFull = false;
   /** Messages that arrive while types are looked up. Null at other times. */
   private held: Buffer[] | null = null;
-  private silentIntervals = 0;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(options: LogReaderOptions) {
@@ -55,7 +54,7 @@ export class LogReader implements DecoderHost {
     replication
       .copyOut(`${command} (proto_version '1', publication_names ${publication})`, (message) => this.receive(message))
       .then(
-        () => this.fail(lostConnection("The server ended replication, as it does when it shuts down.")),
+        () => this.fail(replicationEnded()),
         (error: unknown) => this.fail(error),
       );
     this.timer = setInterval(() => this.tick(), STATUS_INTERVAL_MS);
@@ -95,7 +94,6 @@ export class LogReader implements DecoderHost {
   }
 
   private receive(message: Buffer): void {
-    this.silentIntervals = 0;
     if (this.stopped) return;
     try {
       if (this.held) this.held.push(Buffer.from(message));
@@ -134,10 +132,6 @@ export class LogReader implements DecoderHost {
 
   /** Sent also while reading is paused, or the server would drop a reader whose destination is slow. */
   private tick(): void {
-    if (!this.paused && ++this.silentIntervals * STATUS_INTERVAL_MS > 2 * SENDER_TIMEOUT_MS) {
-      this.fail(lostConnection("The server has stopped answering."));
-      return;
-    }
     const status = Buffer.alloc(34);
     status[0] = STATUS;
     // Received, flushed and applied.
@@ -149,8 +143,8 @@ export class LogReader implements DecoderHost {
   }
 }
 
-function lostConnection(message: string): RowtideError {
-  return new RowtideError("CONNECTION_LOST", message, {
+function replicationEnded(): RowtideError {
+  return new RowtideError("CONNECTION_LOST", "The server ended replication, as it does when it shuts down.", {
     hint: "Check that PostgreSQL is running and that the network between it and Rowtide is up.",
     retryable: true,
   });

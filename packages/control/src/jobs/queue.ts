@@ -12,6 +12,11 @@ import type { PlatformConfig } from "../config.ts";
 import { reportFault } from "../report.ts";
 import { clientConfig, storeUnavailable } from "../store/session.ts";
 
+/** Every command is quick, and a worker's wait for a message ends after five seconds. */
+const SILENCE_MS = 15_000;
+/** A message whose delivery was cut off counts as sent until it is found to have no worker. */
+const LOST_MESSAGES = { lockDuration: 15_000, stalledInterval: 5000 };
+
 /** A job that is ready for an attempt. */
 export interface DueJob {
   readonly id: number;
@@ -75,7 +80,7 @@ export class JobQueue {
     work: (connectionId: string) => Promise<void>,
   ): Promise<{ close(): Promise<void> }> {
     const connection = this.connection({ maxRetriesPerRequest: null });
-    const options = { connection, concurrency, runRetryDelay: 1000, autorun: false };
+    const options = { connection, concurrency, runRetryDelay: 1000, autorun: false, ...LOST_MESSAGES };
     const worker = new Worker(this.name, ({ data }) => work(data.connectionId), options, this.backend());
     await this.untilUsable(worker.on("error", this.report));
     worker.run().catch(this.report);
@@ -104,8 +109,9 @@ export class JobQueue {
 
   private connection(redisOptions: object): object {
     const { redisUrl, databaseUrl } = this.config;
-    if (!redisUrl) return { ...clientConfig(databaseUrl), migrate: true, max: 3 };
-    return { url: redisUrl, retryStrategy: () => 500, ...redisOptions };
+    // One of these connections only listens, so silence counts during a statement alone.
+    if (!redisUrl) return { ...clientConfig(databaseUrl, 0), query_timeout: SILENCE_MS, migrate: true, max: 3 };
+    return { url: redisUrl, retryStrategy: () => 500, socketTimeout: SILENCE_MS, ...redisOptions };
   }
 
   private backend(): BackendFactory<IQueueBackend, object> {

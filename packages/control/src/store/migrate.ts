@@ -1,7 +1,9 @@
 import { createHash, randomUUID } from "node:crypto";
 import { RowtideError } from "@rowtide/core";
 import { MIGRATIONS } from "../generated/migrations.ts";
-import { lockKey, storeUnavailable, withSession } from "./session.ts";
+import { clientConfig, lockKey, storeUnavailable, withSession } from "./session.ts";
+
+const LONGEST_MIGRATION_MS = 600_000;
 
 // The table that Prisma's own tools keep, so that they agree on what has been applied.
 const LEDGER = `CREATE TABLE IF NOT EXISTS _prisma_migrations (
@@ -18,7 +20,7 @@ const LEDGER = `CREATE TABLE IF NOT EXISTS _prisma_migrations (
 /** Brings the store up to this release, all or nothing. Processes that start together take turns. */
 export async function migrate(databaseUrl: string): Promise<void> {
   try {
-    await withSession(databaseUrl, async (session) => {
+    await withSession(clientConfig(databaseUrl, LONGEST_MIGRATION_MS), async (session) => {
       await session.query("SELECT pg_advisory_lock($1)", [lockKey("migrate")]);
       await session.query(`BEGIN; SET LOCAL search_path = public; ${LEDGER}`);
       const { rows } = await session.query<{ name: string }>(

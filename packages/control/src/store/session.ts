@@ -1,9 +1,25 @@
+import { Socket } from "node:net";
 import { errorCode, RowtideError, shortHash, toRowtideError } from "@rowtide/core";
 import pg from "pg";
 
 const LOCK_NOT_AVAILABLE = "55P03";
+/** How long a process may be frozen or cut off before the store ends its session and others get what it had locked. */
+export const ABSENCE_MS = 30_000;
+/** Longer, since a statement may have to wait for such a process. */
+const SILENCE_MS = ABSENCE_MS + 5000;
+/** A connection that is not in use must be used or closed this often, or it counts as silent. */
+export const IDLE_MS = 15_000;
 
-export function clientConfig(databaseUrl: string): pg.ClientConfig {
+/** The driver's own timeout would put a silent connection back in its pool, and never close an idle one. */
+function socketEndingOnSilence(silenceMs: number): Socket {
+  const socket = new Socket();
+  return socket.setTimeout(silenceMs, () => {
+    socket.destroy(Object.assign(new Error("The database stopped answering."), { code: "ETIMEDOUT" }));
+  });
+}
+
+/** A `silenceMs` of 0 lets a connection be silent for any time. */
+export function clientConfig(databaseUrl: string, silenceMs: number = SILENCE_MS): pg.ClientConfig {
   // Left in the URL, `options` would win over those by which the queue finds its own schema.
   const [address, query] = databaseUrl.split(/\?(.*)/);
   const parameters = new URLSearchParams(query);
@@ -14,8 +30,9 @@ export function clientConfig(databaseUrl: string): pg.ClientConfig {
     options,
     connectionTimeoutMillis: 10_000,
     keepAlive: true,
+    stream: () => socketEndingOnSilence(silenceMs),
     // A frozen process must not keep the rows that it has locked from the one that takes over.
-    idle_in_transaction_session_timeout: 30_000,
+    idle_in_transaction_session_timeout: ABSENCE_MS,
   };
 }
 
@@ -54,11 +71,15 @@ export function withLock<Result>(
 ): Promise<Result | undefined> {
   return withSession(databaseUrl, async (session) => {
     try {
-      await session.query(`SET lock_timeout = ${Math.max(1, waitMs)}; SELECT pg_advisory_lock(${lockKey(name)})`);
+      await session.query(
+        `SET idle_session_timeout = ${ABSENCE_MS}; SET lock_timeout = ${Math.max(1, waitMs)};
+         SELECT pg_advisory_lock(${lockKey(name)})`,
+      );
     } catch (error) {
       if (errorCode(error) === LOCK_NOT_AVAILABLE) return undefined;
       throw error;
     }
-    return use();
+    const heartbeat = setInterval(() => session.query("SELECT").catch(() => {}), IDLE_MS);
+    return use().finally(() => clearInterval(heartbeat));
   });
 }

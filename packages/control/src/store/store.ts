@@ -1,6 +1,6 @@
 import { PrismaPg } from "@prisma/adapter-pg";
 import { type Prisma, PrismaClient } from "../generated/prisma/client.ts";
-import { clientConfig } from "./session.ts";
+import { clientConfig, IDLE_MS } from "./session.ts";
 
 export type {
   Cleanup as CleanupRow,
@@ -16,7 +16,7 @@ export type Transaction = Prisma.TransactionClient;
 
 export function openStore(databaseUrl: string): Store {
   return new PrismaClient({
-    adapter: new PrismaPg({ ...clientConfig(databaseUrl), max: 10, idleTimeoutMillis: 60_000 }),
+    adapter: new PrismaPg({ ...clientConfig(databaseUrl), max: 10, idleTimeoutMillis: IDLE_MS }),
     errorFormat: "minimal",
     transactionOptions: { maxWait: 30_000, timeout: 60_000 },
   });
