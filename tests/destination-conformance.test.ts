@@ -352,7 +352,7 @@ describe.each(DATABASE_TYPES)("a mirror in %s", (type) => {
   });
 
   test("leaves out a new column where the connection ignores schema changes", async () => {
-    const { db, place, connection } = await setUp(type, CARS, { propagateColumns: false });
+    const { db, place, connection } = await setUp(type, CARS, { schemaPolicy: "ignore" });
     await connection.sync();
     await db.query("ALTER TABLE cars ADD secret text; INSERT INTO cars VALUES (3, 'three', 'x')");
     expect(await connection.sync()).toBe(1);

@@ -82,16 +82,17 @@ test("old keys of a partitioned table are not taken for whole rows once its iden
   expect(await place.query("SELECT id, length(body) FROM t")).toEqual([{ id: 2, length: 16000 }]);
 });
 
-test("a table that becomes a partition stops the sync, since its changes now go by its parent's name", async () => {
-  const { db, connection } = await setUp(
+test("a table that becomes a partition is parked, since its changes now go by its parent's name", async () => {
+  const { db, place, connection } = await setUp(
     "postgres",
     "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE parent (id int PRIMARY KEY) PARTITION BY RANGE (id)",
   );
   await connection.sync();
   await db.query("ALTER TABLE parent ATTACH PARTITION t DEFAULT; INSERT INTO t VALUES (1)");
   await expect(connection.sync()).rejects.toMatchObject({ code: "PG_IS_PARTITION" });
+  expect(await place.rows("parent")).toHaveLength(1);
   await connection.choose([]);
-  expect(await connection.sync()).toBe(1);
+  expect(await connection.sync()).toBe(0);
 });
 
 test("a PostgreSQL destination that publishes all its tables takes overwrites, clears and new keys", async () => {

@@ -25,8 +25,9 @@ export async function connect(source, place, streams = [], settings = {}) {
     source,
     destination: createDestination(place),
     reader: { connectionId: randomUUID(), ordinal: 1 },
-    settings: { prefix: "", namespaceDefinition: "destination", propagateColumns: true, ...settings },
+    settings: { prefix: "", namespaceDefinition: "destination", schemaPolicy: "propagate_columns", ...settings },
     logs: [],
+    schemaChanges: [],
     async choose(streams) {
       const { source, destination } = connection;
       connection.settings.streams = resolveStreams(streams, await source.discover(), source, destination);
@@ -35,11 +36,13 @@ export async function connect(source, place, streams = [], settings = {}) {
     async sync(job = {}) {
       const { source, destination, reader } = connection;
       const progress = new Map();
+      connection.progress = progress;
       const note = (message) => connection.logs.push(message);
       await runJob({
         ...{ id: randomUUID(), type: "sync", source, destination, reader, connection: connection.settings },
         signal: new AbortController().signal,
         log: { info: note, warn: note },
+        onSchemaChange: (change) => connection.schemaChanges.push(change),
         ...job,
         onProgress(step) {
           progress.set(`${step.namespace}.${step.name}`, step);

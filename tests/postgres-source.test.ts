@@ -255,13 +255,6 @@ describe("a log that does not continue", () => {
     await connection.sync({ type: "refresh" });
     expect(await place.rows("t")).toHaveLength(2);
   });
-
-  test("stops an append stream whose table was replaced", async () => {
-    const { db, connection } = await setUp(T, APPEND);
-    await db.query(`DROP TABLE t; ${T}`);
-    await expect(connection.sync()).rejects.toMatchObject({ code: "LOG_GAP" });
-    expect(await connection.sync({ type: "refresh" })).toBe(1);
-  });
 });
 
 describe("what the log leaves out", () => {

@@ -11,8 +11,10 @@ export const EXTRACTED_AT = "_airbyte_extracted_at";
 export const META = "_airbyte_meta";
 
 export interface TargetColumn extends Column {
-  /** The source column that fills it. Null for the `_ab_cdc_*` columns. */
+  /** The source column that fills it. Null for the `_ab_cdc_*` columns, and once that column is dropped. */
   readonly source: string | null;
+  /** Set while it still bears a name that its source column has given up. */
+  readonly renamed?: true;
 }
 
 /** A table or file at the destination, under names that the destination can hold. */
@@ -23,6 +25,27 @@ export interface Target extends TableName {
   readonly kept: readonly TargetColumn[];
   /** The columns that identify a row of a mirror. Empty when rows may repeat. */
   readonly key: readonly string[];
+  /** Soft-deleted rows with a `_ab_cdc_cursor` below this date from an earlier key, and need not fit this one. */
+  readonly keyedFrom?: number;
+}
+
+/** Frees a column for a successor, which starts empty or with the values of `filledFrom`. Its own move to `aside`. */
+export interface Succession {
+  readonly column: TargetColumn;
+  readonly aside: string;
+  readonly successor: Column;
+  readonly filledFrom?: string;
+}
+
+/** How a target that exists comes to have the names that its next layout needs. */
+export interface Reshaping {
+  /** The target as it stands. */
+  readonly before: Target;
+  readonly successions: readonly Succession[];
+  /** New names by old ones. They take effect together, after the successions. */
+  readonly renames: ReadonlyMap<string, string>;
+  /** The target after both. */
+  readonly after: Target;
 }
 
 /** How a staged copy meets the rows that are there: it replaces them, follows them, or marks the vanished ones. */
@@ -73,15 +96,18 @@ export interface Writer {
   readonly writesWhileCommitting: boolean;
   /** Who owned the name when the attempt began, or has published it since. */
   owner(target: TableName): Owner;
-  /** Starts an empty staging area for the target. It is published before the next commit. */
+  /** Starts an empty staging area for the target, in place of any other. It outlasts commits until it is published. */
   stage(target: Target): Promise<void>;
+  hasStaged(target: TableName): boolean;
+  discardStaged(target: TableName): Promise<void>;
   writeStaged(target: Target, batch: Batch): Promise<void>;
+  mergeStaged(target: Target, changes: NetChanges): Promise<void>;
   /** `stamps` are the values of the target's `_ab_cdc_*` columns, which all rows of a copy share. */
   writeStagedBinary?(target: Target, rows: BinaryRows, stamps: readonly (string | null)[]): Promise<void>;
-  /** Makes the staged rows the target's. `previous` is the target as it stands, or null when it is new. */
-  publish(target: Target, previous: Target | null, mode: PublishMode, mark: DeletionMark): Promise<void>;
-  /** Adds and widens columns. */
-  alter(target: Target, previous: Target): Promise<void>;
+  /** Makes the staged rows the target's. `previous` is null when the target is new. */
+  publish(target: Target, previous: Reshaping | null, mode: PublishMode, mark: DeletionMark): Promise<void>;
+  /** Renames, adds and widens columns. */
+  alter(target: Target, previous: Reshaping): Promise<void>;
   append(target: Target, batch: Batch): Promise<void>;
   merge(target: Target, changes: NetChanges): Promise<void>;
   /** Removes all rows, or marks them as deleted. */

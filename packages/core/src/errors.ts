@@ -61,6 +61,7 @@ const SYSTEM_FAULTS: Readonly<Record<string, { code: string; hint: string; retry
   EAI_AGAIN: { ...HOST_UNKNOWN, retryable: true },
   ENOSPC: NO_SPACE,
   EDQUOT: NO_SPACE,
+  EFBIG: NO_SPACE,
   EACCES: NO_ACCESS,
   EPERM: NO_ACCESS,
   EROFS: NO_ACCESS,

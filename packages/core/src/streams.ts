@@ -8,25 +8,35 @@ export const SYNC_MODES = [
 ] as const;
 export type SyncMode = (typeof SYNC_MODES)[number];
 
-/** Whether a stream in this mode is read from the source's log. */
-export function isLogged(mode: SyncMode): boolean {
+export function isIncremental(mode: SyncMode): boolean {
   return mode === "incremental_append" || mode === "incremental_deduped_history";
 }
 
 /** One table of a connection, with every default filled in. */
 export interface StreamSettings extends TableName {
   readonly syncMode: SyncMode;
+  /** The column by which an incremental stream finds new rows, where the source has no log to read. */
+  readonly cursorField?: string;
+  /** The key of a mirror with a cursor, where its table or view has none. */
+  readonly primaryKey?: readonly string[];
   /** The columns to sync. Without it, all. */
   readonly selectedFields?: readonly string[];
   readonly destinationObjectName?: string;
 }
 
+export function readsLog({ syncMode, cursorField }: StreamSettings): boolean {
+  return isIncremental(syncMode) && cursorField === undefined;
+}
+
 /** The columns that are read for a choice of them. Changes cannot do without their key, chosen or not. */
-export function chosenColumns(table: Table, names: readonly string[] | undefined, logged: boolean): readonly Column[] {
+export function chosenColumns(table: Table, names: readonly string[] | undefined, keyed: boolean): readonly Column[] {
   if (!names) return table.columns;
-  const chosen = new Set([...names, ...(logged ? table.key : [])]);
+  const chosen = new Set([...names, ...(keyed ? table.key : [])]);
   return table.columns.filter((column) => chosen.has(column.name));
 }
+
+export const SCHEMA_POLICIES = ["propagate_columns", "propagate_fully", "disable_connection", "ignore"] as const;
+export type SchemaPolicy = (typeof SCHEMA_POLICIES)[number];
 
 export interface ConnectionSettings {
   readonly streams: readonly StreamSettings[];
@@ -34,6 +44,7 @@ export interface ConnectionSettings {
   readonly namespaceDefinition: "destination" | "source" | "custom_format";
   /** For `custom_format`: a name in which `${SOURCE_NAMESPACE}` stands for the table's own. */
   readonly namespaceFormat?: string;
-  /** Whether a column that is added at the source is added at the destination. */
-  readonly propagateColumns: boolean;
+  readonly schemaPolicy: SchemaPolicy;
+  /** Under `disable_connection`: the layouts of an earlier request for review that the user has agreed to. */
+  readonly approvedLayouts?: readonly string[];
 }

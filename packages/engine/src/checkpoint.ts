@@ -8,9 +8,39 @@ import {
   type Table,
   type Target,
 } from "@rowtide/core";
+import type { Aliases } from "./lineage.ts";
+import type { SeenRows } from "./seen-rows.ts";
 
 const FORMAT_VERSION = 1;
 const HEAD = "head";
+
+/** A copy that has begun. Staging is up to date with the checkpoint for the rows whose leading key is this or less. */
+export interface StagedCopy {
+  readonly target: Target;
+  readonly through: string;
+  readonly rows: number;
+  /** Its first `_ab_cdc_cursor`. */
+  readonly cursor: number;
+  /** The mode and cursor that it is made for, and the job that began it. */
+  readonly purpose: string;
+  readonly begunBy: string;
+}
+
+/** How far a stream with a cursor has come. */
+export interface CursorState {
+  /** Rows from this value up, and those with none, are read again by the next sync. Null for all rows. */
+  readonly floor: string | null;
+  /** Those of them that were delivered. Null for a mirror that has too many to remember. */
+  readonly seen: SeenRows | null;
+  /** A higher floor, which holds once these transactions have ended. */
+  readonly pending: { readonly floor: string | null; readonly transactions: Json } | null;
+}
+
+export interface Fault {
+  readonly code: string;
+  readonly message: string;
+  readonly hint: string;
+}
 
 /** What is stored about one stream under one destination name. */
 export interface StreamState {
@@ -19,10 +49,22 @@ export interface StreamState {
   readonly published: boolean;
   /** The mode that its rows were written in. Null while it has none. */
   readonly mode: SyncMode | null;
+  /** The cursor and key that the settings gave when it was last copied. */
+  readonly readBy?: string;
   /** Whether it holds rows that the source no longer has, which no copy may erase. */
   readonly keepsHistory: boolean;
-  /** The source's layout at the checkpoint's position. Null unless the target is up to date with that position. */
+  /** The source's layout as it was last seen: at the checkpoint's position, if the stream is live or staged. */
   readonly table: Table | null;
+  /** Whether the target is up to date with the checkpoint. */
+  readonly live: boolean;
+  readonly staged?: StagedCopy;
+  readonly cursor?: CursorState;
+  readonly aliases?: Aliases;
+  /** Another table has its name, which is yet to be copied. */
+  readonly replaced?: true;
+  /** Its table no longer exists, and that has been reported. */
+  readonly gone?: true;
+  readonly parked?: Fault;
   /** The job that last copied it. */
   readonly copiedBy: string | null;
 }

@@ -4,13 +4,13 @@ import type { ProgressMeter } from "./progress.ts";
 
 /** Commits what was written together with the checkpoint, one commit after another, and then tells the source. */
 export class Commits {
-  private readonly source: SourceSession;
+  private readonly source: SourceSession | undefined;
   private readonly writer: Writer;
   private readonly checkpoint: Checkpoint;
   private readonly uncommitted = new Set<ProgressMeter>();
   private underWay: Promise<void> = Promise.resolve();
 
-  constructor(source: SourceSession, writer: Writer, checkpoint: Checkpoint) {
+  constructor(source: SourceSession | undefined, writer: Writer, checkpoint: Checkpoint) {
     this.source = source;
     this.writer = writer;
     this.checkpoint = checkpoint;
@@ -58,7 +58,7 @@ export class Commits {
     for (const report of reports) report();
     reach("before-acknowledge");
     // Only now may the source forget: a crash before this line replays, and never loses.
-    if (position) await this.source.acknowledge(position);
+    if (position) await this.source?.acknowledge(position);
     reach("after-acknowledge");
   }
 }

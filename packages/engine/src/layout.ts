@@ -8,6 +8,8 @@ import {
   INTERNAL_PREFIX,
   META,
   type NamingRules,
+  type Reshaping,
+  type Succession,
   type Target,
   type TargetColumn,
   UPDATED_AT,
@@ -30,35 +32,100 @@ export interface LayoutRequest {
   readonly logColumns: readonly Column[] | null;
   /** The source's key, for a mirror. */
   readonly key: readonly string[];
+  /** Whether a column takes the new name of its source column. */
+  readonly renames: boolean;
+  /** Whether the values of a column that gives way to another have to be set aside. */
+  readonly keepsDropped: boolean;
+  /** Whether rows outlast a change of type, which must then keep their values. */
+  readonly keepsRows: boolean;
 }
 
-/** The target that these columns need: theirs first, then the change columns. A name once given stays. */
-export function layOut(request: LayoutRequest, previous: Target, rules: NamingRules): Target {
-  const existing = [...previous.columns, ...previous.kept];
-  const given = new Map(existing.map((column) => [column.source, column.name]));
-  const stamps = request.logColumns ? [...CHANGE_COLUMNS, ...request.logColumns] : [];
-  const taken = new NameSet(rules.columnsIgnoreCase, [
-    ...existing.map((column) => column.name),
-    ...rules.reservedColumns,
-    EXTRACTED_AT,
-    META,
-  ]);
-  const columns: TargetColumn[] = request.columns.map((column) => {
-    // Also in a stream that has no change columns, since its mode may change.
-    const reserved = column.name.startsWith(INTERNAL_PREFIX) || column.name.startsWith(CHANGE_PREFIX);
-    const wish = reserved ? `source${column.name}` : column.name;
-    const name = given.get(column.name) ?? freeName(wish, column.name, rules.maxColumnBytes, (name) => taken.has(name));
-    taken.add(name);
-    return { ...column, name, source: column.name };
+export interface Plan {
+  /** The synced columns first, then the change columns. */
+  readonly target: Target;
+  readonly reshaping: Reshaping;
+}
+
+export function storedColumns({ columns, kept }: Target): TargetColumn[] {
+  return [...columns, ...kept];
+}
+
+function wishOf({ name }: Column): string {
+  // Also in a stream that has no change columns, since its mode may change.
+  return name.startsWith(INTERNAL_PREFIX) || name.startsWith(CHANGE_PREFIX) ? `source${name}` : name;
+}
+
+/** The target that these columns need, and the way there. A column keeps its name while its source column does. */
+export function layOut(request: LayoutRequest, before: Target, rules: NamingRules): Plan {
+  const existing = storedColumns(before);
+  const bySource = new Map(existing.map((column) => [column.source, column]));
+  const dropped = new Map(existing.filter(({ source }) => source === null).map((column) => [column.name, column]));
+  const wanted = request.columns.map((column) => {
+    const own = bySource.get(column.name);
+    const needsName = !own || (own.renamed === true && request.renames);
+    // A dropped column yields its name. Views of the user's then see the new one, as they would not after a rename.
+    return { column, own, needsName, predecessor: needsName ? dropped.get(wishOf(column)) : undefined };
   });
+  const released = new Set(wanted.flatMap(({ own, needsName, predecessor }) => (needsName && !predecessor ? own : [])));
+  const held = existing.filter((column) => !released.has(column)).map(({ name }) => name);
+  const taken = new NameSet(rules.columnsIgnoreCase, [...held, ...rules.reservedColumns, EXTRACTED_AT, META]);
+  const claim = (wish: string, identity: string, isAvoided = (_: string): boolean => false): string => {
+    const name = freeName(wish, identity, rules.maxColumnBytes, (name) => taken.has(name) || isAvoided(name));
+    taken.add(name);
+    return name;
+  };
+
+  const renames = new Map<string, string>();
+  const yielding: Omit<Succession, "aside">[] = [];
+  const columns = wanted.map(({ column, own, needsName, predecessor }): TargetColumn => {
+    const name = predecessor?.name ?? (needsName ? claim(wishOf(column), column.name) : own!.name);
+    if (own && !predecessor && name !== own.name) renames.set(own.name, name);
+    const next = { ...column, name, source: column.name, ...(own?.renamed && !needsName && { renamed: own.renamed }) };
+    const common = own && request.keepsRows ? commonColumn(own, next) : next;
+    if (predecessor && request.keepsDropped) {
+      yielding.push({
+        column: predecessor,
+        successor: (common && own) ?? next,
+        filledFrom: common ? own?.name : undefined,
+      });
+    } else if (!common) yielding.push({ column: own!, successor: next });
+    return common ?? next;
+  });
+  const former = new NameSet(
+    rules.columnsIgnoreCase,
+    existing.map(({ name }) => name),
+  );
+  const successions = yielding.map((succession): Succession => {
+    const { name } = succession.column;
+    return { ...succession, aside: claim(`${name}_old`, name, (aside) => former.has(aside)) };
+  });
+  const after = reshaped(before, successions, renames);
+
+  const stamps = request.logColumns ? [...CHANGE_COLUMNS, ...request.logColumns] : [];
   columns.push(...stamps.map((column) => ({ ...column, source: null })));
-  const live = new Set(columns.map((column) => column.name));
+  const names = new Set(columns.map(({ name }) => name));
+  const sources = new Set(columns.map(({ source }) => source));
+  const kept = storedColumns(after)
+    .filter(({ name }) => !names.has(name))
+    .map((column) => (sources.has(column.source) ? { ...column, source: null } : column));
+  const key = request.key.map((name) => columns.find((column) => column.source === name)!.name);
+  return { target: { ...before, columns, kept, key }, reshaping: { before, successions, renames, after } };
+}
+
+function reshaped(before: Target, successions: readonly Succession[], renames: ReadonlyMap<string, string>): Target {
+  const successors = new Map(successions.map(({ column, successor }) => [column.name, successor]));
+  const rename = (name: string): string => renames.get(name) ?? name;
+  const move = (column: TargetColumn): TargetColumn => ({
+    ...(successors.get(column.name) ?? column),
+    name: rename(column.name),
+    source: column.source,
+  });
+  const asides = successions.map(({ column, aside }) => ({ ...column, name: aside, source: null }));
   return {
-    namespace: previous.namespace,
-    name: previous.name,
-    columns,
-    kept: existing.filter((column) => !live.has(column.name)),
-    key: request.key.map((name) => columns.find((column) => column.source === name)!.name),
+    ...before,
+    columns: before.columns.map(move),
+    kept: [...before.kept.map(move), ...asides],
+    key: before.key.some((name) => successors.has(name)) ? [] : before.key.map(rename),
   };
 }
 
@@ -66,28 +133,27 @@ export function sameType(a: Column, b: Column): boolean {
   return a.postgresType === b.postgresType && isDeepStrictEqual(plain(a.type), plain(b.type));
 }
 
-/** Whether rows of the one target are rows of the other: the same columns in any order, and the same key. */
-export function sameLayout(a: Target, b: Target): boolean {
-  const others = new Map(b.columns.map((column) => [column.name, column]));
-  return (
-    a.columns.length === others.size &&
-    a.columns.every((column) => others.has(column.name) && sameType(column, others.get(column.name)!)) &&
-    isDeepStrictEqual(a.key, b.key)
-  );
-}
-
 /**
  * The column that holds the values of both types exactly, for a target whose rows stay. Null when there is none.
  * Where two spellings of a PostgreSQL type differ, as varchar(10) and varchar(20) do, the canonical type holds both.
  */
-export function commonColumn(stored: TargetColumn, wanted: TargetColumn): TargetColumn | null {
+function commonColumn(stored: TargetColumn, wanted: TargetColumn): TargetColumn | null {
   if (sameType(stored, wanted)) return wanted;
-  const type = [stored.type, wanted.type].find((type) => holds(type, stored.type) && holds(type, wanted.type));
-  return type ? { name: wanted.name, source: wanted.source, sourceType: wanted.sourceType, type } : null;
+  const narrows = stored.type.kind === wanted.type.kind && holds(stored.type, wanted.type);
+  const type = holds(wanted.type, stored.type) ? wanted.type : narrows ? stored.type : null;
+  return type && { ...wanted, type, postgresType: undefined };
 }
+
+/** Kinds that every destination casts to their canonical text. */
+const PRINTED_AS_IS = ["integer", "decimal", "uuid"];
 
 function holds(wide: ColumnType, narrow: ColumnType): boolean {
   if (wide.kind === "integer" && narrow.kind === "integer") return wide.bits >= narrow.bits;
+  if (wide.kind === "float" && narrow.kind === "float") return wide.bits >= narrow.bits;
+  if (wide.kind === "text" && PRINTED_AS_IS.includes(narrow.kind)) return true;
+  if (wide.kind === "decimal" && narrow.kind === "integer") {
+    return holds(wide, { kind: "decimal", precision: Math.ceil((narrow.bits - 1) * Math.log10(2)), scale: 0 });
+  }
   if (wide.kind === "decimal" && narrow.kind === "decimal") {
     if (wide.precision === undefined || narrow.precision === undefined) return wide.precision === undefined;
     const addedScale = (wide.scale ?? 0) - (narrow.scale ?? 0);

@@ -1,4 +1,5 @@
 import { type Batch, Op, type TableName } from "@rowtide/core";
+import type { Fault } from "./checkpoint.ts";
 import type { StreamProgress } from "./job.ts";
 
 export function counted(count: number, noun: string): string {
@@ -25,8 +26,18 @@ export class ProgressMeter {
     return this.progress.changedValues;
   }
 
-  enter(state: StreamProgress["state"], estimatedRows?: number): void {
-    if (state !== this.progress.state) this.change({ state, estimatedRows });
+  enter(state: StreamProgress["state"], estimatedRows?: number, resumedRows?: number): void {
+    if (state === "copying" || state !== this.progress.state) this.change({ state, estimatedRows, resumedRows });
+  }
+
+  park(error: Fault): void {
+    this.change({ state: "parked", error });
+  }
+
+  /** Forgets what a failed try had not committed. */
+  rollBack(): void {
+    const { committedRows: rows, committedBytes: bytes, changedValues } = this.progress;
+    this.change({ state: "waiting", rows, bytes, changedValues: rows > 0 ? changedValues : 0 });
   }
 
   /** `written` is what the destination was given, on which it notes the values that it had to replace. */

@@ -1,62 +1,125 @@
-import { type Column, type SourceSession, tableId, toRowtideError, type Writer } from "@rowtide/core";
+import {
+  type Column,
+  type SourceSession,
+  type StreamSettings,
+  tableId,
+  toRowtideError,
+  type Writer,
+} from "@rowtide/core";
 import { Checkpoint } from "./checkpoint.ts";
+import { Commits } from "./commits.ts";
 import type { Job } from "./job.ts";
 import { entryName, nameStreams } from "./naming.ts";
-import { Stream } from "./stream.ts";
+import { blamingStream, Parking, parkedError } from "./parking.ts";
+import { ProgressMeter } from "./progress.ts";
+import { BEHIND, Stream } from "./stream.ts";
 import { AvoidableLogFault, Sync } from "./sync.ts";
 
 /** Runs one attempt of a job. It throws a RowtideError, or the signal's reason. */
 export async function runJob(job: Job): Promise<void> {
   try {
-    await attempt(job, false).catch((error: unknown) => {
-      if (!(error instanceof AvoidableLogFault) || job.signal.aborted) throw error;
-      job.log.warn(
-        `The log cannot be read, so the remaining changes since the last sync are skipped. ${error.message}`,
-      );
-      // A new attempt, since this one may have written half a transaction.
-      return attempt(job, true);
-    });
+    await new Run(job).toTheEnd();
   } catch (error) {
     job.signal.throwIfAborted();
     throw toRowtideError(error);
   }
 }
 
-async function attempt(job: Job, skipsLog: boolean): Promise<void> {
-  let writer: Writer | undefined;
-  let session: SourceSession | undefined;
-  try {
-    // The epoch comes first: an earlier attempt is shut out before this one touches the source.
-    writer = await job.destination.begin(job.reader.connectionId, job);
-    const checkpoint = new Checkpoint(writer.checkpoint);
-    if (job.type === "clear") {
-      const streams = loadStreams(job, writer, checkpoint, []);
-      for (const stream of streams) await stream.clear();
-      await writer.commit(checkpoint.takeChanges());
+/** Tries a job until it is done or nothing helps. Each try starts afresh: the last may have written half a transaction. */
+class Run {
+  private readonly job: Job;
+  private readonly parking = new Parking();
+  private readonly meters = new Map<string, ProgressMeter>();
+  private streams: Stream[] = [];
+  private skipsLog = false;
+
+  constructor(job: Job) {
+    this.job = job;
+  }
+
+  async toTheEnd(): Promise<void> {
+    while (
+      !(await this.tryOnce().then(
+        () => true,
+        (error: unknown) => this.getAround(error),
+      ))
+    );
+    const parked = this.streams.filter(({ state }) => state.parked);
+    for (const { meter, state } of parked) meter.park(state.parked!);
+    if (parked.some(({ chosen }) => chosen)) throw parkedError(parked.filter(({ chosen }) => chosen));
+  }
+
+  private getAround(error: unknown): false {
+    const { job } = this;
+    job.signal.throwIfAborted();
+    if (error instanceof AvoidableLogFault && !this.skipsLog) {
+      job.log.warn(
+        `The log cannot be read, so the remaining changes since the last sync are skipped. ${error.message}`,
+      );
+      this.skipsLog = true;
+    } else if (job.type !== "clear" && this.parking.absorbs(error, this.streams)) {
+      job.log.warn(`A stream is parked, and the others go on. ${toRowtideError(error).message}`);
+    } else throw error;
+    for (const meter of this.meters.values()) meter.rollBack();
+    return false;
+  }
+
+  private async tryOnce(): Promise<void> {
+    const { job } = this;
+    let writer: Writer | undefined;
+    let session: SourceSession | undefined;
+    try {
+      // The epoch comes first: an earlier attempt is shut out before this one touches the source.
+      writer = await job.destination.begin(job.reader.connectionId, job);
+      const checkpoint = new Checkpoint(writer.checkpoint);
+      session = job.type === "clear" ? undefined : await job.source.open(job.reader, job);
+      const streams = await this.loadStreams(writer, checkpoint, session?.logColumns ?? []);
+      const commits = new Commits(session, writer, checkpoint);
+      if (this.skipsLog) for (const stream of streams) if (stream.logged) stream.fallBehind();
+      if (session) await new Sync(job, session, writer, checkpoint, commits, streams).run();
+      else for (const stream of streams) await stream.clear();
+      await discardAbandonedCopies(writer, checkpoint);
+      if (checkpoint.hasChanges) await commits.commit();
       for (const stream of streams) stream.meter.enter("done");
-    } else {
-      session = await job.source.open(job.reader, job);
-      const streams = loadStreams(job, writer, checkpoint, session.logColumns);
-      if (skipsLog) for (const stream of streams) stream.fallBehind();
-      await new Sync(job, session, writer, checkpoint, streams).run();
+    } finally {
+      await writer?.close();
+      await session?.close();
     }
-  } finally {
-    await writer?.close();
-    await session?.close();
+  }
+
+  /** The streams that the job works on, each with a state that matches what is at the destination. */
+  private async loadStreams(writer: Writer, checkpoint: Checkpoint, logColumns: readonly Column[]): Promise<Stream[]> {
+    const { job, meters } = this;
+    const only = job.only && new Set(job.only.map(tableId));
+    this.streams = [];
+    for (const [entry, settings] of entriesOf(job, checkpoint)) {
+      const chosen = only?.has(tableId(settings)) ?? true;
+      if (job.type === "clear" && !chosen) continue;
+      if (!meters.has(entry)) meters.set(entry, new ProgressMeter(settings, (progress) => job.onProgress(progress)));
+      this.streams.push(
+        new Stream(settings, entry, chosen, meters.get(entry)!, { job, writer, checkpoint, logColumns }),
+      );
+    }
+    for (const stream of this.streams) {
+      const { parked } = stream.state;
+      this.parking.place(stream);
+      if (parked && stream.state.parked) stream.meter.park(parked);
+    }
+    const running = this.streams.filter(({ state }) => !state.parked);
+    for (const stream of running) await blamingStream(stream, () => stream.reconcile());
+    return running;
   }
 }
 
-/** The streams that the job works on, each with a name at the destination and a state that matches what is there. */
-function loadStreams(job: Job, writer: Writer, checkpoint: Checkpoint, logColumns: readonly Column[]): Stream[] {
-  const { connection, destination } = job;
+/** The connection's streams by their entries in the checkpoint, which get a name at the destination if they are new. */
+function entriesOf({ connection, destination }: Job, checkpoint: Checkpoint): Map<string, StreamSettings> {
   const entries = new Map(
     connection.streams.map((stream) => [entryName(stream, connection, destination.naming), stream]),
   );
-  for (const [entry, state] of checkpoint.streams) {
+  for (const [entry, { live, staged, parked }] of checkpoint.streams) {
     // The position moves on without a stream that was taken out.
-    if (!entries.has(entry) && state.table) checkpoint.update(entry, { table: null });
+    if (!entries.has(entry) && (live || staged || parked)) checkpoint.update(entry, { ...BEHIND, parked: undefined });
   }
-
   const unnamed = [...entries].filter(([entry]) => !checkpoint.streams.has(entry));
   const given = [...checkpoint.streams.values()].map((state) => state.target);
   const names = nameStreams(
@@ -67,17 +130,17 @@ function loadStreams(job: Job, writer: Writer, checkpoint: Checkpoint, logColumn
   );
   for (const [index, [entry]] of unnamed.entries()) {
     const target = { ...names[index]!, columns: [], kept: [], key: [] };
-    checkpoint.set(entry, { target, published: false, mode: null, keepsHistory: false, table: null, copiedBy: null });
+    const empty = { published: false, mode: null, keepsHistory: false, table: null, live: false, copiedBy: null };
+    checkpoint.set(entry, { target, ...empty });
   }
+  return entries;
+}
 
-  const only = job.only && new Set(job.only.map(tableId));
-  const streams: Stream[] = [];
-  for (const [entry, settings] of entries) {
-    const chosen = only?.has(tableId(settings)) ?? true;
-    if (job.type === "clear" && !chosen) continue;
-    const stream = new Stream(settings, entry, chosen, { job, writer, checkpoint, logColumns });
-    stream.reconcile();
-    streams.push(stream);
+async function discardAbandonedCopies(writer: Writer, checkpoint: Checkpoint): Promise<void> {
+  for (const [entry, { target, staged }] of checkpoint.streams) {
+    if (staged || !writer.hasStaged(target)) continue;
+    await writer.discardStaged(target);
+    // Nothing is committed unless the checkpoint has changed.
+    checkpoint.update(entry, {});
   }
-  return streams;
 }

@@ -4,14 +4,12 @@ import {
   type DeletionMark,
   type Doubt,
   displayName,
-  formatInstant,
-  isLogged,
+  isIncremental,
+  type Lineage,
   nameTaken,
-  nowInMicroseconds,
   type PublishMode,
   RowtideError,
-  reach,
-  type Snapshot,
+  readsLog,
   type StreamSettings,
   type Table,
   type Target,
@@ -20,10 +18,13 @@ import {
 import type { Checkpoint, StreamState } from "./checkpoint.ts";
 import { fold } from "./fold.ts";
 import type { Job } from "./job.ts";
-import { sameLayout } from "./layout.ts";
-import { counted, ProgressMeter } from "./progress.ts";
-import { copyStamps, stamp } from "./stamp.ts";
-import { needsClearing, TargetPlanner } from "./target-planner.ts";
+import type { Plan } from "./layout.ts";
+import { carryAliases, carryCursor, Transition, withAliases } from "./lineage.ts";
+import type { ProgressMeter } from "./progress.ts";
+import { changesThrough } from "./rows.ts";
+import { describeTransition, type SchemaChange, schemaChange } from "./schema-changes.ts";
+import { stamp } from "./stamp.ts";
+import { TargetPlanner, whyRefill } from "./target-planner.ts";
 
 export interface StreamContext {
   readonly job: Job;
@@ -31,6 +32,9 @@ export interface StreamContext {
   readonly checkpoint: Checkpoint;
   readonly logColumns: readonly Column[];
 }
+
+/** The state of a stream that only a new copy can bring back. */
+export const BEHIND = { live: false, staged: undefined, replaced: undefined, cursor: undefined } as const;
 
 /** One stream during one attempt: its stored state, and what each thing that the source says does to its target. */
 export class Stream {
@@ -41,44 +45,57 @@ export class Stream {
   readonly meter: ProgressMeter;
   /** Whether the job's `only` includes it. */
   readonly chosen: boolean;
+  readonly context: StreamContext;
+  readonly planner: TargetPlanner;
   private readonly entry: string;
-  private readonly context: StreamContext;
   private readonly softDelete: boolean;
-  private readonly planner: TargetPlanner;
   private readonly reported = new Set<string>();
   /** The source layout that the target was last fitted to. */
   private fittedTo: Table | null = null;
 
-  constructor(settings: StreamSettings, entry: string, chosen: boolean, context: StreamContext) {
+  constructor(settings: StreamSettings, entry: string, chosen: boolean, meter: ProgressMeter, context: StreamContext) {
     this.settings = settings;
     this.entry = entry;
     this.chosen = chosen;
+    this.meter = meter;
     this.context = context;
     this.label = displayName(settings);
-    this.logged = isLogged(settings.syncMode);
+    this.logged = readsLog(settings);
     this.mirror = settings.syncMode === "incremental_deduped_history";
-    this.softDelete = this.mirror && context.job.destination.deletion === "soft";
+    this.softDelete = this.mirror && this.logged && context.job.destination.deletion === "soft";
     this.planner = new TargetPlanner(settings, context.job, context.logColumns);
-    this.meter = new ProgressMeter(settings, (progress) => context.job.onProgress(progress));
   }
 
   get state(): StreamState {
     return this.context.checkpoint.streams.get(this.entry)!;
   }
 
-  /** Whether the target is up to date with the checkpoint's position, so that the log can carry it on. */
-  get live(): boolean {
-    return this.state.table !== null;
+  /** Whether its target, or its staged copy, is up to date with the checkpoint, so that changes can carry it on. */
+  get current(): boolean {
+    return this.state.live || this.state.staged !== undefined;
   }
 
   get needsCopy(): boolean {
-    if (this.logged) return !this.live || this.refreshing;
-    return this.chosen && this.state.copiedBy !== this.context.job.id;
+    const { live, replaced, copiedBy } = this.state;
+    if (!this.logged && !this.chosen) return false;
+    if (isIncremental(this.settings.syncMode)) return !live || replaced === true || this.refreshing;
+    return copiedBy !== this.context.job.id;
   }
 
   /** Whether its rows would be wrong, not merely late, if changes were skipped. */
   get appendsChanges(): boolean {
-    return this.logged && !this.mirror && this.live && !this.refreshing;
+    return this.logged && !this.mirror && this.state.live && !this.refreshing;
+  }
+
+  get publishMode(): PublishMode {
+    if (this.softDelete) return "mark-deleted";
+    return this.mirror || this.settings.syncMode === "full_refresh_overwrite" ? "replace" : "append";
+  }
+
+  /** What, beside the mode, decides which rows are read. */
+  get readBy(): string | undefined {
+    const { cursorField, primaryKey } = this.settings;
+    return cursorField && JSON.stringify([cursorField, primaryKey]);
   }
 
   private get refreshing(): boolean {
@@ -86,104 +103,144 @@ export class Stream {
     return job.type === "refresh" && this.chosen && this.state.copiedBy !== job.id;
   }
 
-  private get publishMode(): PublishMode {
-    if (this.softDelete) return "mark-deleted";
-    return this.mirror || this.settings.syncMode === "full_refresh_overwrite" ? "replace" : "append";
+  update(change: Partial<StreamState>): void {
+    this.context.checkpoint.update(this.entry, change);
   }
 
   /** Squares the stored state with the destination and the settings, before anything is read. */
   reconcile(): void {
     const { job, writer } = this.context;
-    const { target, published, mode, keepsHistory } = this.state;
+    const { target, published, mode, keepsHistory, readBy, staged, live } = this.state;
     const owner = writer.owner(target);
     if (owner === "someone else") throw nameTaken(displayName(target));
+    const changesMode = mode !== this.settings.syncMode || keepsHistory !== (this.publishMode !== "replace");
     if (owner === "nobody" && published) {
       job.log.warn(`${displayName(target)} is gone from the destination, so it is created anew.`);
       this.forgetRows();
-      this.update({ published: false, target: { ...target, columns: [], kept: [], key: [] } });
-    } else if (
-      mode !== null &&
-      (mode !== this.settings.syncMode || keepsHistory !== (this.publishMode !== "replace"))
-    ) {
+      this.update({
+        published: false,
+        target: { namespace: target.namespace, name: target.name, columns: [], kept: [], key: [] },
+      });
+    } else if (mode !== null && changesMode) {
       const erases = keepsHistory && (this.mirror || this.publishMode === "replace");
-      if (erases && job.type !== "clear") throw needsClearing(target, "its new sync or deletion mode would erase them");
-      this.update({ table: null });
-    } else if (this.refreshing && this.publishMode === "replace") {
-      this.update({ table: null });
+      if (erases && job.type !== "clear") throw needsClearing(target);
+      if (live) this.fallBehind();
+    } else if (live && (readBy !== this.readBy || (this.refreshing && this.publishMode === "replace"))) {
+      this.fallBehind();
     }
+    // A refresh must not build on what an earlier job copied.
+    const stale = staged && (staged.purpose !== this.purpose || (this.refreshing && staged.begunBy !== job.id));
+    if (staged && (stale || !writer.hasStaged(target))) this.fallBehind();
   }
 
-  /** Compares the stored layout with the present one. */
-  review(present: Table, doubt: Doubt | null): void {
-    if (doubt) this.doubt(doubt);
-    if (this.live && this.mirror) this.requireSameLayout(present);
+  /** What a staged copy is good for. */
+  get purpose(): string {
+    return JSON.stringify([this.settings.syncMode, this.readBy]);
+  }
+
+  /** Falls behind if the settings now ask for columns that its rows do not have. */
+  reviewSettings(): void {
+    this.requireFit(() => false);
   }
 
   doubt({ cause, reason }: Doubt): void {
     const { log } = this.context.job;
-    if (!this.live) return;
-    if (!this.mirror && cause === "unlogged") {
+    if (!this.current) return;
+    if (cause === "replaced" && !this.state.replaced)
+      this.report(schemaChange(this.settings, "table_replaced", reason));
+    if (this.mirror || !this.state.live || (cause === "gap" && !this.appendsChanges)) {
+      log.warn(`${this.label} is copied again: ${reason}.`);
+      this.fallBehind();
+    } else if (cause === "replaced") {
+      this.update({ replaced: true });
+    } else if (cause === "unlogged") {
       if (!this.reported.has(reason)) log.warn(`${this.label}: ${reason}. No rows are appended for that.`);
       this.reported.add(reason);
-    } else if (this.appendsChanges) {
+    } else {
       throw new RowtideError("LOG_GAP", `Changes of ${this.label} are missing: ${reason}.`, {
         hint: "Refresh the stream. That keeps its rows, appends a new copy of the table and goes on from there.",
       });
-    } else {
-      log.warn(`${this.label} is copied again: ${reason}.`);
-      this.update({ table: null });
     }
   }
 
-  takeLayout(table: Table): void {
-    if (this.live && this.mirror) this.requireSameLayout(table);
-    if (this.live) this.update({ table });
+  report(change: SchemaChange): void {
+    const { job } = this.context;
+    job.log.warn(change.message);
+    job.onSchemaChange?.(change);
   }
 
-  async apply(table: Table, changes: Batch, cursorBase: number): Promise<void> {
-    if (!this.live) return;
+  /** Notes the source's next layout. The destination is not altered before `fit` or a copy. */
+  takeLayout(table: Table, lineage?: Lineage): void {
+    const { table: stored, target, aliases, cursor } = this.state;
+    this.fittedTo = null;
+    if (!stored) {
+      this.update({ table });
+      return;
+    }
+    const transition = new Transition(stored, table, lineage);
+    const changes = describeTransition(this.settings, transition);
+    for (const change of changes) this.report(change);
+    const { cursorField } = withAliases(this.settings, aliases);
+    const carried = cursor && carryCursor(cursor, cursorField!, transition);
+    if (cursor && !carried) this.fallBehind();
+    this.update({
+      table,
+      target: transition.carry(target),
+      aliases: carryAliases(this.settings, aliases, transition),
+      cursor: carried,
+    });
+    this.reportIgnored(transition);
+    if (this.state.staged && changes.length > 0)
+      this.doubt({ cause: "unlogged", reason: "it was altered during its copy" });
+    // Only a source that reads its log vouches for what the old rows hold in a new column.
+    this.requireFit((name) => this.logged && transition.originOf(name) === undefined);
+  }
+
+  /** Brings a live target's columns in line with the source's layout. */
+  async fit(): Promise<void> {
+    const { table, live, target: previous } = this.state;
+    if (!live || table === this.fittedTo) return;
+    const { target, reshaping } = this.plan();
+    if (JSON.stringify(target) !== JSON.stringify(previous)) {
+      this.reportReshaping({ target, reshaping });
+      await this.context.writer.alter(target, reshaping);
+      this.update({ target });
+    }
+    this.fittedTo = table;
+  }
+
+  plan(): Plan {
+    return this.planner.plan(this.state.table!, this.state);
+  }
+
+  reportReshaping({ reshaping }: Plan): void {
+    for (const { column, aside } of reshaping.successions) {
+      this.context.job.log.warn(`${this.label}: the earlier values of ${column.name} are kept in the column ${aside}.`);
+    }
+  }
+
+  /** Takes changes in the layout that was last noted. A staged copy takes those of the rows that it has. */
+  async apply(changes: Batch, cursorBase: number): Promise<void> {
+    if (!this.current) return;
+    await this.fit();
     const { writer } = this.context;
-    const target = await this.fit(table);
+    const { table, staged } = this.state;
+    const target = staged?.target ?? this.state.target;
     const bytes = changes.data.length;
-    const batch = stamp(changes, { target, key: table.key, mirror: this.mirror, cursorBase });
-    const net = this.mirror ? fold(batch, target, this.softDelete) : null;
-    await (net ? writer.merge(target, net) : writer.append(target, batch));
+    const stamped = stamp(changes, { target, key: table!.key, mirror: this.mirror, cursorBase });
+    const leadingKey = (): number => target.columns.findIndex(({ source }) => source === table!.key[0]);
+    const batch = staged ? changesThrough(stamped, leadingKey(), staged.through) : stamped;
+    if (!batch) return this.doubt({ cause: "unlogged", reason: "a row moved into the part that was copied" });
+    const net = this.mirror ? fold(batch, target, this.softDelete && !staged) : null;
+    if (staged) await (net ? writer.mergeStaged(target, net) : writer.writeStaged(target, batch));
+    else await (net ? writer.merge(target, net) : writer.append(target, batch));
     this.meter.count(batch, bytes, net?.batch);
   }
 
   async truncate(mark: DeletionMark): Promise<void> {
-    if (!this.mirror) this.doubt({ cause: "unlogged", reason: "it was truncated, which removes every row" });
-    else if (this.live) await this.context.writer.empty(this.state.target, this.softDelete ? mark : null);
-  }
-
-  /** Copies the table into staging and publishes it. The checkpoint must stand at the snapshot's position. */
-  async copy(snapshot: Snapshot, table: Table): Promise<void> {
-    const { job, writer, checkpoint } = this.context;
-    const { published, keepsHistory, target: previous } = this.state;
-    const target = this.planner.next(table, this.state);
-    const cursorBase = ++checkpoint.cursor;
-    const mark = { time: formatInstant(nowInMicroseconds()), cursor: String(cursorBase) };
-    const rowsBefore = this.meter.rows;
-    this.meter.enter("copying", table.estimatedRows);
-
-    await writer.stage(target);
-    await this.fillStaging(snapshot, table, target, cursorBase);
-    reach("before-publish");
-    // Rows that were only a copy of the source, in an earlier mode, must not be doubled by this one.
-    await writer.publish(target, published ? previous : null, keepsHistory ? this.publishMode : "replace", mark);
-    reach("after-publish");
-
-    this.fittedTo = null;
-    this.update({
-      target,
-      published: true,
-      mode: this.settings.syncMode,
-      keepsHistory: this.publishMode !== "replace",
-      table: this.logged ? table : null,
-      copiedBy: job.id,
-    });
-    job.log.info(`${this.label}: copied ${counted(this.meter.rows - rowsBefore, "row")} to ${displayName(target)}.`);
-    this.meter.enter("done");
+    if (this.mirror && this.state.live)
+      await this.context.writer.empty(this.state.target, this.softDelete ? mark : null);
+    else this.doubt({ cause: "unlogged", reason: "it was truncated, which removes every row" });
   }
 
   async clear(): Promise<void> {
@@ -196,56 +253,39 @@ export class Stream {
     return this.planner.syncedColumns(table, this.state);
   }
 
-  /** The target falls behind the checkpoint, and only a copy can bring it back. */
   fallBehind(): void {
-    if (this.live) this.update({ table: null });
+    if (this.current) this.update(BEHIND);
   }
 
-  private async fillStaging(snapshot: Snapshot, table: Table, target: Target, cursor: number): Promise<void> {
-    const { job, writer } = this.context;
-    const columns = this.syncedColumns(table);
-    const sameTypes = columns.every(
-      ({ postgresType }, index) => postgresType !== undefined && postgresType === target.columns[index]!.postgresType,
-    );
-    if (sameTypes && snapshot.readBinary && writer.writeStagedBinary) {
-      for await (const rows of snapshot.readBinary(table, columns)) {
-        await writer.writeStagedBinary(target, rows, this.logged ? copyStamps(rows.commit, cursor) : []);
-        this.meter.add(rows.rowCount, rows.bytes.length);
-      }
-      return;
-    }
-    for await (const rows of snapshot.read(table, columns)) {
-      job.signal.throwIfAborted();
-      const bytes = rows.data.length;
-      const batch = stamp(rows, { target, key: [], mirror: false, cursorBase: cursor });
-      await writer.writeStaged(target, batch);
-      this.meter.count(batch, bytes);
+  private reportIgnored(transition: Transition): void {
+    if (this.settings.selectedFields) return;
+    const synced = new Set(this.syncedColumns(transition.to));
+    for (const { name } of transition.to.columns.filter((column) => !synced.has(column))) {
+      if (transition.originOf(name) !== undefined) continue;
+      this.context.job.log.warn(`${this.label}: the new column ${name} is ignored, as the connection's settings ask.`);
     }
   }
 
   private forgetRows(): void {
-    this.update({ mode: null, keepsHistory: false, table: null, copiedBy: null });
+    this.update({ ...BEHIND, mode: null, keepsHistory: false, copiedBy: null, parked: undefined });
   }
 
-  private requireSameLayout(table: Table): void {
-    if (!sameLayout(this.planner.targetFor(table, this.state), this.state.target)) {
-      this.doubt({ cause: "unlogged", reason: "its synced columns or its key changed" });
+  private requireFit(isEmpty: (source: string) => boolean): void {
+    const { live, staged } = this.state;
+    if (staged) {
+      const fits = JSON.stringify(this.plan().target) === JSON.stringify(staged.target);
+      if (!fits) this.doubt({ cause: "unlogged", reason: "its synced columns changed during its copy" });
+    } else if (live && this.mirror) {
+      const reason = whyRefill(this.plan(), isEmpty);
+      if (reason) this.doubt({ cause: "unlogged", reason });
     }
   }
+}
 
-  /** Brings the target's columns in line with the layout of the changes that come next. */
-  private async fit(table: Table): Promise<Target> {
-    if (table !== this.fittedTo) {
-      const previous = this.state.target;
-      const target = this.planner.next(table, this.state);
-      if (!sameLayout(target, previous)) await this.context.writer.alter(target, previous);
-      if (JSON.stringify(target) !== JSON.stringify(previous)) this.update({ target });
-      this.fittedTo = table;
-    }
-    return this.state.target;
-  }
-
-  private update(change: Partial<StreamState>): void {
-    this.context.checkpoint.update(this.entry, change);
-  }
+function needsClearing(target: Target): RowtideError {
+  return new RowtideError(
+    "STREAM_NEEDS_CLEARING",
+    `${displayName(target)} holds rows that the source may no longer have, and its new mode would erase them.`,
+    { hint: "To keep them, give the stream another destination name. To give them up, clear the stream." },
+  );
 }

@@ -1,7 +1,8 @@
 import {
+  type Column,
   type Destination,
   displayName,
-  isLogged,
+  isIncremental,
   RowtideError,
   remedyOf,
   type Source,
@@ -18,6 +19,7 @@ export interface StreamRequest {
   readonly name: string;
   readonly namespace?: string;
   readonly syncMode?: SyncMode;
+  readonly cursorField?: string;
   readonly primaryKey?: readonly string[];
   readonly selectedFields?: readonly string[];
   readonly destinationObjectName?: string;
@@ -30,6 +32,7 @@ export function syncModesOf(table: Table, source: Source, destination?: Destinat
 
 /** Mirror into a database, append elsewhere, and full refresh where changes cannot be captured. */
 export function defaultSyncMode(table: Table, source: Source, destination: Destination): SyncMode {
+  if (!source.readsLog) return "full_refresh_overwrite";
   const preferred = ["incremental_deduped_history", "incremental_append"] as const;
   return preferred.find((mode) => !whyNot(mode, table, source, destination)) ?? "full_refresh_overwrite";
 }
@@ -57,33 +60,103 @@ export function resolveStreams(
       throw new RowtideError("DUPLICATE_STREAM", `${displayName(table)} is listed twice.`, { hint: "List it once." });
     }
     seen.add(tableId(table));
-    const syncMode = request.syncMode ?? defaultSyncMode(table, source, destination);
-    const obstacle = whyNot(syncMode, table, source, destination);
+    const { namespace, name } = table;
+    const reading = source.readsLog
+      ? byLog(request, table, source, destination)
+      : byCursor(request, table, destination);
+    const obstacle = whyNot(reading.syncMode, table, source, destination);
     if (obstacle) throw obstacle;
-    if (syncMode === "incremental_deduped_history") checkKey(table, request.primaryKey ?? []);
-    return {
-      namespace: table.namespace,
-      name: table.name,
-      syncMode,
-      selectedFields: checkSelection(table, syncMode, request.selectedFields ?? []),
-      destinationObjectName: request.destinationObjectName,
-    };
+    const identity = [
+      ...table.key,
+      ...(reading.primaryKey ?? []),
+      ...(reading.cursorField ? [reading.cursorField] : []),
+    ];
+    const selectedFields = checkSelection(
+      table,
+      isIncremental(reading.syncMode) ? identity : [],
+      request.selectedFields ?? [],
+    );
+    return { namespace, name, ...reading, selectedFields, destinationObjectName: request.destinationObjectName };
+  });
+}
+
+type Reading = Pick<StreamSettings, "syncMode" | "cursorField" | "primaryKey">;
+
+/** Airbyte's clients send a change column as the cursor of a CDC stream. */
+function cursorOf({ cursorField }: StreamRequest): string | undefined {
+  return cursorField && !cursorField.startsWith(CHANGE_PREFIX) ? cursorField : undefined;
+}
+
+function byLog(request: StreamRequest, table: Table, source: Source, destination: Destination): Reading {
+  const syncMode = request.syncMode ?? defaultSyncMode(table, source, destination);
+  if (isIncremental(syncMode) && cursorOf(request)) {
+    throw new RowtideError("CURSOR_NOT_USED", `${displayName(table)} is read from the log, and takes no cursor.`, {
+      hint: "Leave cursorField out, or set the source's replication method to Standard.",
+    });
+  }
+  if (syncMode === "incremental_deduped_history") checkKey(table, request.primaryKey ?? []);
+  return { syncMode };
+}
+
+function byCursor(request: StreamRequest, table: Table, destination: Destination): Reading {
+  const requested = cursorOf(request);
+  const key = request.primaryKey ?? [];
+  const mirrors = destination.deletion !== null && table.key.length + key.length > 0;
+  const incremental = mirrors ? "incremental_deduped_history" : "incremental_append";
+  const syncMode = request.syncMode ?? (requested ? incremental : "full_refresh_overwrite");
+  if (!isIncremental(syncMode)) return { syncMode };
+  const candidates = cursorCandidates(table).map(({ name }) => name);
+  const cursorField = requested && findColumn(table, requested);
+  if (!cursorField || !candidates.includes(cursorField)) throw needsCursor(table, cursorField);
+  if (syncMode === "incremental_append") return { syncMode, cursorField };
+  checkKey(table, key);
+  if (table.key.length > 0) return { syncMode, cursorField };
+  if (key.length === 0 && destination.deletion !== null) throw needsKey(table);
+  return { syncMode, cursorField, primaryKey: [...new Set(key.map((name) => findColumn(table, name)))] };
+}
+
+/** In the order in which they make good cursors. */
+const CURSOR_KINDS = ["timestamptz", "timestamp", "integer", "decimal", "date", "uuid", "text"];
+/** Of all that PostgreSQL has only as text, these alone can be put in order. */
+const ORDERED_TEXT = /^(text|char|varchar|bpchar|name|citext|tinytext|mediumtext|longtext)/i;
+
+/** The columns that can be a cursor, best first. */
+export function cursorCandidates(table: Table): Column[] {
+  const rank = ({ name, type }: Column): number =>
+    CURSOR_KINDS.indexOf(type.kind) +
+    (/updated|modified|changed|last_update/i.test(name) && type.kind.startsWith("timestamp") ? 0 : CURSOR_KINDS.length);
+  return table.columns
+    .filter(({ type, sourceType, postgresType }) =>
+      type.kind === "text" ? ORDERED_TEXT.test(postgresType ?? sourceType) : CURSOR_KINDS.includes(type.kind),
+    )
+    .sort((a, b) => rank(a) - rank(b));
+}
+
+export function needsCursor(table: Table, unfit?: string): RowtideError {
+  const candidates = cursorCandidates(table).map(({ name }) => name);
+  const problem = unfit
+    ? `has no column ${unfit} that can be a cursor`
+    : "needs a cursor, as the source does not use CDC";
+  const choice =
+    candidates.length > 0
+      ? `Set cursorField to a column that rises with every change (${candidates.slice(0, 5).join(", ")}), or set`
+      : "Set";
+  return new RowtideError("CURSOR_REQUIRED", `${displayName(table)} ${problem}.`, {
+    hint: `${choice} the source's replication method to CDC, or sync this table with full refresh.`,
+  });
+}
+
+export function needsKey(table: Table): RowtideError {
+  return new RowtideError("KEY_REQUIRED", `${displayName(table)} has no key, which a mirror with a cursor needs.`, {
+    hint: "Set primaryKey to columns that identify a row, or use incremental_append.",
   });
 }
 
 /** The reason that a table cannot be synced in a mode, or null when it can. */
 export function whyNot(mode: SyncMode, table: Table, source: Source, destination?: Destination): RowtideError | null {
-  if (!isLogged(mode)) return null;
-  if (!source.readsLog) {
-    return new RowtideError(
-      "MODE_NEEDS_CDC",
-      `${displayName(table)} cannot use ${mode}: the source does not use CDC.`,
-      {
-        hint: "Set the source's replication method to CDC, or sync this table with full refresh.",
-      },
-    );
-  }
-  if (table.captureObstacle) {
+  if (!isIncremental(mode)) return null;
+  if (!source.readsLog && cursorCandidates(table).length === 0) return needsCursor(table);
+  if (source.readsLog && table.captureObstacle) {
     const { code, message } = table.captureObstacle;
     return new RowtideError(code, message, { hint: remedyOf(table.captureObstacle) });
   }
@@ -136,26 +209,26 @@ function checkKey(table: Table, requested: readonly string[]): void {
   const key = requested.map((name) => findColumn(table, name));
   if (key.length === 0 || table.key.length === 0) return;
   if (key.length === table.key.length && table.key.every((name) => key.includes(name))) return;
-  throw new RowtideError(
-    "KEY_MISMATCH",
-    `The log identifies rows of ${displayName(table)} by ${table.key.join(", ")}.`,
-    {
-      hint: "Leave primaryKey out, or give those columns.",
-    },
-  );
+  throw new RowtideError("KEY_MISMATCH", `Rows of ${displayName(table)} are identified by ${table.key.join(", ")}.`, {
+    hint: "Leave primaryKey out, or give those columns.",
+  });
 }
 
-function checkSelection(table: Table, mode: SyncMode, requested: readonly string[]): string[] | undefined {
+function checkSelection(table: Table, needed: readonly string[], requested: readonly string[]): string[] | undefined {
   // Airbyte's clients list the CDC columns among the fields; they are always written.
   const fields = requested
     .filter((name) => !name.startsWith(CHANGE_PREFIX) || table.columns.some((column) => column.name === name))
     .map((name) => findColumn(table, name));
   if (fields.length === 0) return undefined;
-  const missing = isLogged(mode) ? table.key.filter((name) => !fields.includes(name)) : [];
+  const missing = [...new Set(needed)].filter((name) => !fields.includes(name));
   if (missing.length > 0) {
-    throw new RowtideError("KEY_NOT_SELECTED", `The changes of ${displayName(table)} are identified by its key.`, {
-      hint: `Add ${missing.join(", ")} to the selected fields.`,
-    });
+    throw new RowtideError(
+      "KEY_NOT_SELECTED",
+      `The changes of ${displayName(table)} cannot do without its key or cursor.`,
+      {
+        hint: `Add ${missing.join(", ")} to the selected fields.`,
+      },
+    );
   }
   return [...new Set(fields)];
 }

@@ -6,17 +6,21 @@ import {
   type Snapshot,
   type SourceEvent,
   type SourceSession,
-  type Table,
   tableId,
   toRowtideError,
   type Writer,
 } from "@rowtide/core";
 import type { Checkpoint } from "./checkpoint.ts";
-import { Commits } from "./commits.ts";
+import type { Commits } from "./commits.ts";
+import { catchUp, type Floor, remember } from "./cursor.ts";
+import { nextFloors } from "./cursor-floors.ts";
 import type { Job } from "./job.ts";
+import { blamingStream } from "./parking.ts";
 import { counted } from "./progress.ts";
+import { SourceTables } from "./source-tables.ts";
 import type { Stream } from "./stream.ts";
-import { whyNot } from "./streams.ts";
+import { needsCursor } from "./streams.ts";
+import { TableCopy } from "./table-copy.ts";
 
 /** The log cannot be read, in a job that copies every stream anyway and so can do without it. */
 export class AvoidableLogFault extends Error {}
@@ -33,30 +37,39 @@ export class Sync {
   private readonly commits: Commits;
   private readonly streams: readonly Stream[];
   private readonly logged: readonly Stream[];
-  private readonly byTable: ReadonlyMap<string, Stream>;
-  /** The streams whose tables exist, with their present layouts. */
-  private present = new Map<Stream, Table>();
+  private readonly tables: SourceTables;
+  /** The streams with a cursor that this job has yet to read. */
+  private readonly unread: Set<Stream>;
 
-  constructor(job: Job, source: SourceSession, writer: Writer, checkpoint: Checkpoint, streams: readonly Stream[]) {
+  constructor(
+    job: Job,
+    source: SourceSession,
+    writer: Writer,
+    checkpoint: Checkpoint,
+    commits: Commits,
+    streams: readonly Stream[],
+  ) {
     this.job = job;
     this.source = source;
     this.writer = writer;
     this.checkpoint = checkpoint;
-    this.commits = new Commits(source, writer, checkpoint);
+    this.commits = commits;
     this.streams = streams;
     this.logged = streams.filter((stream) => stream.logged);
-    this.byTable = new Map(streams.map((stream) => [tableId(stream.settings), stream]));
+    this.tables = new SourceTables(job, source, streams);
+    this.unread = new Set(streams.filter(({ chosen, settings }) => chosen && settings.cursorField));
   }
 
   async run(): Promise<void> {
+    await this.tables.locate(this.checkpoint.position);
     await this.followLog();
     // The log can cast doubt on a table, which then needs a snapshot. A round that has one leaves nothing over.
     do await this.round();
-    while (this.toCopy().length > 0);
+    while (this.toRead().length > 0);
 
     for (const stream of this.streams) {
       const { changedValues } = stream.meter;
-      if (!this.present.has(stream)) {
+      if (!this.tables.present.has(stream)) {
         this.job.log.warn(`${stream.label} no longer exists at the source. What was synced stays at the destination.`);
       }
       if (changedValues > 0) {
@@ -64,22 +77,25 @@ export class Sync {
           `${stream.label}: _airbyte_meta notes ${counted(changedValues, "value")} as replaced or read late.`,
         );
       }
-      stream.meter.enter("done");
     }
   }
 
   private async round(): Promise<void> {
-    const names = this.streams.map((stream) => stream.settings);
+    const { source, tables } = this;
     // The position comes before the layouts, so that they show all DDL up to it.
-    const now = this.logged.length > 0 ? await this.source.currentPosition() : null;
-    this.review(await this.source.describe(names));
-    const positioned = this.toCopy().some((stream) => stream.logged);
-    const snapshot = this.toCopy().length > 0 ? await this.source.snapshot(names, { positioned }) : null;
+    const now = this.logged.length > 0 ? await source.currentPosition() : null;
+    await tables.review(await source.describe(tables.names));
+    const withCursor = new Map([...tables.present].filter(([stream]) => this.unread.has(stream)));
+    for (const stream of withCursor.keys()) tables.adopt(stream);
+    const floors = await nextFloors(source, withCursor);
+    const positioned = this.toRead().some((stream) => stream.logged);
+    const snapshot = this.toRead().length > 0 ? await source.snapshot(tables.names, { positioned }) : null;
     try {
-      if (snapshot) this.review(snapshot.tables, positioned);
+      if (snapshot) await tables.review(snapshot.tables, positioned);
       const until = snapshot?.position ?? now;
-      if (until) await this.readLog(until);
-      if (snapshot) await this.copy(snapshot);
+      if (until) await this.readLog(until, positioned);
+      tables.retireDropped();
+      if (snapshot) await this.readTables(snapshot, floors);
       await this.commits.commit();
     } finally {
       await this.commits.settle();
@@ -87,21 +103,23 @@ export class Sync {
     }
   }
 
-  private async readLog(until: Position): Promise<void> {
-    const { checkpoint, writer } = this;
-    const live = this.logged.filter((stream) => stream.live);
-    if (!checkpoint.position || live.length === 0) {
+  /** With `layoutsAreExact`, the present layouts are those at `until`. */
+  private async readLog(until: Position, layoutsAreExact: boolean): Promise<void> {
+    const { checkpoint, writer, tables } = this;
+    const following = this.logged.filter((stream) => stream.current);
+    if (!checkpoint.position || following.length === 0) {
       checkpoint.position = until;
       return;
     }
-    for (const stream of live) stream.meter.enter("streaming");
-    const rowsBefore = live.map((stream) => stream.meter.rows);
+    for (const stream of following) if (stream.state.live) stream.meter.enter("streaming");
+    const rowsBefore = following.map((stream) => stream.meter.rows);
     const cursorBase = checkpoint.cursor;
+    const byTable = new Map(following.map((stream) => [tableId(stream.state.table!), stream]));
     const events = this.source.changes({
-      tables: live.map((stream) => stream.state.table!),
-      present: live.flatMap((stream) => this.present.get(stream) ?? []),
-      appended: live.filter((stream) => !stream.mirror).map((stream) => stream.settings),
-      syncedColumns: (table) => this.byTable.get(tableId(table))!.syncedColumns(table),
+      tables: following.map((stream) => stream.state.table!),
+      present: following.flatMap((stream) => tables.destinyOf(stream) ?? []),
+      appended: following.filter((stream) => !stream.mirror).map((stream) => stream.state.table!),
+      syncedColumns: (table) => byTable.get(tableId(table))!.syncedColumns(table),
       from: checkpoint.position,
       until,
     });
@@ -111,26 +129,42 @@ export class Sync {
       if (event.kind === "boundary") {
         checkpoint.position = event.position;
         if (writer.isDue()) await this.commits.start();
-        continue;
+      } else {
+        const stream = byTable.get(tableId(event.table))!;
+        this.commits.include(stream.meter);
+        await blamingStream(stream, () => this.take(stream, event, cursorBase));
       }
-      const stream = this.byTable.get(tableId(event.table))!;
-      this.commits.include(stream.meter);
-      if (event.kind === "batch") {
-        const { batch } = event;
-        checkpoint.cursor = Math.max(checkpoint.cursor, cursorBase + batch.ordinals[batch.rowCount - 1]!);
-        await stream.apply(event.table, batch, cursorBase);
-      } else if (event.kind === "truncate") {
-        checkpoint.cursor = cursorBase + event.ordinal;
-        await stream.truncate({ time: formatInstant(event.commit.time), cursor: String(checkpoint.cursor) });
-      } else if (event.kind === "schema") stream.takeLayout(event.table);
-      else stream.doubt(event.doubt);
     }
-    await this.commits.finish();
-    for (const [index, stream] of live.entries()) {
+    for (const [index, stream] of following.entries()) {
+      // DDL that no row has followed is not in every source's log.
+      const isKnown = tables.present.has(stream) && (layoutsAreExact || tables.isSteady(stream));
+      if (this.source.lineageBetween && isKnown && !stream.state.replaced) tables.adopt(stream);
+      await blamingStream(stream, () => stream.fit());
       const changes = stream.meter.rows - rowsBefore[index]!;
       if (changes > 0) this.job.log.info(`${stream.label}: read ${counted(changes, "change")} from the log.`);
-      stream.meter.enter(stream.needsCopy ? "waiting" : "done");
     }
+    await this.commits.finish();
+    for (const stream of following) stream.meter.enter(stream.needsCopy ? "waiting" : "done");
+  }
+
+  private async take(
+    stream: Stream,
+    event: Exclude<SourceEvent, { kind: "boundary" }>,
+    cursorBase: number,
+  ): Promise<void> {
+    const { checkpoint } = this;
+    if (event.kind === "batch") {
+      const { batch } = event;
+      checkpoint.cursor = Math.max(checkpoint.cursor, cursorBase + batch.ordinals[batch.rowCount - 1]!);
+      await stream.apply(batch, cursorBase);
+    } else if (event.kind === "truncate") {
+      checkpoint.cursor = cursorBase + event.ordinal;
+      await stream.truncate({ time: formatInstant(event.commit.time), cursor: String(checkpoint.cursor) });
+    } else if (event.kind === "schema") {
+      stream.takeLayout(event.table, event.lineage);
+      // At once, while it is known which of a mirror's columns are empty because they are new.
+      if (stream.mirror) await stream.fit();
+    } else stream.doubt(event.doubt);
   }
 
   private async *withFaultsJudged(events: AsyncIterable<SourceEvent>): AsyncIterable<SourceEvent> {
@@ -143,37 +177,32 @@ export class Sync {
     }
   }
 
-  private async copy(snapshot: Snapshot): Promise<void> {
+  private async readTables(snapshot: Snapshot, floors: ReadonlyMap<Stream, Floor>): Promise<void> {
     // What was read from the log should not wait for a long copy.
     if (this.commits.hasUncommitted) await this.commits.commit();
-    for (const stream of this.toCopy()) {
-      if (stream.logged && !snapshot.position) continue;
-      await stream.copy(snapshot, this.present.get(stream)!);
+    for (const stream of this.toRead()) {
+      const floor = floors.get(stream);
+      if (stream.logged ? !snapshot.position : this.unread.has(stream) && !floor) continue;
+      await blamingStream(stream, () => this.readTable(stream, snapshot, floor));
       this.commits.include(stream.meter);
       if (this.writer.isDue()) await this.commits.commit();
     }
   }
 
-  private toCopy(): Stream[] {
-    return [...this.present.keys()].filter((stream) => stream.needsCopy);
+  private async readTable(stream: Stream, snapshot: Snapshot, floor: Floor | undefined): Promise<void> {
+    const table = this.tables.present.get(stream)!;
+    this.tables.adopt(stream);
+    if (floor) {
+      if (stream.state.staged || !stream.needsCopy) await catchUp(stream, snapshot, table);
+      await remember(stream, snapshot, table, floor);
+      this.unread.delete(stream);
+    }
+    if (stream.needsCopy) await new TableCopy(stream, snapshot, table, this.commits).run();
   }
 
-  /** Takes in the present layouts. Those of streams that are read from the log count only `withLogged`. */
-  private review(tables: readonly Table[], withLogged = true): void {
-    const byId = new Map(tables.map((table) => [tableId(table), table]));
-    const present = new Map<Stream, Table>();
-    for (const [id, stream] of this.byTable) {
-      const skipped = stream.logged && !withLogged;
-      const table = skipped ? this.present.get(stream) : byId.get(id);
-      if (!table) continue;
-      present.set(stream, table);
-      if (skipped) continue;
-      const obstacle = whyNot(stream.settings.syncMode, table, this.job.source, this.job.destination);
-      if (obstacle) throw obstacle;
-      const stored = stream.state.table;
-      if (stored) stream.review(table, this.source.doubtBetween(stored, table));
-    }
-    this.present = present;
+  /** The streams that need a snapshot. */
+  private toRead(): Stream[] {
+    return [...this.tables.present.keys()].filter((stream) => stream.needsCopy || this.unread.has(stream));
   }
 
   /** Has the source log the streams' changes, and makes sure that its log still reaches the checkpoint. */
@@ -185,14 +214,14 @@ export class Sync {
       checkpoint.position = null;
       return;
     }
-    const tables = await source.describe(this.logged.map((stream) => stream.settings));
-    if (!job.source.readsLog && tables[0]) throw whyNot("incremental_append", tables[0], job.source);
+    const tables = this.logged.flatMap((stream) => this.tables.atStart.get(stream) ?? []);
+    if (!job.source.readsLog && tables[0]) throw needsCursor(tables[0]);
     const continuity = await source.follow(tables, checkpoint.position);
     if (continuity.state === "intact") return;
 
     const { state, reason } = continuity;
     const refreshesAll = job.type === "refresh" && this.streams.every((stream) => stream.chosen);
-    const stranded = this.logged.filter((stream) => stream.live && !stream.needsCopy);
+    const stranded = this.logged.filter((stream) => stream.state.live && !stream.needsCopy);
     if (state === "foreign" && !refreshesAll && this.streams.some((stream) => stream.state.mode !== null)) {
       throw new RowtideError(
         "SOURCE_CHANGED",

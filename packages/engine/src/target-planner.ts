@@ -1,101 +1,63 @@
-import {
-  type Column,
-  chosenColumns,
-  displayName,
-  isLogged,
-  RowtideError,
-  type StreamSettings,
-  type Table,
-  type Target,
-  type TargetColumn,
-} from "@rowtide/core";
+import { isDeepStrictEqual } from "node:util";
+import { type Column, chosenColumns, isIncremental, readsLog, type StreamSettings, type Table } from "@rowtide/core";
 import type { StreamState } from "./checkpoint.ts";
 import type { Job } from "./job.ts";
-import { commonColumn, layOut } from "./layout.ts";
+import { layOut, type Plan, sameType, storedColumns } from "./layout.ts";
+import { withAliases } from "./lineage.ts";
 
 /** Decides which columns, types and key a stream's target needs for a layout of the source, given what it holds. */
 export class TargetPlanner {
   private readonly settings: StreamSettings;
   private readonly job: Job;
   private readonly logColumns: readonly Column[];
-  private readonly label: string;
-  private readonly logged: boolean;
-  private readonly mirror: boolean;
 
   constructor(settings: StreamSettings, job: Job, logColumns: readonly Column[]) {
     this.settings = settings;
     this.job = job;
     this.logColumns = logColumns;
-    this.label = displayName(settings);
-    this.logged = isLogged(settings.syncMode);
-    this.mirror = settings.syncMode === "incremental_deduped_history";
   }
 
-  /** The target for a layout that is about to be written. It reports the columns that come and go. */
-  next(table: Table, state: StreamState): Target {
-    const { log } = this.job;
-    const { target: previous, published, keepsHistory } = state;
-    const target = this.targetFor(table, state);
-    if (!published) return target;
-    const stored = storedColumns(previous);
-    for (const column of target.columns) {
-      const old = stored.get(column.name);
-      if (!old) log.info(`${this.label}: the column ${column.name} is added.`);
-      else if (keepsHistory && this.typed && !commonColumn(old, column)) {
-        throw needsClearing(previous, `${column.source} changed from ${old.sourceType} to ${column.sourceType}`);
-      }
-    }
-    for (const { name } of target.kept.filter((column) => previous.columns.includes(column))) {
-      log.warn(`${this.label}: the column ${name} is no longer synced. It stays at the destination.`);
-    }
-    if (!this.settings.selectedFields) {
-      const synced = new Set(target.columns.map((column) => column.source));
-      for (const { name } of table.columns.filter((column) => !synced.has(column.name))) {
-        log.warn(`${this.label}: the new column ${name} is ignored, as the connection's settings ask.`);
-      }
-    }
-    if (keepsHistory && this.mirror && String(target.key) !== String(previous.key)) {
-      throw needsClearing(previous, "its key changed");
-    }
-    return target;
-  }
-
-  targetFor(table: Table, state: StreamState): Target {
-    const { job } = this;
-    const { target: previous, keepsHistory } = state;
+  plan(table: Table, state: StreamState): Plan {
+    const { settings, job } = this;
+    // A database fixes a name and a type for each column. A file of JSON does not.
+    const typed = job.destination.deletion !== null;
+    const mirror = settings.syncMode === "incremental_deduped_history";
     const request = {
       columns: this.syncedColumns(table, state),
-      logColumns: this.logged ? this.logColumns : null,
-      key: this.mirror ? table.key : [],
+      logColumns: readsLog(settings) ? this.logColumns : null,
+      key: mirror ? this.keyOf(table, state) : [],
+      renames: job.connection.schemaPolicy !== "ignore",
+      keepsDropped: typed && state.mode !== null && (mirror || state.keepsHistory),
+      keepsRows: typed && state.keepsHistory,
     };
-    const target = layOut(request, previous, job.destination.naming);
-    if (!keepsHistory || !this.typed) return target;
-    const stored = storedColumns(previous);
-    const columns = target.columns.map((column) => commonColumn(stored.get(column.name) ?? column, column) ?? column);
-    return { ...target, columns };
+    return layOut(request, state.target, job.destination.naming);
   }
 
-  /** Whether the destination fixes a type for each column, as a database does and a file of JSON does not. */
-  private get typed(): boolean {
-    return this.job.destination.deletion !== null;
+  keyOf(table: Table, state: StreamState): readonly string[] {
+    return table.key.length > 0 ? table.key : (withAliases(this.settings, state.aliases).primaryKey ?? []);
   }
 
   syncedColumns(table: Table, state: StreamState): readonly Column[] {
-    const { published, target } = state;
-    const frozen = published && !this.job.connection.propagateColumns;
-    const stored = frozen ? [...target.columns, ...target.kept].flatMap(({ source }) => source ?? []) : undefined;
-    return chosenColumns(table, this.settings.selectedFields ?? stored, this.logged);
+    const { selectedFields, cursorField, primaryKey = [], syncMode } = withAliases(this.settings, state.aliases);
+    const frozen = state.published && this.job.connection.schemaPolicy === "ignore";
+    const stored = frozen ? storedColumns(state.target).flatMap(({ source }) => source ?? []) : undefined;
+    const chosen = selectedFields ?? stored;
+    const needed = [...primaryKey, ...(cursorField ? [cursorField] : [])];
+    return chosenColumns(table, chosen && [...chosen, ...needed], isIncremental(syncMode));
   }
 }
 
-export function needsClearing(target: Target, reason: string): RowtideError {
-  return new RowtideError(
-    "STREAM_NEEDS_CLEARING",
-    `${displayName(target)} holds rows that the source may no longer have, and ${reason}.`,
-    { hint: "To keep them, give the stream another destination name. To give them up, clear the stream." },
-  );
-}
-
-function storedColumns(target: Target): Map<string, TargetColumn> {
-  return new Map([...target.columns, ...target.kept].map((column) => [column.name, column]));
+/** Why a mirror's rows cannot be brought to the plan in place, if they cannot. `isEmpty` columns hold only nulls. */
+export function whyRefill({ target, reshaping }: Plan, isEmpty: (source: string) => boolean): string | null {
+  if (!isDeepStrictEqual(target.key, reshaping.after.key)) return "its key changed";
+  const synced = new Set(reshaping.before.columns.map(({ source }) => source));
+  const stored = new Map(storedColumns(reshaping.after).map((column) => [column.name, column]));
+  for (const column of target.columns) {
+    const { name, source } = column;
+    if (source === null) continue;
+    if (!synced.has(source) && !isEmpty(source)) return `its rows have no values yet for ${source}`;
+    const emptied = reshaping.successions.some(({ successor }) => successor === column) && !isEmpty(source);
+    if (emptied || !sameType(stored.get(name) ?? column, column)) return `the type of ${source} changed`;
+  }
+  return null;
 }

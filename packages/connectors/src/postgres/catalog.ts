@@ -8,7 +8,7 @@ import {
   type TableName,
 } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
-import type { Fingerprint } from "./fingerprint.ts";
+import { type Fingerprint, fingerprintOf } from "./fingerprint.ts";
 import { resolveTypes, type TypeCatalog, toColumn } from "./types.ts";
 
 interface ColumnRow {
@@ -31,6 +31,8 @@ interface PartRow extends TableName {
   /** The columns of its identity index, or else of its primary key. */
   readonly key: string[] | null;
   readonly rows: number;
+  /** The columns that were added with a default which its older rows do not store. */
+  readonly defaulted: string[] | null;
 }
 
 interface TableRow extends TableName {
@@ -40,10 +42,16 @@ interface TableRow extends TableName {
   readonly membership: string;
   readonly listed: boolean;
   readonly isPartition: boolean;
+  readonly database: string;
+  readonly lastNumber: number;
 }
+
+/** A query for what an oid is unique within. */
+const DATABASE = "SELECT system_identifier || ' ' || current_database() FROM pg_control_system()";
 
 const TABLES = `
   SELECT c.oid, n.nspname AS namespace, c.relname AS name, c.relispartition AS "isPartition",
+    c.relnatts AS "lastNumber", (${DATABASE}) AS database,
     (SELECT json_agg(json_build_object('name', attname, 'number', attnum, 'type', ARRAY[atttypid::int8, atttypmod],
        'dimensions', attndims, 'changedBy', a.xmin, 'generated', attgenerated) ORDER BY attnum)
      FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns,
@@ -53,6 +61,7 @@ const TABLES = `
      SELECT json_agg(json_build_object('oid', p.oid::int8, 'file', p.relfilenode::int8, 'kind', p.relkind,
        'namespace', (SELECT nspname FROM pg_namespace WHERE oid = p.relnamespace), 'name', p.relname,
        'logged', p.relpersistence = 'p', 'identity', p.relreplident, 'rows', p.reltuples,
+       'defaulted', (SELECT array_agg(attname) FROM pg_attribute WHERE attrelid = p.oid AND atthasmissing),
        'key', (SELECT array_agg(attname ORDER BY place)
                FROM pg_index, unnest(indkey::int2[]) WITH ORDINALITY AS k (number, place), pg_attribute
                WHERE indrelid = p.oid AND attrelid = p.oid AND attnum = number AND place <= indnkeyatts
@@ -70,16 +79,34 @@ const TABLES = `
 /** An SQL condition for the schemas `n` that hold users' tables. */
 const USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'";
 
+const DISCOVERABLE = `NOT c.relispartition AND c.relispopulated AND NOT starts_with(c.relname, '${INTERNAL_PREFIX}')
+  AND (n.nspname = ANY ($2) OR cardinality($2) = 0 AND ${USER_SCHEMA} AND has_schema_privilege(n.oid, 'USAGE'))
+  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+  ORDER BY n.nspname, c.relname`;
+const NAMES =
+  "SELECT n.nspname AS namespace, c.relname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace";
+
 /** The tables and views of these schemas; with none, of every schema that the user may use. */
 export async function discoverTables(server: PostgresConnection, schemas: readonly string[]): Promise<Table[]> {
-  const rows = await server.query<TableRow>(
-    `${TABLES} AND NOT c.relispartition AND c.relispopulated AND NOT starts_with(c.relname, $3)
-       AND (n.nspname = ANY ($2) OR cardinality($2) = 0 AND ${USER_SCHEMA} AND has_schema_privilege(n.oid, 'USAGE'))
-       AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
-     ORDER BY n.nspname, c.relname`,
-    ["", await matchSchemas(server, schemas), INTERNAL_PREFIX],
-  );
+  const rows = await server.query<TableRow>(`${TABLES} AND ${DISCOVERABLE}`, ["", await matchSchemas(server, schemas)]);
   return toTables(server, rows);
+}
+
+export async function listTableNames(server: PostgresConnection, schemas: readonly string[]): Promise<TableName[]> {
+  return server.query(`${NAMES} WHERE c.relkind = ANY ($1) AND ${DISCOVERABLE}`, [
+    ["r", "p", "f"],
+    await matchSchemas(server, schemas),
+  ]);
+}
+
+/** A table that was moved to another schema is not followed: the user may not have meant that one to be read. */
+export async function findRenamed(server: PostgresConnection, stored: Table): Promise<Table | null> {
+  const { oid, database } = fingerprintOf(stored);
+  const [name] = await server.query<TableName>(
+    `${NAMES} WHERE c.oid = $1 AND n.nspname = $2 AND NOT c.relispartition AND (${DATABASE}) = $3`,
+    [oid, stored.namespace, database],
+  );
+  return name ? { ...stored, ...name } : null;
 }
 
 /** Each schema as the server spells it, where it was typed in another letter case and only one fits. */
@@ -114,18 +141,21 @@ async function toTables(server: PostgresConnection, rows: readonly TableRow[]): 
 }
 
 function toTable(row: TableRow, columns: readonly ColumnRow[], types: TypeCatalog): Table {
-  const { oid, namespace, name, parts, membership, listed } = row;
+  const { oid, namespace, name, parts, membership, listed, database, lastNumber } = row;
   const self = parts.find((part) => part.oid === oid)!;
   const leaves = parts.filter((part) => part.kind !== "p");
   const key = self.key ?? [];
   const fingerprint: Fingerprint = {
+    database,
     oid,
     partitioned: self.kind === "p",
     leaves: leaves.map(({ oid, file }) => ({ oid, file })),
     fullIdentity: leaves.every((leaf) => leaf.identity === "f"),
     columns: columns.map(({ name, number, type, changedBy, generated }) => {
-      return { name, number, type, changedBy, generated: Boolean(generated), labels: types(type).labels };
+      const defaulted = leaves.some((leaf) => leaf.defaulted?.includes(name));
+      return { name, number, type, changedBy, generated: Boolean(generated), defaulted, labels: types(type).labels };
     }),
+    lastNumber,
     membership,
     listed,
   };

@@ -10,6 +10,8 @@ import {
   Op,
   quoteName,
   quoteTable,
+  quoteText,
+  type RowRange,
   RowtideError,
   type Table,
 } from "@rowtide/core";
@@ -35,18 +37,49 @@ export function wasDropped(error: unknown): boolean {
   return ["3F000", "42P01", "42703"].includes(sqlState(error) ?? "");
 }
 
+function within(range: RowRange | undefined): string {
+  if (!range) return "";
+  const { above, atMost, atLeast, ordered } = range;
+  const column = quoteName(range.column);
+  const bounds = [
+    above === undefined ? [] : `${column} > ${quoteText(above)}`,
+    atMost === undefined ? [] : `${column} <= ${quoteText(atMost)}`,
+    atLeast === undefined ? [] : `(${column} >= ${quoteText(atLeast)} OR ${column} IS NULL)`,
+  ].flat();
+  return ` WHERE ${bounds.join(" AND ") || "true"}${ordered ? ` ORDER BY ${column} NULLS FIRST` : ""}`;
+}
+
+export async function valueAt(
+  reader: PostgresConnection,
+  table: Table,
+  range: RowRange,
+  skip: number,
+  from: "lowest" | "highest",
+): Promise<string | null> {
+  const column = quoteName(range.column);
+  const select = `SELECT ${column} FROM ${rowsOf(table)}${within(range)} AND ${column} IS NOT NULL
+    ORDER BY 1 ${from === "highest" ? "DESC" : ""}`;
+  await lock(reader, table, select);
+  const [row] = await reader.query<{ value: string }>(
+    `SELECT format('%s', ${column}) AS value FROM (${select} OFFSET ${skip} LIMIT 1) AS found`,
+  );
+  await reader.run(UNLOCK);
+  return row?.value ?? null;
+}
+
 /** Reads a table within the snapshot that `reader` has open. */
 export function copyTable(
   reader: PostgresConnection,
   table: Table,
   columns: readonly Column[],
   commit: Commit,
+  range?: RowRange,
 ): AsyncIterable<Batch> {
   let batch = new Batch(columns);
   return copy(
     reader,
     table,
-    `SELECT ${columns.map(({ name }) => quoteName(name)).join(", ")} FROM ${rowsOf(table)}`,
+    `SELECT ${columns.map(({ name }) => quoteName(name)).join(", ")} FROM ${rowsOf(table)}${within(range)}`,
     "text",
     {
       add(line) {
@@ -69,13 +102,14 @@ export function copyTableBinary(
   table: Table,
   columns: readonly Column[],
   commit: Commit,
+  range?: RowRange,
 ): AsyncIterable<BinaryRows> {
   // The cast takes domains away, whose arrays name the domain in their binary form.
   const values = columns.map(({ name, postgresType }) => `${quoteName(name)}::${postgresType}`);
   let tuples = new ByteWriter();
   let rowCount = 0;
   let start = BINARY_COPY_HEADER.length;
-  return copy(reader, table, `SELECT ${values.join(", ")} FROM ${rowsOf(table)}`, "binary", {
+  return copy(reader, table, `SELECT ${values.join(", ")} FROM ${rowsOf(table)}${within(range)}`, "binary", {
     add(message) {
       if (message.length - start > BINARY_COPY_TRAILER.length) {
         tuples.bytes(message, start);
@@ -106,12 +140,7 @@ async function* copy<Rows extends { readonly rowCount: number }>(
   format: "text" | "binary",
   gatherer: Gatherer<Rows>,
 ): AsyncIterable<Rows> {
-  // The savepoint lets go of the table's lock as soon as it is read.
-  await reader.run(`SAVEPOINT copying; ${select} LIMIT 0`).catch((error: unknown) => {
-    throw wasDropped(error) ? rewritten(table) : error;
-  });
-  await requireUnchanged(reader, table);
-
+  await lock(reader, table, select);
   const full: Rows[] = [];
   let wake = (): void => {};
   let finished = false;
@@ -139,21 +168,44 @@ async function* copy<Rows extends { readonly rowCount: number }>(
   await copying;
   const last = gatherer.take();
   if (last.rowCount > 0) yield last;
-  await reader.run("ROLLBACK TO copying; RELEASE copying");
+  await reader.run(UNLOCK);
 }
 
-/** TRUNCATE and a rewriting ALTER do not keep old rows for a snapshot, which would see an empty table. */
+/** The savepoint lets go of the table's lock as soon as it is read. */
+const UNLOCK = "ROLLBACK TO copying; RELEASE copying";
+
+async function lock(reader: PostgresConnection, table: Table, select: string): Promise<void> {
+  try {
+    await reader.run(`SAVEPOINT copying; ${select} LIMIT 0`);
+    await requireUnchanged(reader, table);
+  } catch (error) {
+    throw wasDropped(error) ? rewritten(table) : error;
+  }
+}
+
+/**
+ * TRUNCATE and a rewriting ALTER do not keep old rows for a snapshot, which would see an empty table. And a query finds
+ * its columns by their present names, which may have become other columns'.
+ */
 async function requireUnchanged(reader: PostgresConnection, table: Table): Promise<void> {
-  const { oid, leaves, partitioned } = fingerprintOf(table);
+  const { oid, leaves, partitioned, columns } = fingerprintOf(table);
   // These functions see the present catalog, not the snapshot's.
-  const now = await reader.one<{ oid: number; leaves: string | null }>(
+  const now = await reader.one<{ oid: number; leaves: string | null; numbers: number[] }>(
     `SELECT $1::regclass::oid AS oid,
        (SELECT string_agg(leaf || ':' || coalesce(pg_relation_filenode(leaf), 0), ',' ORDER BY leaf)
         FROM (SELECT relid::oid FROM pg_partition_tree($1::regclass) WHERE isleaf AND $2
-              UNION SELECT $1::regclass::oid WHERE NOT $2) AS leaves (leaf)) AS leaves`,
-    [quoteTable(table), partitioned],
+              UNION SELECT $1::regclass::oid WHERE NOT $2) AS leaves (leaf)) AS leaves,
+       ARRAY(SELECT objsubid FROM unnest($5::text[]) WITH ORDINALITY AS wanted (name, place),
+               pg_get_object_address('table column', ARRAY[$3, $4, name], '{}') ORDER BY place) AS numbers`,
+    [quoteTable(table), partitioned, table.namespace, table.name, columns.map(({ name }) => name)],
   );
-  if (now.oid === oid && (now.leaves ?? "") === leaves.map((leaf) => `${leaf.oid}:${leaf.file}`).join(",")) return;
+  const sameColumns = columns.every(({ number }, index) => number === now.numbers[index]);
+  if (
+    now.oid === oid &&
+    sameColumns &&
+    (now.leaves ?? "") === leaves.map((leaf) => `${leaf.oid}:${leaf.file}`).join(",")
+  )
+    return;
   throw rewritten(table);
 }
 

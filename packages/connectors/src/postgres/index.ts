@@ -1,6 +1,6 @@
 import type { Source, SourceConnector } from "@rowtide/core";
 import { CHECK_OPTIONS, withConnection } from "@rowtide/postgres";
-import { discoverTables } from "./catalog.ts";
+import { discoverTables, listTableNames } from "./catalog.ts";
 import { preflight } from "./preflight.ts";
 import { dropPublication } from "./publication.ts";
 import { PostgresSession } from "./session.ts";
@@ -20,6 +20,7 @@ export const postgresSource: SourceConnector<Settings> = {
       readsLog,
       check: (scope = {}) => preflight(settings, logObjects(settings, sourceId, scope.reader), scope),
       discover: () => withConnection(settings, CHECK_OPTIONS, (server) => discoverTables(server, settings.schemas)),
+      listTables: () => withConnection(settings, CHECK_OPTIONS, (server) => listTableNames(server, settings.schemas)),
       open: (reader, context) => PostgresSession.open(settings, logObjects(settings, sourceId, reader), context),
       async logStatus(reader) {
         if (!readsLog) return {};

@@ -1,15 +1,10 @@
 import type { ChangeFeed, ChangeRequest, Table, TableName } from "@rowtide/core";
 import { tableId } from "@rowtide/core";
-import { type ColumnPrint, type Fingerprint, fingerprintOf } from "./fingerprint.ts";
-import { type TypeCatalog, type TypeReference, toColumn } from "./types.ts";
+import { fingerprintOf, lineageBetween } from "./fingerprint.ts";
+import { knowsTypes, type LoggedColumn, loggedLayout } from "./logged-layout.ts";
+import type { TypeCatalog } from "./types.ts";
 
-/** A column as a Relation message describes it. */
-export interface LoggedColumn {
-  readonly name: string;
-  readonly type: TypeReference;
-  /** Whether old rows carry it. */
-  readonly identifying: boolean;
-}
+export type { LoggedColumn };
 
 /** How to turn the tuples of one relation, a table or one of its partitions, into the table's rows. */
 export interface Relation {
@@ -42,6 +37,7 @@ export class Relations {
     const tables = [...request.tables, ...request.present];
     this.partlyLogged = new Set(tables.filter((table) => !fingerprintOf(table).fullIdentity).map(tableId));
     for (const table of tables) for (const { oid } of fingerprintOf(table).leaves) this.owners.set(oid, tableId(table));
+    // After a swap, one stream's old table is another's present one, which comes later and wins.
     for (const table of tables) this.owners.set(fingerprintOf(table).oid, tableId(table));
   }
 
@@ -83,37 +79,23 @@ export class Relations {
     this.announcedRoot = table && fingerprintOf(table).partitioned && fingerprintOf(table).oid === oid ? table : null;
   }
 
-  /** Whether the columns are those of a known layout, so that `define` needs no types. */
+  /** Whether `define` can do without types. */
   knows(oid: number, columns: readonly LoggedColumn[]): boolean {
-    return this.match(this.owners.get(oid)!, columns) !== undefined;
+    const id = this.owners.get(oid)!;
+    return knowsTypes(columns, [this.layouts.get(id), this.present.get(id)]);
   }
 
   define(oid: number, columns: readonly LoggedColumn[], types?: TypeCatalog): void {
     const id = this.owners.get(oid)!;
     const previous = this.layouts.get(id)!;
-    const table = this.match(id, columns) ?? interimLayout(previous, columns, types!);
+    const inOrder = oid === fingerprintOf(previous).oid;
+    const { table, certain } = loggedLayout(columns, { previous, present: this.present.get(id), inOrder }, types);
+    if (!certain) this.feed.doubt(previous, { cause: "unlogged", reason: "it had columns that it no longer has" });
     if (table !== previous) {
       this.layouts.set(id, table);
-      this.feed.schema(table);
+      this.feed.schema(table, lineageBetween(previous, table));
     }
     this.relations.set(oid, this.relate(oid, table, columns));
-  }
-
-  /** Ends on the present layouts, so that the next run does not find the same DDL again. */
-  finish(): void {
-    for (const [id, table] of this.present) {
-      const print = (layout: Table): string => JSON.stringify([layout.key, layout.fingerprint]);
-      if (print(table) !== print(this.layouts.get(id)!)) this.feed.schema(table);
-    }
-  }
-
-  private match(id: string, columns: readonly LoggedColumn[]): Table | undefined {
-    const logged = new Map(columns.map(({ name, type }) => [name, String(type)]));
-    return [this.layouts.get(id), this.present.get(id)].find((table) => {
-      const expected =
-        table && fingerprintOf(table).columns.filter(({ name, generated }) => !generated || logged.has(name));
-      return expected?.length === logged.size && expected.every(({ name, type }) => logged.get(name) === String(type));
-    });
   }
 
   private relate(oid: number, table: Table, columns: readonly LoggedColumn[]): Relation {
@@ -132,29 +114,4 @@ export class Relations {
       isPartition: oid !== print.oid,
     };
   }
-}
-
-/** A layout that the table had between the last sync and now, of which only the log knows. */
-function interimLayout(previous: Table, logged: readonly LoggedColumn[], types: TypeCatalog): Table {
-  const print = fingerprintOf(previous);
-  const known = new Map(print.columns.map((column, index) => [`${column.type} ${column.name}`, index]));
-  const entries = logged.map(({ name, type }) => {
-    const index = known.get(`${type} ${name}`);
-    if (index !== undefined) return { column: previous.columns[index]!, print: print.columns[index]! };
-    const columnPrint: ColumnPrint = { name, number: 0, type, changedBy: "", generated: false, labels: null };
-    return { column: toColumn(name, types(type), 1), print: columnPrint };
-  });
-  for (const [index, column] of print.columns.entries()) {
-    // The log need not name a generated column.
-    if (!column.generated || logged.some(({ name }) => name === column.name)) continue;
-    entries.push({ column: previous.columns[index]!, print: column });
-  }
-  const fingerprint: Fingerprint = { ...print, columns: entries.map((entry) => entry.print) };
-  const keyRemains = previous.key.every((name) => logged.some((column) => column.name === name));
-  return {
-    ...previous,
-    columns: entries.map((entry) => entry.column),
-    key: keyRemains ? previous.key : [],
-    fingerprint,
-  };
 }

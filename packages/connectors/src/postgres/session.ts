@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  blame,
   type ChangeRequest,
   type Column,
+  type Json,
   type LogContinuity,
   nowInMicroseconds,
   type Position,
@@ -19,10 +21,11 @@ import {
   toRowtideError,
 } from "@rowtide/core";
 import { PostgresConnection, withConnection } from "@rowtide/postgres";
-import { describeTables } from "./catalog.ts";
-import { copyTable, copyTableBinary } from "./copy.ts";
-import { doubtBetween } from "./fingerprint.ts";
+import { describeTables, findRenamed } from "./catalog.ts";
+import { copyTable, copyTableBinary, valueAt } from "./copy.ts";
+import { doubtBetween, lineageBetween } from "./fingerprint.ts";
 import { readLate } from "./late-read.ts";
+import { haveEnded, openTransactions } from "./open-transactions.ts";
 import { formatLsn, lsnOf, parseLsn, toPosition } from "./position.ts";
 import { dropPublication, publishExactly } from "./publication.ts";
 import {
@@ -44,6 +47,7 @@ export class PostgresSession implements SourceSession {
   ];
   readonly copiesAgainOnLostLog: boolean;
   readonly doubtBetween = doubtBetween;
+  readonly lineageBetween = lineageBetween;
   private readonly server: PostgresConnection;
   private readonly settings: Settings;
   private readonly objects: LogObjects;
@@ -81,6 +85,18 @@ export class PostgresSession implements SourceSession {
     return describeTables(this.server, names, this.objects.publication.name);
   }
 
+  findRenamed(stored: Table): Promise<Table | null> {
+    return findRenamed(this.server, stored);
+  }
+
+  openTransactions(): Promise<Json> {
+    return openTransactions(this.server);
+  }
+
+  haveEnded(transactions: Json): Promise<boolean> {
+    return haveEnded(this.server, transactions);
+  }
+
   async follow(tables: readonly Table[], from: Position | null): Promise<LogContinuity> {
     const { server, facts, objects } = this;
     const slot = await awaitRelease(server, objects.slot);
@@ -92,7 +108,11 @@ export class PostgresSession implements SourceSession {
       ...readRequirements(facts, capturable, accessOf),
       ...(await publicationRequirements(server, facts, objects, capturable, accessOf)),
     ].find(({ status }) => status === "failed");
-    if (unmet) throw new RowtideError(unmet.code, unmet.message, { hint: remedyOf(unmet) });
+    if (unmet) {
+      const error = new RowtideError(unmet.code, unmet.message, { hint: remedyOf(unmet) });
+      const isClosed = (table: Table): boolean => !accessOf(table).usable || !accessOf(table).readable;
+      throw blame(error, "source", unmet.code === "PG_NO_SELECT" ? capturable.filter(isClosed) : []);
+    }
 
     // What Rowtide made before the user's own was named would otherwise stay for ever.
     if (!objects.slot.own) await dropSlot(server, objects.ownName);
@@ -126,8 +146,9 @@ export class PostgresSession implements SourceSession {
       return {
         position: lsn === null ? null : toPosition(this.facts, lsn),
         tables: await describeTables(reader, names, this.objects.publication.name),
-        read: (table, columns) => copyTable(reader, table, columns, commit),
-        readBinary: (table, columns) => copyTableBinary(reader, table, columns, commit),
+        read: (table, columns, range) => copyTable(reader, table, columns, commit, range),
+        readBinary: (table, columns, range) => copyTableBinary(reader, table, columns, commit, range),
+        valueAt: (table, range, skip, from) => valueAt(reader, table, range, skip, from),
         close: () => reader.close(),
       };
     } catch (error) {

@@ -108,7 +108,6 @@ export class LogReader implements DecoderHost {
 
   private finish(): void {
     this.stop();
-    this.relations.finish();
     this.feed.end(this.options.request.until);
     // The server may have much more to send, which nobody wants.
     void this.options.replication.close();

@@ -1,4 +1,4 @@
-import { type ConnectionSettings, type Finding, failedWith, isLogged, type Reader } from "@rowtide/core";
+import { type ConnectionSettings, type Finding, failedWith, type Reader, readsLog } from "@rowtide/core";
 import type { ConnectionCreateRequest, ConnectionPatchRequest } from "../api-types.ts";
 import { Cron } from "../jobs/cron.ts";
 import { invalidField, notFound } from "../problems.ts";
@@ -39,7 +39,7 @@ export function engineSettingsOf(connection: ConnectionRow): ConnectionSettings 
     prefix: connection.prefix,
     namespaceDefinition: connection.namespaceDefinition as ConnectionSettings["namespaceDefinition"],
     namespaceFormat: connection.namespaceFormat ?? undefined,
-    propagateColumns: connection.schemaBehavior !== "ignore",
+    schemaPolicy: connection.schemaBehavior as ConnectionSettings["schemaPolicy"],
   };
 }
 
@@ -139,12 +139,7 @@ async function check(services: Services, subject: CheckSubject): Promise<Finding
   const { cronExpression, reader } = subject;
   const findings = await Promise.all([
     sourceOf(services, subject.source).check({
-      streams: subject.streams?.map(({ namespace, name, syncMode, selectedFields }) => ({
-        namespace,
-        name,
-        selectedFields,
-        logged: isLogged(syncMode),
-      })),
+      streams: subject.streams?.map((stream) => ({ ...stream, logged: readsLog(stream) })),
       longestPauseSeconds: cronExpression ? new Cron(cronExpression).longestPauseSeconds() : Infinity,
       reader,
     }),

@@ -1,7 +1,6 @@
-import { CURSOR, displayName, isLogged, type StreamSettings, tableId } from "@rowtide/core";
+import { CURSOR, isIncremental, readsLog, type StreamSettings, tableId } from "@rowtide/core";
 import { defaultSyncMode, resolveStreams, syncModesOf } from "@rowtide/engine";
 import type { Stream, StreamProperties, StreamRequest } from "../api-types.ts";
-import { invalidField } from "../problems.ts";
 import type { Services } from "../services.ts";
 import type { ConnectionRow, EndpointRow } from "../store/store.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
@@ -25,7 +24,7 @@ export async function discoverStreams(
   const destination = destinationRow && destinationOf(services, destinationRow);
   return (await source.discover()).map((table) => {
     const syncModes = syncModesOf(table, source, destination);
-    const logged = syncModes.some(isLogged);
+    const logged = source.readsLog && syncModes.some(isIncremental);
     return {
       streamName: table.name,
       streamnamespace: table.namespace,
@@ -55,21 +54,15 @@ export async function chooseStreams(
   const keys = new Map(tables.map((table) => [tableId(table), table.key]));
   const flattened = requests.map((request) => ({
     ...request,
+    cursorField: request.cursorField?.[0],
     primaryKey: request.primaryKey?.flat(),
     selectedFields: request.selectedFields?.flatMap(({ fieldPath }) => fieldPath),
     destinationObjectName: request.destinationObjectName || undefined,
   }));
-  return resolveStreams(flattened, tables, source, destinationOf(services, destinationRow)).map((stream, index) => {
-    const cursor = requests[index]?.cursorField?.find((name) => !name.startsWith("_ab_cdc_"));
-    if (cursor && isLogged(stream.syncMode)) {
-      throw invalidField(
-        `configurations.streams.${index}.cursorField`,
-        `${displayName(stream)} is read from the log; a cursor on ${cursor} is not supported`,
-        "Leave cursorField out.",
-      );
-    }
-    return { ...stream, key: keys.get(tableId(stream)) ?? [] };
-  });
+  return resolveStreams(flattened, tables, source, destinationOf(services, destinationRow)).map((stream) => ({
+    ...stream,
+    key: keys.get(tableId(stream)) ?? [],
+  }));
 }
 
 export function describeStream(stream: StoredStream): Stream {
@@ -77,7 +70,7 @@ export function describeStream(stream: StoredStream): Stream {
     name: stream.name,
     namespace: stream.namespace,
     syncMode: stream.syncMode,
-    cursorField: isLogged(stream.syncMode) ? [CURSOR] : [],
+    cursorField: readsLog(stream) ? [CURSOR] : [stream.cursorField ?? []].flat(),
     primaryKey: stream.key.map((name) => [name]),
     selectedFields: (stream.selectedFields ?? []).map((name) => ({ fieldPath: [name] })),
     destinationObjectName: stream.destinationObjectName,

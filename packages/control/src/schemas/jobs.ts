@@ -38,7 +38,7 @@ export const jobsQuery = pageQuery.extend({
 export const streamProgress = z.object({
   namespace: z.string(),
   name: z.string(),
-  state: z.enum(["waiting", "copying", "streaming", "done"]),
+  state: z.enum(["waiting", "copying", "streaming", "done", "parked"]),
   rows: z.number(),
   bytes: z.number(),
   committedRows: z.number(),

@@ -1,6 +1,6 @@
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { type Column, reach } from "@rowtide/core";
+import { blame, type Column, reach, type TableName } from "@rowtide/core";
 import { Appender } from "../files/appender.ts";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
@@ -21,11 +21,18 @@ interface Spool {
   bytes: number;
 }
 
+interface Step {
+  readonly work: string | Spool;
+  /** Empty for Rowtide's own. */
+  readonly owners: readonly TableName[];
+}
+
 /** Gathers a transaction on disk while the file is closed, and opens the file only to apply it. */
 export class DuckdbSession implements SqlSession {
   private readonly file: DuckdbFile;
   private readonly folder: string;
-  private steps: (string | Spool)[] = [];
+  private steps: Step[] = [];
+  private owners: readonly TableName[] = [];
   /** The changes that later ones may still join, by the statements that apply them. */
   private readonly combining = new Map<string, Spool>();
   private readonly appender = new Appender();
@@ -45,13 +52,17 @@ export class DuckdbSession implements SqlSession {
     return new DuckdbSession(file, folder);
   }
 
+  workFor(target: TableName): void {
+    this.owners = [target];
+  }
+
   async run(sql: string): Promise<void> {
     this.combining.clear();
-    this.steps.push(sql);
+    this.steps.push({ work: sql, owners: this.owners });
   }
 
   load(load: Load): Promise<void> {
-    const last = this.steps.at(-1);
+    const last = this.steps.at(-1)?.work;
     // One long file is read in parallel, which many short ones are not.
     const continues = typeof last === "object" && last.table === load.table && last.columns === load.batch.columns;
     return this.extend(continues ? last : this.startSpool(load), load);
@@ -63,14 +74,14 @@ export class DuckdbSession implements SqlSession {
     let spool = this.combining.get(sql);
     if (!spool || spool.bytes >= COMBINED_BYTES) {
       spool = this.startSpool(load);
-      this.steps.push(sql);
+      this.steps.push({ work: sql, owners: this.owners });
       if (combines) this.combining.set(sql, spool);
     }
     return this.extend(spool, load);
   }
 
   async commit(sql: string, guard: string): Promise<void> {
-    const steps = [...this.steps, sql];
+    const steps = [...this.steps, { work: sql, owners: [] }];
     this.steps = [];
     this.combining.clear();
     this.dueAt = Number.POSITIVE_INFINITY;
@@ -81,7 +92,11 @@ export class DuckdbSession implements SqlSession {
         openedAt = Date.now();
         // No other attempt can begin while the file is open, so the epoch can be checked first.
         if ((await query(`BEGIN; ${guard}`)).length === 0) throw takenOver();
-        for (const step of steps) await query(typeof step === "string" ? step : insertFrom(step));
+        for (const { work, owners } of steps) {
+          await query(typeof work === "string" ? work : insertFrom(work)).catch((error: unknown) => {
+            throw blame(error, "destination", owners);
+          });
+        }
         reach("inside-commit");
         await query("COMMIT");
         reach("commit-durable");
@@ -90,7 +105,7 @@ export class DuckdbSession implements SqlSession {
       // Closed for at least as long as it was open, so that other programs get their turn.
       this.dueAt = Date.now() + Math.max(COMMIT_INTERVAL_MS, Date.now() - openedAt);
     }
-    for (const step of steps) if (typeof step !== "string") await rm(step.path, { force: true });
+    for (const { work } of steps) if (typeof work !== "string") await rm(work.path, { force: true });
   }
 
   isDue(): boolean {
@@ -106,7 +121,7 @@ export class DuckdbSession implements SqlSession {
   private startSpool({ table, batch: { columns }, extractedAt }: Load): Spool {
     const path = join(this.folder, `${this.spoolCount++}.csv`);
     const spool = { path, table, columns, extractedAt, shape: { longestLine: 0, multiline: false }, bytes: 0 };
-    this.steps.push(spool);
+    this.steps.push({ work: spool, owners: this.owners });
     return spool;
   }
 

@@ -32,6 +32,8 @@ interface State {
   readonly epoch: number;
   readonly emittedAt: number;
   readonly files: Readonly<Record<string, FileState>>;
+  /** Copies that are not yet published, by the name of the file that each is for. */
+  readonly staging: Readonly<Record<string, FileState>>;
   readonly checkpoint: Readonly<Record<string, Json>>;
 }
 
@@ -46,7 +48,7 @@ export class Ledger {
   private readonly connectionId: string;
   private readonly context: RunContext;
   private readonly lock: FileLock;
-  private state: State = { version: FORMAT_VERSION, epoch: 0, emittedAt: 0, files: {}, checkpoint: {} };
+  private state: State = { version: FORMAT_VERSION, epoch: 0, emittedAt: 0, files: {}, staging: {}, checkpoint: {} };
   private stagedCount = 0;
   /** False from the moment a commit starts to replace the state file until it is known to have done so. */
   private settled = true;
@@ -78,6 +80,10 @@ export class Ledger {
     return new Map(Object.entries(this.state.checkpoint));
   }
 
+  get staging(): Map<string, FileState> {
+    return new Map(Object.entries(this.state.staging));
+  }
+
   get emittedAt(): number {
     return this.state.emittedAt;
   }
@@ -102,8 +108,16 @@ export class Ledger {
     return { length: 0, staged };
   }
 
-  async commit(files: ReadonlyMap<string, FileState>, changed: CheckpointEntries, emittedAt: number): Promise<void> {
-    for (const [name, file] of files) await sync(this.pathOf(name, file));
+  /** `files` are those that were written, and `staging` all copies that are under way. */
+  async commit(
+    files: ReadonlyMap<string, FileState>,
+    staging: ReadonlyMap<string, FileState>,
+    changed: CheckpointEntries,
+    emittedAt: number,
+  ): Promise<void> {
+    for (const [name, file] of [...files, ...staging]) await sync(this.pathOf(name, file));
+    const inUse = new Set([...files.values(), ...staging.values()].map(({ staged }) => staged));
+    const spent = Object.values(this.state.staging).filter(({ staged }) => !inUse.has(staged));
     const staged = [...files].filter(([, file]) => file.staged);
     const fresh = staged.map(([name]) => name).filter((name) => !(name in this.state.files));
     const claims = join(this.folder, STATE_FOLDER, "lock");
@@ -118,6 +132,7 @@ export class Ledger {
         ...this.state,
         emittedAt,
         files: { ...this.state.files, ...Object.fromEntries(files) },
+        staging: Object.fromEntries(staging),
         checkpoint: { ...this.state.checkpoint, ...Object.fromEntries(changed) },
       };
       const draft = join(this.home, `${STATE_FILE}.new`);
@@ -132,9 +147,16 @@ export class Ledger {
       const renamed = Object.fromEntries(staged.map(([name, { length }]) => [name, { length }]));
       this.state = { ...state, files: { ...state.files, ...renamed } };
       this.settled = true;
+      for (const file of spent) await this.removeStaged(file);
     } finally {
       await lock?.release();
     }
+  }
+
+  /** Only a staged file that no committed state refers to may go. */
+  async removeStaged({ staged }: FileState): Promise<void> {
+    const isCommitted = Object.values(this.state.staging).some((file) => file.staged === staged);
+    if (!isCommitted) await rm(join(this.home, staged!), { force: true });
   }
 
   /** `rollBack` takes uncommitted lines away now, rather than leaving them to the next attempt. */
@@ -172,8 +194,16 @@ export class Ledger {
       if (size > file.length) await truncate(path, file.length);
       files[name] = { length: file.length };
     }
-    this.state = { ...this.state, files };
-    for (const name of await readdir(this.home)) if (name.endsWith(STAGED_SUFFIX)) await rm(join(this.home, name));
+    const staging: Record<string, FileState> = {};
+    for (const [name, file] of Object.entries(this.state.staging)) {
+      const path = this.pathOf(name, file);
+      if (!existsSync(path) || (await stat(path)).size < file.length) continue;
+      await truncate(path, file.length);
+      staging[name] = file;
+    }
+    this.state = { ...this.state, files, staging };
+    for (const staged of await readdir(this.home))
+      if (staged.endsWith(STAGED_SUFFIX)) await this.removeStaged({ length: 0, staged });
   }
 
   private claimPath(name: string): string {

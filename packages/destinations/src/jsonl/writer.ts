@@ -1,11 +1,11 @@
 import { createReadStream, createWriteStream } from "node:fs";
-import { rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import type {
   Batch,
   CheckpointEntries,
   Owner,
   PublishMode,
+  Reshaping,
   RunContext,
   TableName,
   Target,
@@ -28,7 +28,7 @@ export class JsonlWriter implements Writer {
   private readonly ledger: Ledger;
   /** The files that this transaction has written, as they stand now. */
   private readonly written = new Map<string, FileState>();
-  private readonly staging = new Map<string, FileState>();
+  private readonly staging: Map<string, FileState>;
   private readonly appender = new Appender();
   private emittedAt: number;
   private committedAt = Date.now();
@@ -36,6 +36,7 @@ export class JsonlWriter implements Writer {
   private constructor(ledger: Ledger) {
     this.ledger = ledger;
     this.checkpoint = ledger.checkpoint;
+    this.staging = ledger.staging;
     this.emittedAt = ledger.emittedAt;
   }
 
@@ -51,12 +52,20 @@ export class JsonlWriter implements Writer {
     this.staging.set(fileName(target), await this.ledger.createStaged());
   }
 
+  hasStaged(target: TableName): boolean {
+    return this.staging.has(fileName(target));
+  }
+
+  async discardStaged(target: TableName): Promise<void> {
+    this.staging.delete(fileName(target));
+  }
+
   async writeStaged(target: Target, batch: Batch): Promise<void> {
     const name = fileName(target);
     await this.extend(this.staging, name, this.staging.get(name)!, batch);
   }
 
-  async publish(target: Target, previous: Target | null, mode: PublishMode): Promise<void> {
+  async publish(target: Target, previous: Reshaping | null, mode: PublishMode): Promise<void> {
     const name = fileName(target);
     const staged = this.staging.get(name)!;
     if (previous && mode === "append") {
@@ -68,7 +77,7 @@ export class JsonlWriter implements Writer {
         createWriteStream(this.ledger.pathOf(name, file), { flags: "a" }),
       );
       this.written.set(name, { ...file, length: file.length + staged.length });
-      await rm(stagedPath);
+      await this.ledger.removeStaged(staged);
     } else {
       this.written.set(name, staged);
     }
@@ -81,6 +90,10 @@ export class JsonlWriter implements Writer {
   async append(target: Target, batch: Batch): Promise<void> {
     const name = fileName(target);
     await this.extend(this.written, name, this.current(name), batch);
+  }
+
+  mergeStaged(): Promise<void> {
+    return this.merge();
   }
 
   merge(): Promise<void> {
@@ -97,7 +110,7 @@ export class JsonlWriter implements Writer {
 
   async commit(changed: CheckpointEntries): Promise<void> {
     await this.appender.flush();
-    await this.ledger.commit(this.written, changed, this.emittedAt);
+    await this.ledger.commit(this.written, this.staging, changed, this.emittedAt);
     this.written.clear();
     this.committedAt = Date.now();
   }

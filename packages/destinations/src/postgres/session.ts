@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { BATCH_BYTES, quoteName, reach } from "@rowtide/core";
+import { BATCH_BYTES, blame, quoteName, reach, type TableName } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection } from "@rowtide/postgres";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
@@ -9,9 +9,14 @@ import { encodeCopyText } from "./copy-text.ts";
 interface Script {
   readonly statements: string[];
   readonly copies: { readonly binary: boolean; readonly chunks: Buffer[] }[];
+  /** Whose work stands before the first mark, and after each. Null for Rowtide's own. */
+  readonly owners: (TableName | null)[];
   bytes: number;
   commits: boolean;
 }
+
+/** A statement that does nothing, and whose command tag no other has. Counting them shows whose work failed. */
+const MARK = "UNLISTEN";
 
 /**
  * Sends work in order without waiting for it, so that the next batch is encoded while the server applies this one.
@@ -20,6 +25,7 @@ interface Script {
 export class PostgresSession implements SqlSession {
   private readonly connection: PostgresConnection;
   private inTransaction = false;
+  private owner: TableName | null = null;
   /** Settles when all accepted work is done. After a failure nothing further is sent. */
   private tail: Promise<void> = Promise.resolve();
   /** Settles when the last script is sent. */
@@ -29,6 +35,10 @@ export class PostgresSession implements SqlSession {
 
   constructor(connection: PostgresConnection) {
     this.connection = connection;
+  }
+
+  workFor(target: TableName): void {
+    this.owner = target;
   }
 
   run(sql: string): Promise<void> {
@@ -48,13 +58,13 @@ export class PostgresSession implements SqlSession {
     await this.run(sql);
   }
 
-  /** Loads binary tuples of these columns into a table that this transaction created. */
-  loadBinary(table: string, columns: readonly string[], tuples: Buffer): Promise<void> {
-    const sql = `COPY ${table} (${columns.map(quoteName).join(", ")}) FROM STDIN (FORMAT binary, FREEZE)`;
+  loadBinary(table: string, columns: readonly string[], tuples: Buffer, fresh: boolean): Promise<void> {
+    const sql = `COPY ${table} (${columns.map(quoteName).join(", ")}) FROM STDIN (FORMAT binary, FREEZE ${fresh})`;
     return this.copy(sql, tuples, true);
   }
 
   commit(sql: string, guard: string): Promise<void> {
+    this.owner = null;
     const script = this.script();
     script.statements.push(sql, guard);
     script.commits = true;
@@ -83,8 +93,17 @@ export class PostgresSession implements SqlSession {
   }
 
   private script(): Script {
-    if (this.gathering) return this.gathering;
-    const script: Script = { statements: this.inTransaction ? [] : ["BEGIN"], copies: [], bytes: 0, commits: false };
+    const script = this.gathering ?? this.startScript();
+    if (script.owners.at(-1) !== this.owner) {
+      script.owners.push(this.owner);
+      script.statements.push(`${MARK} *`);
+    }
+    return script;
+  }
+
+  private startScript(): Script {
+    const statements = this.inTransaction ? [] : ["BEGIN"];
+    const script: Script = { statements, copies: [], owners: [this.owner], bytes: 0, commits: false };
     this.inTransaction = true;
     this.gathering = script;
     // For an idle server too, what follows in this turn of the event loop joins the script.
@@ -97,11 +116,19 @@ export class PostgresSession implements SqlSession {
     return script;
   }
 
-  private async send({ statements, copies, commits }: Script): Promise<void> {
-    const lastRowCount = await this.connection.copyIn(
-      statements.join(";\n"),
-      copies.map(({ binary, chunks }) => (binary ? [BINARY_COPY_HEADER, ...chunks, BINARY_COPY_TRAILER] : chunks)),
-    );
+  private async send({ statements, copies, owners, commits }: Script): Promise<void> {
+    let marks = 0;
+    const lastRowCount = await this.connection
+      .copyIn(
+        statements.join(";\n"),
+        copies.map(({ binary, chunks }) => (binary ? [BINARY_COPY_HEADER, ...chunks, BINARY_COPY_TRAILER] : chunks)),
+        (tag) => {
+          if (tag === MARK) marks++;
+        },
+      )
+      .catch((error: unknown) => {
+        throw blame(error, "destination", [owners[marks] ?? []].flat());
+      });
     if (!commits) return;
     if (lastRowCount === 0) throw takenOver();
     reach("inside-commit");

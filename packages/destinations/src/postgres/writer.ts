@@ -5,41 +5,48 @@ import {
   type PublishMode,
   quoteName,
   quoteText,
+  type Reshaping,
   type Target,
+  tableId,
 } from "@rowtide/core";
-import { stagingTable } from "../sql/table-statements.ts";
 import { SqlWriter } from "../sql/writer.ts";
 import type { PostgresSession } from "./session.ts";
 
 /** Also takes another PostgreSQL's rows as they are. They lack Rowtide's columns, so those come from defaults. */
 export class PostgresWriter extends SqlWriter<PostgresSession> {
-  /** The columns of the staging table that have a default for now. */
-  private defaulted: string[] = [];
+  /** The targets whose staging tables have this attempt's defaults. */
+  private readonly defaulted = new Set<string>();
+
+  override stage(target: Target): Promise<void> {
+    this.defaulted.delete(tableId(target));
+    return super.stage(target);
+  }
 
   async writeStagedBinary(target: Target, rows: BinaryRows, stamps: readonly (string | null)[]): Promise<void> {
-    const names = target.columns.map(({ name }) => name);
-    const copied = names.slice(0, names.length - stamps.length);
-    if (this.defaulted.length === 0) {
-      this.defaulted = [...names.slice(copied.length), EXTRACTED_AT];
+    await this.unkeyStaging(target);
+    if (!this.defaulted.has(tableId(target))) {
+      this.defaulted.add(tableId(target));
       const values = [...stamps, this.extractedAt].map((value) => (value === null ? "NULL" : quoteText(value)));
       await this.alterDefaults(target, (index) => `SET DEFAULT ${values[index]}`);
     }
-    await this.session.loadBinary(stagingTable(target), copied, rows.bytes);
+    const copied = target.columns.flatMap(({ name, source }) => (source === null ? [] : name));
+    await this.session.loadBinary(this.stagingFor(target), copied, rows.bytes, this.isFresh(target));
   }
 
   override async publish(
     target: Target,
-    previous: Target | null,
+    previous: Reshaping | null,
     mode: PublishMode,
     mark: DeletionMark,
   ): Promise<void> {
-    if (this.defaulted.length > 0) await this.alterDefaults(target, () => "DROP DEFAULT");
-    this.defaulted = [];
+    // An earlier attempt may have set them.
+    if (!previous) await this.alterDefaults(target, () => "DROP DEFAULT");
     await super.publish(target, previous, mode, mark);
   }
 
   private alterDefaults(target: Target, action: (index: number) => string): Promise<void> {
-    const changes = this.defaulted.map((name, index) => `ALTER COLUMN ${quoteName(name)} ${action(index)}`);
-    return this.session.run(`ALTER TABLE ${stagingTable(target)} ${changes.join(", ")}`);
+    const names = [...target.columns.flatMap(({ name, source }) => (source === null ? name : [])), EXTRACTED_AT];
+    const changes = names.map((name, index) => `ALTER COLUMN ${quoteName(name)} ${action(index)}`);
+    return this.session.run(`ALTER TABLE ${this.stagingFor(target)} ${changes.join(", ")}`);
   }
 }

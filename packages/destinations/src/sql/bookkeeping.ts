@@ -9,6 +9,7 @@ import {
   type TableName,
   tableId,
 } from "@rowtide/core";
+import { internalName } from "./table-statements.ts";
 
 const FORMAT_VERSION = 1;
 const OWN_TABLES = ["connections", "checkpoints", "tables"];
@@ -128,6 +129,11 @@ export class Bookkeeping {
 
   owner(table: TableName): Owner {
     return this.owners.get(this.nameOf(table)) ?? "nobody";
+  }
+
+  /** Where this connection gathers a copy for the table. */
+  stagingOf(table: TableName): TableName {
+    return { namespace: table.namespace, name: internalName("stage", table, this.connectionId) };
   }
 
   /** Records a new table as this connection's, in place of any earlier one of that name. */

@@ -15,7 +15,7 @@ import {
   UPDATED_AT,
 } from "@rowtide/core";
 import type { Dialect } from "./session.ts";
-import { columnList, deleteEqualRows, pairEqualRows, sameKey } from "./table-statements.ts";
+import { columnList, deleteEqualRows, keyDefinition, pairEqualRows, sameKey } from "./table-statements.ts";
 
 const OP = `${INTERNAL_PREFIX}op`;
 /** A `1` for each column whose value is absent, and a `0` for the others. */
@@ -35,6 +35,7 @@ export interface SplitChanges {
 export function splitChanges(target: Target, { batch, origins }: NetChanges, insertsDirectly: boolean): SplitChanges {
   const inserts = new Batch(target.columns, batch.data);
   const delta = new Batch(deltaColumns(target), batch.data);
+  const isStamped = hasCursor(target);
   const ops = new Set<Op>();
   const absentColumns = new Set<Column>();
   for (let row = 0; row < batch.rowCount; row++) {
@@ -46,9 +47,8 @@ export function splitChanges(target: Target, { batch, origins }: NetChanges, ins
     if (direct) continue;
 
     ops.add(op);
-    const opStart = batch.data.length;
-    batch.data.integer(op);
-    delta.endCell(opStart);
+    if (!isStamped) addInteger(delta, batch.ordinals[row]!);
+    addInteger(delta, op);
     const origin = origins.size > 0 ? origins.get(row) : undefined;
     if (origin) {
       const absent = target.columns.map((_, column) => batch.start(row, column) === ABSENT_CELL);
@@ -61,9 +61,23 @@ export function splitChanges(target: Target, { batch, origins }: NetChanges, ins
   return { inserts, delta, ops, absentColumns };
 }
 
+function addInteger(batch: Batch, value: number): void {
+  const start = batch.data.length;
+  batch.data.integer(value);
+  batch.endCell(start);
+}
+
+function hasCursor({ columns }: Target): boolean {
+  return columns.some(({ name }) => name === CURSOR);
+}
+
 function deltaColumns(target: Target): Column[] {
   return [
     ...target.columns,
+    // A mirror that is not read from a log has no such column, but its changes have an order too.
+    ...(hasCursor(target)
+      ? []
+      : [{ name: CURSOR, type: { kind: "integer", bits: 64 }, sourceType: "bigint" } as const]),
     { name: OP, type: { kind: "integer", bits: 16 }, sourceType: "smallint" },
     { name: ABSENT, type: { kind: "text" }, sourceType: "text" },
     ...target.key.map((key, index) => ({ ...target.columns.find(({ name }) => name === key)!, name: ORIGIN + index })),
@@ -97,7 +111,7 @@ export function applyDelta(
         ? `DISTINCT ON (${key}) ${columns} ${updated} ORDER BY ${key}, ${CURSOR} DESC`
         : `${columns} ${updated}`;
       statements.push(`INSERT INTO ${table} (${columns}) SELECT ${rows}
-        ON CONFLICT (${key}) DO UPDATE SET ${values.join(", ")}`);
+        ON CONFLICT ${keyDefinition(target)} DO UPDATE SET ${values.join(", ")}`);
     }
     return statements;
   }
@@ -140,7 +154,7 @@ function applyWithoutKey(
   const statements = ops.has(Op.Before) ? [deleteEqualRows(dialect, target, rows(Op.Before))] : [];
   if (ops.has(Op.Delete)) {
     const marks = [DELETED_AT, UPDATED_AT, CURSOR, EXTRACTED_AT];
-    statements.push(`UPDATE ${quoteTable(target)} t SET ${marks.map((name) => `${name} = s.${name}`).join(", ")}
+    statements.push(`UPDATE ${quoteTable(target)} t SET ${marks.map((name, index) => `${name} = s.carried_${index}`).join(", ")}
       FROM (${pairEqualRows(dialect, target, rows(Op.Delete), marks)}) s WHERE t.${dialect.rowId} = s.id`);
   }
   return statements;

@@ -1,4 +1,4 @@
-import { type Batch, type Column, choiceSetting, RowtideError, type TargetColumn } from "@rowtide/core";
+import { type Batch, type Column, choiceSetting, RowtideError, type TableName, type TargetColumn } from "@rowtide/core";
 import type { ValueLimit } from "../values/limits.ts";
 
 export const deletionSetting = choiceSetting(["Hard delete", "Soft delete"]).default("Hard delete").meta({
@@ -39,6 +39,8 @@ export interface Load {
  * `commit`, and a failure may surface at any later call.
  */
 export interface SqlSession {
+  /** The work that follows, up to the commit, is for this table. If it fails, the error blames the table. */
+  workFor(target: TableName): void;
   run(sql: string): Promise<void>;
   load(load: Load): Promise<void>;
   /**

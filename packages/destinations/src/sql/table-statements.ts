@@ -6,11 +6,12 @@ import {
   EXTRACTED_AT,
   INTERNAL_PREFIX,
   META,
-  type PublishMode,
   quoteName,
   quoteTable,
   quoteText,
+  type Reshaping,
   shortHash,
+  type TableName,
   type Target,
   tableId,
   UPDATED_AT,
@@ -18,12 +19,8 @@ import {
 import type { Dialect } from "./session.ts";
 
 /** A table of Rowtide's own that belongs to one target. */
-export function internalName(purpose: string, target: Target): string {
-  return `${INTERNAL_PREFIX}${purpose}_${shortHash(tableId(target))}`;
-}
-
-export function stagingTable(target: Target): string {
-  return quoteTable({ namespace: target.namespace, name: internalName("stage", target) });
+export function internalName(purpose: string, target: TableName, owner = ""): string {
+  return `${INTERNAL_PREFIX}${purpose}_${shortHash(owner + tableId(target))}`;
 }
 
 /** The quoted names of these columns and the two that every table has. */
@@ -46,22 +43,28 @@ export function identifyRows(dialect: Dialect, table: string, identity: "FULL" |
 }
 
 /** The condition that the mirror's row `t` and the row `s` have the same key. */
-export function sameKey(target: Target): string {
-  return target.key.map((name) => `t.${quoteName(name)} = s.${quoteName(name)}`).join(" AND ");
+export function sameKey({ key, keyedFrom }: Target): string {
+  const matches = key.map((name) => `t.${quoteName(name)} = s.${quoteName(name)}`);
+  return [...matches, ...(keyedFrom ? [`t.${CURSOR} >= ${keyedFrom}`] : [])].join(" AND ");
+}
+
+/** The key as an index or ON CONFLICT names it. */
+export function keyDefinition({ key, keyedFrom }: Target): string {
+  return `(${key.map(quoteName).join(", ")})${keyedFrom ? ` WHERE ${CURSOR} >= ${keyedFrom}` : ""}`;
 }
 
 /**
  * For a mirror with no key: a query for one live row of it for each equal row of `rows`, as `id`, with that row's
- * `carried` columns. Rows are compared as text, since not every type has an equality.
+ * `carried` columns as `carried_0` and so on. Rows are compared as text, since not every type has an equality.
  */
 export function pairEqualRows(dialect: Dialect, target: Target, rows: string, carried: readonly string[]): string {
   const values = target.columns.flatMap((column) => (column.source === null ? [] : `${quoteName(column.name)}::text`));
   const row = `ARRAY[${values.join(", ")}]`;
   const numbered = `${row} AS content, row_number() OVER (PARTITION BY ${row} ORDER BY ${CURSOR}) AS nth`;
-  return `SELECT mine.id ${carried.map((name) => `, theirs.${name}`).join("")}
+  return `SELECT mine.id ${carried.map((_, index) => `, theirs.carried_${index}`).join("")}
     FROM (SELECT ${dialect.rowId} AS id, ${numbered} FROM ${quoteTable(target)}
           WHERE ${DELETED_AT} IS NULL AND ${row} IN (SELECT ${row} FROM ${rows})) mine
-    JOIN (SELECT ${[numbered, ...carried].join(", ")} FROM ${rows}) theirs USING (content, nth)`;
+    JOIN (SELECT ${[numbered, ...carried.map((name, index) => `${name} AS carried_${index}`)].join(", ")} FROM ${rows}) theirs USING (content, nth)`;
 }
 
 export function deleteEqualRows(dialect: Dialect, target: Target, rows: string): string {
@@ -87,77 +90,54 @@ export function alterColumns(dialect: Dialect, target: Target, previous: Target,
   });
 }
 
-export interface Publication {
-  readonly target: Target;
-  readonly previous: Target | null;
-  readonly mode: PublishMode;
-  readonly mark: DeletionMark;
-  readonly extractedAt: string;
+/** DuckDB cannot alter a table after updating it in the same transaction. PostgreSQL cannot alter what a view uses. */
+function fillColumn(dialect: Dialect, table: string, column: string, type: string, values: string): string {
+  if (dialect.declaresKeys) return `UPDATE ${table} SET ${column} = ${values}`;
+  return `ALTER TABLE ${table} ALTER COLUMN ${column} TYPE ${type} USING ${values}`;
 }
 
-/**
- * Makes staged rows the target's. A table that exists is refilled, not replaced: a rename would strand the user's
- * views, indexes and grants, and TRUNCATE would show readers an empty table.
- */
-export function publish(dialect: Dialect, { target, previous, mode, mark, extractedAt }: Publication): string[] {
-  const [table, staging] = [quoteTable(target), stagingTable(target)];
-  if (!previous) return [`ALTER TABLE ${staging} RENAME TO ${quoteName(target.name)}`, ...addKey(dialect, target)];
-
-  const rekeys = keyShape(dialect, target) !== keyShape(dialect, previous);
-  const statements = [
-    ...carryKeptValues(target, previous),
-    ...(rekeys ? dropKey(dialect, previous) : []),
-    ...alterColumns(dialect, target, previous, mode !== "replace"),
-  ];
-  if (mode === "replace") statements.push(`DELETE FROM ${table}`);
-  if (mode === "mark-deleted") {
+/** Renames columns, and sets aside the values of those that give way to another. */
+export function reshape(dialect: Dialect, { before, successions, renames, after }: Reshaping): string[] {
+  const table = quoteTable(before);
+  const statements = after.key.length === 0 ? dropKey(dialect, before) : [];
+  for (const { column, aside, successor, filledFrom } of successions) {
+    const [name, type] = [quoteName(column.name), dialect.typeOf(successor)];
+    const values = `CAST(${filledFrom ? quoteName(filledFrom) : "NULL"} AS ${type})`;
     statements.push(
-      target.key.length > 0
-        ? `DELETE FROM ${table} t USING ${staging} s WHERE ${sameKey(target)}`
-        : deleteEqualRows(dialect, target, staging),
-      markAllDeleted(target, mark, extractedAt),
+      `ALTER TABLE ${table} ADD COLUMN ${quoteName(aside)} ${dialect.typeOf(column)}`,
+      fillColumn(dialect, table, quoteName(aside), dialect.typeOf(column), name),
+      type === dialect.typeOf(column)
+        ? fillColumn(dialect, table, name, type, values)
+        : `ALTER TABLE ${table} ALTER COLUMN ${name} TYPE ${type} USING ${values}`,
     );
   }
-  const columns = columnList([...target.columns, ...target.kept]);
-  statements.push(`INSERT INTO ${table} (${columns}) SELECT ${columns} FROM ${staging}`, `DROP TABLE ${staging}`);
-  return rekeys ? [...statements, ...addKey(dialect, target)] : statements;
-}
-
-/** Copies the values of columns that the source no longer has to the staged rows of the same key. */
-function carryKeptValues(target: Target, previous: Target): string[] {
-  const stored = new Set([...previous.columns, ...previous.kept].map(({ name }) => name));
-  const key = [target.key, previous.key].find(
-    (key) => key.length > 0 && key.every((name) => stored.has(name) && target.columns.some((c) => c.name === name)),
-  );
-  if (target.kept.length === 0 || target.key.length === 0 || !key) return [];
-  const values = target.kept.map(({ name }) => `${quoteName(name)} = t.${quoteName(name)}`);
-  // As text, since the key's type may be what changed.
-  const matches = key.map((name) => `t.${quoteName(name)}::text = s.${quoteName(name)}::text`);
+  // By way of other names, since columns can swap theirs.
+  const rename = (from: string, to: string): string =>
+    `ALTER TABLE ${table} RENAME COLUMN ${quoteName(from)} TO ${quoteName(to)}`;
+  const interim = (index: number): string => `${INTERNAL_PREFIX}renamed_${index}`;
   return [
-    `UPDATE ${stagingTable(target)} s SET ${values.join(", ")} FROM ${quoteTable(target)} t WHERE ${matches.join(" AND ")}`,
+    ...statements,
+    ...[...renames.keys()].map((from, index) => rename(from, interim(index))),
+    ...[...renames.values()].map((to, index) => rename(interim(index), to)),
   ];
 }
 
-function keyShape(dialect: Dialect, target: Target): string {
-  return JSON.stringify(
-    target.key.map((name) => [name, dialect.typeOf(target.columns.find((column) => column.name === name)!)]),
-  );
-}
-
-function addKey(dialect: Dialect, target: Target): string[] {
+export function addKey(dialect: Dialect, target: Target): string[] {
   if (!dialect.declaresKeys || target.key.length === 0) return [];
-  const [name, columns] = [quoteName(internalName("key", target)), target.key.map(quoteName).join(", ")];
+  const [table, name] = [quoteTable(target), quoteName(internalName("key", target))];
+  if (target.keyedFrom) return [`CREATE UNIQUE INDEX ${name} ON ${table} ${keyDefinition(target)}`];
   return [
-    `ALTER TABLE ${quoteTable(target)} ADD CONSTRAINT ${name} PRIMARY KEY (${columns})`,
-    ...identifyRows(dialect, quoteTable(target), "DEFAULT"),
+    `ALTER TABLE ${table} ADD CONSTRAINT ${name} PRIMARY KEY ${keyDefinition(target)}`,
+    ...identifyRows(dialect, table, "DEFAULT"),
   ];
 }
 
-function dropKey(dialect: Dialect, target: Target): string[] {
+export function dropKey(dialect: Dialect, target: Target): string[] {
   if (!dialect.declaresKeys || target.key.length === 0) return [];
-  const alter = `ALTER TABLE ${quoteTable(target)}`;
+  const [alter, name] = [`ALTER TABLE ${quoteTable(target)}`, internalName("key", target)];
+  if (target.keyedFrom) return [`DROP INDEX IF EXISTS ${quoteTable({ namespace: target.namespace, name })}`];
   return [
-    `${alter} DROP CONSTRAINT IF EXISTS ${quoteName(internalName("key", target))}`,
+    `${alter} DROP CONSTRAINT IF EXISTS ${quoteName(name)}`,
     ...target.key.map((name) => `${alter} ALTER COLUMN ${quoteName(name)} DROP NOT NULL`),
     ...identifyRows(dialect, quoteTable(target), "FULL"),
   ];

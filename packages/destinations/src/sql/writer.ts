@@ -10,6 +10,7 @@ import {
   type Owner,
   type PublishMode,
   quoteTable,
+  type Reshaping,
   shortHash,
   type TableName,
   type Target,
@@ -19,8 +20,17 @@ import {
 import { enforceLimits } from "../values/limits.ts";
 import type { Attempt, Bookkeeping } from "./bookkeeping.ts";
 import { applyDelta, splitChanges } from "./merge.ts";
+import { publish } from "./publish.ts";
 import type { Dialect, SqlSession } from "./session.ts";
-import { alterColumns, createTable, identifyRows, markAllDeleted, publish, stagingTable } from "./table-statements.ts";
+import {
+  addKey,
+  alterColumns,
+  createTable,
+  dropKey,
+  identifyRows,
+  markAllDeleted,
+  reshape,
+} from "./table-statements.ts";
 
 /** Writes to any SQL database, as bulk loads and set-wise statements. */
 export class SqlWriter<Session extends SqlSession = SqlSession> implements Writer {
@@ -33,6 +43,8 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   private readonly deltaTables = new Set<string>();
   /** Those that this transaction has changed through a delta table. */
   private readonly mirrorsWithDelta = new Set<string>();
+  /** What this attempt has done with each target's staging table: `fresh` while this transaction has created it. */
+  private readonly stagings = new Map<string, "fresh" | "open" | "keyed" | "gone">();
   private lastExtractedAt: number;
   private transactionTime: string | null = null;
 
@@ -50,26 +62,56 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   }
 
   stage(target: Target): Promise<void> {
-    const staging = stagingTable(target);
-    const table = createTable(this.dialect, staging, [...target.columns, ...target.kept]);
+    const staging = this.stagingFor(target);
+    const leftover = this.hasStaged(target) ? [`DROP TABLE ${staging}`] : [];
+    this.stagings.set(tableId(target), "fresh");
     return this.run([
-      this.books.createSchema(target.namespace) + table,
+      ...leftover,
+      this.books.createSchema(target.namespace) +
+        createTable(this.dialect, staging, [...target.columns, ...target.kept]),
       ...identifyRows(this.dialect, staging, "FULL"),
     ]);
   }
 
-  writeStaged(target: Target, batch: Batch): Promise<void> {
+  hasStaged(target: TableName): boolean {
+    const state = this.stagings.get(tableId(target));
+    return state ? state !== "gone" : this.books.owner(this.books.stagingOf(target)) !== "nobody";
+  }
+
+  discardStaged(target: TableName): Promise<void> {
+    this.stagings.set(tableId(target), "gone");
+    return this.session.run(`DROP TABLE ${this.stagingFor(target)}`);
+  }
+
+  async writeStaged(target: Target, batch: Batch): Promise<void> {
     this.fit(batch, target);
-    return this.load(stagingTable(target), batch, true);
+    await this.unkeyStaging(target);
+    await this.load(this.stagingFor(target), batch, this.isFresh(target));
   }
 
-  publish(target: Target, previous: Target | null, mode: PublishMode, mark: DeletionMark): Promise<void> {
-    const statements = publish(this.dialect, { target, previous, mode, mark, extractedAt: this.extractedAt });
-    return this.run(previous ? statements : [...statements, this.books.claim(target)]);
+  /** Changes need the key's index, which a copy is faster without. So staging has one only while it takes changes. */
+  async mergeStaged(target: Target, net: NetChanges): Promise<void> {
+    this.fit(net.batch, target);
+    const staging = this.asStaging(target);
+    if (this.stagings.get(tableId(target)) !== "keyed") {
+      await this.unkeyStaging(target);
+      await this.run(addKey(this.dialect, staging));
+      this.stagings.set(tableId(target), "keyed");
+    }
+    await this.apply(staging, net);
   }
 
-  alter(target: Target, previous: Target): Promise<void> {
-    return this.run(alterColumns(this.dialect, target, previous, true));
+  async publish(target: Target, previous: Reshaping | null, mode: PublishMode, mark: DeletionMark): Promise<void> {
+    await this.unkeyStaging(target);
+    this.stagings.set(tableId(target), "gone");
+    const staging = this.books.stagingOf(target);
+    const statements = publish(this.dialect, { target, staging, previous, mode, mark, extractedAt: this.extractedAt });
+    await this.run(previous ? statements : [...statements, this.books.claim(target)]);
+  }
+
+  alter(target: Target, previous: Reshaping): Promise<void> {
+    this.session.workFor(target);
+    return this.run([...reshape(this.dialect, previous), ...alterColumns(this.dialect, target, previous.after, true)]);
   }
 
   append(target: Target, batch: Batch): Promise<void> {
@@ -77,25 +119,13 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     return this.load(quoteTable(target), batch);
   }
 
-  async merge(target: Target, net: NetChanges): Promise<void> {
+  merge(target: Target, net: NetChanges): Promise<void> {
     this.fit(net.batch, target);
-    const changes = splitChanges(target, net, this.insertsDirectly(target, net.batch));
-    // With no key, a delete may mean a row of this very batch. With one, a key is free only after its delete.
-    const insertsFirst = target.key.length === 0;
-    if (insertsFirst) await this.load(quoteTable(target), changes.inserts);
-    if (changes.delta.rowCount > 0) {
-      const table = await this.deltaTable(changes.delta, target);
-      const statements = [...applyDelta(this.dialect, target, table, changes, net.softDelete), `TRUNCATE ${table}`];
-      // Equal rows and absent values are looked up in the mirror as the batch before left it.
-      const combines = target.key.length > 0 && changes.absentColumns.size === 0;
-      const load = { table, batch: changes.delta, fresh: false, extractedAt: this.extractedAt };
-      await this.session.apply(load, statements.join(";\n"), combines);
-      this.mirrorsWithDelta.add(tableId(target));
-    }
-    if (!insertsFirst) await this.load(quoteTable(target), changes.inserts);
+    return this.apply(target, net);
   }
 
   empty(target: Target, mark: DeletionMark | null): Promise<void> {
+    this.session.workFor(target);
     return this.session.run(
       mark ? markAllDeleted(target, mark, this.extractedAt) : `DELETE FROM ${quoteTable(target)}`,
     );
@@ -108,6 +138,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   commit(changed: CheckpointEntries): Promise<void> {
     this.transactionTime = null;
     this.mirrorsWithDelta.clear();
+    for (const [id, state] of this.stagings) if (state === "fresh") this.stagings.set(id, "open");
     return this.session.commit(this.books.store(changed), this.books.guard(this.attempt, this.lastExtractedAt));
   }
 
@@ -124,6 +155,45 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     return this.transactionTime;
   }
 
+  /** The quoted name of the target's staging table, which the work that follows is for. */
+  protected stagingFor(target: TableName): string {
+    this.session.workFor(target);
+    return quoteTable(this.books.stagingOf(target));
+  }
+
+  protected isFresh(target: TableName): boolean {
+    return this.stagings.get(tableId(target)) === "fresh";
+  }
+
+  protected async unkeyStaging(target: Target): Promise<void> {
+    this.session.workFor(target);
+    const state = this.stagings.get(tableId(target));
+    if (state === "fresh" || state === "open") return;
+    this.stagings.set(tableId(target), "open");
+    await this.run(dropKey(this.dialect, this.asStaging(target)));
+  }
+
+  private asStaging(target: Target): Target {
+    return { ...target, ...this.books.stagingOf(target), keyedFrom: undefined };
+  }
+
+  private async apply(target: Target, net: NetChanges): Promise<void> {
+    const changes = splitChanges(target, net, this.insertsDirectly(target, net.batch));
+    // With no key, a delete may mean a row of this very batch. With one, a key is free only after its delete.
+    const insertsFirst = target.key.length === 0;
+    if (insertsFirst) await this.load(quoteTable(target), changes.inserts);
+    if (changes.delta.rowCount > 0) {
+      const table = await this.deltaTable(changes.delta, target);
+      const statements = [...applyDelta(this.dialect, target, table, changes, net.softDelete), `TRUNCATE ${table}`];
+      // Equal rows and absent values are looked up in the mirror as the batch before left it.
+      const combines = target.key.length > 0 && changes.absentColumns.size === 0;
+      const load = { table, batch: changes.delta, fresh: false, extractedAt: this.extractedAt };
+      await this.session.apply(load, statements.join(";\n"), combines);
+      this.mirrorsWithDelta.add(tableId(target));
+    }
+    if (!insertsFirst) await this.load(quoteTable(target), changes.inserts);
+  }
+
   /** Where batches are combined, inserts must keep their place among the mirror's other changes, if it has any. */
   private insertsDirectly(target: Target, { ops, rowCount }: Batch): boolean {
     if (this.dialect.declaresKeys) return true;
@@ -131,6 +201,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   }
 
   private fit(batch: Batch, target: Target): void {
+    this.session.workFor(target);
     enforceLimits(batch, target, this.dialect.limitsOf);
   }
 

@@ -1,0 +1,93 @@
+import type { Lineage, StreamSettings, Table, Target, TargetColumn } from "@rowtide/core";
+import type { CursorState } from "./checkpoint.ts";
+
+/** Answers, for one change of layout, what became of each column and where each comes from. */
+export class Transition {
+  readonly from: Table;
+  readonly to: Table;
+  private readonly successors = new Map<string, string>();
+  private readonly origins = new Map<string, string>();
+
+  constructor(from: Table, to: Table, lineage: Lineage = new Map()) {
+    this.from = from;
+    this.to = to;
+    const former = new Set(from.columns.map(({ name }) => name));
+    const renamedAway = new Set(lineage.values());
+    for (const { name } of to.columns) {
+      const origin = lineage.has(name) ? lineage.get(name) : renamedAway.has(name) ? null : name;
+      if (!origin || !former.has(origin)) continue;
+      this.successors.set(origin, name);
+      this.origins.set(name, origin);
+    }
+  }
+
+  /** Undefined for a column that was dropped. */
+  successorOf(name: string): string | undefined {
+    return this.successors.get(name);
+  }
+
+  /** Undefined for a column that is new. */
+  originOf(name: string): string | undefined {
+    return this.origins.get(name);
+  }
+
+  /** The same table at the destination, with each column tied to what its source column has become. */
+  carry(target: Target): Target {
+    const follow = (column: TargetColumn): TargetColumn => {
+      const source = column.source && (this.successorOf(column.source) ?? null);
+      return source === column.source ? column : { ...column, source, ...(source !== null && { renamed: true }) };
+    };
+    const isDropped = ({ source }: TargetColumn): boolean => source !== null && !this.successors.has(source);
+    return {
+      ...target,
+      columns: target.columns.filter((column) => !isDropped(column)).map(follow),
+      kept: [...target.kept, ...target.columns.filter(isDropped)].map(follow),
+    };
+  }
+}
+
+/** The columns that a stream's settings name, and what each is called now. It lapses when the settings change. */
+export interface Aliases {
+  readonly given: readonly string[];
+  readonly present: readonly string[];
+}
+
+function aliasesOf({ selectedFields = [], primaryKey = [], cursorField }: StreamSettings, stored?: Aliases): Aliases {
+  const given = [...new Set([...selectedFields, ...primaryKey, ...(cursorField ? [cursorField] : [])])].sort();
+  return stored && JSON.stringify(stored.given) === JSON.stringify(given) ? stored : { given, present: given };
+}
+
+/** A choice of columns follows them to their new names. Once one is dropped, its name stands for whatever has it. */
+export function carryAliases(
+  settings: StreamSettings,
+  stored: Aliases | undefined,
+  transition: Transition,
+): Aliases | undefined {
+  const { given, present } = aliasesOf(settings, stored);
+  const carried = present.map((name, index) => transition.successorOf(name) ?? given[index]!);
+  return carried.some((name, index) => name !== given[index]) ? { given, present: carried } : undefined;
+}
+
+/** The settings, with their columns under the names that they have now. */
+export function withAliases(settings: StreamSettings, stored: Aliases | undefined): StreamSettings {
+  if (!stored) return settings;
+  const { given, present } = aliasesOf(settings, stored);
+  const names = new Map(given.map((name, index) => [name, present[index]!]));
+  const resolve = (name: string): string => names.get(name)!;
+  const { selectedFields, primaryKey, cursorField } = settings;
+  return {
+    ...settings,
+    selectedFields: selectedFields?.map(resolve),
+    primaryKey: primaryKey?.map(resolve),
+    cursorField: cursorField && resolve(cursorField),
+  };
+}
+
+/** The cursor's state for the next layout. Undefined where the cursor's column has become another thing. */
+export function carryCursor(cursor: CursorState, column: string, transition: Transition): CursorState | undefined {
+  const kindIn = ({ columns }: Table, name?: string): unknown => columns.find((each) => each.name === name)?.type.kind;
+  if (kindIn(transition.from, column) !== kindIn(transition.to, transition.successorOf(column))) return undefined;
+  if (!cursor.seen) return cursor;
+  const columns = cursor.seen.columns.map((each) => ({ ...each, name: transition.successorOf(each.name) ?? "" }));
+  return { ...cursor, seen: { ...cursor.seen, columns } };
+}

@@ -1,0 +1,197 @@
+import {
+  type Doubt,
+  displayName,
+  type Position,
+  type SourceSession,
+  type Table,
+  type TableName,
+  tableId,
+} from "@rowtide/core";
+import type { Job } from "./job.ts";
+import { Transition } from "./lineage.ts";
+import { blamingStream } from "./parking.ts";
+import { describeTransition, layoutToken, ReviewNeeded, type SchemaChange, schemaChange } from "./schema-changes.ts";
+import type { Stream } from "./stream.ts";
+import { whyNot } from "./streams.ts";
+
+const REPLACED: Doubt = { cause: "replaced", reason: "another table has taken its name" };
+
+function sameDefinition(a: Table, b: Table): boolean {
+  const definition = ({ namespace, name, columns, key, fingerprint }: Table): string =>
+    JSON.stringify([namespace, name, columns, key, fingerprint]);
+  return definition(a) === definition(b);
+}
+
+/**
+ * Which table of the source each stream stands for, and what has been done to it. That is the table with the stream's
+ * name. While there is none, the stream follows its table under the name that it was given.
+ */
+export class SourceTables {
+  private readonly job: Job;
+  private readonly source: SourceSession;
+  private readonly streams: readonly Stream[];
+  private readonly claimed: ReadonlySet<string>;
+  private readonly renames = new Map<Stream, SchemaChange>();
+  /** As they were before any position was taken. */
+  atStart: ReadonlyMap<Stream, Table> = new Map();
+  /** The streams whose tables exist, with their layouts at the last review. */
+  present: ReadonlyMap<Stream, Table> = new Map();
+
+  constructor(job: Job, source: SourceSession, streams: readonly Stream[]) {
+    this.job = job;
+    this.source = source;
+    this.streams = streams;
+    this.claimed = new Set(job.connection.streams.map(tableId));
+  }
+
+  get names(): TableName[] {
+    return this.streams.flatMap((stream) => [stream.settings, ...this.followedName(stream)]);
+  }
+
+  async locate(position: Position | null): Promise<void> {
+    let tables = await this.source.describe(this.names);
+    const existing = new Set(tables.map(tableId));
+    for (const stream of this.streams) {
+      const { table: stored, gone } = stream.state;
+      if (!stored || gone) continue;
+      const isOwn = (name: TableName): boolean => tableId(name) === tableId(stream.settings);
+      // The table that it followed has become a stream of its own.
+      if (!isOwn(stored) && this.claimed.has(tableId(stored))) stream.fallBehind();
+      if (existing.has(tableId(stored))) continue;
+      const renamed = await this.source.findRenamed?.(stored, stream.logged && stream.current ? position : null);
+      const taken = (name: TableName): boolean => this.claimed.has(tableId(name)) || existing.has(tableId(name));
+      if (!renamed || (!isOwn(renamed) && (taken(renamed) || existing.has(tableId(stream.settings))))) continue;
+      const renamedTo = { namespace: renamed.namespace, name: renamed.name };
+      const what = `the table is now called ${displayName(renamed)}, and is followed under that name`;
+      this.renames.set(stream, { ...schemaChange(stream.settings, "table_renamed", what), renamedTo });
+      stream.update({ table: renamed });
+    }
+    if (this.renames.size > 0) tables = await this.source.describe(this.names);
+    this.atStart = this.match(tables);
+  }
+
+  /** Takes in the present layouts. Those of streams that are read from the log count only `withLogged`. */
+  async review(tables: readonly Table[], withLogged = true): Promise<void> {
+    const found = this.match(tables);
+    const reviewed = this.streams.filter((stream) => withLogged || !stream.logged);
+    this.present = new Map(
+      this.streams.flatMap((stream): [Stream, Table][] => {
+        const table = (withLogged || !stream.logged ? found : this.present).get(stream);
+        return table ? [[stream, table]] : [];
+      }),
+    );
+    if (this.job.connection.schemaPolicy === "disable_connection") this.requireApproval(reviewed);
+    for (const [stream, change] of this.renames) stream.report(change);
+    this.renames.clear();
+    for (const stream of reviewed) {
+      const table = found.get(stream);
+      if (table) await blamingStream(stream, () => this.reviewOne(stream, table));
+    }
+  }
+
+  /** The layout that the log leads the stream to, if the table that it has followed so far is still its own. */
+  destinyOf(stream: Stream): Table | undefined {
+    const { replaced, table } = stream.state;
+    // One that has vanished since the start may just have been renamed.
+    return replaced ? undefined : (this.present.get(stream) ?? (this.atStart.has(stream) ? table! : undefined));
+  }
+
+  /** Gives the stream its present layout, for a source whose log may say nothing of it or which has no log. */
+  adopt(stream: Stream): void {
+    const [stored, present] = [stream.state.table, this.present.get(stream)!];
+    if (stored && sameDefinition(stored, present)) return;
+    stream.takeLayout(present, stored ? this.source.lineageBetween?.(stored, present) : undefined);
+  }
+
+  /** Whether the present layout was also the table's at a position taken since the start. */
+  isSteady(stream: Stream): boolean {
+    const [before, present] = [this.atStart.get(stream), this.present.get(stream)];
+    return before !== undefined && present !== undefined && sameDefinition(before, present);
+  }
+
+  /** Lets go of the tables that were gone at the start. Call once the log is read past that. */
+  retireDropped(): void {
+    for (const stream of this.streams) {
+      const change = this.dropping(stream);
+      if (!change) continue;
+      stream.report(change);
+      stream.fallBehind();
+      stream.update({ gone: true });
+    }
+  }
+
+  private dropping(stream: Stream): SchemaChange | null {
+    const { table, gone } = stream.state;
+    if (!table || gone || this.atStart.has(stream) || this.present.has(stream)) return null;
+    return schemaChange(stream.settings, "table_dropped", "the table is gone from the source. What was synced stays");
+  }
+
+  private followedName({ state: { table, gone } }: Stream): TableName[] {
+    return table && !gone && !this.claimed.has(tableId(table))
+      ? [{ namespace: table.namespace, name: table.name }]
+      : [];
+  }
+
+  private match(tables: readonly Table[]): Map<Stream, Table> {
+    const byId = new Map(tables.map((table) => [tableId(table), table]));
+    return new Map(
+      this.streams.flatMap((stream): [Stream, Table][] => {
+        const table = [stream.settings, ...this.followedName(stream)]
+          .map((name) => byId.get(tableId(name)))
+          .find(Boolean);
+        return table ? [[stream, table]] : [];
+      }),
+    );
+  }
+
+  private doubtOf({ state, logged, current }: Stream, present: Table): Doubt | null {
+    if (state.gone) return REPLACED;
+    if (!state.table || !current) return null;
+    if (tableId(state.table) !== tableId(present)) return REPLACED;
+    const doubt = this.source.doubtBetween(state.table, present);
+    // A view has no rows of its own to be replaced, and a cursor needs no log.
+    return logged || (present.kind === "table" && doubt?.cause !== "gap") ? doubt : null;
+  }
+
+  private reviewOne(stream: Stream, table: Table): void {
+    const { source, destination } = this.job;
+    const obstacle = stream.logged && whyNot(stream.settings.syncMode, table, source, destination);
+    if (obstacle) throw obstacle;
+    const doubt = this.doubtOf(stream, table);
+    if (stream.state.gone) {
+      stream.report(schemaChange(stream.settings, "table_replaced", REPLACED.reason));
+      stream.update({ gone: undefined });
+    } else if (doubt) stream.doubt(doubt);
+    stream.reviewSettings();
+  }
+
+  private requireApproval(streams: readonly Stream[]): void {
+    const approved = new Set(this.job.connection.approvedLayouts);
+    const changed = streams
+      .map((stream) => ({
+        changes: this.changesOf(stream),
+        token: layoutToken(stream.settings, this.present.get(stream)),
+      }))
+      .filter(({ changes }) => changes.length > 0);
+    const unseen = changed.filter(({ token }) => !approved.has(token)).flatMap(({ changes }) => changes);
+    if (unseen.length > 0)
+      throw new ReviewNeeded(
+        unseen,
+        changed.map(({ token }) => token),
+      );
+  }
+
+  private changesOf(stream: Stream): SchemaChange[] {
+    const [stored, present] = [stream.state.table, this.present.get(stream)];
+    if (!stored || !present) return [this.dropping(stream) ?? []].flat();
+    const doubt = this.doubtOf(stream, present);
+    return [
+      this.renames.get(stream) ?? [],
+      doubt?.cause === "replaced" ? schemaChange(stream.settings, "table_replaced", doubt.reason) : [],
+      describeTransition(
+        stream.settings,
+        new Transition(stored, present, this.source.lineageBetween?.(stored, present)),
+      ),
+    ].flat();
+  }
+}

@@ -1,0 +1,172 @@
+import { isDeepStrictEqual } from "node:util";
+import {
+  type Batch,
+  displayName,
+  formatInstant,
+  isIncremental,
+  nowInMicroseconds,
+  type RowRange,
+  reach,
+  type Snapshot,
+  type Table,
+  type Target,
+} from "@rowtide/core";
+import type { Commits } from "./commits.ts";
+import { inCursorOrder } from "./cursor.ts";
+import { fold } from "./fold.ts";
+import type { Plan } from "./layout.ts";
+import { counted } from "./progress.ts";
+import { copyStamps, stamp } from "./stamp.ts";
+import { BEHIND, type Stream } from "./stream.ts";
+
+/** A range is a share of what is copied so far, which is all that an interruption can cost. */
+const RANGE_SHARE = 1 / 16;
+const FEWEST_ROWS_PER_RANGE = 10_000;
+const MOST_ROWS_PER_RANGE = 2_000_000;
+
+/**
+ * Copies a stream's table into staging and publishes it. The checkpoint must stand at the snapshot, and so must what
+ * is staged already: then the rest can come from this snapshot, whichever the earlier part came from.
+ */
+export class TableCopy {
+  private readonly stream: Stream;
+  private readonly snapshot: Snapshot;
+  private readonly commits: Commits;
+  private readonly table: Table;
+  private readonly plan: Plan;
+  private readonly cursor: number;
+
+  constructor(stream: Stream, snapshot: Snapshot, table: Table, commits: Commits) {
+    this.stream = stream;
+    this.snapshot = snapshot;
+    this.commits = commits;
+    this.table = table;
+    this.plan = stream.plan();
+    // Rows that vanish with a change of key are marked with the cursor before the copy's.
+    stream.context.checkpoint.cursor += this.rekeys ? 2 : 1;
+    this.cursor = stream.context.checkpoint.cursor;
+  }
+
+  async run(): Promise<void> {
+    const { stream, table } = this;
+    const { job, writer } = stream.context;
+    const { staged } = stream.state;
+    const rowsBefore = stream.meter.rows;
+    if (staged) job.log.info(`${stream.label}: the copy goes on after ${counted(staged.rows, "row")}.`);
+    else await writer.stage(this.plan.target);
+    stream.meter.enter("copying", table.estimatedRows, staged?.rows ?? 0);
+
+    const column = this.rangeColumn;
+    await (column === undefined ? this.fill() : this.fillInRanges(column));
+    await this.publish();
+    const rows = counted(stream.meter.rows - rowsBefore, "row");
+    job.log.info(`${stream.label}: copied ${rows} to ${displayName(this.plan.target)}.`);
+    stream.meter.enter("done");
+  }
+
+  /** Whether soft-deleted rows stay that were identified by another key. */
+  private get rekeys(): boolean {
+    const { stream, plan } = this;
+    return stream.mirror && stream.state.keepsHistory && !isDeepStrictEqual(plan.target.key, plan.reshaping.after.key);
+  }
+
+  /**
+   * The integer that leads the key, if the copy can be taken up again. A full refresh has no way to bring the staged
+   * part up to date, and a stream that is live needs the changes for its target.
+   */
+  private get rangeColumn(): string | undefined {
+    const { stream, table } = this;
+    if (!this.snapshot.valueAt || !isIncremental(stream.settings.syncMode) || stream.state.live) return undefined;
+    const column = table.columns.find(({ name }) => name === table.key[0]);
+    if (!column) return undefined;
+    // MySQL's BIGINT UNSIGNED is such a decimal. PostgreSQL's can be NaN.
+    const isWhole = column.type.kind === "decimal" && column.type.scale === 0 && !column.postgresType;
+    return column.type.kind === "integer" || isWhole ? column.name : undefined;
+  }
+
+  private async fillInRanges(column: string): Promise<void> {
+    const { stream, snapshot, commits } = this;
+    const { job, writer } = stream.context;
+    const begun = { target: this.plan.target, cursor: this.cursor, purpose: stream.purpose, begunBy: job.id };
+    for (;;) {
+      const { staged } = stream.state;
+      const { through: above, rows = 0 } = staged ?? {};
+      const size = Math.min(Math.max(Math.round(rows * RANGE_SHARE), FEWEST_ROWS_PER_RANGE), MOST_ROWS_PER_RANGE);
+      const through = await snapshot.valueAt!(this.table, { column, above }, size - 1, "lowest");
+      const rowsBefore = stream.meter.rows;
+      await this.fill({ column, above, atMost: through ?? undefined });
+      if (through === null) return;
+      stream.update({ staged: { ...(staged ?? begun), through, rows: rows + stream.meter.rows - rowsBefore } });
+      commits.include(stream.meter);
+      if (writer.isDue()) await commits.start();
+    }
+  }
+
+  private async fill(range?: RowRange): Promise<void> {
+    const { stream, snapshot, table, cursor } = this;
+    const { job, writer } = stream.context;
+    const { target } = this.plan;
+    const columns = stream.syncedColumns(table);
+    if (stream.mirror && !stream.logged && table.key.length === 0) {
+      // A key that the user chose may repeat, and then its latest row counts.
+      for await (const rows of inCursorOrder(stream, snapshot, table, null)) {
+        const net = fold(this.stamped(rows, target), target, false);
+        await writer.mergeStaged(target, net);
+        stream.meter.count(rows, rows.data.length, net.batch);
+      }
+      return;
+    }
+    const sameTypes = columns.every(
+      ({ postgresType }, index) => postgresType !== undefined && postgresType === target.columns[index]!.postgresType,
+    );
+    if (sameTypes && snapshot.readBinary && writer.writeStagedBinary) {
+      for await (const rows of snapshot.readBinary(table, columns, range)) {
+        await writer.writeStagedBinary(target, rows, stream.logged ? copyStamps(rows.commit, cursor) : []);
+        stream.meter.add(rows.rowCount, rows.bytes.length);
+      }
+      return;
+    }
+    for await (const rows of snapshot.read(table, columns, range)) {
+      job.signal.throwIfAborted();
+      const bytes = rows.data.length;
+      const batch = this.stamped(rows, target);
+      await writer.writeStaged(target, batch);
+      stream.meter.count(batch, bytes);
+    }
+  }
+
+  private stamped(rows: Batch, target: Target): Batch {
+    return stamp(rows, { target, key: [], mirror: false, cursorBase: this.cursor });
+  }
+
+  private async publish(): Promise<void> {
+    const { stream, plan, rekeys } = this;
+    const { job, writer } = stream.context;
+    const { published, keepsHistory, staged, cursor } = stream.state;
+    const firstCursor = staged?.cursor ?? this.cursor;
+    const keyedFrom = rekeys ? firstCursor : keepsHistory ? plan.target.keyedFrom : undefined;
+    const target = { ...plan.target, keyedFrom };
+    const mark = { time: formatInstant(nowInMicroseconds()), cursor: String(rekeys ? firstCursor - 1 : this.cursor) };
+    stream.reportReshaping(plan);
+    reach("before-publish");
+    // Rows that were only a copy of the source, in an earlier mode, must not be doubled by this one.
+    await writer.publish(
+      target,
+      published ? plan.reshaping : null,
+      keepsHistory ? stream.publishMode : "replace",
+      mark,
+    );
+    reach("after-publish");
+    stream.update({
+      ...BEHIND,
+      target,
+      published: true,
+      mode: stream.settings.syncMode,
+      readBy: stream.readBy,
+      keepsHistory: stream.publishMode !== "replace",
+      live: isIncremental(stream.settings.syncMode),
+      cursor,
+      copiedBy: job.id,
+    });
+  }
+}
