@@ -83,3 +83,11 @@ export function intercepted(destination, hook) {
     },
   };
 }
+
+/** A FROM item for the numbers `n` from 1 to at most 100,000, in the SQL of every source. */
+export function numbers(count) {
+  const digit = `(SELECT 0 AS d ${[1, 2, 3, 4, 5, 6, 7, 8, 9].map((digit) => `UNION ALL SELECT ${digit}`).join(" ")})`;
+  const places = [1, 10, 100, 1000, 10000];
+  const sum = places.map((place) => `p${place}.d * ${place}`).join(" + ");
+  return `(SELECT 1 + ${sum} AS n FROM ${places.map((place) => `${digit} p${place}`)} WHERE ${sum} < ${count} ORDER BY 1) numbers`;
+}
