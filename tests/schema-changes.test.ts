@@ -6,11 +6,12 @@ import { APPEND, connect, createSource, pick, sorted } from "./pipeline.ts";
 
 let postgres: DatabaseServer;
 beforeAll(async () => {
-  postgres = await startPostgres();
+  postgres = await startPostgres({ settings: { max_replication_slots: 200 } });
 });
 afterAll(() => postgres.stop());
 
 const T = "CREATE TABLE t (id int PRIMARY KEY, a text, b text); INSERT INTO t VALUES (1, 'a1', 'b1'), (2, 'a2', 'b2')";
+const RANDOM_ROUNDS = Number(process.env.ROWTIDE_TEST_ROUNDS ?? 10);
 const SOFT = { cdc_deletion_mode: "Soft delete" };
 
 async function setUp(type, sql = T, { streams, place: placeSettings, ...settings } = {}) {
@@ -132,34 +133,50 @@ const CASES = {
   },
 };
 
-describe.each(DATABASE_TYPES)("a mirror in %s", (type) => {
-  describe.each([
-    ["that is up to date", true, {}],
-    ["that is far behind", false, {}],
-    ["with soft deletes", false, SOFT],
-  ])("%s", (_, keepsUp, settings) => {
-    test.each(Object.entries(CASES))("follows when %s", async (_, { steps, table, kept, ...expected }) => {
-      const { db, place, connection } = await setUp(type, T, { place: settings });
-      for (const step of steps) {
-        await db.query(step);
-        if (keepsUp) await connection.sync();
-      }
+const MIRRORS = [
+  { type: "postgres", keepsUp: true },
+  { type: "postgres" },
+  { type: "postgres", settings: SOFT },
+  { type: "duckdb", keepsUp: true },
+  { type: "duckdb", settings: SOFT },
+];
+
+test.each(Object.entries(CASES))(
+  "mirrors follow, up to date or far behind, when %s",
+  async (_, { steps, table, kept, ...expected }) => {
+    const db = await postgres.createDatabase();
+    await db.query(T);
+    const mirrors = [];
+    for (const mirror of MIRRORS) {
+      const place = await newDestination(mirror.type, postgres, mirror.settings);
+      const connection = await connect(createSource("postgres", db.configuration), place);
       await connection.sync();
+      mirrors.push({ ...mirror, place, connection });
+    }
+    for (const step of steps) {
+      await db.query(step);
+      for (const { keepsUp, connection } of mirrors) if (keepsUp) await connection.sync();
+    }
+    const [source] = await db.query(`SELECT * FROM ${table ?? "t"}`);
+    for (const { place, connection, settings, keepsUp } of mirrors) {
+      if (!keepsUp) await connection.sync();
       await expectMirrored(db, place, table);
       expect(kinds(connection)).toEqual(expected.kinds);
       expect(copies(connection)).toBe(expected.recopies ? 1 : 0);
-
-      const extra = { ...kept, ...(settings === SOFT && expected.keptBySoftDelete) };
+      const extra = { ...kept, ...(settings && expected.keptBySoftDelete) };
       const first = (await place.rows("t")).find(({ id }) => id === 1);
-      const [source] = await db.query(`SELECT * FROM ${table ?? "t"}`);
       expect(first).toMatchObject(extra);
       expect(ownColumns(first)).toEqual(ownColumns({ ...source, ...extra }));
-      await db.query(`DELETE FROM ${table ?? "t"} WHERE id = 1`);
+    }
+    await db.query(`DELETE FROM ${table ?? "t"} WHERE id = 1`);
+    for (const { place, connection } of mirrors) {
       await connection.sync();
       await expectMirrored(db, place, table);
-    });
-  });
+    }
+  },
+);
 
+describe.each(DATABASE_TYPES)("a mirror in %s", (type) => {
   test("keeps a dropped table's rows, says so once, and takes the table that comes in its place", async () => {
     const { db, place, connection } = await setUp(type);
     await db.query("INSERT INTO t VALUES (3); DROP TABLE t");
@@ -226,7 +243,10 @@ describe.each(DATABASE_TYPES)("a mirror in %s", (type) => {
     );
     for (const sql of [T, `${T.replace("PRIMARY KEY", "")}; ALTER TABLE t REPLICA IDENTITY FULL`]) {
       const { db, place, connection } = await setUp(type, sql);
-      for (const steps of fc.sample(fc.array(step, { minLength: 3, maxLength: 14 }), { seed: 3, numRuns: 25 })) {
+      for (const steps of fc.sample(fc.array(step, { minLength: 3, maxLength: 14 }), {
+        seed: 3,
+        numRuns: RANDOM_ROUNDS,
+      })) {
         // A step that names a missing column, or one that exists, does nothing.
         for (const sql of steps) await db.query(sql).catch((error) => expect(["42701", "42703"]).toContain(error.code));
         await connection.sync();

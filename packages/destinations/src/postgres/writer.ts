@@ -4,6 +4,7 @@ import {
   EXTRACTED_AT,
   type PublishMode,
   quoteName,
+  quoteTable,
   quoteText,
   type Reshaping,
   type Target,
@@ -11,6 +12,9 @@ import {
 } from "@rowtide/core";
 import { SqlWriter } from "../sql/writer.ts";
 import type { PostgresSession } from "./session.ts";
+
+/** Longer than the stock deadlock_timeout, after which autovacuum gives way. */
+const LOCK_TURN = "1200ms";
 
 /** Also takes another PostgreSQL's rows as they are. They lack Rowtide's columns, so those come from defaults. */
 export class PostgresWriter extends SqlWriter<PostgresSession> {
@@ -42,6 +46,16 @@ export class PostgresWriter extends SqlWriter<PostgresSession> {
     // An earlier attempt may have set them.
     if (!previous) await this.alterDefaults(target, () => "DROP DEFAULT");
     await super.publish(target, previous, mode, mark);
+  }
+
+  /** New readers queue behind a waiting ALTER. So while it waits for a long one, it steps out of the queue now and then. */
+  protected override politely(target: Target, statements: readonly string[]): readonly string[] {
+    const table = quoteTable(target);
+    const first = statements.findIndex((sql) => sql.startsWith(`ALTER TABLE ${table} `));
+    const lock = `BEGIN LOOP BEGIN
+        SET LOCAL lock_timeout = '${LOCK_TURN}'; LOCK TABLE ${table}; SET LOCAL lock_timeout = 0; EXIT;
+      EXCEPTION WHEN lock_not_available THEN END; END LOOP; END`;
+    return first < 0 ? statements : statements.toSpliced(first, 0, `DO ${quoteText(lock)}`);
   }
 
   private alterDefaults(target: Target, action: (index: number) => string): Promise<void> {

@@ -106,12 +106,16 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     this.stagings.set(tableId(target), "gone");
     const staging = this.books.stagingOf(target);
     const statements = publish(this.dialect, { target, staging, previous, mode, mark, extractedAt: this.extractedAt });
-    await this.run(previous ? statements : [...statements, this.books.claim(target)]);
+    await this.run(previous ? this.politely(target, statements) : [...statements, this.books.claim(target)]);
   }
 
   alter(target: Target, previous: Reshaping): Promise<void> {
     this.session.workFor(target);
-    return this.run([...reshape(this.dialect, previous), ...alterColumns(this.dialect, target, previous.after, true)]);
+    const statements = [
+      ...reshape(this.dialect, previous),
+      ...alterColumns(this.dialect, target, previous.after, true),
+    ];
+    return this.run(this.politely(target, statements));
   }
 
   append(target: Target, batch: Batch): Promise<void> {
@@ -153,6 +157,11 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
       this.transactionTime = formatInstant(this.lastExtractedAt);
     }
     return this.transactionTime;
+  }
+
+  /** The same statements, for a database in which those that alter a table must take care not to hold up its readers. */
+  protected politely(_target: Target, statements: readonly string[]): readonly string[] {
+    return statements;
   }
 
   /** The quoted name of the target's staging table, which the work that follows is for. */
