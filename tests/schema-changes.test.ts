@@ -270,6 +270,16 @@ describe.each(["local-json", ...DATABASE_TYPES])("an append stream in %s", (type
     expect(rows.map((row, index) => row[names[index]])).toEqual(["a1", "a2", "a3", "a4"]);
   });
 
+  test("has a value under the column that has its name, where one was dropped and added again", async () => {
+    const { db, place, connection } = await setUp(type, T, appended);
+    await db.query("ALTER TABLE t DROP b; ALTER TABLE t ADD b text; INSERT INTO t VALUES (3, 'a3', 'new')");
+    await connection.sync();
+    expect((await place.rows("t")).map((row) => [row.b_old ?? null, row.b]).slice(1)).toEqual([
+      type === "local-json" ? [null, "b2"] : ["b2", null],
+      [null, "new"],
+    ]);
+  });
+
   test("keeps the values of a column whose new type cannot hold them", async () => {
     const { db, place, connection } = await setUp(type, T, appended);
     await db.query("INSERT INTO t VALUES (3, 'a3')");
@@ -302,6 +312,28 @@ describe.each(["local-json", ...DATABASE_TYPES])("an append stream in %s", (type
     expect(pick(await place.rows("t"), "id").flat()).toEqual([1, 2, 3, 10, 11, 12]);
     expect(pick(await place.rows("u"), "id").flat()).toEqual([10, 1, 2, 3, 4, 5]);
   });
+});
+
+test("a value that is read late is found under the names that its table and key have by then", async () => {
+  const sql = "CREATE TABLE t (id int PRIMARY KEY, n int, twice int GENERATED ALWAYS AS (n * 2) STORED)";
+  const { db, place, connection } = await setUp("postgres", sql);
+  await db.query("INSERT INTO t VALUES (1, 2), (2, 1)");
+  await db.query("ALTER TABLE t RENAME id TO x; ALTER TABLE t RENAME n TO id; ALTER TABLE t RENAME TO u");
+  await connection.sync();
+  await expectMirrored(db, place, "u");
+  expect(copies(connection)).toBe(0);
+});
+
+test.each(DATABASE_TYPES)("%s takes deletes, marks and new columns in one transaction", async (type) => {
+  const { db, place, connection } = await setUp(type, T, { place: SOFT });
+  await db.query(`DELETE FROM t WHERE id = 1; ALTER TABLE t ADD c int; INSERT INTO t VALUES (1, 'a', 'b', 1);
+    TRUNCATE t; ALTER TABLE t RENAME a TO x; INSERT INTO t VALUES (2)`);
+  await connection.sync();
+  await db.query("ALTER TABLE t DROP b");
+  await connection.sync();
+  await db.query("UPDATE t SET x = 'x'; ALTER TABLE t ADD b int; INSERT INTO t VALUES (3, 'x', 3, 3)");
+  await connection.sync();
+  await expectMirrored(db, place);
 });
 
 test("a renamed table that becomes a stream of its own gets all its changes", async () => {

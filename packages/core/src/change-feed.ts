@@ -1,5 +1,5 @@
 import { Batch, type Commit, type Op } from "./batch.ts";
-import type { Doubt, Lineage, Position, SourceEvent } from "./source.ts";
+import type { Cascade, Doubt, Lineage, Position, SourceEvent } from "./source.ts";
 import type { Table } from "./table.ts";
 
 /** The size at which gathered rows are handed on. */
@@ -63,6 +63,10 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
 
   truncate(table: Table, commit: Commit): void {
     this.emit({ kind: "truncate", table, commit, ordinal: ++this.ordinal });
+  }
+
+  cascade(table: Table, cascade: Cascade, commit: Commit): void {
+    this.emit({ kind: "cascade", table, cascade, commit, ordinal: ++this.ordinal });
   }
 
   doubt(table: Table, doubt: Doubt): void {

@@ -73,6 +73,19 @@ export interface NetChanges {
   readonly softDelete: boolean;
 }
 
+/** A foreign key's action, in the destination's names. See `Cascade`. */
+export interface MirrorCascade {
+  readonly action: "delete" | "mark-deleted" | "set-null";
+  readonly path: readonly {
+    readonly table: Target;
+    readonly columns: readonly string[];
+    readonly parentColumns: readonly string[];
+  }[];
+  readonly keys: readonly (readonly string[])[];
+  /** The values of the `_ab_cdc_*` columns, in their order, for the rows that it changes. */
+  readonly stamps: readonly (string | null)[];
+}
+
 /** A checkpoint in named parts, so that a commit stores only the parts that changed. */
 export type CheckpointEntries = ReadonlyMap<string, Json>;
 
@@ -110,6 +123,7 @@ export interface Writer {
   alter(target: Target, previous: Reshaping): Promise<void>;
   append(target: Target, batch: Batch): Promise<void>;
   merge(target: Target, changes: NetChanges): Promise<void>;
+  cascade?(target: Target, cascade: MirrorCascade): Promise<void>;
   /** Removes all rows, or marks them as deleted. */
   empty(target: Target, mark: DeletionMark | null): Promise<void>;
   /** Whether now is a good time to commit. */

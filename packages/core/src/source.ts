@@ -24,6 +24,23 @@ export interface Doubt {
  */
 export type Lineage = ReadonlyMap<string, string | null>;
 
+/** A foreign key of `table`, whose `columns` refer to the parent's `parentColumns`. */
+export interface Reference {
+  readonly table: TableName;
+  readonly columns: readonly string[];
+  readonly parentColumns: readonly string[];
+}
+
+/** What a foreign key did to a table's rows, with no events, when rows of a table above it were deleted. */
+export interface Cascade {
+  /** `set-null` empties the columns of the path's first reference. */
+  readonly action: "delete" | "set-null";
+  /** From the table itself up to the child of the one whose rows were deleted. The rows in between still exist. */
+  readonly path: readonly Reference[];
+  /** For each deleted row, the canonical texts that the last reference matches. Equal values have equal texts. */
+  readonly keys: readonly (readonly string[])[];
+}
+
 export type SourceEvent =
   /** Changes in log order. The batch has the columns of the table's latest layout, in their order. */
   | { readonly kind: "batch"; readonly table: Table; readonly batch: Batch }
@@ -34,6 +51,14 @@ export type SourceEvent =
    */
   | { readonly kind: "schema"; readonly table: Table; readonly lineage?: Lineage }
   | { readonly kind: "truncate"; readonly table: Table; readonly commit: Commit; readonly ordinal: number }
+  /** Where one delete reaches tables by several paths, the longer come first. */
+  | {
+      readonly kind: "cascade";
+      readonly table: Table;
+      readonly cascade: Cascade;
+      readonly commit: Commit;
+      readonly ordinal: number;
+    }
   | { readonly kind: "doubt"; readonly table: Table; readonly doubt: Doubt }
   /** Everything before it is whole transactions, and a read from `position` yields exactly what follows. */
   | { readonly kind: "boundary"; readonly position: Position };

@@ -10,6 +10,7 @@ import {
   toRowtideError,
   type Writer,
 } from "@rowtide/core";
+import { Cascades } from "./cascades.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { Commits } from "./commits.ts";
 import { catchUp, type Floor, remember } from "./cursor.ts";
@@ -115,6 +116,7 @@ export class Sync {
     const rowsBefore = following.map((stream) => stream.meter.rows);
     const cursorBase = checkpoint.cursor;
     const byTable = new Map(following.map((stream) => [tableId(stream.state.table!), stream]));
+    const cascades = new Cascades((table) => byTable.get(tableId(table)));
     const events = this.source.changes({
       tables: following.map((stream) => stream.state.table!),
       present: following.flatMap((stream) => tables.destinyOf(stream) ?? []),
@@ -132,7 +134,7 @@ export class Sync {
       } else {
         const stream = byTable.get(tableId(event.table))!;
         this.commits.include(stream.meter);
-        await blamingStream(stream, () => this.take(stream, event, cursorBase));
+        await blamingStream(stream, () => this.take(stream, event, cursorBase, cascades));
       }
     }
     for (const [index, stream] of following.entries()) {
@@ -151,6 +153,7 @@ export class Sync {
     stream: Stream,
     event: Exclude<SourceEvent, { kind: "boundary" }>,
     cursorBase: number,
+    cascades: Cascades,
   ): Promise<void> {
     const { checkpoint } = this;
     if (event.kind === "batch") {
@@ -160,6 +163,9 @@ export class Sync {
     } else if (event.kind === "truncate") {
       checkpoint.cursor = cursorBase + event.ordinal;
       await stream.truncate({ time: formatInstant(event.commit.time), cursor: String(checkpoint.cursor) });
+    } else if (event.kind === "cascade") {
+      checkpoint.cursor = cursorBase + event.ordinal;
+      await cascades.apply(stream, event.cascade, event.commit, checkpoint.cursor);
     } else if (event.kind === "schema") {
       stream.takeLayout(event.table, event.lineage);
       // At once, while it is known which of a mirror's columns are empty because they are new.

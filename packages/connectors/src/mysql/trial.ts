@@ -93,7 +93,7 @@ export class Trial {
         else if (event.kind === "truncate") lines.push([event.ordinal, `truncate ${event.table.name}`]);
         else if (event.kind === "schema") {
           this.tables = this.tables.map((table) => (table.name === event.table.name ? event.table : table));
-        } else {
+        } else if (event.kind === "batch") {
           const { batch, table } = event;
           changes.batches[table.name] = [...(changes.batches[table.name] ?? []), batch];
           rowsOf([batch]).forEach((cells, row) => {

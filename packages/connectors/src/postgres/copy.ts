@@ -209,9 +209,9 @@ async function requireUnchanged(reader: PostgresConnection, table: Table): Promi
   throw rewritten(table);
 }
 
-function rewritten(table: Table): RowtideError {
-  return new RowtideError("PG_TABLE_REWRITTEN", `${displayName(table)} was altered or replaced during the copy.`, {
-    hint: "The next attempt copies it from a new snapshot.",
+export function rewritten(table: Table): RowtideError {
+  return new RowtideError("PG_TABLE_REWRITTEN", `${displayName(table)} was altered or replaced while it was read.`, {
+    hint: "The next attempt reads it as it is now.",
     retryable: true,
   });
 }

@@ -83,7 +83,7 @@ function unloggedChange(before: Fingerprint, after: Fingerprint): string | null 
     // A new file alone is VACUUM FULL, or a TRUNCATE, which is logged.
     if (rewritten && changedBy !== old.changedBy) return `the column ${name} was rewritten`;
     if (String(column.type) !== String(old.type)) return `the type of ${name} changed`;
-    if (generated && changedBy !== old.changedBy) return `the generated column ${name} was altered`;
+    if ((generated || old.generated) && changedBy !== old.changedBy) return `the generated column ${name} was altered`;
     if (Object.entries(old.labels ?? {}).some(([oid, label]) => column.labels?.[oid] !== label)) {
       return `an enum or composite type in ${name} was altered`;
     }

@@ -1,11 +1,17 @@
 import { ABSENT_CELL, BATCH_BYTES, Batch, type Column, Op, quoteName, type Table } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
-import { rowsOf, wasDropped } from "./copy.ts";
+import { rewritten, rowsOf, wasDropped } from "./copy.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 
 /** Values that the log leaves out tend to be large, so queries start small and grow only while their answers do not. */
 const FIRST_ROWS_PER_QUERY = 4;
 const MOST_ROWS_PER_QUERY = 200;
+
+export interface Layouts {
+  /** That of the batch. */
+  readonly logged: Table;
+  readonly present: Table | undefined;
+}
 
 /**
  * Fills the cells of `synced` columns that the log left out and that no destination row can supply, from the table as
@@ -14,13 +20,13 @@ const MOST_ROWS_PER_QUERY = 200;
  */
 export async function* readLate(
   server: PostgresConnection,
-  table: Table,
+  layouts: Layouts,
   batch: Batch,
   synced: readonly Column[],
   appended: boolean,
 ): AsyncIterable<Batch> {
   const names = new Set(synced.map(({ name }) => name));
-  const columns = fingerprintOf(table).columns.flatMap(({ name, generated }, column) =>
+  const columns = fingerprintOf(layouts.logged).columns.flatMap(({ name, generated }, column) =>
     (generated || appended) && names.has(name) && rowsLacking(batch, column, 0).length > 0 ? column : [],
   );
   if (columns.length === 0) return yield batch;
@@ -30,7 +36,7 @@ export async function* readLate(
     const { rowCount: first, size } = part;
     const end = Math.min(row + step, batch.rowCount);
     while (row < end || batch.ops[row - 1] === Op.Before) copyRow(part, batch, row++);
-    for (const column of columns) await fill(server, table, part, column, rowsLacking(part, column, first));
+    for (const column of columns) await fill(server, layouts, part, column, rowsLacking(part, column, first));
     step = Math.min(Math.ceil((step * BATCH_BYTES) / (part.size - size)), 2 * step, MOST_ROWS_PER_QUERY);
     if (part.size < BATCH_BYTES && row < batch.rowCount) continue;
     yield part;
@@ -58,15 +64,15 @@ function copyRow(into: Batch, from: Batch, row: number): void {
 
 async function fill(
   server: PostgresConnection,
-  table: Table,
+  layouts: Layouts,
   batch: Batch,
   column: number,
   rows: readonly number[],
 ): Promise<void> {
   if (rows.length === 0) return;
-  const { name, generated } = fingerprintOf(table).columns[column]!;
+  const { name, generated } = fingerprintOf(layouts.logged).columns[column]!;
   const reason = generated ? "GENERATED_COLUMN" : "UNCHANGED_TOAST_VALUE";
-  const values = await fetchValues(server, table, name, batch, rows);
+  const values = await fetchValues(server, layouts, column, batch, rows);
   for (const [index, row] of rows.entries()) {
     batch.setText(row, column, values.get(index) ?? null);
     batch.noteChange(row, { field: name, change: values.has(index) ? "READ_LATE" : "UNAVAILABLE", reason });
@@ -76,17 +82,24 @@ async function fill(
 /** The column's present value for each of the rows that still exists, by its place among them. */
 async function fetchValues(
   server: PostgresConnection,
-  table: Table,
-  name: string,
+  { logged, present: table }: Layouts,
+  column: number,
   batch: Batch,
   rows: readonly number[],
 ): Promise<Map<number, string | null>> {
-  if (table.key.length === 0) return new Map();
-  const key = table.key.map((name) => table.columns.findIndex((column) => column.name === name));
-  const matches = key.map((column, index) => {
-    const { name, sourceType } = table.columns[column]!;
-    return `t.${quoteName(name)} = wanted.k${index}::${sourceType}`;
-  });
+  if (!table) return new Map();
+  const today = (column: number): Column | undefined => {
+    const { number } = fingerprintOf(logged).columns[column]!;
+    return table.columns[fingerprintOf(table).columns.findIndex((print) => print.number === number)];
+  };
+  const key = logged.key.map((name) => logged.columns.findIndex((column) => column.name === name));
+  const isStillKey = key.length > 0 && String(key.map((column) => today(column)?.name)) === String(table.key);
+  const name = today(column)?.name;
+  const sameTypes = [column, ...key].every((index) => today(index)?.type.kind === logged.columns[index]!.type.kind);
+  if (!isStillKey || !sameTypes || name === undefined) return new Map();
+  const matches = key.map(
+    (column, index) => `t.${quoteName(today(column)!.name)} = wanted.k${index}::${today(column)!.sourceType}`,
+  );
   try {
     // format() prints a value as COPY and the log do, which a cast to text does not for every type.
     const found = await server.query<{ place: number; value: string | null }>(
@@ -99,7 +112,6 @@ async function fetchValues(
     );
     return new Map(found.map(({ place, value }) => [place, value]));
   } catch (error) {
-    if (wasDropped(error)) return new Map();
-    throw error;
+    throw wasDropped(error) ? rewritten(table) : error;
   }
 }

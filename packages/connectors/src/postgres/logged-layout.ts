@@ -52,9 +52,10 @@ export function loggedLayout(
   // The log need not name a generated column.
   const isHidden = ({ print }: Known): boolean => print.generated && !loggedNames.has(print.name);
   const all = candidatesBetween(before, after, previous, present);
-  const candidates = all.filter(
-    (each) => ![each.before, each.after].every((known) => !known || isHidden(known)) || (!each.before && !each.after),
-  );
+  const candidates = all.filter((each) => {
+    const known = [each.before ?? [], each.after ?? []].flat();
+    return !known.some(isHidden) || known.some(({ print }) => loggedNames.has(print.name));
+  });
   const aligned = inOrder && present ? alignByOrder(logged, candidates) : null;
   const { matches, certain } = aligned ?? alignByName(logged, all, !inOrder || !present);
 
@@ -121,30 +122,49 @@ interface Alignment {
   readonly certain: boolean;
 }
 
-function isCalled({ before, after }: Candidate, name: string): boolean {
-  return before?.print.name === name || after?.print.name === name;
+/** One way to pair the first logged columns with candidates. */
+interface Way {
+  readonly last?: { readonly match: Candidate; readonly earlier: Way };
+  readonly likeness: number;
+  readonly isOnlyWay: boolean;
 }
 
-/** A column that the table still has was there ever since it was added. Only for dropped ones must names decide. */
+function likeness({ before, after }: Candidate, { name, type }: LoggedColumn): number {
+  const known = [before?.print ?? [], after?.print ?? []].flat();
+  const sameName = known.some((print) => print.name === name);
+  const sameType = known.some((print) => String(print.type) === String(type));
+  // Where nothing else decides, a value goes to the column that has its name now.
+  return 8 * Number(sameName) + 2 * Number(sameType) + Number(after?.print.name === name);
+}
+
+/**
+ * A column that the table still has was there ever since it was added, while a dropped one may or may not have been.
+ * If that leaves several ways to pair them, names and types choose the likeliest.
+ */
 function alignByOrder(logged: readonly LoggedColumn[], candidates: readonly Candidate[]): Alignment | null {
-  const matches: Candidate[] = [];
-  let certain = true;
-  for (const [index, candidate] of candidates.entries()) {
-    const name = logged[matches.length]?.name;
-    if (name === undefined)
-      return candidates.slice(index).some(({ before, after }) => before && after) ? null : { matches, certain };
-    if (candidate.after) {
-      matches.push(candidate);
-      continue;
+  /** By the number of logged columns that are paired. */
+  let ways = new Map<number, Way>([[0, { likeness: 0, isOnlyWay: true }]]);
+  for (const candidate of candidates) {
+    const next = new Map<number, Way>();
+    const offer = (paired: number, way: Way): void => {
+      const rival = next.get(paired);
+      next.set(paired, rival ? { ...(rival.likeness >= way.likeness ? rival : way), isOnlyWay: false } : way);
+    };
+    for (const [paired, way] of ways) {
+      const column = logged[paired];
+      const isYetToCome = !column && !candidate.before;
+      if (!candidate.after || isYetToCome) offer(paired, way);
+      if (!column) continue;
+      const last = { match: candidate, earlier: way };
+      offer(paired + 1, { ...way, last, likeness: way.likeness + likeness(candidate, column) });
     }
-    const [rest, left] = [candidates.slice(index + 1), logged.length - matches.length];
-    const mayStand = rest.filter(({ before, after }) => before && after).length < left;
-    const mayBeGone = rest.length >= left;
-    const [isOwn, isLater] = [isCalled(candidate, name), rest.some((later) => isCalled(later, name))];
-    if (mayStand && mayBeGone && isOwn === isLater) certain = false;
-    if (mayStand && (!mayBeGone || isOwn || !isLater)) matches.push(candidate);
+    ways = next;
   }
-  return matches.length === logged.length ? { matches, certain } : null;
+  const best = ways.get(logged.length);
+  if (!best) return null;
+  const matches: Candidate[] = [];
+  for (let { last } = best; last; last = last.earlier.last) matches.push(last.match);
+  return { matches: matches.reverse(), certain: best.isOnlyWay };
 }
 
 function alignByName(

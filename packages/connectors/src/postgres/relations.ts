@@ -90,7 +90,8 @@ export class Relations {
     const previous = this.layouts.get(id)!;
     const inOrder = oid === fingerprintOf(previous).oid;
     const { table, certain } = loggedLayout(columns, { previous, present: this.present.get(id), inOrder }, types);
-    if (!certain) this.feed.doubt(previous, { cause: "unlogged", reason: "it had columns that it no longer has" });
+    if (!certain)
+      this.feed.doubt(previous, { cause: "unlogged", reason: "the log does not show which columns it had when" });
     if (table !== previous) {
       this.layouts.set(id, table);
       this.feed.schema(table, lineageBetween(previous, table));

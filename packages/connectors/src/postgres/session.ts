@@ -162,6 +162,7 @@ export class PostgresSession implements SourceSession {
       yield { kind: "boundary", position: request.from };
       return;
     }
+    const present = new Map(request.present.map((table) => [tableId(table), table]));
     const appended = new Set(request.appended.map(tableId));
     const replication = await PostgresConnection.open(this.settings, {
       signal: this.context.signal,
@@ -187,7 +188,13 @@ export class PostgresSession implements SourceSession {
         }
         const { table } = event;
         const synced = request.syncedColumns?.(table) ?? table.columns;
-        const parts = readLate(this.server, table, event.batch, synced, appended.has(tableId(table)));
+        const parts = readLate(
+          this.server,
+          { logged: table, present: present.get(tableId(table)) },
+          event.batch,
+          synced,
+          appended.has(tableId(table)),
+        );
         for await (const batch of parts) yield { ...event, batch };
       }
     } finally {

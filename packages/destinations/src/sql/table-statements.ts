@@ -90,12 +90,6 @@ export function alterColumns(dialect: Dialect, target: Target, previous: Target,
   });
 }
 
-/** DuckDB cannot alter a table after updating it in the same transaction. PostgreSQL cannot alter what a view uses. */
-function fillColumn(dialect: Dialect, table: string, column: string, type: string, values: string): string {
-  if (dialect.declaresKeys) return `UPDATE ${table} SET ${column} = ${values}`;
-  return `ALTER TABLE ${table} ALTER COLUMN ${column} TYPE ${type} USING ${values}`;
-}
-
 /** Renames columns, and sets aside the values of those that give way to another. */
 export function reshape(dialect: Dialect, { before, successions, renames, after }: Reshaping): string[] {
   const table = quoteTable(before);
@@ -105,9 +99,9 @@ export function reshape(dialect: Dialect, { before, successions, renames, after 
     const values = `CAST(${filledFrom ? quoteName(filledFrom) : "NULL"} AS ${type})`;
     statements.push(
       `ALTER TABLE ${table} ADD COLUMN ${quoteName(aside)} ${dialect.typeOf(column)}`,
-      fillColumn(dialect, table, quoteName(aside), dialect.typeOf(column), name),
+      `UPDATE ${table} SET ${quoteName(aside)} = ${name}`,
       type === dialect.typeOf(column)
-        ? fillColumn(dialect, table, name, type, values)
+        ? `UPDATE ${table} SET ${name} = ${values}`
         : `ALTER TABLE ${table} ALTER COLUMN ${name} TYPE ${type} USING ${values}`,
     );
   }

@@ -4,6 +4,7 @@ import {
   type DeletionMark,
   formatInstant,
   INTERNAL_PREFIX,
+  type MirrorCascade,
   type NetChanges,
   nowInMicroseconds,
   Op,
@@ -19,6 +20,7 @@ import {
 } from "@rowtide/core";
 import { enforceLimits } from "../values/limits.ts";
 import type { Attempt, Bookkeeping } from "./bookkeeping.ts";
+import { applyCascade, indexReferences } from "./cascade.ts";
 import { applyDelta, splitChanges } from "./merge.ts";
 import { publish } from "./publish.ts";
 import type { Dialect, SqlSession } from "./session.ts";
@@ -40,6 +42,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   protected readonly session: Session;
   private readonly books: Bookkeeping;
   private readonly attempt: Attempt;
+  private readonly indexes = new Set<string>();
   private readonly deltaTables = new Set<string>();
   /** Those that this transaction has changed through a delta table. */
   private readonly mirrorsWithDelta = new Set<string>();
@@ -126,6 +129,13 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   merge(target: Target, net: NetChanges): Promise<void> {
     this.fit(net.batch, target);
     return this.apply(target, net);
+  }
+
+  cascade(target: Target, cascade: MirrorCascade): Promise<void> {
+    this.session.workFor(target);
+    const indexes = indexReferences(this.dialect, cascade).filter((sql) => !this.indexes.has(sql));
+    for (const sql of indexes) this.indexes.add(sql);
+    return this.run([...indexes, applyCascade(this.dialect, target, cascade, this.extractedAt)]);
   }
 
   empty(target: Target, mark: DeletionMark | null): Promise<void> {
