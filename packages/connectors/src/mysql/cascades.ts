@@ -1,5 +1,7 @@
 import type { TableName } from "@rowtide/core";
+import { arrange } from "./alteration.ts";
 import type { TableDeclaration } from "./create-table.ts";
+import type { Edit } from "./edits.ts";
 import type { CascadeSource } from "./layout.ts";
 import type { Server } from "./server.ts";
 
@@ -43,13 +45,29 @@ export async function findCascadeSources(
       if (reach() > before) pending.push(parent);
     }
   }
-  return [...ancestors.values()].map(({ table, declaration, deletes, columns }) => ({
-    ...table,
-    onDelete: deletes,
+  return [...ancestors.values()].map(({ table, declaration, deletes, columns }) => {
     // A system-versioned table logs its deletes as updates.
-    onUpdateOf:
-      declaration && !declaration.versioned
-        ? declaration.columns.flatMap((name, index) => (columns.has(lower(name)) ? [index] : []))
-        : null,
-  }));
+    const names = declaration && !declaration.versioned ? declaration.columns : null;
+    const onUpdateOf = names?.flatMap((name, index) => (columns.has(lower(name)) ? [index] : [])) ?? null;
+    return { ...table, onDelete: deletes, onUpdateOf, columns: onUpdateOf?.length ? names! : [] };
+  });
+}
+
+/** Keeps track of a source's columns through an ALTER TABLE. Null if more of its changes may now cascade. */
+export function sourceAfter(source: CascadeSource, edits: readonly Edit[]): CascadeSource | null {
+  if (edits.some(({ action }) => action === "add-cascade" || action === "unknown")) return null;
+  const { onUpdateOf, columns } = source;
+  if (!onUpdateOf?.length) return source;
+  const { slots, fits } = arrange(columns, edits);
+  const places = slots.flatMap(({ from }, place) => (from !== null && onUpdateOf.includes(from) ? [place] : []));
+  return fits ? { ...source, onUpdateOf: places, columns: slots.map(({ name }) => name) } : null;
+}
+
+/** Whether watching `watched` has shown every change that `sources` call for. */
+export function covers(server: Server, watched: readonly CascadeSource[], sources: readonly CascadeSource[]): boolean {
+  return sources.every((source) => {
+    const own = watched.find((other) => server.keyOf(other) === server.keyOf(source));
+    if (!own || (source.onDelete && !own.onDelete)) return false;
+    return own.onUpdateOf === null || (source.onUpdateOf?.every((place) => own.onUpdateOf!.includes(place)) ?? false);
+  });
 }

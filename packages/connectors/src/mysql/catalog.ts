@@ -1,11 +1,13 @@
-import { type CaptureObstacle, displayName, type Table, type TableName } from "@rowtide/core";
+import { blame, type CaptureObstacle, displayName, type Table, type TableName } from "@rowtide/core";
 import { findCascadeSources } from "./cascades.ts";
+import { charsetNamed, expressionText } from "./column-spec.ts";
 import { quoteName, quoteTable, type Row } from "./connection.ts";
 import { parseCreateTable, type TableDeclaration } from "./create-table.ts";
 import { Errno, errnoOf, isDenial } from "./errors.ts";
 import { withExactLabels } from "./labels.ts";
 import type { Definition, Fingerprint } from "./layout.ts";
 import type { Server } from "./server.ts";
+import { tokenize } from "./sql-tokens.ts";
 import { defineColumn, whyUndecodable } from "./types.ts";
 
 /** The engines whose tables a consistent snapshot covers. */
@@ -47,7 +49,14 @@ export async function describeTables(server: Server, names: readonly TableName[]
     const table = found.get(server.keyOf({ namespace, name }));
     if (table) tables.push({ ...table, namespace, name });
     // The catalog also hides a table that the user may no longer read, which must not pass for a dropped one.
-    else await server.control.query(`SELECT 1 FROM ${quoteTable({ namespace, name })} LIMIT 0`).catch(unlessMissing);
+    else {
+      await server.control
+        .query(`SELECT 1 FROM ${quoteTable({ namespace, name })} LIMIT 0`)
+        .catch(unlessMissing)
+        .catch((error: unknown) =>
+          Promise.reject(isDenial(error) ? blame(error, "source", [{ namespace, name }]) : error),
+        );
+    }
   }
   return tables;
 }
@@ -75,13 +84,14 @@ class CatalogReading {
         names ? [database, [...names]] : [database],
       );
     const columns = new Map<string, Row[]>();
-    const columnList = "COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_SET_NAME, NUMERIC_PRECISION, NUMERIC_SCALE";
+    const columnList = `COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_SET_NAME, NUMERIC_PRECISION, NUMERIC_SCALE,
+      IS_NULLABLE, EXTRA, GENERATION_EXPRESSION`;
     for (const row of await select(columnList, "COLUMNS", "ORDINAL_POSITION")) {
       const key = server.keyOf(nameOf(row));
       columns.set(key, [...(columns.get(key) ?? []), row]);
     }
     const tables: Table[] = [];
-    for (const row of await select("TABLE_TYPE, ENGINE, TABLE_ROWS", "TABLES", "TABLE_NAME")) {
+    for (const row of await select("TABLE_TYPE, ENGINE, TABLE_ROWS, TABLE_COLLATION", "TABLES", "TABLE_NAME")) {
       const name = nameOf(row);
       // A view whose tables are gone has no columns.
       const own = columns.get(server.keyOf(name));
@@ -108,12 +118,13 @@ class CatalogReading {
     const definitions: Definition[] = [];
     for (const column of columnRows) {
       const checkedAsJson = this.server.isMariadb && declaration.jsonColumns.includes(column.COLUMN_NAME!);
-      const definition = defineColumn(column, checkedAsJson);
+      const definition = withTraits(defineColumn(column, checkedAsJson), column);
       definitions.push(
         isView || unreadable ? definition : await withExactLabels(this.server.control, name, definition),
       );
     }
-    const fingerprint: Fingerprint = { version: 1, fields: definitions.map(({ field }) => field), cascades };
+    const charset = (row.TABLE_COLLATION && charsetNamed(row.TABLE_COLLATION)) || null;
+    const fingerprint: Fingerprint = { version: 1, fields: definitions.map(({ field }) => field), cascades, charset };
     const captureObstacle = findObstacle(name, row, definitions, unreadable);
     return {
       ...name,
@@ -137,6 +148,18 @@ class CatalogReading {
     }
     return this.declarations.get(key)!;
   }
+}
+
+function withTraits({ column, field }: Definition, row: Row): Definition {
+  return {
+    column,
+    field: {
+      ...field,
+      ...(row.IS_NULLABLE === "NO" && { notNull: true }),
+      ...(row.EXTRA?.includes("auto_increment") && { autoIncrement: true }),
+      ...(row.GENERATION_EXPRESSION && { generated: expressionText(tokenize(row.GENERATION_EXPRESSION)) }),
+    },
+  };
 }
 
 function findObstacle(

@@ -5,7 +5,6 @@ import { connectionLost, errnoOf, explain } from "./errors.ts";
 import type { MysqlSettings } from "./settings.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
-export const QUERY_SILENCE_MS = 0;
 const ERROR_PACKET = 0xff;
 const OFFERS_TLS = 0x800;
 const SESSIONS = "SELECT ID, HOST, COMMAND, STATE FROM information_schema.PROCESSLIST";

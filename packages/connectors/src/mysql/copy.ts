@@ -8,7 +8,7 @@ import {
   type RowRange,
   type Table,
 } from "@rowtide/core";
-import { type Connection, QUERY_SILENCE_MS, quoteTable, type ResponseReader } from "./connection.ts";
+import { type Connection, quoteTable, type ResponseReader } from "./connection.ts";
 import { tableChanged } from "./errors.ts";
 import { type Definition, definitionsOf } from "./layout.ts";
 import { comparable, rangeConditions } from "./range.ts";
@@ -129,11 +129,11 @@ export class Copier {
   }
 
   rows(table: Table, columns: readonly Column[], range?: RowRange): AsyncGenerator<Batch> {
-    if (!range) return this.select(table, columns, "", null);
+    if (!range) return this.select(table, columns, "");
     const definition = definitionOf(table, range.column);
     const where = rangeConditions(definition, range).join(" AND ") || "TRUE";
     const order = range.ordered ? `ORDER BY ${comparable(definition)}` : "";
-    return this.select(table, columns, `WHERE ${where} ${order}`, range.column);
+    return this.select(table, columns, `WHERE ${where} ${order}`);
   }
 
   async valueAt(table: Table, range: RowRange, skip: number, from: "lowest" | "highest"): Promise<string | null> {
@@ -142,25 +142,18 @@ export class Copier {
     const where = [`${value} IS NOT NULL`, ...rangeConditions(definition, range)].join(" AND ");
     const clauses = `WHERE ${where} ORDER BY ${value} ${from === "lowest" ? "ASC" : "DESC"} LIMIT 1 OFFSET ${skip}`;
     let text: string | null = null;
-    for await (const batch of this.select(table, [definition.column], clauses, range.column)) text = batch.text(0, 0)!;
+    for await (const batch of this.select(table, [definition.column], clauses)) text = batch.text(0, 0)!;
     return text;
   }
 
-  private async *select(
-    table: Table,
-    columns: readonly Column[],
-    clauses: string,
-    searchedBy: string | null,
-  ): AsyncGenerator<Batch> {
+  private async *select(table: Table, columns: readonly Column[], clauses: string): AsyncGenerator<Batch> {
     const byName = new Map(definitionsOf(table).map((definition) => [definition.column.name, definition]));
     const definitions = columns.map(({ name }) => byName.get(name)!);
     const list = definitions.map(selectExpression).join(", ") || "1";
     const sql = `SELECT ${SORT_HINT} ${list} FROM ${quoteTable(table)} ${clauses}`;
     const command = Buffer.concat([Buffer.of(COM_QUERY), Buffer.from(sql)]);
     const reader = new RowReader(columns, definitions.map(cellWriter), this.commit);
-    // A view, or a search with no index, may compute for any length of time before its first row.
-    const mayCompute = table.kind === "view" || (searchedBy !== null && searchedBy !== table.key[0]);
-    for await (const batch of this.connection.exchange(command, reader, mayCompute ? 0 : QUERY_SILENCE_MS)) {
+    for await (const batch of this.connection.exchange(command, reader)) {
       if (batch.rowCount > 0) yield batch;
     }
   }

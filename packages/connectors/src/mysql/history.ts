@@ -1,118 +1,159 @@
 import type { Table, TableName } from "@rowtide/core";
-import { dumpBinlog } from "./binlog/dump.ts";
-import { EventType, parseGtid } from "./binlog/events.ts";
-import { isBegin, isQuery, readStatement } from "./binlog/query.ts";
+import { alter } from "./alteration.ts";
 import { describeTables } from "./catalog.ts";
 import type { Charsets } from "./charsets.ts";
-import { type Definition, definitionsOf, fingerprintOf, withDefinitions } from "./layout.ts";
-import { type Coordinates, compareCoordinates, endOfLog } from "./position.ts";
+import { charsetNamed } from "./column-spec.ts";
+import { DdlLog, type LoggedStep } from "./ddl-log.ts";
+import { isDenial } from "./errors.ts";
+import { decodeAlike, type Fingerprint, fingerprintOf, withFingerprint } from "./layout.ts";
+import { type Coordinates, compareCoordinates } from "./position.ts";
 import type { Server } from "./server.ts";
-import type { ColumnEdit, Ddl } from "./statements.ts";
+import type { Step } from "./statements.ts";
+import { concerns, homeName, loggedName, loggedUnder, move } from "./whereabouts.ts";
 
-/** The catalog, and all the DDL on the way to it. */
-interface Outlook {
-  readonly catalog: ReadonlyMap<string, Table>;
-  readonly statements: readonly (Coordinates & { readonly ddl: Ddl })[];
-}
-
-export function concerns(server: Server, ddl: Ddl, table: TableName): boolean {
-  if (ddl.database !== undefined) return server.fold(ddl.database) === server.fold(table.namespace);
-  return ddl.tables.some((named) => server.keyOf(named) === server.keyOf(table));
-}
-
-function sameName(left: string, right: string): boolean {
-  return left.toLowerCase() === right.toLowerCase();
+/** What is known of the table that has some name at some point. */
+interface Trace {
+  readonly layout: Table | null;
+  /** Set if it was created empty within the history. */
+  readonly creation?: LoggedStep;
 }
 
 /**
- * Works out what layout a table had at a place in the binlog. The binlog names no columns and the catalog knows only
- * the present, so the catalog is trusted for just what no later DDL has touched. Places must be asked for in order.
+ * Answers what a table was at a place in the binlog. The binlog names no columns and the catalog knows only the
+ * present, so the catalog is trusted for just the tables that no later DDL has touched.
  */
 export class LayoutHistory {
   private readonly server: Server;
-  private readonly charsets: Charsets;
-  private readonly names: readonly TableName[];
-  private outlook: Outlook | null = null;
+  private readonly log: DdlLog;
+  /** The streams' layouts where the history starts. */
+  private readonly origins: readonly Table[];
+  private readonly catalog = new Map<string, Table | null>();
+  private started: Promise<void> | null = null;
 
-  constructor(server: Server, charsets: Charsets, names: readonly TableName[]) {
+  constructor(server: Server, charsets: Charsets, from: Coordinates, origins: readonly Table[]) {
     this.server = server;
-    this.charsets = charsets;
-    this.names = names;
+    this.log = new DdlLog(server, charsets, from);
+    this.origins = origins;
   }
 
-  async hasDdlAfter(table: TableName, place: Coordinates): Promise<boolean> {
-    return (await this.ddlAfter(table, place)).length > 0;
+  async hasDdlAfter(
+    name: TableName,
+    place: Coordinates,
+    { vacant = false }: { vacant?: boolean } = {},
+  ): Promise<boolean> {
+    await this.start();
+    return this.log.changesLater(name, this.log.countAt(place), vacant);
   }
 
-  /** The layout that DDL left, when it ended at `place`. Null if that cannot be known. */
-  async layoutAfter(previous: Table, { edits }: Ddl, place: Coordinates): Promise<Table | null> {
-    const later = await this.ddlAfter(previous, place);
-    const present = this.outlook!.catalog.get(this.server.keyOf(previous));
-    const trusted = present && !present.captureObstacle ? present : null;
-    if (later.length === 0) return trusted;
-    if (!edits || fingerprintOf(previous).outdated) return null;
-    const presentDefinition = (name: string, spelling: string): Definition | undefined => {
-      const retypes = (edit: ColumnEdit): boolean =>
-        "name" in edit && sameName(edit.name, name) && !(edit.action === "modify" && edit.spelling === spelling);
-      const touched = later.some((ddl) => ddl.edits?.some(retypes) ?? true);
-      return touched || !trusted ? undefined : definitionsOf(trusted).find(({ column }) => sameName(column.name, name));
-    };
-    return applyEdits(previous, edits, presentDefinition);
+  /** The catalog's layout, if the table has had it since `place`. */
+  async settledLayout(name: TableName, place: Coordinates): Promise<Table | null> {
+    await this.start();
+    return this.fromCatalog(name, this.log.countAt(place));
   }
 
-  private async ddlAfter(table: TableName, place: Coordinates): Promise<Ddl[]> {
-    this.outlook ??= await this.lookAhead(place);
-    return this.outlook.statements
-      .filter((statement) => compareCoordinates(statement, place) > 0 && concerns(this.server, statement.ddl, table))
-      .map(({ ddl }) => ddl);
+  /** Whether the DDL up to `place` gives another layout than the table is known to have there. */
+  async contradictsCatalog(name: TableName, place: Coordinates): Promise<boolean> {
+    const settled = await this.settledLayout(name, place);
+    const traced = settled && (await this.trace(name, this.log.countAt(place)))?.layout;
+    return Boolean(settled && traced && !decodeAlike(traced, settled));
   }
 
-  private async lookAhead(from: Coordinates): Promise<Outlook> {
-    const { server } = this;
-    // DDL reaches the binlog before the catalog shows it, so in this order none that the catalog shows is missed.
-    const tables = await describeTables(server, this.names);
-    const end = await endOfLog(server);
-    const statements: (Coordinates & { ddl: Ddl })[] = [];
-    const outlook = { catalog: new Map(tables.map((table) => [server.keyOf(table), table])), statements };
-    if (compareCoordinates(from, end) >= 0) return outlook;
-    let isVoid = false;
-    for await (const events of dumpBinlog(server, from)) {
-      for (const event of events) {
-        if (event.type === EventType.MariadbGtid) ({ isVoid } = parseGtid(event));
-        const statement = isQuery(event) && !isVoid && !isBegin(event) && (await readStatement(event, this.charsets));
-        // If it did create the table, the DROP before it is on the list, and no row can lie between the two.
-        if (statement && statement.kind === "ddl" && !statement.onlyIfMissing) {
-          statements.push({ file: event.file, offset: event.offset, ddl: statement });
-        }
-        if (compareCoordinates(event, end) >= 0) return outlook;
-      }
+  /** The table that has just taken a name. */
+  async newcomer(name: TableName, place: Coordinates): Promise<{ layout: Table | null; isEmpty: boolean }> {
+    await this.start();
+    const { layout = null, creation } = (await this.trace(name, this.log.countAt(place))) ?? {};
+    const written = creation?.writtenAt && compareCoordinates(creation.writtenAt, place) <= 0;
+    return { layout, isEmpty: creation !== undefined && !written };
+  }
+
+  /** The name that a stream's table has at the end of the binlog. Null if it has been dropped. */
+  async latestName(stored: Table): Promise<TableName | null> {
+    await this.start();
+    let table = stored;
+    for (const { step } of this.log.steps) {
+      const moved = move(this.server, table, step);
+      if (moved) table = loggedUnder(this.server, table, moved.to);
     }
-    return outlook;
+    return loggedName(table);
   }
-}
 
-function applyEdits(
-  table: Table,
-  edits: readonly ColumnEdit[],
-  definitionOf: (name: string, spelling: string) => Definition | undefined,
-): Table | null {
-  const definitions = definitionsOf(table);
-  const placeOf = (name: string): number => definitions.findIndex(({ column }) => sameName(column.name, name));
-  // The server drops first, in whatever order the clauses stand.
-  for (const { name } of edits.filter((edit) => edit.action === "drop")) {
-    if (table.key.some((column) => sameName(column, name))) return null;
-    if (placeOf(name) >= 0) definitions.splice(placeOf(name), 1);
+  private start(): Promise<void> {
+    this.started ??= this.describe(this.origins);
+    return this.started;
   }
-  for (const { name, spelling } of edits.filter((edit) => edit.action === "modify")) {
-    const definition = definitionOf(name, spelling);
-    if (!definition || placeOf(name) < 0) return null;
-    definitions[placeOf(name)] = definition;
+
+  private async describe(names: readonly TableName[]): Promise<void> {
+    const tables = await describeTables(this.server, names).catch((error: unknown) =>
+      isDenial(error) ? [] : Promise.reject(error),
+    );
+    for (const name of names) this.catalog.set(this.server.keyOf(name), null);
+    for (const table of tables) this.catalog.set(this.server.keyOf(table), table.captureObstacle ? null : table);
+    await this.log.catchUp();
   }
-  for (const { name, spelling, place } of edits.filter((edit) => edit.action === "add")) {
-    const definition = definitionOf(name, spelling);
-    if (!definition || placeOf(name) >= 0 || (typeof place === "object" && placeOf(place.after) < 0)) return null;
-    const at = place === "first" ? 0 : place === "last" ? definitions.length : placeOf(place.after) + 1;
-    definitions.splice(at, 0, definition);
+
+  private async fromCatalog(name: TableName, count: number): Promise<Table | null> {
+    const key = this.server.keyOf(name);
+    if (!this.catalog.has(key) && !this.log.changesLater(name, count)) await this.describe([name]);
+    return this.log.changesLater(name, count) ? null : this.catalog.get(key)!;
   }
-  return withDefinitions(table, definitions);
+
+  /** Follows a table back from the point after `count` steps, to where its layout is known. Null if there is none. */
+  private async trace(name: TableName, count: number): Promise<Trace | null> {
+    const { server } = this;
+    const index = this.log.steps.findLastIndex(({ step }, at) => at < count && concerns(server, step, name));
+    const trace = index < 0 ? this.origin(name) : await this.traceStep(name, index);
+    if (!trace || (trace.layout && !fingerprintOf(trace.layout).outdated)) return trace;
+    return { ...trace, layout: (await this.fromCatalog(name, count)) ?? trace.layout };
+  }
+
+  private origin(name: TableName): Trace | null {
+    const has = (other: TableName | null): boolean => other !== null && this.server.sameTable(other, name);
+    const layout = this.origins.find((table) => has(loggedName(table))) ?? null;
+    return !layout && this.origins.some((table) => has(homeName(table))) ? null : { layout };
+  }
+
+  private async traceStep(name: TableName, index: number): Promise<Trace | null> {
+    const logged = this.log.steps[index]!;
+    const { step } = logged;
+    switch (step.action) {
+      case "rename":
+        return this.server.sameTable(step.to, name) ? this.trace(step.table, index) : null;
+      case "alter": {
+        const trace = await this.trace(name, index);
+        return trace?.layout
+          ? { ...trace, layout: alter(trace.layout, step.edits, this.server.isMariadb).table }
+          : trace;
+      }
+      case "create": {
+        const existing = step.onlyIfMissing ? await this.trace(name, index) : null;
+        return existing ?? { layout: await this.created(step, index), ...(!step.filled && { creation: logged }) };
+      }
+      default:
+        return null;
+    }
+  }
+
+  private async created(step: Step & { action: "create" }, index: number): Promise<Table | null> {
+    if (step.like) {
+      const model = (await this.trace(step.like, index))?.layout;
+      return model ? withFingerprint(model, { cascades: [] }) : null;
+    }
+    const inherits = !step.edits.some(({ action }) => action === "charset");
+    const charset = inherits ? await this.databaseCharset(step.table.namespace, index) : null;
+    const fingerprint: Fingerprint = { version: 1, fields: [], cascades: [], charset };
+    const blank: Table = { ...step.table, kind: "table", columns: [], key: [], fingerprint };
+    return alter(blank, step.edits, this.server.isMariadb).table;
+  }
+
+  private async databaseCharset(database: string, count: number): Promise<string | null> {
+    const { server, log } = this;
+    const sql = "SELECT DEFAULT_CHARACTER_SET_NAME AS charset FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = ?";
+    const [present] = await server.control.query(sql, [database]);
+    await log.catchUp();
+    const settings = log.steps.flatMap(({ step }, index) =>
+      step.action === "set-charset" && server.fold(step.database) === server.fold(database) ? [{ ...step, index }] : [],
+    );
+    if (settings.every(({ index }) => index < count)) return (present && charsetNamed(present.charset!)) ?? null;
+    return settings.findLast(({ index }) => index < count)?.charset ?? null;
+  }
 }

@@ -9,6 +9,10 @@ export type Field = {
   readonly labels?: readonly string[];
   /** A `?` in a label may stand for a character that the catalog cannot print. */
   readonly labelsUncertain?: true;
+  /** These three tell whether DDL can change its values. */
+  readonly notNull?: true;
+  readonly autoIncrement?: true;
+  readonly generated?: string;
 };
 
 /** A table whose changes make foreign keys change another table's rows, which the binlog does not show. */
@@ -18,7 +22,11 @@ export type CascadeSource = {
   readonly onDelete: boolean;
   /** The places of the columns whose change cascades. Null when every update may. */
   readonly onUpdateOf: readonly number[] | null;
+  /** The names of all its columns, where there are such places to keep track of. */
+  readonly columns: readonly string[];
 };
+
+type LoggedName = { readonly namespace: string; readonly name: string };
 
 /** `Table.fingerprint`. It is stored in checkpoints. */
 export type Fingerprint = {
@@ -26,6 +34,12 @@ export type Fingerprint = {
   /** One for each column. */
   readonly fields: readonly Field[];
   readonly cascades: readonly CascadeSource[];
+  /** That of new columns which name none. Null if it is not known. */
+  readonly charset: string | null;
+  /** The name that the table has at this place in the binlog, if not its own. Null while it is dropped. */
+  readonly loggedAs?: LoggedName | null;
+  /** Its name before the renames that are still to be read. Until then, a table that takes that name replaces it. */
+  readonly formerName?: LoggedName;
   /** Set from DDL whose outcome is not known until later DDL whose outcome is. No row can be decoded meanwhile. */
   readonly outdated?: true;
 };
@@ -37,6 +51,19 @@ export interface Definition {
 
 export function fingerprintOf(table: Table): Fingerprint {
   return table.fingerprint as Fingerprint;
+}
+
+export function withFingerprint(table: Table, change: Partial<Fingerprint>): Table {
+  const entries = Object.entries({ ...fingerprintOf(table), ...change });
+  return {
+    ...table,
+    fingerprint: Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as Fingerprint,
+  };
+}
+
+/** Whether two spellings name one column. */
+export function sameName(left: string, right: string): boolean {
+  return left.toLowerCase() === right.toLowerCase();
 }
 
 export function definitionsOf(table: Table): Definition[] {
@@ -63,11 +90,31 @@ function layoutText(table: Table): string {
 
 function cascadesText(table: Table): string {
   const { cascades } = fingerprintOf(table);
-  return JSON.stringify(cascades.map((source) => [source.namespace, source.name, source.onDelete, source.onUpdateOf]));
+  return JSON.stringify(
+    cascades.map(({ namespace, name, onDelete, onUpdateOf, columns }) => [
+      namespace,
+      name,
+      onDelete,
+      onUpdateOf,
+      columns,
+    ]),
+  );
 }
 
 export function sameLayout(left: Table, right: Table): boolean {
   return layoutText(left) === layoutText(right);
+}
+
+/** Whether the same bytes mean the same under both. DDL and the catalog may spell one type differently. */
+export function decodeAlike(left: Table, right: Table): boolean {
+  const meaning = (table: Table): unknown => [
+    table.key,
+    definitionsOf(table).map(({ column, field }) => [
+      [column.name, column.type.kind, field.unsigned],
+      [field.charset?.replace(/^utf8.*/, "utf8"), field.labels],
+    ]),
+  ];
+  return JSON.stringify(meaning(left)) === JSON.stringify(meaning(right));
 }
 
 export function sameCascades(left: Table, right: Table): boolean {

@@ -112,6 +112,10 @@ export class Server {
     return this.fold(`${namespace}\0${name}`);
   }
 
+  sameTable(left: TableName, right: TableName): boolean {
+    return this.keyOf(left) === this.keyOf(right);
+  }
+
   /** Ends every connection that was opened through it. */
   close(): void {
     if (this.ownsControl) this.control.close();

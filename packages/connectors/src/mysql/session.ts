@@ -1,9 +1,10 @@
-import type { Column, Doubt, RunContext, SourceSession, Table } from "@rowtide/core";
+import type { Column, RunContext, SourceSession } from "@rowtide/core";
 import { describeTables, useDatabase } from "./catalog.ts";
 import { Charsets } from "./charsets.ts";
-import { sameCascades, sameLayout } from "./layout.ts";
 import { binlogPosition, endOfLog, Positions } from "./position.ts";
 import { requireBinlog } from "./preflight.ts";
+import { renameFinder } from "./renames.ts";
+import { doubtWithoutLog } from "./retyping.ts";
 import { Server } from "./server.ts";
 import type { MysqlSettings } from "./settings.ts";
 import { openSnapshot } from "./snapshot.ts";
@@ -14,13 +15,6 @@ const LOG_COLUMNS: readonly Column[] = [
   { name: "_ab_cdc_log_file", type: { kind: "text" }, sourceType: "text" },
   { name: "_ab_cdc_log_pos", type: { kind: "integer", bits: 64 }, sourceType: "bigint" },
 ];
-
-/** The stream finds the DDL behind these in the binlog, but a mirror is copied again anyway and need not wait. */
-function doubtBetween(stored: Table, present: Table): Doubt | null {
-  if (!sameLayout(stored, present)) return { cause: "unlogged", reason: "its definition changed" };
-  if (!sameCascades(stored, present)) return { cause: "unlogged", reason: "the foreign keys that act on it changed" };
-  return null;
-}
 
 export async function openSession(settings: MysqlSettings, { signal, log }: RunContext): Promise<SourceSession> {
   const server = await Server.open(settings, signal);
@@ -40,7 +34,9 @@ export async function openSession(settings: MysqlSettings, { signal, log }: RunC
       await requireBinlog(server, tables);
       return from ? positions.continuity(binlogPosition(from)) : { state: "intact" };
     },
-    doubtBetween,
+    // The binlog has the DDL itself, which tells what became of each column.
+    doubtBetween: settings.replication_method.method === "CDC" ? () => null : doubtWithoutLog,
+    findRenamed: renameFinder(server, charsets, positions),
     openTransactions: () => openTransactions(server),
     haveEnded: (transactions) => haveEnded(server, transactions),
     currentPosition: async () => positions.at(await endOfLog(server)),

@@ -22,6 +22,8 @@ import { byVariableName, type Server } from "./server.ts";
 
 const START = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
 const LOCK_WAIT_SECONDS = 2;
+/** Longer than any pause between tries. */
+const LOCKER_IDLE_SECONDS = 15;
 /** The application's writes wait while Rowtide does, so they get time to run between two tries. */
 const LOCK_PAUSES_MS = [1000, 2000, 4000, 8000];
 
@@ -102,7 +104,8 @@ async function startUnderLock(
 ): Promise<Coordinates> {
   const locker = await server.connect();
   try {
-    await locker.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}`);
+    // The server then ends the lock of a worker that freezes while it holds it.
+    await locker.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}, wait_timeout = ${LOCKER_IDLE_SECONDS}`);
     for (let tries = 0; !(await tryToLock(locker, tables)); tries++) {
       const pause = LOCK_PAUSES_MS[tries];
       if (pause === undefined) {

@@ -12,7 +12,16 @@ export interface Dialect {
   readonly noBackslashEscapes?: boolean;
 }
 
-const ESCAPES: Readonly<Record<string, string>> = { 0: "\0", b: "\b", n: "\n", r: "\r", t: "\t", Z: "\x1a" };
+const ESCAPES: Readonly<Record<string, string>> = {
+  0: "\0",
+  b: "\b",
+  n: "\n",
+  r: "\r",
+  t: "\t",
+  Z: "\x1a",
+  "%": "\\%",
+  _: "\\_",
+};
 
 /** The server runs what stands in a comment that starts with `!`, so only the marks around it are dropped. */
 const NEXT =
@@ -85,6 +94,19 @@ export class TokenReader {
 
   next(): string {
     return this.tokens[this.at++]?.text ?? "";
+  }
+
+  /** The tokens inside the parentheses that come next, if any do. */
+  group(): readonly Token[] | null {
+    if (!this.accept("(")) return null;
+    const start = this.at;
+    this.list();
+    return this.tokens.slice(start, this.at - 1);
+  }
+
+  /** Steps over one token, or all that stands in parentheses. */
+  skip(): void {
+    if (!this.group()) this.at++;
   }
 
   tableName(database: string): TableName {

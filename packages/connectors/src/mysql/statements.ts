@@ -1,26 +1,29 @@
 import type { TableName } from "@rowtide/core";
+import { type Edit, optionEdits, PARTITION_REWRITE, parseAlterTable, parseCreation } from "./edits.ts";
 import { type Token, TokenReader } from "./sql-tokens.ts";
 
-type Place = "first" | "last" | { readonly after: string };
-
-/** Two edits with the same `spelling` give a column the same type. */
-export type ColumnEdit =
-  | { readonly action: "add"; readonly name: string; readonly spelling: string; readonly place: Place }
-  /** The column keeps its name and place. */
-  | { readonly action: "modify"; readonly name: string; readonly spelling: string }
-  | { readonly action: "drop"; readonly name: string }
-  /** A new foreign key that acts on the table's rows. */
-  | { readonly action: "cascade" };
+/** What DDL does to one table or database. A statement may take several steps, as RENAME TABLE does for a swap. */
+export type Step =
+  | {
+      readonly action: "create";
+      readonly table: TableName;
+      readonly edits: readonly Edit[];
+      readonly like?: TableName;
+      /** It does nothing to a table that exists. */
+      readonly onlyIfMissing?: boolean;
+      /** It starts with rows that have no events. */
+      readonly filled?: boolean;
+    }
+  | { readonly action: "alter"; readonly table: TableName; readonly edits: readonly Edit[] }
+  | { readonly action: "rename"; readonly table: TableName; readonly to: TableName }
+  | { readonly action: "drop"; readonly table: TableName }
+  | { readonly action: "drop-database"; readonly database: string }
+  /** Sets the character set of the database's new tables. Null when the statement does not tell which. */
+  | { readonly action: "set-charset"; readonly database: string; readonly charset: string | null };
 
 export interface Ddl {
   readonly kind: "ddl";
-  readonly tables: readonly TableName[];
-  /** Set when the statement concerns every table of a database. */
-  readonly database?: string;
-  /** Set when all it does to its one table is in these. */
-  readonly edits?: readonly ColumnEdit[];
-  /** It does nothing to a table that exists. */
-  readonly onlyIfMissing?: boolean;
+  readonly steps: readonly Step[];
 }
 
 /** What a statement in the binlog means to a reader of rows. */
@@ -35,14 +38,7 @@ export type Statement =
 
 const HARMLESS: Statement = { kind: "harmless" };
 const HARMLESS_VERBS = ["GRANT", "REVOKE", "FLUSH", "OPTIMIZE", "REPAIR", "INSTALL", "UNINSTALL", "RELEASE", "SET"];
-const INDEX_WORDS = ["INDEX", "KEY", "UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR", "CHECK"];
-/** Parts of an ALTER TABLE that leave the rows and the columns as they are. */
-const HARMLESS_OPTIONS = [
-  ...["ALGORITHM", "LOCK", "COMMENT", "AUTO_INCREMENT", "FORCE", "ROW_FORMAT", "KEY_BLOCK_SIZE", "ENABLE", "DISABLE"],
-  ...["ANALYZE", "OPTIMIZE", "REBUILD", "STATS_PERSISTENT", "STATS_AUTO_RECALC", "STATS_SAMPLE_PAGES"],
-];
-/** Parts of a column's definition that do not bear on how it is stored, each with the one token after it. */
-const ATTRIBUTES = ["NOT", "DEFAULT", "COMMENT", "AFTER"];
+const UNKNOWN: readonly Edit[] = [{ action: "unknown" }];
 
 export function classify(tokens: readonly Token[], database: string): Statement {
   const reader = new TokenReader(tokens);
@@ -69,8 +65,10 @@ export function classify(tokens: readonly Token[], database: string): Statement 
     case "CREATE":
     case "DROP":
     case "RENAME":
-    case "ALTER":
-      return classifyDdl(verb, reader, database);
+    case "ALTER": {
+      const steps = stepsOf(verb, reader, database);
+      return steps.length > 0 ? { kind: "ddl", steps } : HARMLESS;
+    }
     default:
       // MariaDB's ANALYZE UPDATE runs the update.
       if (verb === "ANALYZE" && reader.acceptAny("TABLE", "TABLES")) return HARMLESS;
@@ -88,124 +86,74 @@ function possibleTables(tokens: readonly Token[], database: string): TableName[]
   return names;
 }
 
-function classifyDdl(verb: string, reader: TokenReader, database: string): Statement {
+/** A temporary table can hide a real one of the same name, and the binlog does not say which a statement meant. */
+export function withTemporaryTable(statement: Statement): Statement {
+  const unknown = (table: TableName): Step => ({ action: "alter", table, edits: UNKNOWN });
+  if (statement.kind === "truncate") {
+    const edits: Edit[] = [{ action: "rewrite", reason: "it, or a temporary table of its name, was truncated" }];
+    return { kind: "ddl", steps: [{ action: "alter", table: statement.table, edits }] };
+  }
+  if (statement.kind !== "ddl") return statement;
+  return { kind: "ddl", steps: statement.steps.map((step) => (step.action === "alter" ? unknown(step.table) : step)) };
+}
+
+function stepsOf(verb: string, reader: TokenReader, database: string): Step[] {
   const replaces = reader.accept("OR", "REPLACE");
   reader.accept("ONLINE");
   const dropsRows = reader.accept("IGNORE");
   reader.accept("ONLINE");
-  if (reader.acceptAny("DATABASE", "SCHEMA")) {
-    reader.accept("IF", "EXISTS");
-    return verb === "DROP" || replaces ? { kind: "ddl", tables: [], database: reader.next() } : HARMLESS;
-  }
+  if (reader.acceptAny("DATABASE", "SCHEMA")) return databaseSteps(replaces ? "REPLACE" : verb, reader, database);
   if (verb === "DROP" && reader.accept("INDEX")) {
     reader.accept("IF", "EXISTS");
-    const isKey = reader.next().toUpperCase() === "PRIMARY";
-    return isKey && reader.seek("ON") ? { kind: "ddl", tables: [reader.tableName(database)] } : HARMLESS;
+    if (reader.next().toUpperCase() !== "PRIMARY" || !reader.seek("ON")) return [];
+    return [{ action: "alter", table: reader.tableName(database), edits: [{ action: "drop-key" }] }];
   }
   // Indexes, views, triggers, routines, users and temporary tables.
-  if (!reader.acceptAny("TABLE", "TABLES")) return HARMLESS;
+  if (!reader.acceptAny("TABLE", "TABLES")) return [];
   reader.accept("IF", "EXISTS");
-  if (verb === "CREATE") {
-    const onlyIfMissing = reader.accept("IF", "NOT", "EXISTS");
-    return { kind: "ddl", tables: [reader.tableName(database)], onlyIfMissing };
-  }
-  if (verb === "ALTER") return classifyAlter(reader, database, dropsRows);
-  const tables = reader.list().flatMap((part) => {
+  if (verb === "CREATE") return creationSteps(reader, database, replaces);
+  if (verb === "ALTER") return alterSteps(reader, database, dropsRows);
+  return reader.list().map((part): Step => {
     const table = part.tableName(database);
-    return part.seek("TO") ? [table, part.tableName(database)] : [table];
+    return part.seek("TO") ? { action: "rename", table, to: part.tableName(database) } : { action: "drop", table };
   });
-  return { kind: "ddl", tables };
 }
 
-function classifyAlter(reader: TokenReader, database: string, dropsRows: boolean): Statement {
-  const tables = [reader.tableName(database)];
+function databaseSteps(verb: string, reader: TokenReader, current: string): Step[] {
+  reader.accept("IF", "EXISTS");
+  const mayExist = reader.accept("IF", "NOT", "EXISTS");
+  const unnamed = verb === "ALTER" && ["DEFAULT", "CHARSET", "CHARACTER", "CHAR", "COLLATE"].includes(reader.peek());
+  const database = unnamed ? current : reader.next();
+  const charset = optionEdits(reader).findLast((edit) => edit.action === "charset")?.charset ?? null;
+  const steps: Step[] = verb === "DROP" || verb === "REPLACE" ? [{ action: "drop-database", database }] : [];
+  if (mayExist || (verb === "ALTER" && !charset)) return steps;
+  return [...steps, { action: "set-charset", database, charset: charset === "default" ? null : charset }];
+}
+
+function creationSteps(reader: TokenReader, database: string, replaces: boolean): Step[] {
+  const onlyIfMissing = reader.accept("IF", "NOT", "EXISTS");
+  const table = reader.tableName(database);
+  const like = reader.accept("LIKE") || reader.accept("(", "LIKE") ? reader.tableName(database) : undefined;
+  // In ROW format the server logs the columns that a query gave, and then its rows.
+  const filled = reader.has("SELECT", "TABLE");
+  const edits = like ? [] : filled ? UNKNOWN : parseCreation(reader);
+  const create: Step = { action: "create", table, edits, like, onlyIfMissing, filled };
+  return replaces ? [{ action: "drop", table }, create] : [create];
+}
+
+function alterSteps(reader: TokenReader, database: string, dropsRows: boolean): Step[] {
+  const table = reader.tableName(database);
   if (reader.accept("WAIT")) reader.next();
   reader.accept("NOWAIT");
-  const edits: ColumnEdit[] = [];
-  let plain = !dropsRows;
-  for (const clause of reader.list()) {
-    const other = otherTable(new TokenReader(clause.rest()), database);
-    if (other) tables.push(other);
-    const effect = other ? null : clauseEdits(clause);
-    if (effect) edits.push(...effect);
-    else plain = false;
-  }
-  if (!plain) return { kind: "ddl", tables };
-  return edits.length === 0 ? HARMLESS : { kind: "ddl", tables, edits };
-}
-
-/** The table's new name, or the table that a partition is exchanged with. */
-function otherTable(clause: TokenReader, database: string): TableName | null {
-  if (!clause.accept("RENAME")) return clause.seek("TABLE") ? clause.tableName(database) : null;
-  if (clause.acceptAny("COLUMN", "INDEX", "KEY")) return null;
-  clause.acceptAny("TO", "AS", "=");
-  return clause.tableName(database);
-}
-
-/** Empty for a harmless clause, and null for one that no edit describes. */
-function clauseEdits(clause: TokenReader): ColumnEdit[] | null {
-  // Options need no comma between them, and a new default character set changes what a spelling means.
-  const setsCharset = clause.has("CHARSET", "CHARACTER", "CHAR", "COLLATE");
-  if (clause.done || clause.acceptAny(...HARMLESS_OPTIONS)) return setsCharset ? null : [];
-  if (clause.accept("ADD")) return additions(clause);
-  if (["MODIFY", "CHANGE"].includes(clause.peek())) return modification(clause);
-  if (clause.accept("DROP", "FOREIGN", "KEY")) return [];
-  if (clause.accept("DROP")) {
-    if (clause.acceptAny("INDEX", "KEY", "CHECK")) {
-      clause.accept("IF", "EXISTS");
-      return clause.next().toUpperCase() === "PRIMARY" ? null : [];
-    }
-    if (clause.acceptAny("PRIMARY", "CONSTRAINT", "PARTITION", "SYSTEM", "PERIOD")) return null;
-    clause.accept("COLUMN");
-    clause.accept("IF", "EXISTS");
-    return [{ action: "drop", name: clause.next() }];
-  }
-  if (clause.accept("ENGINE")) {
-    clause.accept("=");
-    return clause.next().toUpperCase() === "INNODB" && !setsCharset ? [] : null;
-  }
-  if (clause.accept("RENAME")) return clause.acceptAny("INDEX", "KEY") ? [] : null;
-  // ALTER COLUMN sets a default or visibility, and ALTER INDEX or CHECK switches one on or off.
-  return clause.accept("ALTER") ? [] : null;
-}
-
-function additions(clause: TokenReader): ColumnEdit[] | null {
-  if (clause.has("FOREIGN") && clause.peek() !== "(" && clause.peek() !== "COLUMN") {
-    return clause.has("CASCADE", "SET") ? [{ action: "cascade" }] : [];
-  }
-  if (clause.has("PRIMARY", "REFERENCES", "VERSIONING")) return null;
-  if (clause.acceptAny("CONSTRAINT", "PARTITION", ...INDEX_WORDS.filter((word) => word !== "VECTOR"))) return [];
-  if (clause.accept("VECTOR", "INDEX") || clause.accept("VECTOR", "KEY")) return [];
-  // A lone KEY makes the column the primary key, and with IF NOT EXISTS it is not known whether anything is added.
-  if (clause.has("KEY", "EXISTS") || clause.accept("PERIOD", "FOR")) return null;
-  clause.accept("COLUMN");
-  const definitions = clause.accept("(") ? clause.list() : [clause];
-  if (definitions.some((definition) => ["CONSTRAINT", ...INDEX_WORDS].includes(definition.peek()))) return null;
-  return definitions.map((definition) => {
-    const name = definition.next();
-    const ending = new TokenReader(definition.rest().slice(-2));
-    const place = ending.accept("AFTER") ? { after: ending.next() } : ending.seek("FIRST") ? "first" : "last";
-    return { action: "add", name, place, spelling: spellingOf(definition) };
-  });
-}
-
-function modification(clause: TokenReader): ColumnEdit[] | null {
-  const namesTwice = clause.next().toUpperCase() === "CHANGE";
-  if (clause.has("KEY", "REFERENCES", "VERSIONING", "EXISTS", "FIRST", "AFTER")) return null;
-  clause.accept("COLUMN");
-  const name = clause.next();
-  return namesTwice && clause.next() !== name ? null : [{ action: "modify", name, spelling: spellingOf(clause) }];
-}
-
-function spellingOf(definition: TokenReader): string {
-  const parts: string[] = [];
-  while (!definition.done) {
-    if (definition.acceptAny(...ATTRIBUTES)) definition.next();
-    else if (!definition.acceptAny("NULL", "FIRST")) {
-      const keyword = definition.peek();
-      const text = definition.next();
-      parts.push(keyword || text);
-    }
-  }
-  return JSON.stringify(parts);
+  const { edits, renamesTo, partner } = parseAlterTable(reader, database);
+  if (dropsRows) edits.push({ action: "rewrite", reason: "ALTER IGNORE may have removed or changed rows" });
+  const steps: Step[] = edits.every(({ action }) => action === "set-default")
+    ? []
+    : [{ action: "alter", table, edits }];
+  if (renamesTo) steps.push({ action: "rename", table, to: renamesTo });
+  if (partner?.role === "exchanged") steps.push({ action: "alter", table: partner.table, edits: [PARTITION_REWRITE] });
+  if (partner?.role === "dropped") steps.push({ action: "drop", table: partner.table });
+  if (partner?.role === "created")
+    steps.push({ action: "create", table: partner.table, edits: [], like: table, filled: true });
+  return steps;
 }

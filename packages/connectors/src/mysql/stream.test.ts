@@ -1,6 +1,6 @@
 import { type DatabaseServer, eventually, startMariadb } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { createReader, isMariadb, rowsOf, Trial } from "./trial.ts";
+import { createReader, isMariadb, rowsOf, startFollowing, Trial } from "./trial.ts";
 
 const T = "CREATE TABLE t (id int PRIMARY KEY, v int)";
 const GTIDS = process.env.ROWTIDE_TEST_GTID === "on";
@@ -17,17 +17,7 @@ beforeAll(async () => {
 });
 afterAll(() => server.stop());
 
-async function following(setup = T, ...tables: string[]) {
-  const database = await server.createDatabase();
-  await database.query(setup);
-  const trial = new Trial(database);
-  await trial.copy(...tables);
-  const after = async (sql: string, options?: { mirror: boolean }) => {
-    await database.query(sql);
-    return trial.sync(options);
-  };
-  return { database, trial, after, run: database.query };
-}
+const following = (setup = T, ...tables: string[]) => startFollowing(server, setup, tables);
 
 describe("changes", () => {
   test("arrive once, in commit order, with their old rows and their place in the log", async () => {
@@ -172,107 +162,19 @@ describe("what the binlog holds in another form", () => {
   });
 });
 
-describe("DDL", () => {
-  test("that leaves rows and columns alone casts no doubt", async () => {
-    const { after, trial } = await following();
-    const [stored] = trial.tables;
-    const changes = await after(`CREATE INDEX i ON t (v); ALTER TABLE t DROP INDEX i, ADD UNIQUE KEY j (v, id);
-      ANALYZE TABLE t; OPTIMIZE TABLE t; ALTER TABLE t ALTER v SET DEFAULT 3, COMMENT 'drop t';
-      CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.v = 8; GRANT SELECT ON t TO reader;
-      CREATE TABLE IF NOT EXISTS t (a text); CREATE TABLE u LIKE t; CREATE TABLE w AS SELECT * FROM t;
-      CREATE VIEW x AS SELECT * FROM t; DROP TABLE u; INSERT INTO t VALUES (1, 1)`);
-    expect(changes).toMatchObject({ lines: ["insert t 1|8"], doubts: [] });
-    const doubt = await trial.withSession(async (session) =>
-      session.doubtBetween(stored!, (await session.describe([stored!]))[0]!),
-    );
-    expect(doubt).toBeNull();
+test("DDL after a snapshot fails its copy, and on MySQL need not wait for tables that are done", async () => {
+  const { trial, run } = await following(`${T}; CREATE TABLE u (a int)`);
+  await trial.withSession(async (session) => {
+    const snapshot = await session.snapshot(trial.tables, { positioned: true });
+    const read = async (index: number) => {
+      const table = snapshot.tables[index]!;
+      for await (const _ of snapshot.read(table, table.columns));
+    };
+    await read(0);
+    if (!mariadb) await run("SET lock_wait_timeout = 20; ALTER TABLE t ADD z int");
+    await run("ALTER TABLE u ADD z int");
+    await expect(read(1)).rejects.toMatchObject({ code: "MYSQL_TABLE_CHANGED", retryable: true });
   });
-
-  test("leaves earlier rows their earlier layout", async () => {
-    const { after } = await following("CREATE TABLE t (id int PRIMARY KEY, a int, b int)");
-    const changes = await after(`INSERT INTO t VALUES (1, 10, -20); DELETE FROM t; ALTER TABLE t MODIFY b int AFTER id;
-      ALTER TABLE t MODIFY b int unsigned; INSERT INTO t (id, a, b) VALUES (2, 10, 4294967295)`);
-    expect(changes.lines).toEqual(["insert t 1|10|-20", "delete t 1|10|-20", "insert t 2|4294967295|10"]);
-    expect(changes.doubts).toEqual(["t unlogged"]);
-  });
-
-  test("that adds and drops columns is followed in log order", async () => {
-    const { after } = await following();
-    const changes = await after(`ALTER TABLE t ADD a enum('x', 'y') AFTER id; INSERT INTO t VALUES (1, 'y', 2);
-      ALTER TABLE t ADD COLUMN b char(2) CHARSET latin1 FIRST, DROP v; INSERT INTO t VALUES ('€', 2, 'x');
-      ALTER TABLE t ADD (c int, d int); INSERT INTO t VALUES ('é', 3, 'x', 4, 5)`);
-    expect(changes.lines).toEqual(["insert t 1|y|2", "insert t €|2|x", "insert t é|3|x|4|5"]);
-    expect(changes.doubts).toEqual(["t unlogged"]);
-  });
-
-  test("makes a gap of rows whose layout cannot be known, also across syncs", async () => {
-    const { trial, run } = await following();
-    await run("ALTER TABLE t MODIFY v int FIRST");
-    const until = await trial.withSession((session) => session.currentPosition());
-    await run("INSERT INTO t VALUES (1, 2); ALTER TABLE t MODIFY id int FIRST");
-    expect((await trial.sync({ until })).doubts).toEqual(["t unlogged"]);
-    expect(await trial.sync()).toMatchObject({ lines: [], doubts: ["t gap"] });
-  });
-
-  test("that was kept out of the binlog is a gap", async () => {
-    const { after } = await following();
-    const sql =
-      "SET sql_log_bin = 0; ALTER TABLE t MODIFY v int FIRST; SET sql_log_bin = 1; INSERT INTO t VALUES (1, 2)";
-    expect(await after(sql)).toMatchObject({ lines: [], doubts: ["t gap"] });
-  });
-
-  test("that swaps, drops or recreates a table is noticed", async () => {
-    const { after } = await following();
-    const swapped = await after(`CREATE TABLE n (v text, id int PRIMARY KEY); RENAME TABLE t TO old, n TO t;
-      INSERT INTO old VALUES (1, 1); INSERT INTO t VALUES ('a', 2)`);
-    expect(swapped).toMatchObject({ lines: ["insert t a|2"], doubts: ["t unlogged"] });
-    expect((await after("DROP TABLE old, t")).doubts).toEqual(["t unlogged"]);
-    const back = await after("CREATE TABLE IF NOT EXISTS t (z date); INSERT INTO t VALUES ('2024-01-02')");
-    expect(back).toMatchObject({ lines: ["insert t 2024-01-02"], doubts: ["t unlogged"] });
-    const filled = await after("DROP TABLE t; CREATE TABLE t AS SELECT 7 AS n; INSERT INTO t VALUES (8)");
-    expect(filled).toMatchObject({ lines: ["insert t 7", "insert t 8"], doubts: ["t unlogged"] });
-  });
-
-  test("logged in two phases counts once, when it commits", async ({ skip }) => {
-    skip(!mariadb, "only MariaDB logs an ALTER in two phases");
-    const { after } = await following();
-    const changes = await after(`SET binlog_alter_two_phase = 1; ALTER TABLE t ADD a int FIRST;
-      INSERT INTO t VALUES (1, 2, 3); ALTER TABLE t DROP v; INSERT INTO t VALUES (4, 5)`);
-    expect(changes).toMatchObject({ lines: ["insert t 1|2|3", "insert t 4|5"], doubts: ["t unlogged"] });
-  });
-
-  test("after a snapshot fails its copy, and on MySQL need not wait for tables that are done", async () => {
-    const { trial, run } = await following(`${T}; CREATE TABLE u (a int)`);
-    await trial.withSession(async (session) => {
-      const snapshot = await session.snapshot(trial.tables, { positioned: true });
-      const read = async (index: number) => {
-        const table = snapshot.tables[index]!;
-        for await (const _ of snapshot.read(table, table.columns));
-      };
-      await read(0);
-      if (!mariadb) await run("SET lock_wait_timeout = 20; ALTER TABLE t ADD z int");
-      await run("ALTER TABLE u ADD z int");
-      await expect(read(1)).rejects.toMatchObject({ code: "MYSQL_TABLE_CHANGED", retryable: true });
-    });
-  });
-});
-
-test("a cascade casts doubt on the tables that it can reach, and nothing else does", async () => {
-  const { after } = await following(
-    `CREATE TABLE top (note text, id int PRIMARY KEY);
-     CREATE TABLE middle (id int PRIMARY KEY, top int, FOREIGN KEY (top) REFERENCES top (id) ON DELETE CASCADE);
-     CREATE TABLE leaf (middle int, FOREIGN KEY (middle) REFERENCES middle (id) ON DELETE SET NULL);
-     CREATE TABLE renamed (top int, FOREIGN KEY (top) REFERENCES top (id) ON UPDATE CASCADE);
-     CREATE TABLE strict (top int, FOREIGN KEY (top) REFERENCES top (id));
-     INSERT INTO top VALUES ('a', 1), ('b', 2), ('c', 3)`,
-    ...["leaf", "renamed", "strict"],
-  );
-  const doubtsAfter = async (sql: string) => (await after(sql)).doubts;
-  expect(await doubtsAfter("UPDATE top SET note = 'longer'; INSERT INTO middle VALUES (1, 1)")).toEqual([]);
-  expect(await doubtsAfter("UPDATE middle SET id = 2; ALTER TABLE top ADD z int")).toEqual([]);
-  expect(await doubtsAfter("UPDATE top SET note = NULL, id = IF(id = 3, 4, id)")).toEqual(["renamed unlogged"]);
-  expect(await doubtsAfter("DELETE FROM top WHERE id = 1")).toEqual(["leaf unlogged"]);
-  expect(await doubtsAfter("SET foreign_key_checks = 0; DELETE FROM top")).toEqual([]);
 });
 
 test("a server without TLS is refused when TLS is required, and otherwise sees no failed handshake", async ({

@@ -15,6 +15,7 @@ import {
   type Positions,
 } from "./position.ts";
 import { RowChanges } from "./row-changes.ts";
+import { RowMetadata } from "./row-metadata.ts";
 import type { Server } from "./server.ts";
 import type { Statement } from "./statements.ts";
 import { PreparedTransactions } from "./xa.ts";
@@ -55,12 +56,12 @@ export async function* streamChanges(
 class BinlogStream {
   private readonly server: Server;
   private readonly charsets: Charsets;
-  private readonly request: ChangeRequest;
   private readonly from: BinlogPosition;
   private readonly until: BinlogPosition;
   private readonly feed: ChangeFeed;
   private readonly tables: FollowedTables;
   private readonly rows: RowChanges;
+  private readonly metadata: RowMetadata;
   private readonly xa: PreparedTransactions;
   private stamp: number;
   private group: Group | null = null;
@@ -76,7 +77,6 @@ class BinlogStream {
   constructor(server: Server, charsets: Charsets, request: ChangeRequest) {
     this.server = server;
     this.charsets = charsets;
-    this.request = request;
     this.from = binlogPosition(request.from);
     this.until = binlogPosition(request.until);
     this.stamp = this.from.stamp;
@@ -93,6 +93,7 @@ class BinlogStream {
     });
     this.tables = new FollowedTables(server, charsets, this.feed, request);
     this.rows = new RowChanges(this.tables, this.feed, !server.isMariadb);
+    this.metadata = new RowMetadata(this.tables, charsets, server.isMariadb);
     this.xa = new PreparedTransactions(server, this.from.prepared ?? {});
   }
 
@@ -110,9 +111,13 @@ class BinlogStream {
   }
 
   private async read(): Promise<void> {
+    await this.tables.start(this.from, this.until);
+    if (compareCoordinates(this.from, this.until) < 0) await this.readEvents();
+    await this.tables.finish(this.until);
+  }
+
+  private async readEvents(): Promise<void> {
     const { from, until } = this;
-    await this.tables.start(this.request.present, from);
-    if (compareCoordinates(from, until) === 0) return;
     for await (const events of dumpBinlog(this.server, from)) {
       for (const event of events) {
         const pending = this.handle(event);
@@ -135,6 +140,8 @@ class BinlogStream {
   private handle(event: BinlogEvent): Promise<void> | null {
     const { type } = event;
     if (type === EventType.TableMap || ROWS_FORMATS.has(type)) {
+      const pending = type === EventType.TableMap ? this.metadata.consult(event) : null;
+      if (pending) return pending.then(() => this.handleRows(event));
       this.handleRows(event);
       return null;
     }
@@ -175,6 +182,7 @@ class BinlogStream {
 
   private enterFile(description: BinlogEvent): void {
     this.stamp = description.seconds;
+    this.metadata.forget();
     for (const { file, stamp } of [this.from, this.until]) {
       if (file === description.file && stamp !== this.stamp) throw binlogReplaced();
     }
@@ -248,6 +256,7 @@ class BinlogStream {
     else if (statement.kind === "ddl") {
       await this.tables.followDdl(statement, event);
       this.rows.forgetMappings();
+      this.metadata.forget();
     }
   }
 

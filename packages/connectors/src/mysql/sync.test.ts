@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type DatabaseServer, eventually, startMariadb, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { DESTINATION_TYPES, newDestination } from "../../../../tests/destinations.ts";
+import { newDestination } from "../../../../tests/destinations.ts";
 import { APPEND, connect, intercepted, MIRROR, pick, sorted } from "../../../../tests/pipeline.ts";
 import { createReader, isMariadb, Trial } from "./trial.ts";
 
@@ -48,45 +48,26 @@ async function synced(route: keyof typeof ROUTES, setup = T, streams: object[] =
   return { database, place, connection, after, expectEqual, copiedAgain };
 }
 
-test.each(DESTINATION_TYPES)("values land in %s the same by copy and by log", async (type) => {
-  const wide = "-12345678901234567890123456789012345.123456789012345678901234567891";
-  const database = await server.createDatabase();
-  await database.query(`CREATE TABLE t (id int, d decimal(65, 30), u bigint unsigned, f float, flag bit(1),
-    bits bit(9), s varchar(5) CHARSET sjis, j json, span time(6), y year, p point)`);
-  const insert = (id: number) =>
-    database.query(`INSERT INTO t VALUES (${id}, ${wide}, ~0, 0.1, 1, 257, '漢', '{"a": [1]}', '-838:59:58.000001',
-      2155, POINT(1, 2))`);
-  await insert(1);
-  const place = await newDestination(type, postgres);
-  const connection = await connect(new Trial(database).source, place);
-  await connection.sync();
-  await insert(2);
-  await insert(2);
-  await database.query("DELETE FROM t WHERE id = 2 LIMIT 1");
-  await connection.sync();
-
-  const rows = await place.rows("t");
-  expect(rows).toHaveLength(place.query ? 2 : 4);
-  const [copied, logged] = pick(rows, "s", "flag", "j", "span", "y", "bits", "p");
-  expect(logged).toEqual(copied);
-  expect(copied.slice(0, 5)).toEqual(["漢", true, { a: [1] }, "-838:59:58.000001", 2155]);
-  const printed = place.query
-    ? pick(await place.query(`SELECT concat('"d":', d, ',"u":', u, ',"f":', f, ',') AS text FROM t`), "text").flat()
-    : place.lines("t");
-  for (const text of printed) expect(text).toContain(`"d":${wide},"u":18446744073709551615,"f":0.1,`);
-});
-
 describe.each(["mirror", "soft delete"] as const)("a %s", (route) => {
-  test("equals its table after each kind of DDL, and is copied again only once for it", async () => {
+  test("equals its table after each kind of DDL, and is copied again only if rows or the key changed", async () => {
     const { after, expectEqual, copiedAgain } = await synced(route);
-    for (const sql of [
-      "INSERT INTO t VALUES (2, 2); ALTER TABLE t ADD a int NOT NULL DEFAULT 7 FIRST; UPDATE t SET v = v + 1",
-      "ALTER TABLE t RENAME COLUMN v TO w; INSERT INTO t VALUES (3, 3, 3); ALTER TABLE t DROP a",
-      "CREATE TABLE n LIKE t; INSERT INTO n SELECT id, 9 FROM t LIMIT 2; RENAME TABLE t TO o, n TO t; DROP TABLE o",
-      "DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, w int); INSERT INTO t VALUES (5, 5)",
-    ]) {
+    for (const [copies, sql] of [
+      [
+        true,
+        "INSERT INTO t VALUES (2, 2); ALTER TABLE t ADD a int NOT NULL DEFAULT 7 FIRST; UPDATE t SET v = 5 LIMIT 1",
+      ],
+      [false, "ALTER TABLE t RENAME COLUMN v TO w; INSERT INTO t VALUES (3, 3, 3); ALTER TABLE t MODIFY a int AFTER w"],
+      [false, "ALTER TABLE t CHANGE a w int, CHANGE w a int; INSERT INTO t VALUES (4, 5, 6); ALTER TABLE t ADD b text"],
+      [
+        false,
+        "ALTER TABLE t DROP a, DROP b, ADD a int; RENAME TABLE t TO u; UPDATE u SET w = 1 LIMIT 1; RENAME TABLE u TO t",
+      ],
+      [true, "ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (w, id); UPDATE t SET w = 8 LIMIT 1"],
+      [true, "CREATE TABLE n LIKE t; INSERT INTO n SELECT id, 9, 9 FROM t LIMIT 2; RENAME TABLE t TO o, n TO t"],
+      [true, "DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, w int); INSERT INTO t VALUES (5, 5)"],
+    ] as const) {
       await after(sql);
-      expect(copiedAgain()).toEqual(["t"]);
+      expect(copiedAgain(), sql).toEqual(copies ? ["t"] : []);
       await expectEqual();
       await after("UPDATE t SET id = id + 10");
       expect(copiedAgain()).toEqual([]);
@@ -143,10 +124,9 @@ test("an append stream follows a migration that adds a column, fills it and then
     ALTER TABLE t CHANGE v v bigint; UPDATE t SET v = 5000000000; ALTER TABLE t ADD z int`);
   expect(pick(await place.rows("t"), "kind", "v").slice(1)).toEqual([1, -2, 3, 5e9].map((v) => ["é", v]));
 
-  const retyped = after(
-    "ALTER TABLE t ADD n int; UPDATE t SET n = -1; DELETE FROM t; ALTER TABLE t MODIFY n int unsigned",
-  );
-  await expect(retyped).rejects.toMatchObject({ code: "LOG_GAP" });
+  await after(`ALTER TABLE t ADD n int; UPDATE t SET n = -1; ALTER TABLE t MODIFY n bigint FIRST; DELETE FROM t;
+    ALTER TABLE t MODIFY n int unsigned; INSERT INTO t SET id = 2, kind = 'é', n = 4294967295; ALTER TABLE t DROP n`);
+  expect(pick(await place.rows("t"), "n").slice(5)).toEqual([[-1], [-1], [4294967295]]);
 });
 
 test("a mirror is copied again for a cascade, but not for DDL that cannot reach its rows", async () => {

@@ -1,8 +1,20 @@
-import { type Batch, type Doubt, Op, type Position, type SourceSession, type Table } from "@rowtide/core";
+import {
+  type Batch,
+  type Doubt,
+  Op,
+  type Position,
+  type SourceEvent,
+  type SourceSession,
+  type Table,
+} from "@rowtide/core";
 import { mysqlSource } from "./index.ts";
 
-interface DatabaseServer {
+interface Queryable {
   query(sql: string): Promise<Record<string, string>[]>;
+}
+
+interface Configured extends Queryable {
+  readonly configuration: object;
 }
 
 export type Cells = (string | null | undefined)[];
@@ -13,6 +25,7 @@ export interface Changes {
   readonly batches: Record<string, Batch[]>;
   readonly doubts: `${string} ${Doubt["cause"]}`[];
   readonly boundaries: Position[];
+  readonly events: SourceEvent[];
 }
 
 const OP_NAMES = Object.fromEntries(Object.entries(Op).map(([name, op]) => [op, name.toLowerCase()]));
@@ -23,12 +36,12 @@ export function rowsOf(batches: readonly Batch[]): Cells[] {
   );
 }
 
-export async function isMariadb(server: DatabaseServer): Promise<boolean> {
+export async function isMariadb(server: Queryable): Promise<boolean> {
   return (await server.query("SELECT VERSION() AS version"))[0]!.version!.includes("MariaDB");
 }
 
 /** Makes the user that the manual asks for, with nothing more. */
-export async function createReader(server: DatabaseServer): Promise<void> {
+export async function createReader(server: Queryable): Promise<void> {
   await server.query(`CREATE USER reader IDENTIFIED BY 'secret';
     GRANT SELECT, RELOAD, SHOW DATABASES, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reader`);
 }
@@ -81,13 +94,19 @@ export class Trial {
   sync(options: { readonly until?: Position; readonly mirror?: boolean } = {}): Promise<Changes> {
     return this.withSession(async (session) => {
       const { tables, from } = JSON.parse(JSON.stringify({ tables: this.tables, from: this.position }));
+      const existing = (await session.describe(tables)).map(({ name }) => name);
+      for (const [index, table] of tables.entries()) {
+        if (!existing.includes(table.name)) tables[index] = (await session.findRenamed!(table, from)) ?? table;
+      }
+      this.tables = tables;
       const continuity = await session.follow(tables, from);
       if (continuity.state !== "intact") throw new Error(`${continuity.state}: ${continuity.reason}`);
       const until = options.until ?? (await session.currentPosition());
       const request = { tables, present: await session.describe(tables), from, until };
-      const changes: Changes = { lines: [], batches: {}, doubts: [], boundaries: [] };
+      const changes: Changes = { lines: [], batches: {}, doubts: [], boundaries: [], events: [] };
       const lines: [number, string][] = [];
       for await (const event of session.changes({ ...request, appended: options.mirror ? [] : tables })) {
+        changes.events.push(event);
         if (event.kind === "boundary") changes.boundaries.push(event.position);
         else if (event.kind === "doubt") changes.doubts.push(`${event.table.name} ${event.doubt.cause}`);
         else if (event.kind === "truncate") lines.push([event.ordinal, `truncate ${event.table.name}`]);
@@ -106,4 +125,26 @@ export class Trial {
       return { ...changes, lines: lines.sort(([a], [b]) => a - b).map(([, line]) => line) };
     });
   }
+}
+
+interface Following<Database> {
+  readonly database: Database;
+  readonly trial: Trial;
+  readonly run: Queryable["query"];
+  /** Runs statements, and then a sync. */
+  after(sql: string, options?: { readonly mirror: boolean }): Promise<Changes>;
+}
+
+/** A new database whose tables, or these among them, have been copied. */
+export async function startFollowing<Database extends Configured>(
+  server: { createDatabase(): Promise<Database> },
+  setup: string,
+  tables: string[],
+): Promise<Following<Database>> {
+  const database = await server.createDatabase();
+  await database.query(setup);
+  const trial = new Trial(database);
+  await trial.copy(...tables);
+  const after: Following<Database>["after"] = (sql, options) => database.query(sql).then(() => trial.sync(options));
+  return { database, trial, after, run: database.query };
 }

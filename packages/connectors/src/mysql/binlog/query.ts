@@ -2,7 +2,7 @@ import { isAscii } from "node:buffer";
 import { ByteWriter } from "@rowtide/core";
 import type { Charsets } from "../charsets.ts";
 import { tokenize } from "../sql-tokens.ts";
-import { classify, type Statement } from "../statements.ts";
+import { classify, type Statement, withTemporaryTable } from "../statements.ts";
 import { type BinlogEvent, EventType, parseQuery } from "./events.ts";
 
 const BEGIN = Buffer.from("BEGIN");
@@ -27,6 +27,5 @@ export async function readStatement(event: BinlogEvent, charsets: Charsets): Pro
   const utf8 = new ByteWriter();
   if (transcoder) transcoder(text, 0, text.length, utf8);
   const statement = classify(tokenize((transcoder ? utf8.view() : text).toString(), dialect), database);
-  // A temporary table can hide a real one of the same name.
-  return statement.kind === "truncate" && usesTemporaryTable ? { kind: "ddl", tables: [statement.table] } : statement;
+  return usesTemporaryTable ? withTemporaryTable(statement) : statement;
 }
