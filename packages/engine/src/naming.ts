@@ -8,13 +8,20 @@ import {
   tableId,
 } from "@rowtide/core";
 
-/** A set of names in which, where the destination says so, letter case and Unicode form make no difference. */
+type Fold = (name: string) => string;
+
+/** A database that ignores case does so for ASCII letters alone. */
+const foldAscii: Fold = (name) => name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+/** A file system may ignore the case of any letter, and the Unicode form too. */
+const foldUnicode: Fold = (name) => name.normalize().toLowerCase().toUpperCase().toLowerCase().normalize();
+
+/** A set of names in which, where the destination says so, letter case makes no difference. */
 export class NameSet {
   private readonly names = new Set<string>();
-  private readonly ignoreCase: boolean;
+  private readonly fold: Fold;
 
-  constructor(ignoreCase: boolean, names: Iterable<string> = []) {
-    this.ignoreCase = ignoreCase;
+  constructor(ignoreCase: boolean, names: Iterable<string> = [], fold: Fold = foldAscii) {
+    this.fold = ignoreCase ? fold : (name: string): string => name;
     for (const name of names) this.add(name);
   }
 
@@ -24,10 +31,6 @@ export class NameSet {
 
   add(name: string): void {
     this.names.add(this.fold(name));
-  }
-
-  private fold(name: string): string {
-    return this.ignoreCase ? name.normalize().toLowerCase() : name;
   }
 }
 
@@ -51,16 +54,37 @@ function requestedName(stream: StreamSettings, connection: ConnectionSettings, r
   const namespaces = {
     destination: "",
     source: stream.namespace,
-    custom_format: (connection.namespaceFormat ?? "").split(/\$\{SOURCE_NAMESPACE\}/).join(stream.namespace),
+    custom_format: (connection.namespaceFormat ?? "")
+      .trim()
+      .split(/\$\{SOURCE_NAMESPACE\}/)
+      .join(stream.namespace),
   };
-  const namespace = namespaces[connection.namespaceDefinition].trim();
+  const name = connection.prefix + (stream.destinationObjectName ?? stream.name);
+  if (rules.defaultNamespace === null) return { namespace: "", name };
+  const namespace = namespaces[connection.namespaceDefinition];
   const isReserved = (name: string): boolean => rules.reservedNamespaces?.includes(name.toLowerCase()) ?? false;
-  return {
-    namespace:
-      rules.defaultNamespace === null
-        ? ""
-        : freeName(namespace || rules.defaultNamespace, namespace, rules.maxTableBytes, isReserved),
-    name: connection.prefix + (stream.destinationObjectName ?? stream.name),
+  // PostgreSQL refuses to create any schema that starts with pg_.
+  const wish = namespace.startsWith("pg_") ? `source_${namespace}` : outsideInternal(namespace);
+  return { namespace: freeName(wish || rules.defaultNamespace, namespace, rules.maxTableBytes, isReserved), name };
+}
+
+function isInternal(name: string): boolean {
+  return name.toLowerCase().startsWith(INTERNAL_PREFIX);
+}
+
+function outsideInternal(name: string): string {
+  return isInternal(name) ? `source${name}` : name;
+}
+
+/** Of namespaces that the destination would take for one, the first keeps its name. */
+function namespaceSeparator(given: readonly TableName[], rules: NamingRules): (namespace: string) => string {
+  const spellings = new Set(given.map(({ namespace }) => namespace));
+  const taken = new NameSet(rules.tablesIgnoreCase, spellings);
+  return (namespace) => {
+    const name = freeName(namespace, namespace, rules.maxTableBytes, (name) => taken.has(name) && !spellings.has(name));
+    spellings.add(name);
+    taken.add(name);
+    return name;
   };
 }
 
@@ -80,21 +104,22 @@ export function nameStreams(
   connection: ConnectionSettings,
   rules: NamingRules,
 ): TableName[] {
-  const taken = new NameSet(rules.tablesIgnoreCase, given.map(tableId));
+  const tableSet = (tables: readonly TableName[]): NameSet =>
+    new NameSet(rules.tablesIgnoreCase, tables.map(tableId), foldUnicode);
+  const [taken, wished, contested] = [tableSet(given), tableSet(given), tableSet([])];
+  const separate = namespaceSeparator(given, rules);
   const wishes = streams.map((stream) => {
     const { namespace, name } = requestedName(stream, connection, rules);
-    return { namespace, name: rules.legalTableName(name) };
+    return { namespace: separate(namespace), name: rules.legalTableName(name) };
   });
-  const wished = new NameSet(rules.tablesIgnoreCase, given.map(tableId));
-  const contested = new NameSet(rules.tablesIgnoreCase);
   for (const wish of wishes) (wished.has(tableId(wish)) ? contested : wished).add(tableId(wish));
 
   return streams.map((stream, index) => {
     const { namespace, name: wish } = wishes[index]!;
-    const qualify = contested.has(tableId({ namespace, name: wish })) || wish.startsWith(INTERNAL_PREFIX);
+    const qualify = contested.has(tableId({ namespace, name: wish })) || isInternal(wish);
     const qualified = `${connection.prefix}${stream.namespace}_${stream.destinationObjectName ?? stream.name}`;
     const name = freeName(
-      qualify ? rules.legalTableName(qualified) : wish,
+      qualify ? outsideInternal(rules.legalTableName(qualified)) : wish,
       tableId(stream),
       rules.maxTableBytes,
       (name) => {

@@ -9,11 +9,8 @@ export interface Transcoder {
 }
 
 const QUESTION_MARK = 0x3f;
-
-/** Its four-byte sequences are too many to ask the server for, and its editions differ in them. */
-export function isDecodable(charset: string): boolean {
-  return charset !== "gb18030";
-}
+/** gb18030's four-byte sequences count upwards. The first ones stand for the rest of the characters below U+10000. */
+const GB18030 = { first: 0x81308130, belowU10000: 39_420, placeOfU10000: 189_000 };
 
 export function isUtf8Charset(charset: string): boolean {
   return charset.startsWith("utf8");
@@ -74,6 +71,29 @@ function mapped(points: ReadonlyMap<number, number>, longest: number): Transcode
   return Object.assign(transcode, { keepsAscii: single.subarray(0, 128).every((point, byte) => point === byte) });
 }
 
+function isDigit(byte: number | undefined): boolean {
+  return byte !== undefined && byte >= 0x30 && byte <= 0x39;
+}
+
+/** Adds the four-byte sequences, whose second byte is a digit, to those of one and two bytes. */
+function gb18030(points: ReadonlyMap<number, number>): Transcoder {
+  const transcode: Transcoder = (source, start, end, target) => {
+    for (let at = start; at < end; ) {
+      const size = Math.min(source[at]! < 0x80 ? 1 : isDigit(source[at + 1]) ? 4 : 2, end - at);
+      const point = points.get(source.readUIntBE(at, size)) ?? (size === 4 ? beyondUffff(source, at) : QUESTION_MARK);
+      writeCodePoint(point, target);
+      at += size;
+    }
+  };
+  return Object.assign(transcode, { keepsAscii: true });
+}
+
+function beyondUffff(source: Buffer, at: number): number {
+  const pair = (at: number): number => (source[at]! - 0x81) * 10 + source[at + 1]! - 0x30;
+  const point = 0x10000 + pair(at) * 1260 + pair(at + 2) - GB18030.placeOfU10000;
+  return point >= 0x10000 && point <= 0x10ffff ? point : QUESTION_MARK;
+}
+
 /** The server's own mappings, which differ from the standards of the same names: its latin1 is cp1252, for one. */
 export class Charsets {
   private readonly connection: Connection;
@@ -84,9 +104,9 @@ export class Charsets {
     this.connection = connection;
   }
 
-  /** Null when the bytes are UTF-8 already, or cannot be mapped. */
+  /** Null when the bytes are UTF-8 already, or no text. */
   async transcoder(charset: string): Promise<Transcoder | null> {
-    if (isUtf8Charset(charset) || charset === "binary" || !isDecodable(charset)) return null;
+    if (isUtf8Charset(charset) || charset === "binary") return null;
     if (!this.transcoders.has(charset)) this.transcoders.set(charset, await this.askServer(charset));
     return this.transcoders.get(charset)!;
   }
@@ -108,8 +128,11 @@ export class Charsets {
     const sequences = [
       "SELECT n FROM bytes",
       `SELECT lead_byte.n * 256 + last_byte.n ${pairs}`,
-      // Only the EUC-JP family has three bytes, and those start with 0x8f.
-      `SELECT ${0x8f0000} + lead_byte.n * 256 + last_byte.n ${pairs} AND last_byte.n >= 128`,
+      charset === "gb18030"
+        ? `SELECT ${GB18030.first} + (n DIV 12600 << 24) + (n DIV 1260 % 10 << 16) + (n DIV 10 % 126 << 8) + n % 10
+           FROM (SELECT a.n * 256 + b.n AS n FROM bytes AS a, bytes AS b) AS places WHERE n < ${GB18030.belowU10000}`
+        : // Only the EUC-JP family has three bytes, and those start with 0x8f.
+          `SELECT ${0x8f0000} + lead_byte.n * 256 + last_byte.n ${pairs} AND last_byte.n >= 128`,
     ];
     const rows = await connection.query(
       `WITH RECURSIVE bytes (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM bytes WHERE n < 255),
@@ -118,6 +141,7 @@ export class Charsets {
       [charset],
     );
     const characters = rows.filter((row) => row.point?.length === 8);
-    return mapped(new Map(characters.map((row) => [Number(row.n), Number.parseInt(row.point!, 16)])), longest);
+    const points = new Map(characters.map((row) => [Number(row.n), Number.parseInt(row.point!, 16)]));
+    return charset === "gb18030" ? gb18030(points) : mapped(points, longest);
   }
 }

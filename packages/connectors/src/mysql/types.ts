@@ -1,5 +1,4 @@
 import type { ColumnType } from "@rowtide/core";
-import { isDecodable } from "./charsets.ts";
 import { quoteName, type Row } from "./connection.ts";
 import type { Definition, Field } from "./layout.ts";
 import { tokenize } from "./sql-tokens.ts";
@@ -51,9 +50,10 @@ function canonicalType({ type, unsigned, charset }: Field, precision: number, sc
 /** Reads a row of information_schema.COLUMNS. */
 export function defineColumn(row: Row, checkedAsJson: boolean): Definition {
   const sourceType = row.COLUMN_TYPE!;
-  const charset = row.CHARACTER_SET_NAME;
-  const type = checkedAsJson && charset ? "json" : row.DATA_TYPE!.toLowerCase();
+  const type = checkedAsJson && row.CHARACTER_SET_NAME ? "json" : row.DATA_TYPE!.toLowerCase();
   const labelled = type === "enum" || type === "set";
+  // MySQL names no character set for binary labels.
+  const charset = row.CHARACTER_SET_NAME ?? (labelled ? "binary" : null);
   const field: Field = {
     type,
     ...(!labelled && sourceType.includes(" unsigned") && { unsigned: true }),
@@ -67,26 +67,13 @@ export function defineColumn(row: Row, checkedAsJson: boolean): Definition {
 /** Why a column's values cannot be decoded from the binlog, and the change that would let them. */
 export function whyUndecodable({ column, field }: Definition): { problem: string; remedy: string } | null {
   if (field.labelsUncertain) {
-    return {
-      problem: 'has a label with "?", which is also how MySQL\'s catalog prints an emoji',
-      remedy: "Make it a VARCHAR, or give it the character set utf8mb3",
-    };
+    return { problem: "has labels that this server's catalog cannot print", remedy: "Make it a VARCHAR" };
   }
-  if (field.labels) {
-    if (field.charset !== "binary") return null;
-    return { problem: "has labels in the binary character set", remedy: "Give it a text character set" };
-  }
-  if (!canonicalType(field, 0, 0) || column.sourceType === "year(2)") {
+  if (!canonicalType(field, 0, 0)) {
     return { problem: `has the type ${column.sourceType}`, remedy: "Give it another type" };
   }
-  if (column.sourceType.includes("COMPRESSED")) {
-    return { problem: "is compressed", remedy: "Define it without COMPRESSED" };
-  }
-  if (column.sourceType.includes("/*")) {
+  if (["time", "datetime", "timestamp"].includes(field.type) && column.sourceType.includes("/*")) {
     return { problem: "is stored in an old format", remedy: "Rebuild the table with ALTER TABLE … FORCE" };
-  }
-  if (field.charset && !isDecodable(field.charset)) {
-    return { problem: `has the character set ${field.charset}`, remedy: "Convert it to utf8mb4" };
   }
   return null;
 }

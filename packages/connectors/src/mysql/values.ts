@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { Batch, ByteWriter } from "@rowtide/core";
+import { noteOriginalBytes } from "../notes.ts";
 
 /** Adds a cell in its canonical form. The copy and the stream share these, so that they cannot disagree. */
 export type CellWriter = (batch: Batch, source: Buffer, start: number, end: number) => void;
@@ -44,13 +45,7 @@ export function textWriter(field: string): CellWriter {
       return;
     }
     batch.addText(source.toString("utf8", start, end));
-    batch.noteChange(batch.rowCount - 1, {
-      field,
-      change: "REPLACED",
-      reason: "INVALID_UNICODE",
-      original: source.toString("base64", start, end),
-      originalEncoding: "base64",
-    });
+    noteOriginalBytes(batch, batch.rowCount - 1, field, "INVALID_UNICODE", source.subarray(start, end));
   };
 }
 
@@ -63,7 +58,10 @@ export function checkedJsonWriter(field: string): CellWriter {
       JSON.parse(original);
     } catch {
       batch.addText(JSON.stringify(original));
-      batch.noteChange(batch.rowCount - 1, { field, change: "REPLACED", reason: "INVALID_JSON", original });
+      const bytes = source.subarray(start, end);
+      const reason = "INVALID_JSON";
+      if (bytes.includes(0) || !isUtf8(bytes)) noteOriginalBytes(batch, batch.rowCount - 1, field, reason, bytes);
+      else batch.noteChange(batch.rowCount - 1, { field, change: "REPLACED", reason, original });
       return;
     }
     addText(batch, source, start, end);

@@ -12,6 +12,8 @@ export interface ResolvedType {
   readonly baseModifier: number;
   readonly builtIn: boolean;
   readonly depth: number;
+  /** What separates the elements of its arrays. */
+  readonly delimiter: string;
   /** By oid, the enum labels and composites' fields within it. A change to those changes rows with no event. */
   readonly labels: Readonly<Record<string, string>> | null;
   /** Whether the server prints money as the C locale does. */
@@ -41,7 +43,7 @@ const SCALARS: Readonly<Record<string, ScalarType>> = {
 const TEXT: ScalarType = { kind: "text" };
 
 /** Built-in types whose text names objects of the source, or cannot be read back. */
-const NOT_PORTABLE = /^(reg|pg_|(aclitem|int2vector|oidvector|gtsvector)$)/;
+const NOT_PORTABLE = /^(reg|pg_(?!lsn$|snapshot$)|(aclitem|int2vector|oidvector|gtsvector)$)/;
 
 /** A type that was dropped since the log was written. */
 const UNKNOWN: ResolvedType = {
@@ -51,6 +53,7 @@ const UNKNOWN: ResolvedType = {
   baseModifier: -1,
   builtIn: false,
   depth: 0,
+  delimiter: ",",
   labels: null,
   plainMoney: false,
 };
@@ -68,10 +71,12 @@ export async function resolveTypes(server: PostgresConnection, types: readonly T
      SELECT DISTINCT ON (wanted, modifier) wanted || ',' || modifier AS reference,
        format_type(wanted, modifier) AS spelling, typname AS base, format_type(type, base_modifier) AS "baseSpelling",
        base_modifier AS "baseModifier", typnamespace = 'pg_catalog'::regnamespace AND typtype <> 'c' AS "builtIn", depth,
+       typdelim::text AS delimiter,
        (WITH RECURSIVE parts (oid) AS (
           SELECT type UNION
           SELECT inner_type FROM parts JOIN pg_type p USING (oid), LATERAL (
             SELECT p.typbasetype UNION ALL SELECT p.typelem
+            UNION ALL SELECT rngsubtype FROM pg_range WHERE p.oid IN (rngtypid, rngmultitypid)
             UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = p.typrelid AND attnum > 0) AS i (inner_type))
         SELECT json_object_agg(id, text ORDER BY id) FROM (
           SELECT e.oid AS id, enumlabel::text AS text FROM parts JOIN pg_enum e ON enumtypid = parts.oid
@@ -89,10 +94,10 @@ export async function resolveTypes(server: PostgresConnection, types: readonly T
 
 /** Domains become their base types; enums, composites and the types of extensions become their exact text. */
 export function toColumn(name: string, resolved: ResolvedType, declaredDimensions: number): Column {
-  const { spelling: sourceType, base, builtIn, depth } = resolved;
+  const { spelling: sourceType, base, builtIn, depth, delimiter } = resolved;
   const element = builtIn ? scalarOf(resolved) : TEXT;
-  // The elements of an array of boxes are not separated by commas, and one of arrays is no plain array.
-  const opaque = depth > 1 || (depth === 1 && base === "box");
+  // The elements of an array of boxes or geometries are not separated by commas, and one of arrays is no plain array.
+  const opaque = depth > 1 || (depth === 1 && delimiter !== ",");
   const array = { kind: "array", element, dimensions: Math.max(declaredDimensions, 1) } as const;
   const type: ColumnType = opaque ? TEXT : depth === 1 ? array : element;
   const portable = builtIn && depth < 2 && !NOT_PORTABLE.test(base) && (base !== "money" || resolved.plainMoney);

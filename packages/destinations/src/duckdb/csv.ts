@@ -10,7 +10,7 @@ import {
 import { parseArrayLiteral } from "../values/array-literal.ts";
 import { type CellEncoder, jsonEncoder } from "../values/json.ts";
 import { metaOf } from "../values/limits.ts";
-import { typeName } from "./dialect.ts";
+import { isArrayAsText, typeName } from "./dialect.ts";
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
@@ -90,6 +90,7 @@ function csvEncoder(type: ColumnType): CellEncoder {
     case "interval":
       return (out, data, start, end) => out.text(respell(data.buffer.toString("latin1", start, end), type));
     case "array":
+      if (isArrayAsText(type)) return writeQuoted;
       return type.dimensions > 1 ? nestedArrayEncoder(type) : listEncoder(type.element);
     default:
       return (out, data, start, end) => out.range(data, start, end);
@@ -125,7 +126,9 @@ function respell(value: string, { kind }: ScalarType): string {
     ISO_INTERVAL.exec(value)!;
   const microseconds =
     (BigInt(hours) * 60n + BigInt(minutes)) * 60_000_000n + BigInt(`${sign}${seconds}${fraction.padEnd(6, "0")}`);
-  return `${Number(years) * 12 + Number(months)} months ${days} days ${microseconds} microseconds`;
+  // In two parts, since DuckDB reads the digits before their sign and so overflows on the lowest number.
+  const time = `${microseconds / 1_000_000n} seconds ${microseconds % 1_000_000n} microseconds`;
+  return `${Number(years) * 12 + Number(months)} months ${days} days ${time}`;
 }
 
 function writeText(out: ByteWriter, text: string): void {

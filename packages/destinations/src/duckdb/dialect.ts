@@ -5,7 +5,7 @@ import { OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
 
 const MAX_DECIMAL_DIGITS = 38;
 /** DuckDB's microseconds count from 1970 and PostgreSQL's from 2000, so its range ends 30 years sooner. */
-const FIRST_YEAR_OUT_OF_RANGE = 294247;
+const FIRST_OUT_OF_RANGE = "294247-01-10 04:00:54.775807";
 
 const NOT_FINITE: ValueLimit = {
   reason: "NOT_A_FINITE_VALUE",
@@ -16,7 +16,7 @@ const NOT_FINITE: ValueLimit = {
 const TOO_LATE: ValueLimit = {
   reason: "TIMESTAMP_OUT_OF_RANGE",
   suspects: (bytes, start) => bytes[start + 6] === 0x2d,
-  replace: (value) => (Number.parseInt(value, 10) >= FIRST_YEAR_OUT_OF_RANGE ? null : value),
+  replace: (value) => (value[6] === "-" && value >= FIRST_OUT_OF_RANGE ? null : value),
 };
 
 const HALF_A_CHARACTER: ValueLimit = {
@@ -36,6 +36,11 @@ function isTooWide(type: ScalarType): boolean {
   return type.kind === "decimal" && (type.precision ?? Number.POSITIVE_INFINITY) > MAX_DECIMAL_DIGITS;
 }
 
+/** Nested into one document, an array of JSON values could not be told from the arrays and nulls within them. */
+export function isArrayAsText(type: ColumnType): boolean {
+  return type.kind === "array" && type.dimensions > 1 && type.element.kind === "json";
+}
+
 export function typeName(type: ColumnType): string {
   switch (type.kind) {
     case "integer":
@@ -51,6 +56,7 @@ export function typeName(type: ColumnType): string {
     case "duration":
       return "INTERVAL";
     case "array":
+      if (isArrayAsText(type)) return "VARCHAR";
       return type.dimensions > 1 ? "JSON" : `${typeName(type.element)}[]`;
     default:
       return type.kind.toUpperCase();

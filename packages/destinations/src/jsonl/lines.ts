@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type Batch, ByteWriter, META } from "@rowtide/core";
 import { jsonEncoder } from "../values/json.ts";
 import { metaOf } from "../values/limits.ts";
+import { noteLookalikes } from "./lookalikes.ts";
 
 export const LINE_START = '{"_airbyte_ab_id":"';
 const NULL = ByteWriter.of("null");
@@ -11,6 +12,7 @@ const COUNTER_DIGITS = 6;
 
 /** One line for each row. */
 export function encodeLines(batch: Batch, emittedAt: number): Buffer {
+  noteLookalikes(batch);
   const opening = LINE_START + randomUUID();
   const head = ByteWriter.of(`${opening}","_airbyte_emitted_at":${emittedAt},"_airbyte_data":{`);
   const labels = batch.columns.map(({ name }, index) =>

@@ -11,6 +11,7 @@ export interface ValueLimit {
 
 /** Replaces, in place, the values that the target cannot hold, and notes each original on its row. */
 export function enforceLimits(batch: Batch, target: Target, limitsOf: (column: TargetColumn) => ValueLimit[]): void {
+  if (target.key.length > 0 && batch.fieldChanges.size > 0) refuseReplacedKeys(batch, target);
   for (const [index, column] of target.columns.entries()) {
     for (const limit of column.source === null ? [] : limitsOf(column)) {
       for (let row = 0; row < batch.rowCount; row++) {
@@ -19,11 +20,22 @@ export function enforceLimits(batch: Batch, target: Target, limitsOf: (column: T
         const original = batch.text(row, index)!;
         const replacement = limit.replace(original);
         if (replacement === original) continue;
-        if (target.key.includes(column.name)) throw keyCannotBeHeld(target, column, original, limit);
+        if (target.key.includes(column.name)) throw keyCannotBeHeld(target, column, original, limit.reason);
         batch.setText(row, index, replacement);
         const change = replacement === null ? "NULLED" : "REPLACED";
         batch.noteChange(row, { field: column.name, change, reason: limit.reason, ...keep(original) });
       }
+    }
+  }
+}
+
+/** A source replaces what has no canonical form, such as text that is not Unicode. */
+function refuseReplacedKeys(batch: Batch, target: Target): void {
+  const key = target.columns.filter(({ name }) => target.key.includes(name));
+  for (const [row, changes] of batch.fieldChanges) {
+    for (const { field, change, reason } of changes) {
+      const column = change === "REPLACED" && key.find(({ source }) => source === field);
+      if (column) throw keyCannotBeHeld(target, column, batch.text(row, target.columns.indexOf(column))!, reason);
     }
   }
 }
@@ -34,10 +46,10 @@ function keep(original: string): Pick<FieldChange, "original" | "originalEncodin
   return { original: Buffer.from(original).toString("base64"), originalEncoding: "base64" };
 }
 
-function keyCannotBeHeld(target: Target, column: TargetColumn, value: string, limit: ValueLimit): RowtideError {
+function keyCannotBeHeld(target: Target, column: TargetColumn, value: string, reason: string): RowtideError {
   return new RowtideError(
     "KEY_NOT_STORABLE",
-    `${displayName(target)} cannot hold the key value ${JSON.stringify(value)} in ${column.name} (${limit.reason}).`,
+    `${displayName(target)} cannot hold the key value ${JSON.stringify(value)} in ${column.name} (${reason}).`,
     { hint: "A replacement could merge two rows. Mend the value and refresh the stream, or use an append mode." },
   );
 }

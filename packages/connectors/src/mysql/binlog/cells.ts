@@ -1,3 +1,4 @@
+import { inflateRawSync, inflateSync } from "node:zlib";
 import { ByteWriter } from "@rowtide/core";
 import type { Transcoder } from "../charsets.ts";
 import { damagedBinlog } from "../errors.ts";
@@ -44,6 +45,11 @@ const STORED_AS: Readonly<Record<string, readonly number[]>> = {
   ),
 };
 
+const UNCOMPRESSED: Readonly<Record<number, number>> = {
+  [Stored.CompressedBlob]: Stored.Blob,
+  [Stored.CompressedVarChar]: Stored.VarChar,
+};
+
 export interface CellContext {
   readonly transcoder: Transcoder | null;
   /** MariaDB prints a negative zero as 0, so a copy cannot see its sign. */
@@ -53,6 +59,11 @@ export interface CellContext {
 /** Null when the binlog does not hold the column the way its definition says. */
 export function cellDecoder(definition: Definition, stored: StoredColumn, context: CellContext): CellWriter | null {
   const { column, field } = definition;
+  const plainType = UNCOMPRESSED[stored.type];
+  if (plainType) {
+    const add = cellDecoder(definition, { ...stored, type: plainType }, context);
+    return add && decompressed(column.name, add);
+  }
   if (!(STORED_AS[field.type] ?? [Stored.Geometry]).includes(stored.type)) return null;
   const signed = (value: number): number => (context.keepsNegativeZero ? value : value + 0);
   switch (stored.type) {
@@ -69,6 +80,7 @@ export function cellDecoder(definition: Definition, stored: StoredColumn, contex
     case Stored.Double:
       return (batch, source, start) => batch.addText(doubleText(signed(source.readDoubleLE(start))));
     case Stored.Year:
+      if (column.sourceType === "year(2)") return written((data, source, start) => data.integer(source[start]! % 100));
       return written((data, source, start) => data.integer(source[start]! && source[start]! + 1900));
     case Stored.Date:
       return written(writeDate);
@@ -79,9 +91,12 @@ export function cellDecoder(definition: Definition, stored: StoredColumn, contex
     case Stored.Timestamp2:
       return written(timestampWriter());
     case Stored.Enum:
-      return enumDecoder(column.name, field.labels!);
-    case Stored.Set:
-      return setDecoder(column.name, field.labels!);
+    case Stored.Set: {
+      const binary = column.type.kind === "bytes";
+      const labels = field.labels!.map((label) => Buffer.from(label, binary ? "hex" : "utf8"));
+      const write = (stored.type === Stored.Enum ? enumWriter : setWriter)(column.name, labels);
+      return binary ? converted(write, addHex) : written(write);
+    }
     case Stored.Json:
       return converted(writeJson, textWriter(column.name));
     default:
@@ -128,25 +143,41 @@ function unknownLabel(name: string): never {
   throw damagedBinlog(`a value of the column ${name} has no label`);
 }
 
-function enumDecoder(name: string, labels: readonly string[]): CellWriter {
+function enumWriter(name: string, labels: readonly Buffer[]): ValueWriter {
   // Zero is what a wrong value becomes outside strict mode.
-  const texts = ["", ...labels].map((label) => Buffer.from(label));
-  return (batch, source, start, end) => {
-    const text = texts[source.readUIntLE(start, end - start)] ?? unknownLabel(name);
-    batch.addBytes(text, 0, text.length);
-  };
+  const texts = [Buffer.alloc(0), ...labels];
+  return (data, source, start, end) => data.bytes(texts[source.readUIntLE(start, end - start)] ?? unknownLabel(name));
 }
 
-function setDecoder(name: string, labels: readonly string[]): CellWriter {
-  const texts = labels.map((label) => Buffer.from(label));
-  return written((data, source, start, end) => {
+function setWriter(name: string, labels: readonly Buffer[]): ValueWriter {
+  return (data, source, start, end) => {
     const first = data.length;
     for (let member = 0; member < (end - start) * 8; member++) {
       if (!(source[start + (member >> 3)]! & (1 << (member & 7)))) continue;
       if (data.length > first) data.byte(0x2c);
-      data.bytes(texts[member] ?? unknownLabel(name));
+      data.bytes(labels[member] ?? unknownLabel(name));
     }
-  });
+  };
+}
+
+/**
+ * A value of a COMPRESSED column that is not empty starts with a byte. Zero means that the rest is plain. Else its
+ * low three bits give the size of a length that follows, and the fourth says that zlib's own header is left out.
+ */
+function decompressed(name: string, add: CellWriter): CellWriter {
+  return (batch, source, start, end) => {
+    if (start === end || source[start] === 0) return add(batch, source, Math.min(start + 1, end), end);
+    const inflate = source[start]! & 0x08 ? inflateRawSync : inflateSync;
+    const lengthSize = source[start]! & 0x07;
+    let value: Buffer;
+    try {
+      const maxOutputLength = source.readUIntBE(start + 1, lengthSize);
+      value = inflate(source.subarray(start + 1 + lengthSize, end), { maxOutputLength });
+    } catch (error) {
+      throw damagedBinlog(`a value of the column ${name} does not inflate`, error);
+    }
+    add(batch, value, 0, value.length);
+  };
 }
 
 function stringDecoder({ column, field }: Definition, stored: StoredColumn, transcoder: Transcoder | null): CellWriter {
