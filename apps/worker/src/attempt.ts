@@ -17,8 +17,9 @@ import {
   sourceForJob,
 } from "@rowtide/control/worker-api";
 import { isRetryable, RowtideError, type TableName, toRowtideError } from "@rowtide/core";
-import { type Job, runJob } from "@rowtide/engine";
+import { type Job, ReviewNeeded, runJob } from "@rowtide/engine";
 import { AttemptRecord, storable } from "./attempt-record.ts";
+import { syncWithNewTables } from "./new-tables.ts";
 
 /** A job that takes its worker down each time, as by running out of memory, must end at some point. */
 const MAX_CRASHES = 20;
@@ -90,19 +91,39 @@ export class Attempt {
     this.secrets = allSecrets(services, connection);
     const type = job.type === "reset" ? "clear" : (job.type as Job["type"]);
     const hasFormerSlots = type !== "clear" && (await findFormerSlots(services, connection, record));
+    const run = (settings: LoadedConnection): Promise<void> => this.runEngine(job, type, settings, record);
+    if (type === "sync") await syncWithNewTables({ services, job, record, signal, sync: run }, connection);
+    else await run(connection);
+    if (hasFormerSlots) await retireFormerSlots(services, connection.id);
+  }
+
+  private async runEngine(
+    job: JobRow,
+    type: Job["type"],
+    connection: LoadedConnection,
+    record: AttemptRecord,
+  ): Promise<void> {
+    const { services } = this;
+    const settings = engineSettingsOf(connection);
+    record.beginRun();
     await runJob({
       id: job.key,
       type,
       only: (job.only as unknown as TableName[] | null) ?? undefined,
+      resumesParked: job.trigger !== "schedule",
       reader: readerOf(connection),
       source: sourceForJob(services, connection),
       destination: destinationOf(services, connection.destination),
-      connection: engineSettingsOf(connection),
-      signal,
+      connection: settings,
+      signal: this.stopping.signal,
       log: record,
-      onProgress: (stream) => record.progress(stream),
+      onProgress: (stream) =>
+        record.progress(stream.error ? { ...stream, error: this.forUsers(stream.error) } : stream),
+      onSchemaChange: (change) => record.tell({ change }),
     });
-    if (hasFormerSlots) await retireFormerSlots(services, connection.id);
+    const { approvedLayouts = [] } = settings;
+    const readAll = type !== "clear" && job.only === null;
+    if (readAll && approvedLayouts.length > 0) record.tell({ appliedLayouts: approvedLayouts });
   }
 
   private async judge(job: JobRow, record: AttemptRecord, error: unknown): Promise<Outcome> {
@@ -119,7 +140,8 @@ export class Attempt {
       record.warn(`${fault.message} ${fault.hint}`);
       return { status: "incomplete", error: fault };
     }
-    const fault = this.describe(error);
+    if (error instanceof ReviewNeeded) record.tell({ review: error });
+    const fault = this.forUsers(toRowtideError(error));
     record.write("error", `${fault.code}: ${fault.message}\n${fault.hint}`);
     const earlierFailures = record.advanced ? 0 : job.failures;
     const backOff = isRetryable(error) ? this.retryDelaysMs[earlierFailures] : undefined;
@@ -131,8 +153,7 @@ export class Attempt {
     return { status: "incomplete", error: fault, failures: earlierFailures + 1, retryAt: new Date(Date.now() + delay) };
   }
 
-  private describe(error: unknown): Fault {
-    const { code, message, hint } = toRowtideError(error);
+  private forUsers({ code, message, hint }: Fault): Fault {
     // Rowtide's own messages hold no credentials, but one that it did not expect could quote anything.
     const secrets = code === "INTERNAL" ? this.secrets : [];
     const safe = secrets.reduce((text, secret) => text.replaceAll(secret, MASK), message);

@@ -174,6 +174,20 @@ test("old jobs are deleted by count and by age, but never a connection's last", 
   );
 });
 
+test("a connection keeps its newest schema changes", async () => {
+  const { addCars, addWorker, store, ok } = await open();
+  const { connectionId } = await addCars();
+  await store.query(
+    `INSERT INTO schema_change ("connectionId", "jobId", namespace, name, kind, message, digest)
+     SELECT $1, 1, 'public', 'cars', 'column_added', n, n FROM generate_series(1, $2) AS n`,
+    [connectionId, RETENTION.schemaChangesPerConnection + 2],
+  );
+  await addWorker();
+  await eventually(async () =>
+    expect((await ok("GET", `/connections/${connectionId}/schema-changes?limit=1`)).data[0].message).toBe("3"),
+  );
+});
+
 test("a job keeps the newest lines of its log, and adds up what its attempts committed", async () => {
   const { addCars, request, ok, config } = await open();
   const { jobId } = await request((await addCars()).connectionId);

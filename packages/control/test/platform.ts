@@ -60,6 +60,34 @@ export async function openTestPlatform(postgres, overrides = {}) {
     return { database, sourceId, destinationId, connectionId, rows, slots };
   }
 
+  /** A connection from a database that `sql` fills into a PostgreSQL database, and shorthands for it. */
+  async function addRoute(sql, { server = postgres, source = {}, connection = {}, intoItself = false } = {}) {
+    const database = await server.createDatabase();
+    await database.query(sql);
+    const warehouse = intoItself ? database : await postgres.createDatabase();
+    const { sourceId } = await addSource(database, {
+      sourceType: server === postgres ? "postgres" : "mysql",
+      ...source,
+    });
+    const { destinationId } = await ok("POST", "/destinations", {
+      name: "Warehouse",
+      configuration: { destinationType: "postgres", ...warehouse.configuration },
+    });
+    const { connectionId } = await ok("POST", "/connections", { sourceId, destinationId, ...connection });
+    const path = `/connections/${connectionId}`;
+    const show = () => ok("GET", path);
+    return {
+      ...{ database, warehouse, sourceId, destinationId, connectionId, path, show },
+      edit: (fields) => ok("PATCH", path, fields),
+      sync: () => run(connectionId),
+      /** Gives the job whatever its status. */
+      trySync: async () => reached(await request(connectionId)),
+      streamNames: async () => (await show()).configurations.streams.map(({ name }) => name),
+      changes: async () => (await ok("GET", `${path}/schema-changes?limit=100`)).data,
+      landed: async (table) => (await warehouse.query(`SELECT id FROM "${table}" ORDER BY id`)).map(({ id }) => id),
+    };
+  }
+
   const request = (connectionId, jobType = "sync", streams?) => ok("POST", "/jobs", { connectionId, jobType, streams });
 
   /** Waits for the job to reach one of these statuses, or else any final one. */
@@ -75,5 +103,5 @@ export async function openTestPlatform(postgres, overrides = {}) {
     return job;
   }
 
-  return { platform, config, store, call, ok, addSource, addCars, request, reached, run };
+  return { platform, config, store, call, ok, addSource, addCars, addRoute, request, reached, run };
 }

@@ -158,13 +158,13 @@ describe("connections", () => {
     [withStream({ mappers: [{ type: "hashing" }] }), "mappers"],
     [withStream({ adopt: true }), "adopt"],
     [withStream({ initialCopy: false }), "initialCopy"],
-    [withStream({ cursorField: ["name"] }), "cursorField"],
+    [withStream({ cursorField: ["name"] }), "takes no cursor"],
+    [withStream({ cursorField: ["name", "first"] }), "cursorField"],
     [{ schedule: { scheduleType: "continuous" } }, "continuous"],
     [{ schedule: { scheduleType: "cron" } }, "cronExpression"],
     [{ schedule: { scheduleType: "cron", cronExpression: "daily" } }, "daily"],
     [{ schedule: { scheduleType: "cron", cronExpression: "0 0 0 * * ? 2001" } }, "past"],
-    [{ nonBreakingSchemaUpdatesBehavior: "propagate_fully" }, "propagate_fully"],
-    [{ nonBreakingSchemaUpdatesBehavior: "disable_connection" }, "disable_connection"],
+    [{ nonBreakingSchemaUpdatesBehavior: "propagate_all" }, "propagate_all"],
   ])("refuse %j by name", async (fields, named) => {
     const { status, body } = await call("POST", "/connections", { sourceId, destinationId, ...fields });
     expect([status, body.detail]).toEqual([400, expect.stringContaining(named)]);
@@ -261,6 +261,7 @@ describe("bad requests", () => {
     ["GET", "/jobs?connection_id=x", undefined, 400],
     ["GET", "/jobs?limit=-1", undefined, 400],
     ["GET", "/jobs?createdAtEnd=0000-01-01", undefined, 400],
+    ["GET", `/connections/${randomUUID()}/schema-changes`, undefined, 404],
     ["GET", "/views", undefined, 404],
     ["PUT", "/jobs", {}, 405],
   ])("%s %s (%#) is a problem", async (method, path, body, status) => {

@@ -1,4 +1,4 @@
-import type { Connection } from "../api-types.ts";
+import type { Connection, SchemaChange } from "../api-types.ts";
 import { readerOf } from "../catalog/cleanups.ts";
 import { deleteConnection } from "../catalog/connection-removal.ts";
 import {
@@ -12,7 +12,10 @@ import {
   WITH_ENDPOINTS,
 } from "../catalog/connections.ts";
 import { sourceOf } from "../catalog/connectors.ts";
+import { parkedOf } from "../catalog/parked-streams.ts";
+import { reviewOf } from "../catalog/schema-changes.ts";
 import { describeStream, streamsOf } from "../catalog/streams.ts";
+import { notFound } from "../problems.ts";
 import { checkResult, pageOf } from "../schemas/common.ts";
 import * as schemas from "../schemas/connections.ts";
 import type { Services } from "../services.ts";
@@ -26,6 +29,12 @@ const RUNS_PREVIEWED = 5;
 async function describe({ store, workspaceId }: Services, row: LoadedConnection): Promise<Connection> {
   const where = { connectionId: row.id };
   const lastJob = await store.job.findFirst({ where, orderBy: { id: "desc" }, omit: { progress: true } });
+  const changes = reviewOf(row)?.changes.map(({ namespace, name, kind, message }) => ({
+    namespace,
+    name,
+    kind,
+    message,
+  }));
   return {
     connectionId: row.id,
     name: row.name,
@@ -51,6 +60,8 @@ async function describe({ store, workspaceId }: Services, row: LoadedConnection)
     createdAt: epochSecondsOf(row.createdAt),
     lastJob: lastJob && summarizeJob(lastJob),
     nextRunAt: row.nextRunAt?.toISOString() ?? null,
+    review: changes ? { changes } : null,
+    parkedStreams: parkedOf(row),
   };
 }
 
@@ -132,6 +143,33 @@ export const connectionRoutes: readonly Route[] = [
     async handle(call) {
       const connection = await findConnection(call.services.store, pathId(call, "connection"));
       return sourceOf(call.services, connection.source).logStatus(readerOf(connection));
+    },
+  }),
+  route({
+    method: "GET",
+    path: `${ONE}/schema-changes`,
+    summary: "List the changes that syncs have found in the source's tables",
+    query: schemas.schemaChangesQuery,
+    response: pageOf(schemas.schemaChange),
+    async handle(call) {
+      const { store } = call.services;
+      const connectionId = pathId(call, "connection");
+      if (!(await store.connection.count({ where: { id: connectionId } }))) throw notFound("connection", connectionId);
+      const orderBy = { id: call.query.orderBy.endsWith("DESC") ? "desc" : "asc" } as const;
+      return paged(
+        call,
+        (range) => store.schemaChange.findMany({ where: { connectionId }, orderBy, ...range }),
+        ({ id, jobId, createdAt, namespace, name, kind, message, hint }) => ({
+          id: Number(id),
+          jobId,
+          createdAt: createdAt.toISOString(),
+          namespace,
+          name,
+          kind: kind as SchemaChange["kind"],
+          message,
+          hint: hint ?? undefined,
+        }),
+      );
     },
   }),
   route({

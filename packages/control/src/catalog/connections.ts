@@ -1,4 +1,4 @@
-import { type ConnectionSettings, type Finding, failedWith, type Reader, readsLog } from "@rowtide/core";
+import { type ConnectionSettings, type Finding, failedWith, type Reader } from "@rowtide/core";
 import type { ConnectionCreateRequest, ConnectionPatchRequest } from "../api-types.ts";
 import { Cron } from "../jobs/cron.ts";
 import { invalidField, notFound } from "../problems.ts";
@@ -7,7 +7,11 @@ import { asJson, type ConnectionRow, type EndpointRow, lockRow, type Transaction
 import { readerOf } from "./cleanups.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
 import { findEndpoint } from "./endpoints.ts";
-import { chooseStreams, describeStream, type StoredStream, streamsOf } from "./streams.ts";
+import { rememberTables } from "./known-tables.ts";
+import { parkedOf, stillChosen } from "./parked-streams.ts";
+import { approvalOf, approvedLayoutsOf } from "./schema-changes.ts";
+import { chooseStreams } from "./stream-choice.ts";
+import { checkedStream, describeStream, type StoredStream, streamsOf } from "./streams.ts";
 
 export type LoadedConnection = ConnectionRow & { readonly source: EndpointRow; readonly destination: EndpointRow };
 
@@ -40,6 +44,7 @@ export function engineSettingsOf(connection: ConnectionRow): ConnectionSettings 
     namespaceDefinition: connection.namespaceDefinition as ConnectionSettings["namespaceDefinition"],
     namespaceFormat: connection.namespaceFormat ?? undefined,
     schemaPolicy: connection.schemaBehavior as ConnectionSettings["schemaPolicy"],
+    approvedLayouts: approvedLayoutsOf(connection),
   };
 }
 
@@ -99,13 +104,16 @@ export async function createConnection(
   const options = applyOptions(DEFAULTS, request);
   const source = await findEndpoint(services.store, "source", sourceId);
   const destination = await findEndpoint(services.store, "destination", destinationId);
-  const streams = asJson(await chooseStreams(services, source, destination, request.configurations?.streams ?? []));
+  const choice = await chooseStreams(services, { source, destination }, request.configurations?.streams ?? []);
   const name = request.name ?? `${source.name} → ${destination.name}`;
   return services.store.$transaction(async (tx) => {
     await lockRow(tx, "endpoint", sourceId);
     const ordinal = await freeOrdinal(tx, sourceId);
-    const tags = asJson(request.tags ?? []);
-    return tx.connection.create({ data: { ...options, name, sourceId, destinationId, ordinal, streams, tags, demo } });
+    const lists = { streams: asJson(choice.streams), tags: asJson(request.tags ?? []) };
+    const data = { ...options, ...lists, name, sourceId, destinationId, ordinal, demo };
+    const connection = await tx.connection.create({ data });
+    await rememberTables(tx, connection.id, choice.tables, "settled");
+    return connection;
   });
 }
 
@@ -117,16 +125,27 @@ export async function editConnection(services: Services, id: string, request: Co
   }
   // Here an empty list leaves the streams alone: an edit must not start to sync every table by accident.
   const requested = request.configurations?.streams ?? [];
-  const { source, destination } = connection;
   // A connection that is read and sent back, as to pause it, must not depend on its source being up.
   const unchanged = JSON.stringify(requested) === JSON.stringify(streamsOf(connection).map(describeStream));
-  const streams =
-    requested.length === 0 || unchanged ? undefined : await chooseStreams(services, source, destination, requested);
+  const choice =
+    requested.length === 0 || unchanged
+      ? undefined
+      : await chooseStreams(services, connection, requested, streamsOf(connection));
   await services.store.$transaction(async (tx) => {
     await lockRow(tx, "connection", id);
-    const options = applyOptions(await findConnection(tx, id), request);
-    const lists = { streams: streams && asJson(streams), tags: request.tags && asJson(request.tags) };
-    await tx.connection.update({ where: { id }, data: { ...options, ...lists, name: request.name } });
+    const present = await findConnection(tx, id);
+    const data = {
+      ...applyOptions(present, request),
+      ...(request.status === "active" && approvalOf(present)),
+      name: request.name,
+      tags: request.tags && asJson(request.tags),
+      streams: choice && asJson(choice.streams),
+      parkedStreams: choice && asJson(stillChosen(parkedOf(present), choice.streams)),
+    };
+    await tx.connection.update({ where: { id }, data });
+    if (!choice) return;
+    await rememberTables(tx, id, choice.streams, "settled");
+    await rememberTables(tx, id, choice.tables, "declined");
   });
 }
 
@@ -139,7 +158,7 @@ async function check(services: Services, subject: CheckSubject): Promise<Finding
   const { cronExpression, reader } = subject;
   const findings = await Promise.all([
     sourceOf(services, subject.source).check({
-      streams: subject.streams?.map((stream) => ({ ...stream, logged: readsLog(stream) })),
+      streams: subject.streams?.map(checkedStream),
       longestPauseSeconds: cronExpression ? new Cron(cronExpression).longestPauseSeconds() : Infinity,
       reader,
     }),
@@ -166,10 +185,8 @@ export async function checkDraft(
   const subject = { source, destination, cronExpression, reader: existing && readerOf(existing) };
   if (existing && requested.length === 0) return check(services, { ...subject, streams: streamsOf(existing) });
   try {
-    return await check(services, {
-      ...subject,
-      streams: await chooseStreams(services, source, destination, requested),
-    });
+    const { streams } = await chooseStreams(services, subject, requested, existing && streamsOf(existing));
+    return await check(services, { ...subject, streams });
   } catch (error) {
     const obstacle = failedWith(error);
     const others = await check(services, { ...subject, streams: [] });

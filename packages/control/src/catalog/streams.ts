@@ -1,5 +1,5 @@
-import { CURSOR, isIncremental, readsLog, type StreamSettings, tableId } from "@rowtide/core";
-import { defaultSyncMode, resolveStreams, syncModesOf } from "@rowtide/engine";
+import { type CheckedStream, CURSOR, readsLog, type StreamSettings, type TableName } from "@rowtide/core";
+import { cursorCandidates, defaultSyncMode, syncModesOf } from "@rowtide/engine";
 import type { Stream, StreamProperties, StreamRequest } from "../api-types.ts";
 import type { Services } from "../services.ts";
 import type { ConnectionRow, EndpointRow } from "../store/store.ts";
@@ -24,7 +24,8 @@ export async function discoverStreams(
   const destination = destinationRow && destinationOf(services, destinationRow);
   return (await source.discover()).map((table) => {
     const syncModes = syncModesOf(table, source, destination);
-    const logged = source.readsLog && syncModes.some(isIncremental);
+    const logged = source.readsLog && syncModes.includes("incremental_append");
+    const cursors = source.readsLog ? [] : cursorCandidates(table).map(({ name }) => name);
     return {
       streamName: table.name,
       streamnamespace: table.namespace,
@@ -32,37 +33,31 @@ export async function discoverStreams(
       defaultSyncMode: destination && defaultSyncMode(table, source, destination),
       sourceDefinedPrimaryKey: table.key.map((name) => [name]),
       sourceDefinedCursorField: logged,
-      defaultCursorField: logged ? [CURSOR] : [],
+      defaultCursorField: logged ? [CURSOR] : cursors.slice(0, 1),
+      cursorCandidates: cursors,
       propertyFields: table.columns.map(({ name }) => [name]),
       kind: table.kind,
       columns: table.columns.map(({ name, sourceType }) => ({ name, type: sourceType })),
       estimatedRows: table.estimatedRows,
-      captureObstacle: table.captureObstacle,
+      captureObstacle: source.readsLog ? table.captureObstacle : undefined,
     };
   });
 }
 
-/** Checks the requested streams against the source's tables. None means every table. */
-export async function chooseStreams(
-  services: Services,
-  sourceRow: EndpointRow,
-  destinationRow: EndpointRow,
-  requests: readonly StreamRequest[],
-): Promise<StoredStream[]> {
-  const source = sourceOf(services, sourceRow);
-  const tables = await source.discover();
-  const keys = new Map(tables.map((table) => [tableId(table), table.key]));
-  const flattened = requests.map((request) => ({
-    ...request,
-    cursorField: request.cursorField?.[0],
-    primaryKey: request.primaryKey?.flat(),
-    selectedFields: request.selectedFields?.flatMap(({ fieldPath }) => fieldPath),
-    destinationObjectName: request.destinationObjectName || undefined,
-  }));
-  return resolveStreams(flattened, tables, source, destinationOf(services, destinationRow)).map((stream) => ({
-    ...stream,
-    key: keys.get(tableId(stream)) ?? [],
-  }));
+/** Those that a user means by a name: the exact ones, or else those that differ in case or stray spaces. */
+export function namedBy<Named extends TableName>(
+  { name, namespace }: Pick<StreamRequest, "name" | "namespace">,
+  among: readonly Named[],
+): Named[] {
+  const matching = (form: (text: string) => string): Named[] =>
+    among.filter((one) => form(one.name) === form(name) && (!namespace || form(one.namespace) === form(namespace)));
+  const exact = matching((text) => text);
+  return exact.length > 0 ? exact : matching((text) => text.trim().toLowerCase());
+}
+
+export function checkedStream(stream: StoredStream): CheckedStream {
+  const { namespace, name, selectedFields, cursorField } = stream;
+  return { namespace, name, selectedFields, cursorField, logged: readsLog(stream) };
 }
 
 export function describeStream(stream: StoredStream): Stream {
@@ -70,8 +65,8 @@ export function describeStream(stream: StoredStream): Stream {
     name: stream.name,
     namespace: stream.namespace,
     syncMode: stream.syncMode,
-    cursorField: readsLog(stream) ? [CURSOR] : [stream.cursorField ?? []].flat(),
-    primaryKey: stream.key.map((name) => [name]),
+    cursorField: readsLog(stream) ? [CURSOR] : stream.cursorField ? [stream.cursorField] : [],
+    primaryKey: (stream.primaryKey ?? stream.key).map((name) => [name]),
     selectedFields: (stream.selectedFields ?? []).map((name) => ({ fieldPath: [name] })),
     destinationObjectName: stream.destinationObjectName,
     initialCopy: true,

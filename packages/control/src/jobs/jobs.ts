@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { displayName, type TableName } from "@rowtide/core";
 import type { JobCreateRequest } from "../api-types.ts";
-import { streamsOf } from "../catalog/streams.ts";
+import { namedBy, streamsOf } from "../catalog/streams.ts";
 import { invalidField, notFound, Refusal } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { lockKey } from "../store/session.ts";
@@ -45,7 +45,9 @@ export async function requestJob({ store, queue }: Services, request: JobCreateR
     // Whoever asks has likely mended the fault, and should not wait out the back-off.
     if (head?.status === "incomplete") await tx.job.update({ where: { id: head.id }, data: { retryAt: null } });
     // A sync that has begun may have fixed its end already, so only one that has not can stand for this request.
-    const shares = type === "sync" && last?.type === "sync" && last.status === "pending" && last.only === null;
+    const isWaiting = last?.type === "sync" && last.status === "pending" && last.only === null;
+    // A scheduled sync leaves parked streams as they are.
+    const shares = type === "sync" && isWaiting && last.trigger === "manual";
     const job = shares ? last : await tx.job.create({ data: { connectionId, type, only, trigger: "manual" } });
     return { job, head: head ?? job };
   });
@@ -56,12 +58,7 @@ export async function requestJob({ store, queue }: Services, request: JobCreateR
 function pickStreams(connection: ConnectionRow, requested: NonNullable<JobCreateRequest["streams"]>): TableName[] {
   const streams = streamsOf(connection);
   return requested.map(({ name, namespace }, index) => {
-    const matching = (form: (text: string) => string): TableName[] =>
-      streams.filter(
-        (stream) => form(stream.name) === form(name) && (!namespace || form(stream.namespace) === form(namespace)),
-      );
-    const exact = matching((text) => text);
-    const [stream, other] = exact.length > 0 ? exact : matching((text) => text.trim().toLowerCase());
+    const [stream, other] = namedBy({ name, namespace }, streams);
     if (stream && !other) return { namespace: stream.namespace, name: stream.name };
     const typed = displayName({ namespace: namespace ?? "", name });
     throw invalidField(

@@ -1,8 +1,14 @@
 import type { Store } from "../store/store.ts";
 
-export const RETENTION = { days: 30, jobsPerConnection: 1000, linesPerJob: 2000, charactersPerLine: 4000 } as const;
+export const RETENTION = {
+  days: 30,
+  jobsPerConnection: 1000,
+  linesPerJob: 2000,
+  charactersPerLine: 4000,
+  schemaChangesPerConnection: 5000,
+} as const;
 
-/** Deletes old jobs with their logs, and credentials that have expired. A connection's last job always stays. */
+/** Deletes old jobs with their logs, old schema changes and expired credentials. A connection's last job stays. */
 export async function applyRetention(store: Store): Promise<void> {
   const oldest = new Date(Date.now() - RETENTION.days * 86_400_000).toISOString();
   await store.$executeRaw`
@@ -12,6 +18,13 @@ export async function applyRetention(store: Store): Promise<void> {
         FROM public.job WHERE "endedAt" IS NOT NULL
       ) AS finished
       WHERE place > ${RETENTION.jobsPerConnection} OR (place > 1 AND "endedAt" < ${oldest}::timestamp)
+    )`;
+  await store.$executeRaw`
+    DELETE FROM public.schema_change WHERE id IN (
+      SELECT id FROM (
+        SELECT id, row_number() OVER (PARTITION BY "connectionId" ORDER BY id DESC) AS place FROM public.schema_change
+      ) AS changes
+      WHERE place > ${RETENTION.schemaChangesPerConnection}
     )`;
   await store.credential.deleteMany({ where: { expiresAt: { lt: new Date() } } });
 }

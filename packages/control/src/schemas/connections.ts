@@ -1,10 +1,14 @@
-import { choiceSetting, SYNC_MODES } from "@rowtide/core";
+import { choiceSetting, SCHEMA_POLICIES, SYNC_MODES } from "@rowtide/core";
+import { SCHEMA_CHANGE_KINDS } from "@rowtide/engine";
 import { z } from "zod";
-import { echoed, epochSeconds, id, instant, name, pageQuery } from "./common.ts";
+import { echoed, epochSeconds, fault, id, instant, name, pageQuery } from "./common.ts";
 import { jobSummary } from "./jobs.ts";
 
 const NAMESPACE_DEFINITIONS = ["destination", "source", "custom_format"] as const;
-const SCHEMA_BEHAVIORS = ["propagate_columns", "ignore"] as const;
+const ABOUT_SCHEMA_POLICIES =
+  "What a sync does when the source's tables change; it always reports it. propagate_columns follows changed columns. " +
+  "propagate_fully also syncs new tables. disable_connection pauses until the connection is resumed, which approves " +
+  "the changes. ignore leaves new columns out.";
 const STATUSES = ["active", "inactive"] as const;
 
 const columnPath = z.array(z.string()).length(1, "Give one column's name; nested fields are not supported");
@@ -14,7 +18,11 @@ export const streamRequest = z.strictObject({
   name: z.string().min(1),
   namespace: z.string().optional(),
   syncMode: choiceSetting(SYNC_MODES).optional(),
-  cursorField: z.array(z.string()).optional(),
+  cursorField: z
+    .array(z.string())
+    .max(1, "Give one column's name; nested and composite cursors are not supported")
+    .optional()
+    .meta({ description: "On a source without CDC, the column by which an incremental stream finds new rows." }),
   primaryKey: z.array(columnPath).optional(),
   selectedFields: z.array(z.strictObject({ fieldPath: columnPath })).optional(),
   destinationObjectName: z.string().trim().max(256).optional(),
@@ -38,7 +46,9 @@ export const connectionCreate = z.strictObject({
   prefix: z.string().trim().max(256).optional(),
   namespaceDefinition: choiceSetting(NAMESPACE_DEFINITIONS).optional(),
   namespaceFormat: z.string().trim().max(256).optional(),
-  nonBreakingSchemaUpdatesBehavior: choiceSetting(SCHEMA_BEHAVIORS).optional(),
+  nonBreakingSchemaUpdatesBehavior: choiceSetting(SCHEMA_POLICIES)
+    .optional()
+    .meta({ description: ABOUT_SCHEMA_POLICIES }),
   status: choiceSetting(STATUSES).optional(),
   tags: z.array(tag).max(100).optional(),
   workspaceId: id.optional(),
@@ -51,6 +61,8 @@ export const connectionCreate = z.strictObject({
   destinationType: echoed,
   lastJob: echoed,
   nextRunAt: echoed,
+  review: echoed,
+  parkedStreams: echoed,
 });
 export const connectionPatch = connectionCreate.partial();
 export const connectionCheck = connectionCreate.extend({ connectionId: id.optional() });
@@ -70,6 +82,26 @@ export const stream = z.object({
   mappers: z.array(z.unknown()),
 });
 
+const change = z.object({
+  namespace: z.string(),
+  name: z.string(),
+  kind: z.enum(SCHEMA_CHANGE_KINDS),
+  message: z.string(),
+});
+
+export const schemaChangesQuery = pageQuery.extend({
+  orderBy: choiceSetting(["createdAt|ASC", "createdAt|DESC"]).default("createdAt|ASC"),
+});
+
+export const schemaChange = change.extend({
+  id: z.int(),
+  jobId: z.int(),
+  createdAt: instant,
+  hint: z.string().optional().meta({ description: "What must be done before Rowtide can follow the change." }),
+});
+
+export const parkedStream = z.object({ namespace: z.string(), name: z.string(), error: fault, since: instant });
+
 export const connection = z.object({
   connectionId: z.string(),
   name: z.string(),
@@ -85,13 +117,20 @@ export const connection = z.object({
   prefix: z.string(),
   namespaceDefinition: z.enum(NAMESPACE_DEFINITIONS),
   namespaceFormat: z.string().optional(),
-  nonBreakingSchemaUpdatesBehavior: z.enum(SCHEMA_BEHAVIORS),
+  nonBreakingSchemaUpdatesBehavior: z.enum(SCHEMA_POLICIES).meta({ description: ABOUT_SCHEMA_POLICIES }),
   status: z.enum(STATUSES),
   dataResidency: z.literal("auto"),
   tags: z.array(tag),
   createdAt: epochSeconds,
   lastJob: jobSummary.nullable(),
   nextRunAt: instant.nullable(),
+  review: z
+    .object({ changes: z.array(change) })
+    .nullable()
+    .meta({ description: "The schema changes that it was paused for. Setting status to active approves them." }),
+  parkedStreams: z
+    .array(parkedStream)
+    .meta({ description: "The streams that a lasting error has stopped. A refresh job copies one again." }),
 });
 
 export const logStatus = z.object({

@@ -68,6 +68,9 @@ export const streamProperties = z.object({
   sourceDefinedPrimaryKey: z.array(z.array(z.string())),
   sourceDefinedCursorField: z.boolean(),
   defaultCursorField: z.array(z.string()),
+  cursorCandidates: z
+    .array(z.string())
+    .meta({ description: "On a source without CDC, the columns that can be a cursor, best first." }),
   propertyFields: z.array(z.array(z.string())),
   kind: z.enum(["table", "view"]),
   columns: z.array(z.object({ name: z.string(), type: z.string() })),

@@ -45,6 +45,8 @@ export const streamProgress = z.object({
   committedBytes: z.number(),
   changedValues: z.number(),
   estimatedRows: z.number().optional(),
+  resumedRows: z.number().optional().meta({ description: "The rows that a copy has taken over from earlier jobs." }),
+  error: fault.optional().meta({ description: "Why the stream is parked." }),
 });
 
 export const jobSummary = z.object({

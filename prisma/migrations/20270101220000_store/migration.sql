@@ -54,9 +54,38 @@ CREATE TABLE "connection" (
     "nextRunAt" TIMESTAMP(3),
     "tags" JSONB NOT NULL DEFAULT '[]',
     "demo" BOOLEAN NOT NULL DEFAULT false,
+    "parkedStreams" JSONB NOT NULL DEFAULT '[]',
+    "review" JSONB,
+    "approvedLayouts" JSONB NOT NULL DEFAULT '[]',
     "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
 
     CONSTRAINT "connection_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "known_table" (
+    "connectionId" UUID NOT NULL,
+    "tableId" TEXT NOT NULL,
+    "state" TEXT NOT NULL,
+    "checkedAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "known_table_pkey" PRIMARY KEY ("connectionId","tableId")
+);
+
+-- CreateTable
+CREATE TABLE "schema_change" (
+    "id" BIGSERIAL NOT NULL,
+    "connectionId" UUID NOT NULL,
+    "jobId" INTEGER NOT NULL,
+    "namespace" TEXT NOT NULL,
+    "name" TEXT NOT NULL,
+    "kind" TEXT NOT NULL,
+    "message" TEXT NOT NULL,
+    "hint" TEXT,
+    "digest" TEXT NOT NULL,
+    "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
+
+    CONSTRAINT "schema_change_pkey" PRIMARY KEY ("id")
 );
 
 -- CreateTable
@@ -123,6 +152,9 @@ CREATE INDEX "connection_destinationId_idx" ON "connection"("destinationId");
 CREATE UNIQUE INDEX "connection_sourceId_ordinal_key" ON "connection"("sourceId", "ordinal");
 
 -- CreateIndex
+CREATE UNIQUE INDEX "schema_change_connectionId_digest_key" ON "schema_change"("connectionId", "digest");
+
+-- CreateIndex
 CREATE INDEX "cleanup_connectionId_idx" ON "cleanup"("connectionId");
 
 -- CreateIndex
@@ -142,6 +174,12 @@ ALTER TABLE "connection" ADD CONSTRAINT "connection_sourceId_fkey" FOREIGN KEY (
 
 -- AddForeignKey
 ALTER TABLE "connection" ADD CONSTRAINT "connection_destinationId_fkey" FOREIGN KEY ("destinationId") REFERENCES "endpoint"("id") ON DELETE RESTRICT ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "known_table" ADD CONSTRAINT "known_table_connectionId_fkey" FOREIGN KEY ("connectionId") REFERENCES "connection"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "schema_change" ADD CONSTRAINT "schema_change_connectionId_fkey" FOREIGN KEY ("connectionId") REFERENCES "connection"("id") ON DELETE CASCADE ON UPDATE CASCADE;
 
 -- AddForeignKey
 ALTER TABLE "job" ADD CONSTRAINT "job_connectionId_fkey" FOREIGN KEY ("connectionId") REFERENCES "connection"("id") ON DELETE CASCADE ON UPDATE CASCADE;

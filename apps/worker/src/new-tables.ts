@@ -1,0 +1,71 @@
+import {
+  admitTables,
+  findConnection,
+  type JobRow,
+  type LoadedConnection,
+  NOT_SYNCED,
+  type Services,
+  surveyTables,
+  tableAdded,
+} from "@rowtide/control/worker-api";
+import { isRetryable } from "@rowtide/core";
+import { ReviewNeeded } from "@rowtide/engine";
+import type { AttemptRecord } from "./attempt-record.ts";
+
+export interface SyncContext {
+  readonly services: Services;
+  readonly job: JobRow;
+  readonly record: AttemptRecord;
+  readonly signal: AbortSignal;
+  /** Runs the engine. A second call repeats nothing that the first one did. */
+  sync(connection: LoadedConnection): Promise<void>;
+}
+
+/** Asking the source cannot be broken off, and must not keep a job from stopping. */
+function unlessStopped<Result>(signal: AbortSignal, work: Promise<Result>): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const stop = (): void => reject(signal.reason);
+    if (signal.aborted) stop();
+    signal.addEventListener("abort", stop);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
+  });
+}
+
+/** Syncs the connection, and deals with the tables that are new at its source as its policy says. */
+export async function syncWithNewTables(context: SyncContext, connection: LoadedConnection): Promise<void> {
+  const { services, job, record, signal, sync } = context;
+  let survey = await unlessStopped(signal, surveyTables(services, connection, job));
+  if (survey.newTables.length === 0) return sync(connection);
+
+  // Only the engine can tell a renamed table from a new one, and one review should show all that has changed.
+  const reviews = connection.schemaBehavior === "disable_connection";
+  const syncsFirst = survey.missesStream || reviews;
+  let failure: unknown;
+  if (syncsFirst) {
+    await sync(connection).catch((error: unknown) => {
+      if (signal.aborted || isRetryable(error)) throw error;
+      failure = error;
+    });
+    if (failure instanceof ReviewNeeded) for (const change of failure.changes) record.tell({ change });
+    await record.saveNow();
+    survey = await unlessStopped(signal, surveyTables(services, connection, job));
+  }
+
+  // A table that the user has already left out needs no review.
+  const unseen = survey.newTables.filter(({ state }) => reviews && state !== "declined");
+  const others = survey.newTables.filter((table) => !unseen.includes(table));
+  const reported = await unlessStopped(signal, admitTables(services, connection, job, others));
+  const toReview = unseen.map(({ table }) => tableAdded(table, NOT_SYNCED));
+  for (const { message, hint } of [...reported, ...toReview]) {
+    if (hint) record.warn(`${message}\n${hint}`);
+    else record.info(message);
+  }
+  if (toReview.length > 0) {
+    const { changes = [], layouts = [] } = failure instanceof ReviewNeeded ? failure : {};
+    throw new ReviewNeeded([...changes, ...toReview], layouts);
+  }
+
+  const present = await findConnection(services.store, connection.id);
+  if (!syncsFirst || JSON.stringify(present.streams) !== JSON.stringify(connection.streams)) return sync(present);
+  if (failure) throw failure;
+}

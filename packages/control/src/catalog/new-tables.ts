@@ -1,0 +1,151 @@
+import {
+  displayName,
+  EXTRACTED_AT,
+  type Finding,
+  remedyOf,
+  type Source,
+  type Table,
+  type TableName,
+  tableId,
+} from "@rowtide/core";
+import { resolveStreams } from "@rowtide/engine";
+import type { Services } from "../services.ts";
+import { asJson, type JobRow, lockRow } from "../store/store.ts";
+import { readerOf } from "./cleanups.ts";
+import { findConnection, type LoadedConnection } from "./connections.ts";
+import { destinationOf, sourceOf } from "./connectors.ts";
+import { knownTablesOf, rememberTables, type TableState } from "./known-tables.ts";
+import { type ReportedChange, storeChanges } from "./schema-changes.ts";
+import { checkedStream, type StoredStream, streamsOf } from "./streams.ts";
+
+/** Each look at a blocked table costs the source a discovery and a check, which a tight schedule should not repeat. */
+const SCHEDULED_RECHECK_MS = 5 * 60_000;
+
+export interface NewTable {
+  readonly table: Table;
+  readonly state: TableState | undefined;
+}
+
+export interface Survey {
+  readonly newTables: readonly NewTable[];
+  /** Whether a stream's table is missing, so that a new name may be that table's. */
+  readonly missesStream: boolean;
+}
+
+/** Finds the tables that are still to be reported or added. When there are none, it costs the source one query. */
+export async function surveyTables(services: Services, connection: LoadedConnection, job: JobRow): Promise<Survey> {
+  const source = sourceOf(services, connection.source);
+  const names = (await source.listTables?.()) ?? (await source.discover()).filter(({ kind }) => kind === "table");
+  const known = await knownTablesOf(services.store, connection.id);
+  const recheckUpTo = Date.now() - (job.trigger === "schedule" ? SCHEDULED_RECHECK_MS : 0);
+  const isOpen = (name: TableName): boolean => {
+    const { state, checkedAt } = known.get(tableId(name)) ?? {};
+    if (state !== "blocked") return state !== "settled";
+    return connection.schemaBehavior === "propagate_fully" && checkedAt!.getTime() <= recheckUpTo;
+  };
+  if (!names.some(isOpen)) return { newTables: [], missesStream: false };
+
+  const tables = await source.discover();
+  const open = tables.filter((table) => table.kind === "table" && isOpen(table));
+  // A connection into its own source's database would otherwise sync its output, and then the output of that.
+  const output = open.filter(({ columns }) => columns.some(({ name }) => name === EXTRACTED_AT));
+  await rememberTables(services.store, connection.id, output, "settled");
+  const present = new Set(tables.map(tableId));
+  return {
+    newTables: open
+      .filter((table) => !output.includes(table))
+      .map((table) => ({ table, state: known.get(tableId(table))?.state })),
+    missesStream: streamsOf(connection).some((stream) => !present.has(tableId(stream))),
+  };
+}
+
+export function tableAdded({ namespace, name }: TableName, consequence: string, hint?: string): ReportedChange {
+  const message = `${displayName({ namespace, name })} is a new table. ${consequence}`;
+  return { namespace, name, kind: "table_added", message, hint };
+}
+
+export const NOT_SYNCED = "It is not synced unless you add it to the streams.";
+
+/** A check does not say which table fails it, so the streams are halved until it does. */
+async function findObstacles(
+  source: Source,
+  connection: LoadedConnection,
+  streams: readonly StoredStream[],
+): Promise<[id: string, failed: Finding[]][]> {
+  if (streams.length === 0) return [];
+  const findings = await source.check({ streams: streams.map(checkedStream), reader: readerOf(connection) });
+  const failed = findings.filter(({ status }) => status === "failed");
+  if (failed.length === 0) return [];
+  if (streams.length === 1) return [[tableId(streams[0]!), failed]];
+  const half = streams.length >> 1;
+  return [
+    ...(await findObstacles(source, connection, streams.slice(0, half))),
+    ...(await findObstacles(source, connection, streams.slice(half))),
+  ];
+}
+
+function defaultStreams(services: Services, connection: LoadedConnection, tables: readonly Table[]): StoredStream[] {
+  if (tables.length === 0) return [];
+  const [source, destination] = [
+    sourceOf(services, connection.source),
+    destinationOf(services, connection.destination),
+  ];
+  return resolveStreams([], tables, source, destination).map((stream, index) => ({
+    ...stream,
+    key: tables[index]!.key,
+  }));
+}
+
+/** Reports new tables, and under `propagate_fully` adds those that can be synced. Gives what it reported. */
+export async function admitTables(
+  services: Services,
+  connection: LoadedConnection,
+  job: JobRow,
+  newTables: readonly NewTable[],
+): Promise<ReportedChange[]> {
+  const { id, schemaBehavior } = connection;
+  const wanted = newTables.filter(({ state }) => schemaBehavior === "propagate_fully" && state !== "declined");
+  const streams = defaultStreams(
+    services,
+    connection,
+    wanted.map(({ table }) => table),
+  );
+  const obstacles = new Map(await findObstacles(sourceOf(services, connection.source), connection, streams));
+  const streamOf = new Map(streams.map((stream) => [tableId(stream), stream]));
+
+  return services.store.$transaction(async (tx) => {
+    await lockRow(tx, "connection", id);
+    // The user may have edited the connection while the source was asked, and has the last word.
+    const present = await findConnection(tx, id);
+    if (present.schemaBehavior !== schemaBehavior) return [];
+    const known = await knownTablesOf(tx, id);
+    const changes: ReportedChange[] = [];
+    const added: StoredStream[] = [];
+    const blocked: Table[] = [];
+    const settled: Table[] = [];
+    for (const { table } of newTables) {
+      const state = known.get(tableId(table))?.state;
+      if (state === "settled") continue;
+      const stream = state === "declined" ? undefined : streamOf.get(tableId(table));
+      const failed = stream && obstacles.get(tableId(table));
+      (failed ? blocked : settled).push(table);
+      if (!stream) changes.push(tableAdded(table, NOT_SYNCED));
+      else if (!failed) {
+        added.push(stream);
+        changes.push(tableAdded(table, "It was added to the streams."));
+      } else if (state !== "blocked") {
+        const reasons = failed.map(({ message }) => message).join(" ");
+        changes.push(
+          tableAdded(table, `It is added once it can be synced. ${reasons}`, failed.map(remedyOf).join("\n")),
+        );
+      }
+    }
+    await rememberTables(tx, id, blocked, "blocked");
+    await rememberTables(tx, id, settled, "settled");
+    await storeChanges(tx, job, changes);
+    if (added.length > 0) {
+      await tx.connection.update({ where: { id }, data: { streams: asJson([...streamsOf(present), ...added]) } });
+    }
+    return changes;
+  });
+}

@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from "node:util";
+import { displayName, RowtideError, readsLog, type Table, type TableName, tableId } from "@rowtide/core";
+import { type StreamRequest as EngineRequest, resolveStreams } from "@rowtide/engine";
+import type { StreamRequest } from "../api-types.ts";
+import { invalidField } from "../problems.ts";
+import type { Services } from "../services.ts";
+import type { EndpointRow } from "../store/store.ts";
+import { destinationOf, sourceOf } from "./connectors.ts";
+import { describeStream, namedBy, type StoredStream } from "./streams.ts";
+
+export interface StreamChoice {
+  readonly streams: readonly StoredStream[];
+  /** All that there was to choose from. */
+  readonly tables: readonly TableName[];
+}
+
+interface Ends {
+  readonly source: EndpointRow;
+  readonly destination: EndpointRow;
+}
+
+const SETTINGS = ["syncMode", "cursorField", "primaryKey", "selectedFields", "destinationObjectName"] as const;
+
+function flatten(request: StreamRequest): EngineRequest {
+  const listed = (names: string[] | undefined): string[] | undefined => (names?.length ? names : undefined);
+  return {
+    name: request.name,
+    namespace: request.namespace,
+    syncMode: request.syncMode,
+    cursorField: request.cursorField?.[0] || undefined,
+    primaryKey: listed(request.primaryKey?.flat()),
+    selectedFields: listed(request.selectedFields?.flatMap(({ fieldPath }) => fieldPath)),
+    destinationObjectName: request.destinationObjectName || undefined,
+  };
+}
+
+/** Whether the stream names a key or columns that its table no longer has. */
+function isOutdated(stream: StoredStream, table: Table): boolean {
+  const named = [stream.cursorField ?? [], stream.primaryKey ?? [], stream.selectedFields ?? []].flat();
+  const columns = new Set(table.columns.map(({ name }) => name));
+  return !isDeepStrictEqual(stream.key, table.key) || named.some((name) => !columns.has(name));
+}
+
+/** The present stream that a request stands for, if the source has changed so that it could not be chosen anew. */
+function streamToKeep(
+  request: EngineRequest,
+  index: number,
+  present: readonly StoredStream[],
+  tables: ReadonlyMap<string, Table>,
+): StoredStream | undefined {
+  const [stream, other] = namedBy(request, present);
+  if (!stream || other) return undefined;
+  const table = tables.get(tableId(stream));
+  if (table && !isOutdated(stream, table)) return undefined;
+  const isExact = stream.name === request.name && stream.namespace === (request.namespace || stream.namespace);
+  if (!isExact && namedBy(request, [...tables.values()]).some((named) => named !== table)) return undefined;
+
+  const stored = flatten(describeStream(stream));
+  const changed = SETTINGS.filter((setting) => !isDeepStrictEqual(request[setting], stored[setting]));
+  const given = changed.find((setting) => request[setting] !== undefined);
+  if (table) {
+    // Leaving out any other setting asks for its default.
+    const implied = ["syncMode", "primaryKey", ...(readsLog(stream) ? ["cursorField"] : [])];
+    const isSame = !given && changed.every((setting) => implied.includes(setting));
+    return isSame ? { ...stream, key: table.key } : undefined;
+  }
+  if (!given) return stream;
+  throw invalidField(
+    `configurations.streams.${index}.${given}`,
+    `The source no longer has ${displayName(stream)}, so its stream cannot be changed`,
+    "Send the stream back as it is, or take it out.",
+  );
+}
+
+/** Checks the requested streams against the source's tables. None means every table. */
+export async function chooseStreams(
+  services: Services,
+  ends: Ends,
+  requests: readonly StreamRequest[],
+  present: readonly StoredStream[] = [],
+): Promise<StreamChoice> {
+  const source = sourceOf(services, ends.source);
+  const tables = await source.discover();
+  const byId = new Map(tables.map((table) => [tableId(table), table]));
+  const flattened = requests.map(flatten);
+  const kept = flattened.map((request, index) => streamToKeep(request, index, present, byId));
+  const others = flattened.filter((_, index) => !kept[index]);
+  const resolved =
+    others.length === 0 && kept.length > 0
+      ? []
+      : resolveStreams(others, tables, source, destinationOf(services, ends.destination));
+  const chosen = resolved.map((stream) => ({ ...stream, key: byId.get(tableId(stream))!.key }));
+  const streams = kept.length === 0 ? chosen : kept.map((stream) => stream ?? chosen.shift()!);
+  const ids = streams.map(tableId);
+  const twice = kept.find((stream) => stream && ids.indexOf(tableId(stream)) !== ids.lastIndexOf(tableId(stream)));
+  if (twice)
+    throw new RowtideError("DUPLICATE_STREAM", `${displayName(twice)} is listed twice.`, { hint: "List it once." });
+  return { streams, tables };
+}
