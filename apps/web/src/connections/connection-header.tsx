@@ -47,7 +47,7 @@ export function ConnectionHeader({ connection, job }: ConnectionProps & { readon
       <PageHeader
         title={connection.name}
         parent={{ href: "/", label: "Connections" }}
-        badge={<StateBadge status={connection.status} job={job} />}
+        badge={<StateBadge connection={connection} job={job} />}
         description={
           <div className="flex items-center gap-2.5">
             <EndLink as="source" connection={connection} />
@@ -61,9 +61,12 @@ export function ConnectionHeader({ connection, job }: ConnectionProps & { readon
             Cancel job
           </Button>
         )}
-        <Button icon={isPaused ? Play : Pause} busy={toggle.isPending} onClick={() => toggle.mutate()}>
-          {isPaused ? "Resume" : "Pause"}
-        </Button>
+        {/* Resuming approves a review, so that button stands beside the changes. */}
+        {!connection.review && (
+          <Button icon={isPaused ? Play : Pause} busy={toggle.isPending} onClick={() => toggle.mutate()}>
+            {isPaused ? "Resume" : "Pause"}
+          </Button>
+        )}
         <Button
           variant="primary"
           icon={RefreshCw}

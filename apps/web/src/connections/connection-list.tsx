@@ -9,6 +9,7 @@ import { RelativeTime } from "../ui/relative-time.tsx";
 import { type ConnectionProps, connectionPage } from "./addresses.ts";
 import { describeSchedule } from "./schedule.ts";
 import { StateBadge } from "./state-badge.tsx";
+import { troubleOf } from "./troubles.ts";
 
 function TwoLines({ first, second }: { readonly first: ReactNode; readonly second: ReactNode }): ReactNode {
   return (
@@ -22,6 +23,7 @@ function ConnectionRow({ connection }: ConnectionProps): ReactNode {
   const { connectionId, name, sourceName, destinationName, destinationType, lastJob, nextRunAt } = connection;
   const route = `${sourceName} → ${destinationName}`;
   const streams = formatCount(connection.configurations.streams.length, "stream");
+  const trouble = troubleOf(connection);
   return (
     <li className="last:*:rounded-b-xl">
       <Link
@@ -35,7 +37,7 @@ function ConnectionRow({ connection }: ConnectionProps): ReactNode {
             second={name === route ? streams : `${route} · ${streams}`}
           />
           <span className="ml-auto @3xl:mr-4">
-            <StateBadge status={connection.status} job={lastJob} />
+            <StateBadge connection={connection} job={lastJob} />
           </span>
         </span>
         <TwoLines
@@ -62,8 +64,12 @@ function ConnectionRow({ connection }: ConnectionProps): ReactNode {
           }
           second={describeSchedule(connection.schedule)}
         />
-        {lastJob?.error && (
-          <span className="col-span-full line-clamp-2 text-xs text-bad @3xl:pl-12">{lastJob.error.message}</span>
+        {trouble && (
+          <span
+            className={`col-span-full line-clamp-2 text-xs @3xl:pl-12 ${connection.review ? "text-warn" : "text-bad"}`}
+          >
+            {trouble}
+          </span>
         )}
       </Link>
     </li>

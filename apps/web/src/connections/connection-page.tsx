@@ -15,7 +15,10 @@ import { type ConnectionProps, connectionPage, connectionPath } from "./addresse
 import { ConnectionHeader } from "./connection-header.tsx";
 import { EditSettings, EditStreams } from "./edit.tsx";
 import { Landing } from "./landing.tsx";
+import { ParkedStreams } from "./parked-streams.tsx";
+import { ReviewNotice, SchemaChanges } from "./schema-changes.tsx";
 import { StreamsCard } from "./stream-progress.tsx";
+import { unexplainedError } from "./troubles.ts";
 import { Vitals } from "./vitals.tsx";
 
 const TABS = { overview: "Overview", streams: "Streams", settings: "Settings" };
@@ -53,6 +56,7 @@ function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): 
   return (
     <>
       <ConnectionHeader connection={connection} job={job} />
+      <ReviewNotice connection={connection} />
       <nav aria-label="Connection" className="flex gap-6 border-b">
         {Object.entries(TABS).map(([name, label]) => (
           <Link
@@ -72,16 +76,18 @@ function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): 
               {readsLog(connection) && <p className="text-muted">{WHILE_PAUSED[connection.sourceType]}</p>}
             </Notice>
           )}
-          <ErrorNotice error={job?.error} tone={job?.status === "failed" ? "bad" : "warn"}>
+          <ErrorNotice error={unexplainedError(connection, job)} tone={job?.status === "failed" ? "bad" : "warn"}>
             {job?.nextAttemptAt && (
               <p className="text-muted">
                 Rowtide tries again <RelativeTime instant={job.nextAttemptAt} isAhead />.
               </p>
             )}
           </ErrorNotice>
+          <ParkedStreams connection={connection} />
           <Vitals connection={connection} jobs={jobs} />
           <Landing connection={connection} />
           <StreamsCard connection={connection} job={job} />
+          <SchemaChanges connection={connection} />
           <JobHistory connectionId={connectionId} current={job} />
         </>
       )}

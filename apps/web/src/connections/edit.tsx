@@ -2,7 +2,7 @@ import type { CheckResult, Connection, ConnectionPatchRequest } from "@rowtide/c
 import { type ReactNode, useState } from "react";
 import { api, refuseInvalid } from "../api/client.ts";
 import { type CheckedSave, useCheckedSave } from "../checks/checked-save.tsx";
-import { storedSelection, toRequests } from "../streams/selection.ts";
+import { faultOf, storedSelection, toRequests } from "../streams/selection.ts";
 import { StreamPicker, useTables } from "../streams/stream-picker.tsx";
 import { Button } from "../ui/button.tsx";
 import { Notice } from "../ui/notice.tsx";
@@ -21,14 +21,16 @@ function useDraft<Draft>(
   return [draft, setEdited, differs && <Button onClick={() => setEdited(undefined)}>Discard changes</Button>];
 }
 
-function useConnectionEdit(connection: Connection, patch: ConnectionPatchRequest, needsCheck: boolean): CheckedSave {
+function useConnectionEdit(
+  connection: Connection,
+  patch: ConnectionPatchRequest,
+  needsCheck: boolean,
+  fault?: string,
+): CheckedSave {
   const check = (): Promise<CheckResult> => api("POST", "/connections/check", { ...connection, ...patch });
-  // To the API, no streams means every table.
-  const isEmpty = patch.configurations?.streams?.length === 0;
   return useCheckedSave({
     draft: patch,
-    validate: () =>
-      refuseInvalid(isEmpty ? [{ path: ["configurations"], message: "Select at least one stream." }] : []),
+    validate: () => refuseInvalid(fault ? [{ path: ["configurations"], message: fault }] : []),
     check: needsCheck ? check : undefined,
     stopsAt: ["failed", "warning"],
     save: () => api("PATCH", connectionPath(connection.connectionId), patch),
@@ -39,15 +41,21 @@ export function EditStreams({ connection, isShown }: ConnectionProps & { readonl
   const tables = useTables(connection.sourceId, connection.destinationId, isShown);
   const stored = storedSelection(connection.configurations.streams);
   const [selection, setSelection, discard] = useDraft(stored, toRequests);
-  const saving = useConnectionEdit(connection, { configurations: { streams: toRequests(selection) } }, true);
-  const changesMode = [...stored].some(
-    ([key, { syncMode }]) => (selection.get(key)?.syncMode ?? syncMode) !== syncMode,
+  const saving = useConnectionEdit(
+    connection,
+    { configurations: { streams: toRequests(selection) } },
+    true,
+    faultOf(selection),
   );
+  const changesMode = [...stored].some(([key, { syncMode, cursorField }]) => {
+    const edited = selection.get(key);
+    return edited && (edited.syncMode !== syncMode || edited.cursorField !== cursorField);
+  });
   return (
     <CheckedForm saving={saving} label="Check and save" otherAction={!saving.isSaved && discard}>
       <StreamPicker tables={tables} selection={selection} onChange={setSelection} />
       {changesMode && (
-        <Notice tone="warn" title="A stream whose mode changes is copied again at the next sync.">
+        <Notice tone="warn" title="A stream whose mode or cursor changes is copied again at the next sync.">
           <p className="text-muted">
             Where the new mode would erase appended or soft-deleted rows, the sync stops until you clear that stream.
           </p>

@@ -11,6 +11,7 @@ import { Empty, PageHeader } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { ConnectionList } from "./connection-list.tsx";
 import { StuckCleanups } from "./stuck-cleanups.tsx";
+import { troubleOf } from "./troubles.ts";
 import { Welcome } from "./welcome.tsx";
 
 function Connections({ connections }: { readonly connections: readonly Connection[] }): ReactNode {
@@ -18,7 +19,7 @@ function Connections({ connections }: { readonly connections: readonly Connectio
   const found = connections.filter(({ name, sourceName, destinationName }) =>
     matchesSearch(search, `${name} ${sourceName} ${destinationName}`),
   );
-  const failing = connections.filter(({ lastJob }) => lastJob?.error).length;
+  const failing = connections.filter(troubleOf).length;
   return (
     <>
       <PageHeader

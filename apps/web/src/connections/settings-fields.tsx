@@ -1,5 +1,7 @@
 import type { Connection, ConnectionPatchRequest } from "@rowtide/control/api-types";
+import { Columns3, EyeOff, Grid2x2Plus, Pause } from "lucide-react";
 import type { ReactNode } from "react";
+import { type Choice, ChoiceCards } from "../ui/choice-cards.tsx";
 import { Field, Select, TextField } from "../ui/form.tsx";
 import { joinCron, splitCron } from "./schedule.ts";
 import { type ScheduleDraft, ScheduleFields } from "./schedule-fields.tsx";
@@ -7,20 +9,43 @@ import { type ScheduleDraft, ScheduleFields } from "./schedule-fields.tsx";
 // biome-ignore lint/suspicious/noTemplateCurlyInString: this is the API's own placeholder.
 const SOURCE_NAMESPACE = "${SOURCE_NAMESPACE}";
 
-const CHOICES = {
-  namespaceDefinition: {
-    label: "Namespace",
-    description: "The schema that the tables go into. Files have none.",
-    options: { destination: "The destination's own", source: "The same as at the source", custom_format: "Custom" },
-  },
-  nonBreakingSchemaUpdatesBehavior: {
-    label: "New columns",
-    description: "What happens when a column is added at the source.",
-    options: { propagate_columns: "Add them at the destination", ignore: "Leave them out" },
-  },
+const NAMESPACES = {
+  destination: "The destination's own",
+  source: "The same as at the source",
+  custom_format: "Custom",
 };
 
-export interface SettingsDraft extends Pick<Connection, "name" | "prefix" | keyof typeof CHOICES> {
+const SCHEMA_POLICIES: readonly Choice[] = [
+  {
+    value: "propagate_columns",
+    title: "Follow column changes",
+    description:
+      "Columns that are added, renamed or retyped change at the destination too. New tables are only reported.",
+    icon: Columns3,
+  },
+  {
+    value: "propagate_fully",
+    title: "Follow all changes",
+    description: "The same, and each new table is synced too, with all its columns. Tables that you left out stay out.",
+    icon: Grid2x2Plus,
+  },
+  {
+    value: "disable_connection",
+    title: "Pause for review",
+    description: "Any change pauses the connection. Nothing more is synced until you approve it.",
+    icon: Pause,
+  },
+  {
+    value: "ignore",
+    title: "Only report",
+    description: "Syncing goes on, and new columns and tables are left out.",
+    icon: EyeOff,
+  },
+];
+
+type Copied = "name" | "prefix" | "namespaceDefinition" | "nonBreakingSchemaUpdatesBehavior";
+
+export interface SettingsDraft extends Pick<Connection, Copied> {
   readonly namespaceFormat: string;
   readonly schedule: ScheduleDraft;
 }
@@ -61,26 +86,13 @@ export function SettingsFields({ draft, defaultName, onChange }: SettingsFieldsP
     value: draft[key],
     onChange: (value) => onChange({ ...draft, [key]: value }),
   });
-  const choice = (key: keyof typeof CHOICES): ReactNode => (
-    <Field label={CHOICES[key].label} description={CHOICES[key].description} path={[key]}>
-      {(control) => (
-        <Select {...control} {...bound(key)}>
-          {Object.entries(CHOICES[key].options).map(([value, label]) => (
-            <option key={value} value={value}>
-              {label}
-            </option>
-          ))}
-        </Select>
-      )}
-    </Field>
-  );
   return (
     <div className="panel divide-y">
       <div className="p-4">
         <TextField label="Name" path={["name"]} placeholder={defaultName} {...bound("name")} />
       </div>
       <ScheduleFields schedule={draft.schedule} onChange={(schedule) => onChange({ ...draft, schedule })} />
-      <div className="grid gap-4 p-4 @2xl:grid-cols-3">
+      <div className="grid gap-4 p-4 @2xl:grid-cols-2">
         <TextField
           label="Prefix"
           path={["prefix"]}
@@ -89,7 +101,21 @@ export function SettingsFields({ draft, defaultName, onChange }: SettingsFieldsP
           {...bound("prefix")}
         />
         <div className="space-y-4">
-          {choice("namespaceDefinition")}
+          <Field
+            label="Namespace"
+            description="The schema that the tables go into. Files have none."
+            path={["namespaceDefinition"]}
+          >
+            {(control) => (
+              <Select {...control} {...bound("namespaceDefinition")}>
+                {Object.entries(NAMESPACES).map(([value, label]) => (
+                  <option key={value} value={value}>
+                    {label}
+                  </option>
+                ))}
+              </Select>
+            )}
+          </Field>
           {draft.namespaceDefinition === "custom_format" && (
             <TextField
               label="Custom namespace"
@@ -99,7 +125,17 @@ export function SettingsFields({ draft, defaultName, onChange }: SettingsFieldsP
             />
           )}
         </div>
-        {choice("nonBreakingSchemaUpdatesBehavior")}
+      </div>
+      <div className="space-y-2 p-4">
+        <ChoiceCards
+          legend="When the source's tables change"
+          choices={SCHEMA_POLICIES}
+          inPairs
+          {...bound("nonBreakingSchemaUpdatesBehavior")}
+        />
+        <p className="text-xs text-muted">
+          Every change is listed on the connection's page. A column or table that is dropped stays at the destination.
+        </p>
       </div>
     </div>
   );

@@ -1,30 +1,46 @@
-import type { Connection, SyncMode } from "@rowtide/control/api-types";
+import type { Connection, Stream, SyncMode } from "@rowtide/control/api-types";
 
-export const MODES: Readonly<Record<SyncMode, { label: string; meaning: string; readsLog: boolean }>> = {
-  incremental_deduped_history: {
+interface Mode {
+  readonly label: string;
+  readonly meaning: string;
+  /** What it means on a source without CDC. Only the incremental modes have it. */
+  readonly byCursor?: string;
+}
+
+export const MIRROR = "incremental_deduped_history";
+
+export const MODES: Readonly<Record<SyncMode, Mode>> = {
+  [MIRROR]: {
     label: "Mirror",
     meaning: "Keeps a copy that matches the table. Each sync applies the inserts, updates and deletes since the last.",
-    readsLog: true,
+    byCursor: "Keeps one row for each key, updated whenever its cursor column rises. Deleted rows stay.",
   },
   incremental_append: {
     label: "Incremental | Append",
     meaning: "Copies the table once, then adds a row for every insert, update and delete: a record of its changes.",
-    readsLog: true,
+    byCursor: "Copies the table once, then adds each row whose cursor column has risen. Deletes are not seen.",
   },
   full_refresh_overwrite: {
     label: "Full refresh | Overwrite",
     meaning: "Reads the whole table at each sync and replaces the last copy, once the new one is whole.",
-    readsLog: false,
   },
   full_refresh_append: {
     label: "Full refresh | Append",
     meaning: "Reads the whole table at each sync and adds it after the earlier copies.",
-    readsLog: false,
   },
 };
 
 export const MODE_ORDER = Object.keys(MODES) as SyncMode[];
 
+export function isIncremental(mode: SyncMode): boolean {
+  return MODES[mode].byCursor !== undefined;
+}
+
+/** The column that a stream is read by. One that reads the log names Rowtide's own. */
+export function cursorOf({ cursorField }: Stream): string | undefined {
+  return cursorField.find((column) => column !== "_ab_cdc_cursor");
+}
+
 export function readsLog({ configurations }: Connection): boolean {
-  return configurations.streams.some(({ syncMode }) => MODES[syncMode].readsLog);
+  return configurations.streams.some((stream) => isIncremental(stream.syncMode) && !cursorOf(stream));
 }

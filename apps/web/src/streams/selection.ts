@@ -1,5 +1,5 @@
 import type { Stream, StreamProperties, StreamRequest, SyncMode } from "@rowtide/control/api-types";
-import { MODES } from "./modes.ts";
+import { cursorOf, isIncremental, MIRROR } from "./modes.ts";
 
 interface Named {
   readonly namespace: string;
@@ -11,6 +11,10 @@ export interface StreamChoice extends Named {
   /** Undefined means every column, also those that are added later. */
   readonly columns?: readonly string[];
   readonly destinationObjectName?: string;
+  /** Set in an incremental mode on a source without CDC. */
+  readonly cursorField?: string;
+  /** Set for a mirror with a cursor. */
+  readonly primaryKey?: readonly string[];
 }
 
 /** The chosen streams, by `streamKey`. */
@@ -43,23 +47,40 @@ export function defaultSelection(tables: readonly StreamProperties[]): Selection
 
 export function storedSelection(streams: readonly Stream[]): Selection {
   return toSelection(
-    streams.map(({ namespace, name, syncMode, selectedFields, destinationObjectName }) => {
+    streams.map((stream) => {
+      const { namespace, name, syncMode, selectedFields, destinationObjectName } = stream;
       const columns = selectedFields.length > 0 ? selectedFields.flatMap(({ fieldPath }) => fieldPath) : undefined;
-      return { namespace, name, syncMode, columns, destinationObjectName };
+      const cursorField = cursorOf(stream);
+      const primaryKey = cursorField && syncMode === MIRROR ? stream.primaryKey.flat() : undefined;
+      return { namespace, name, syncMode, columns, destinationObjectName, cursorField, primaryKey };
     }),
   );
 }
 
 export function toRequests(selection: Selection): StreamRequest[] {
-  return [...selection.values()].map(({ columns, ...stream }) => ({
+  return [...selection.values()].map(({ columns, cursorField, primaryKey, ...stream }) => ({
     ...stream,
+    cursorField: cursorField === undefined ? undefined : [cursorField],
+    primaryKey: primaryKey?.map((column) => [column]),
     selectedFields: (columns ?? []).map((column) => ({ fieldPath: [column] })),
   }));
 }
 
-/** The log names a row by its key, so a stream that reads the log cannot leave the key out. */
-export function lockedColumns(table: StreamProperties, { syncMode }: StreamChoice): string[] {
-  return MODES[syncMode].readsLog ? table.sourceDefinedPrimaryKey.flat() : [];
+export function lacksKey({ primaryKey }: StreamChoice): boolean {
+  return primaryKey?.length === 0;
+}
+
+/** Why the API would not take the selection, if it would not. To the API, no streams means every table. */
+export function faultOf(selection: Selection): string | undefined {
+  if (selection.size === 0) return "Select at least one stream.";
+  const keyless = [...selection.values()].find(lacksKey);
+  return keyless && `Choose a key for ${fullName(keyless)}.`;
+}
+
+/** An incremental stream cannot leave out the columns by which its rows are found and told apart. */
+export function lockedColumns(table: StreamProperties, { syncMode, cursorField, primaryKey }: StreamChoice): string[] {
+  if (!isIncremental(syncMode)) return [];
+  return [primaryKey ?? table.sourceDefinedPrimaryKey, cursorField ?? []].flat(2);
 }
 
 export function hasColumn(choice: StreamChoice, column: string): boolean {
@@ -87,8 +108,19 @@ export function withColumn(
   return withColumns(table, choice, (name) => (name === column ? isWanted : hasColumn(choice, name)));
 }
 
+export function withLockedColumns(table: StreamProperties, choice: StreamChoice): StreamChoice {
+  return withColumns(table, choice, (name) => hasColumn(choice, name));
+}
+
 /** Leaves the choice as it is if the table cannot use the mode. */
 export function withMode(table: StreamProperties, choice: StreamChoice, syncMode: SyncMode): StreamChoice {
   if (!table.syncModes.includes(syncMode)) return choice;
-  return withColumns(table, { ...choice, syncMode }, (name) => hasColumn(choice, name));
+  const hasCursor = isIncremental(syncMode) && !table.sourceDefinedCursorField;
+  const key = choice.primaryKey ?? table.sourceDefinedPrimaryKey.flat();
+  return withLockedColumns(table, {
+    ...choice,
+    syncMode,
+    cursorField: hasCursor ? (choice.cursorField ?? table.defaultCursorField[0]) : undefined,
+    primaryKey: hasCursor && syncMode === MIRROR ? key : undefined,
+  });
 }

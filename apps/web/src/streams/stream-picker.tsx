@@ -11,7 +11,7 @@ import { Loaded } from "../ui/loaded.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";
 import { BulkEdit } from "./bulk-edit.tsx";
-import { MODE_ORDER, MODES } from "./modes.ts";
+import { isIncremental, MIRROR, MODE_ORDER, MODES } from "./modes.ts";
 import { defaultChoice, fullName, nameOf, type Selection, type StreamChoice, streamKey } from "./selection.ts";
 import { StreamRow } from "./stream-row.tsx";
 
@@ -131,24 +131,28 @@ function VanishedStreams({ all, selection, onChange }: StreamPickerProps & Disco
       title={`The source no longer has ${vanished.map(fullName).join(", ")}.`}
       action={<Button onClick={deselect}>Deselect</Button>}
     >
-      <p className="text-muted">What was already synced stays at the destination.</p>
+      <p className="text-muted">
+        What was already synced stays at the destination. A stream whose table was renamed goes on following it, unless
+        you deselect it.
+      </p>
     </Notice>
   );
 }
 
 function ModeLegend({ all }: Discovered): ReactNode {
+  const usesCursors = all.some(({ cursorCandidates }) => cursorCandidates.length > 0);
   return (
     <dl className="grid gap-x-6 gap-y-3 px-1 text-xs @lg:grid-cols-2 @3xl:grid-cols-4">
       {MODE_ORDER.map((mode) => (
         <div key={mode}>
           <dt className="font-medium">{MODES[mode].label}</dt>
           <dd className="text-muted">
-            {MODES[mode].meaning}
-            {MODES[mode].readsLog && !all.some(({ syncModes }) => syncModes.includes(mode)) && (
+            {(usesCursors && MODES[mode].byCursor) || MODES[mode].meaning}
+            {isIncremental(mode) && !all.some(({ syncModes }) => syncModes.includes(mode)) && (
               <span className="text-warn">
                 {" "}
-                Not offered here: it needs CDC at the source
-                {mode === "incremental_deduped_history" && " and a database as the destination"}.
+                Not offered here: it needs CDC or a cursor column at the source
+                {mode === MIRROR && ", and a database as the destination"}.
               </span>
             )}
           </dd>

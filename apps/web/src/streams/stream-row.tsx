@@ -5,6 +5,7 @@ import { formatCount } from "../format.ts";
 import { Copyable } from "../ui/copyable.tsx";
 import { Select } from "../ui/form.tsx";
 import { Prose } from "../ui/notice.tsx";
+import { CursorFields } from "./cursor-fields.tsx";
 import { MODE_ORDER, MODES } from "./modes.ts";
 import {
   defaultChoice,
@@ -26,7 +27,7 @@ interface StreamRowProps {
 
 function Columns({ table, choice, onChange }: StreamRowProps & { readonly choice: StreamChoice }): ReactNode {
   const locked = lockedColumns(table, choice);
-  const key = table.sourceDefinedPrimaryKey.flat();
+  const key = choice.primaryKey ?? table.sourceDefinedPrimaryKey.flat();
   return (
     <fieldset
       aria-label={`Columns of ${fullName(choice)}`}
@@ -102,6 +103,7 @@ export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNod
           {obstacle.sql && <Copyable label={`SQL for ${fullName(name)}`} text={obstacle.sql} />}
         </div>
       )}
+      {choice?.cursorField && <CursorFields table={table} choice={choice} onChange={onChange} />}
       {choice && showsColumns && <Columns table={table} choice={choice} onChange={onChange} />}
     </li>
   );

@@ -12,16 +12,20 @@ export interface Choice {
 interface ChoiceCardsProps {
   readonly legend: string;
   readonly choices: readonly Choice[];
+  /** Two to a row at most, for long descriptions. */
+  readonly inPairs?: boolean;
   readonly value: string | undefined;
   readonly onChange: (value: string) => void;
 }
 
-export function ChoiceCards({ legend, choices, value, onChange }: ChoiceCardsProps): ReactNode {
+export function ChoiceCards({ legend, choices, inPairs, value, onChange }: ChoiceCardsProps): ReactNode {
   const group = useId();
   return (
     <fieldset className="min-w-0">
       <legend className="mb-2 font-medium">{legend}</legend>
-      <div className="grid grid-cols-[repeat(auto-fit,minmax(min(17rem,100%),1fr))] gap-3">
+      <div
+        className={`grid gap-3 ${inPairs ? "@2xl:grid-cols-2" : "grid-cols-[repeat(auto-fit,minmax(min(17rem,100%),1fr))]"}`}
+      >
         {choices.map((choice) => (
           <label
             key={choice.value}

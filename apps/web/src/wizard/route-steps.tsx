@@ -7,7 +7,7 @@ import { connectionPage } from "../connections/addresses.ts";
 import { CheckedForm } from "../connections/checked-form.tsx";
 import { type SettingsDraft, SettingsFields, toSettingsRequest } from "../connections/settings-fields.tsx";
 import type { Endpoint } from "../endpoints/roles.ts";
-import { defaultSelection, type Selection, toRequests } from "../streams/selection.ts";
+import { defaultSelection, faultOf, type Selection, toRequests } from "../streams/selection.ts";
 import { StreamPicker, useTables } from "../streams/stream-picker.tsx";
 import { Button } from "../ui/button.tsx";
 import { Actions } from "../ui/layout.tsx";
@@ -47,15 +47,16 @@ export function RouteSteps({ source, destination, step, goTo, settings, setSetti
   });
 
   if (step === "Streams") {
+    const fault = faultOf(selection);
     return (
       <>
         <StreamPicker tables={tables} selection={selection} onChange={setEdited} />
         <Actions>
-          <Button variant="primary" disabled={selection.size === 0} onClick={() => goTo("Settings")}>
+          <Button variant="primary" disabled={Boolean(fault)} onClick={() => goTo("Settings")}>
             Continue
           </Button>
           <Button onClick={() => goTo("Destination")}>Back</Button>
-          {tables.data && selection.size === 0 && <span className="text-muted">Select at least one stream.</span>}
+          {tables.data && fault && <span className="text-muted">{fault}</span>}
         </Actions>
       </>
     );

@@ -1,0 +1,95 @@
+import type { Page, SchemaChange } from "@rowtide/control/api-types";
+import { Play } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { api } from "../api/client.ts";
+import { useChange, useStored } from "../api/queries.ts";
+import { formatCount } from "../format.ts";
+import { Button } from "../ui/button.tsx";
+import { Card } from "../ui/layout.tsx";
+import { Loaded } from "../ui/loaded.tsx";
+import { ErrorNotice, Notice, Prose } from "../ui/notice.tsx";
+import { Pager } from "../ui/pager.tsx";
+import { RelativeTime } from "../ui/relative-time.tsx";
+import { type ConnectionProps, connectionPath } from "./addresses.ts";
+
+const PAGE_SIZE = 5;
+
+/** What a connection was paused for. Nothing, unless it was. */
+export function ReviewNotice({ connection }: ConnectionProps): ReactNode {
+  const { connectionId, review } = connection;
+  const approve = useChange(async () => {
+    await api("PATCH", connectionPath(connectionId), { status: "active" });
+    await api("POST", "/jobs", { connectionId, jobType: "sync" });
+  });
+  if (!review) return null;
+  return (
+    <>
+      <Notice
+        tone="warn"
+        title={`Paused until you review ${formatCount(review.changes.length, "change")} at the source.`}
+        action={
+          <Button variant="primary" icon={Play} busy={approve.isPending} onClick={() => approve.mutate()}>
+            Approve and resume
+          </Button>
+        }
+      >
+        <ul aria-label="Changes to review" className="max-h-60 list-inside list-disc space-y-0.5 overflow-y-auto">
+          {review.changes.map(({ message }, index) => (
+            <li key={index}>{message}</li>
+          ))}
+        </ul>
+        <p className="text-muted">
+          Approving starts a sync that follows these changes. A column or table that was dropped stays at the
+          destination.
+        </p>
+      </Notice>
+      <ErrorNotice error={approve.error} />
+    </>
+  );
+}
+
+function ChangeRow({ change }: { readonly change: SchemaChange }): ReactNode {
+  return (
+    <li className="flex flex-wrap items-baseline gap-x-4 gap-y-1 px-4 py-2.5">
+      <span className="w-32 shrink-0 text-xs font-medium text-muted first-letter:uppercase">
+        {change.kind.replaceAll("_", " ")}
+      </span>
+      <div className="min-w-0 flex-1 basis-64 space-y-1">
+        <p>{change.message}</p>
+        {change.hint && (
+          <p className="text-xs whitespace-pre-line text-warn">
+            <Prose text={change.hint} />
+          </p>
+        )}
+      </div>
+      <span className="text-xs text-muted">
+        <RelativeTime instant={change.createdAt} /> · job #{change.jobId}
+      </span>
+    </li>
+  );
+}
+
+/** Newest first. Nothing, until there is one. */
+export function SchemaChanges({ connection }: ConnectionProps): ReactNode {
+  const [page, setPage] = useState(0);
+  const query = { orderBy: "createdAt|DESC", limit: `${PAGE_SIZE}`, offset: `${page * PAGE_SIZE}` };
+  const path = `${connectionPath(connection.connectionId)}/schema-changes?${new URLSearchParams(query)}`;
+  const changes = useStored<Page<SchemaChange>>(path, { refetchInterval: 2000 });
+  if (page === 0 && !changes.data?.data.length) return null;
+  return (
+    <Card title="Schema changes">
+      <Loaded query={changes}>
+        {({ data, next }) => (
+          <>
+            <ul className="divide-y">
+              {data.map((change) => (
+                <ChangeRow key={change.id} change={change} />
+              ))}
+            </ul>
+            <Pager summary={`Page ${page + 1}`} page={page} hasNext={Boolean(next)} onChange={setPage} />
+          </>
+        )}
+      </Loaded>
+    </Card>
+  );
+}
