@@ -1,3 +1,5 @@
+import { allocate } from "./memory.ts";
+
 /** Below this length a loop beats the call into Buffer.copy. */
 const SHORT_COPY = 32;
 const LONG_COPY = 256;
@@ -44,7 +46,7 @@ export class ByteWriter {
   length = 0;
 
   constructor(capacity = 1024) {
-    this.buffer = Buffer.allocUnsafe(capacity + SLACK);
+    this.buffer = allocate(capacity + SLACK);
     this.words = wordsOf(this.buffer);
   }
 
@@ -135,7 +137,7 @@ export class ByteWriter {
   }
 
   private grow(needed: number): void {
-    const grown = Buffer.allocUnsafe(Math.max(needed, this.buffer.length * 2));
+    const grown = allocate(Math.max(needed, this.buffer.length * 2));
     this.buffer.copy(grown, 0, 0, this.length);
     this.buffer = grown;
     this.words = wordsOf(grown);

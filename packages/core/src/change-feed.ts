@@ -1,4 +1,5 @@
 import { Batch, type Commit, type Op } from "./batch.ts";
+import { LARGE_BYTES } from "./memory.ts";
 import type { Cascade, Doubt, Lineage, Position, SourceEvent } from "./source.ts";
 import type { Table } from "./table.ts";
 
@@ -98,9 +99,12 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
       if (this.queue.length === 0 && this.pendingBoundary && !this.outcome) this.seal();
       const event = this.queue.shift();
       if (event) {
-        if (event.kind === "batch") this.queuedBytes -= event.batch.size;
-        this.regulate();
+        const size = event.kind === "batch" ? event.batch.size : 0;
+        this.queuedBytes -= size;
+        // Reading does not overlap the writing of a large row, or two would be in memory at once.
+        if (size < LARGE_BYTES) this.regulate();
         yield event;
+        if (size >= LARGE_BYTES) this.regulate();
       } else if (this.outcome) {
         return;
       } else {

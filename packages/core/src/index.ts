@@ -6,6 +6,8 @@ export * from "./destination.ts";
 export * from "./errors.ts";
 export * from "./failpoints.ts";
 export * from "./findings.ts";
+export * from "./long-message.ts";
+export * from "./memory.ts";
 export * from "./names.ts";
 export * from "./silence.ts";
 export * from "./source.ts";

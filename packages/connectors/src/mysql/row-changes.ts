@@ -1,6 +1,7 @@
-import { type ChangeFeed, type Commit, displayName, Op, RowtideError } from "@rowtide/core";
+import { type ChangeFeed, type Commit, displayName, Op, RowtideError, tooLarge } from "@rowtide/core";
 import { cellDecoder } from "./binlog/cells.ts";
 import type { BinlogEvent } from "./binlog/events.ts";
+import { keyOfLastRow, oldValueWriters } from "./binlog/large-rows.ts";
 import { checksForeignKeys, holds, type RowsFormat, RowsReader } from "./binlog/rows.ts";
 import { parseTableMap, type StoredColumn, tableNumber } from "./binlog/table-map.ts";
 import { damagedBinlog } from "./errors.ts";
@@ -72,6 +73,8 @@ export class RowChanges {
       // Values are decoded on trust, for speed, and a damaged one fails in whatever reads it.
       if (error instanceof RowtideError) throw error;
       throw damagedBinlog(`a value before ${event.file}:${event.offset} is malformed`, error);
+    } finally {
+      event.release();
     }
   }
 
@@ -82,6 +85,8 @@ export class RowChanges {
     if (!followed || followed.abandoned) return null;
     if (!writers) return this.gap(followed, "DDL left some of its rows in a layout that cannot be known");
     const rows = new RowsReader(event, format, columns!);
+    if (rows.isCut)
+      return this.gap(followed, tooLarge(followed.table, keyOfLastRow(followed.table, rows, writers, commit)));
     if ((rows.first.included || rows.second.included) && !imagesSuffice(followed, format, rows)) {
       return this.gap(followed, "a session with binlog_row_image other than FULL changed it");
     }
@@ -91,7 +96,11 @@ export class RowChanges {
     const op = format.action === "insert" ? Op.Insert : format.action === "delete" ? Op.Delete : Op.Before;
     while (!rows.done) {
       const batch = feed.startRow(table, op, commit);
-      rows.decode(rows.first, writers, batch);
+      rows.decode(
+        rows.first,
+        op === Op.Before && rows.isLarge ? oldValueWriters(table, rows, writers) : writers,
+        batch,
+      );
       if (op === Op.Before) {
         rows.decode(rows.second, writers, feed.startRow(table, Op.Update, commit));
         if (rows.second.included) batch.inherit(batch.rowCount - 1, batch.rowCount - 2);
@@ -141,11 +150,8 @@ function cascades(
   if (format.action === "delete") return onDelete;
   if (onUpdateOf?.length === 0) return false;
   if (!onUpdateOf || !columns) return true;
-  for (const rows = new RowsReader(event, format, columns); !rows.done; ) {
-    const before = rows.pick(rows.first, onUpdateOf);
-    const after = rows.pick(rows.second, onUpdateOf);
-    if (after.some((value, index) => value !== undefined && value !== before[index])) return true;
-  }
+  const rows = new RowsReader(event, format, columns);
+  while (!rows.done) if (rows.isCut || rows.readChanges(onUpdateOf)) return true;
   return false;
 }
 

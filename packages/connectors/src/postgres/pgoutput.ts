@@ -1,4 +1,15 @@
-import { ABSENT_CELL, type Batch, type ChangeFeed, type Commit, NULL_CELL, Op, RowtideError } from "@rowtide/core";
+import {
+  ABSENT_CELL,
+  type Batch,
+  type ChangeFeed,
+  type Commit,
+  isCut,
+  LARGE_BYTES,
+  NULL_CELL,
+  Op,
+  RowtideError,
+  tooLarge,
+} from "@rowtide/core";
 import type { LoggedColumn, Relation, Relations } from "./relations.ts";
 
 /** PostgreSQL's clock starts in 2000. */
@@ -76,19 +87,32 @@ export class PgoutputDecoder {
     const image = message[at];
     const hasOldRow = image === OLD_KEY || image === OLD_ROW;
     if (kind === (hasOldRow ? INSERT : DELETE)) throw unreadable("a change with the wrong rows");
+    if (isCut(message)) {
+      this.passOver(message, at + 1, relation);
+      return;
+    }
     if (hasOldRow) {
+      const wanted =
+        kind === UPDATE && message.length >= LARGE_BYTES ? oldValuesWanted(message, at + 1, relation) : null;
       const batch = this.feed.startRow(relation.table, kind === DELETE ? Op.Delete : Op.Before, this.transaction);
       // An old key comes with nulls for all the other columns, which says nothing of their values.
-      at = readTuple(message, at + 1, batch, relation, relation.oldRowsAreWhole ?? image === OLD_ROW);
+      at = readTuple(message, at + 1, batch, relation, relation.oldRowsAreWhole ?? image === OLD_ROW, wanted);
     }
     if (kind !== DELETE) {
       if (message[at] !== NEW_ROW) throw unreadable("a change with no new row");
       const batch = this.feed.startRow(relation.table, kind === INSERT ? Op.Insert : Op.Update, this.transaction);
-      at = readTuple(message, at + 1, batch, relation, true);
+      at = readTuple(message, at + 1, batch, relation, true, null);
       if (hasOldRow) batch.inherit(batch.rowCount - 1, batch.rowCount - 2);
     }
     if (at !== message.length) throw unreadable("a change of the wrong length");
     this.feed.endChange();
+  }
+
+  private passOver(head: Buffer, start: number, { table, columnOf }: Relation): void {
+    const { fields } = splitTuple(head, start);
+    const textOf = (name: string): string | undefined =>
+      fields[columnOf.findIndex((column) => table.columns[column]!.name === name)]?.toString();
+    this.feed.doubt(table, { cause: "gap", reason: tooLarge(table, textOf) });
   }
 
   private relation(message: Buffer, start: number): void {
@@ -141,20 +165,57 @@ export class PgoutputDecoder {
   }
 }
 
+/** The values that lie wholly in the message: null for NULL, undefined where unchanged. */
+function splitTuple(message: Buffer, start: number): { fields: (Buffer | null | undefined)[]; end: number } {
+  const fields: (Buffer | null | undefined)[] = [];
+  let end = start + 2;
+  for (let left = message.readUInt16BE(start); left > 0 && end < message.length; left--) {
+    const form = message[end++];
+    if (form !== TEXT_VALUE) fields.push(form === NULL_VALUE ? null : undefined);
+    else if (end + 4 > message.length) break;
+    else {
+      const valueStart = end + 4;
+      end = valueStart + message.readUInt32BE(end);
+      if (end <= message.length) fields.push(message.subarray(valueStart, end));
+    }
+  }
+  return { fields, end };
+}
+
+/** By field, or null for all. While the key stays, an old value that the new row replaces is of no use. */
+function oldValuesWanted(message: Buffer, start: number, { table, columnOf }: Relation): boolean[] | null {
+  const old = splitTuple(message, start);
+  const { fields } = splitTuple(message, old.end + 1);
+  const inKey = columnOf.map((column) => table.key.includes(table.columns[column]!.name));
+  const keyStays = fields.every((value, index) => !inKey[index] || !value || old.fields[index]?.equals(value));
+  return table.key.length > 0 && keyStays ? fields.map((value, index) => inKey[index]! || value === undefined) : null;
+}
+
 /** Fills the batch's last row, and returns where the tuple ends. */
-function readTuple(message: Buffer, start: number, batch: Batch, { columnOf }: Relation, nullsCount: boolean): number {
+function readTuple(
+  message: Buffer,
+  start: number,
+  batch: Batch,
+  { columnOf }: Relation,
+  nullsCount: boolean,
+  wanted: readonly boolean[] | null,
+): number {
   const row = batch.rowCount - 1;
   if (message.readUInt16BE(start) !== columnOf.length) throw unreadable("a row with the wrong number of columns");
   if (columnOf.length < batch.width) for (let column = 0; column < batch.width; column++) batch.addAbsent();
   let at = start + 2;
-  for (const column of columnOf) {
+  for (let field = 0; field < columnOf.length; field++) {
+    const column = columnOf[field]!;
     const form = message[at++];
     if (form === TEXT_VALUE) {
       const end = at + 4 + message.readUInt32BE(at);
       if (end > message.length) throw unreadable("a value that is cut short");
       const cellStart = batch.data.length;
-      batch.data.bytes(message, at + 4, end);
-      batch.setRange(row, column, cellStart, batch.data.length);
+      if (wanted && !wanted[field]) batch.setRange(row, column, ABSENT_CELL, ABSENT_CELL);
+      else {
+        batch.data.bytes(message, at + 4, end);
+        batch.setRange(row, column, cellStart, batch.data.length);
+      }
       at = end;
     } else if (form === NULL_VALUE && nullsCount) batch.setRange(row, column, NULL_CELL, NULL_CELL);
     else if (form === NULL_VALUE || form === UNCHANGED_VALUE) batch.setRange(row, column, ABSENT_CELL, ABSENT_CELL);

@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { crc32 } from "node:zlib";
-import { RowtideError } from "@rowtide/core";
+import { isCut, RowtideError } from "@rowtide/core";
 import type { ResponseReader } from "../connection.ts";
 import { connectionLost, damagedBinlog } from "../errors.ts";
 import type { Coordinates } from "../position.ts";
@@ -57,7 +57,9 @@ export class EventReader implements ResponseReader<BinlogEvent[]> {
     const isPreamble = type === EventType.FormatDescription || type === EventType.StartEncryption;
     if (isPreamble) this.offset = Math.max(this.offset, stated);
     // The header has 32 bits, so it gives only the distance moved. Inside a transaction MariaDB 11.4 leaves it zero.
-    else this.offset += stated === 0 ? size : (stated - this.offset) | 0;
+    else
+      this.offset +=
+        stated === 0 ? (isCut(buffer) ? buffer.readUInt32LE(start + 9) : size) : (stated - this.offset) | 0;
 
     if (!isPreamble && this.offset <= this.from.offset && this.file === this.from.file) return false;
     this.events.push(new BinlogEvent(buffer, start, end, this.file, this.offset));
@@ -82,6 +84,7 @@ export class EventReader implements ResponseReader<BinlogEvent[]> {
       this.checksummed = buffer[checksumAt - 1] === 1;
       return checksumAt;
     }
+    if (isCut(buffer)) return end;
     // The server makes up some rotations, with a checksum or without, whatever the file has.
     if (!this.checksummed && type !== EventType.Rotate) return end;
     if (crc32(buffer.subarray(start, checksumAt)) === buffer.readUInt32LE(checksumAt)) return checksumAt;

@@ -1,4 +1,5 @@
-import { inflateSync } from "node:zlib";
+import { constants, inflateSync } from "node:zlib";
+import { isCut, LARGE_BYTES, MAX_ROW_BYTES, makeRoom, markCut } from "@rowtide/core";
 import { damagedBinlog } from "../errors.ts";
 import type { Dialect } from "../sql-tokens.ts";
 
@@ -31,10 +32,14 @@ export const EventType = {
 const INERT_TYPES = new Set([3, 5, 9, 11, 13, 14, 17, 28, 29, 35, 36, 37, 160, 161, 163, 164]);
 const USES_TEMPORARY_TABLE = 0x04;
 const IGNORABLE = 0x80;
+/** No deflated data inflates by more than this. */
+const BEST_RATIO = 1032;
+/** Enough of a deflated row to find its key in. */
+const START_BYTES = 16 * 1024;
 
 /** A view of one event, without its checksum. */
 export class BinlogEvent {
-  readonly buffer: Buffer;
+  buffer: Buffer;
   readonly start: number;
   readonly end: number;
   /** Where in the log it ends. */
@@ -74,6 +79,11 @@ export class BinlogEvent {
     const cursor = new Cursor(this.buffer, this.body, this.end);
     cursor.skip(skipped);
     return cursor;
+  }
+
+  /** Lets go of a large event's bytes once they are read, since waiting loops would hold on to them. */
+  release(): void {
+    if (this.end - this.start >= LARGE_BYTES) this.buffer = Buffer.alloc(0);
   }
 
   /** With bytes of its own, so that keeping it does not keep all that the socket read with it. */
@@ -129,10 +139,20 @@ export function inflate(cursor: Cursor): Buffer {
   const lengthBytes = cursor.integer(1) & 0x07;
   try {
     const length = cursor.buffer.readUIntBE(cursor.skip(lengthBytes), lengthBytes);
-    return inflateSync(cursor.bytes(cursor.end - cursor.at), { maxOutputLength: Math.max(length, 1) });
+    const deflated = cursor.bytes(cursor.end - cursor.at);
+    if (length > deflated.length * BEST_RATIO) throw new RangeError(`It cannot hold ${length} bytes`);
+    if (length > MAX_ROW_BYTES || isCut(deflated)) return inflateStart(deflated);
+    if (length >= LARGE_BYTES) makeRoom(length);
+    // With room for all at once, nothing is joined afterwards.
+    return inflateSync(deflated, { maxOutputLength: Math.max(length, 1), chunkSize: length + constants.Z_MIN_CHUNK });
   } catch (error) {
     throw damagedBinlog("a compressed event does not inflate", error);
   }
+}
+
+function inflateStart(deflated: Buffer): Buffer {
+  const start = inflateSync(deflated.subarray(0, START_BYTES), { finishFlush: constants.Z_SYNC_FLUSH });
+  return markCut(start);
 }
 
 export interface GroupStart {

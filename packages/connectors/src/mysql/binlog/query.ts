@@ -1,6 +1,7 @@
 import { isAscii } from "node:buffer";
-import { ByteWriter } from "@rowtide/core";
+import { ByteWriter, isCut } from "@rowtide/core";
 import type { Charsets } from "../charsets.ts";
+import { damagedBinlog } from "../errors.ts";
 import { tokenize } from "../sql-tokens.ts";
 import { classify, type Statement, withTemporaryTable } from "../statements.ts";
 import { type BinlogEvent, EventType, parseQuery } from "./events.ts";
@@ -22,6 +23,7 @@ export function isBegin(event: BinlogEvent): boolean {
 /** The binlog has a statement as its client sent it, in that client's character set and SQL mode. */
 export async function readStatement(event: BinlogEvent, charsets: Charsets): Promise<Statement> {
   const { database, text, collation, dialect, usesTemporaryTable } = parseQuery(event);
+  if (isCut(text)) throw damagedBinlog("a statement is longer than Rowtide reads");
   const charset = collation === null || isAscii(text) ? null : await charsets.ofCollation(collation);
   const transcoder = charset && (await charsets.transcoder(charset));
   const utf8 = new ByteWriter();

@@ -1,4 +1,4 @@
-import { type Batch, ByteWriter } from "@rowtide/core";
+import { type Batch, ByteWriter, isCut, LARGE_BYTES } from "@rowtide/core";
 import { damagedBinlog } from "../errors.ts";
 import { type CellWriter, textWriter } from "../values.ts";
 import { type BinlogEvent, Cursor, cutShort, inflate } from "./events.ts";
@@ -91,6 +91,28 @@ export class RowsReader {
     return !documents || !columns.some(lacksDocument);
   }
 
+  get isCut(): boolean {
+    return isCut(this.buffer);
+  }
+
+  get isLarge(): boolean {
+    return this.end - this.at >= LARGE_BYTES;
+  }
+
+  /** Whether the next update changes any of these columns. It is left to be read. */
+  nextChanges(places: readonly number[]): boolean {
+    const { at } = this;
+    const changes = this.readChanges(places);
+    this.at = at;
+    return changes;
+  }
+
+  /** Steps over an update, and returns whether it changes any of these columns. */
+  readChanges(places: readonly number[]): boolean {
+    const [before, after] = [this.pick(this.first, places), this.pick(this.second, places)];
+    return after.some((value, index) => value !== undefined && value !== before[index]);
+  }
+
   get done(): boolean {
     return this.at === this.end;
   }
@@ -117,7 +139,7 @@ export class RowsReader {
   }
 
   /** The stored bytes of some columns: null for NULL, undefined where the row leaves one out. */
-  pick(image: Image, places: readonly number[]): (string | null | undefined)[] {
+  private pick(image: Image, places: readonly number[]): (string | null | undefined)[] {
     const { buffer } = this;
     const { included } = image;
     this.readEdited(image);

@@ -1,0 +1,116 @@
+import { RowtideError } from "./errors.ts";
+import { LARGE_BYTES, makeRoom } from "./memory.ts";
+import { displayName, type Table } from "./table.ts";
+
+/** The most that a server may send for one row or change. */
+export const MAX_ROW_BYTES = 256 * 1024 * 1024;
+/** What is kept of a message that is known to be longer, to tell whose it is. */
+const HEAD_BYTES = 1024 * 1024;
+/** Spares ordinary messages the look-up. */
+const SHORTEST_CUT = 8 * 1024;
+const SHOWN_KEY_CHARACTERS = 80;
+
+const cutMessages = new WeakSet<ArrayBufferLike>();
+
+/** Whether these bytes belong to the start of a message whose rest was dropped. */
+export function isCut(bytes: Buffer): boolean {
+  return bytes.length >= SHORTEST_CUT && cutMessages.has(bytes.buffer);
+}
+
+/** The bytes must have their memory to themselves. */
+export function markCut(bytes: Buffer): Buffer {
+  cutMessages.add(bytes.buffer);
+  return bytes;
+}
+
+/** Gathers a message with one copy of its bytes. Both drivers would hold two or three, whatever its length. */
+export class LongMessage {
+  private readonly buffer: Buffer;
+  private length = 0;
+
+  /** With no `size`, the message may be as long as the limit. What it leaves unwritten takes no memory. */
+  constructor(size: number = MAX_ROW_BYTES) {
+    const capacity = size > MAX_ROW_BYTES ? HEAD_BYTES : size;
+    if (capacity >= LARGE_BYTES) makeRoom(capacity);
+    this.buffer = Buffer.allocUnsafeSlow(capacity);
+  }
+
+  add(piece: Uint8Array): void {
+    const room = this.buffer.length - this.length;
+    if (piece.length > room) markCut(this.buffer);
+    this.buffer.set(piece.subarray(0, room), this.length);
+    this.length += Math.min(piece.length, room);
+  }
+
+  get bytes(): Buffer {
+    return this.buffer.subarray(0, this.length);
+  }
+}
+
+/** A protocol of frames, each a header of fixed size and a payload. */
+export interface Framing {
+  readonly headerSize: number;
+  payloadSize(bytes: Buffer, header: number): number;
+  /** The message that this frame's payload is to join, or null to leave the frame to the driver. */
+  divert(bytes: Buffer, header: number, size: number): LongMessage | null;
+  /** The frame that was last diverted is complete. */
+  diverted(message: LongMessage, size: number): void;
+  /** Takes all other bytes, in order. */
+  pass(bytes: Buffer): void;
+}
+
+/** Stands between a socket and a driver's parser. Returns the function that takes the socket's chunks. */
+export function divertLongFrames(framing: Framing): (chunk: Buffer) => void {
+  const { headerSize } = framing;
+  /** The start of a header, held back until it is whole. */
+  let held: Buffer | null = null;
+  let message: LongMessage | null = null;
+  let size = 0;
+  let missing = 0;
+  return (received) => {
+    const chunk = held ? Buffer.concat([held, received]) : received;
+    let [at, passFrom] = [0, 0];
+    for (;;) {
+      const payloadEnd = Math.min(at + missing, chunk.length);
+      missing -= payloadEnd - at;
+      if (message) {
+        message.add(chunk.subarray(at, payloadEnd));
+        passFrom = payloadEnd;
+        if (missing === 0) framing.diverted(message, size);
+      }
+      at = payloadEnd;
+      if (missing === 0) message = null;
+      if (at + headerSize > chunk.length) break;
+      missing = size = framing.payloadSize(chunk, at);
+      message = framing.divert(chunk, at, size);
+      if (message && at > passFrom) framing.pass(chunk.subarray(passFrom, at));
+      at += headerSize;
+    }
+    held = at < chunk.length ? chunk.subarray(at) : null;
+    if (at > passFrom) framing.pass(at - passFrom === chunk.length ? chunk : chunk.subarray(passFrom, at));
+  };
+}
+
+/** Gives a column's value, or undefined if it is not known. */
+export type ValueOf = (column: string) => string | null | undefined;
+
+/** Such as `the row with id = 5`. */
+export function describeRow(key: readonly string[], textOf: ValueOf): string {
+  const known = key.flatMap((name) => {
+    const text = textOf(name);
+    if (typeof text !== "string") return [];
+    return `${name} = ${text.length > SHOWN_KEY_CHARACTERS ? `${text.slice(0, SHOWN_KEY_CHARACTERS)}…` : text}`;
+  });
+  return known.length > 0 ? `the row with ${known.join(", ")}` : "a row";
+}
+
+/** The reason for a doubt, when the row is in the log. */
+export function tooLarge({ key }: Table, textOf: ValueOf): string {
+  return `${describeRow(key, textOf)} takes more than ${MAX_ROW_BYTES / 2 ** 20} MB, which is the limit`;
+}
+
+export function rowTooLarge(table: Table, textOf: ValueOf): RowtideError {
+  return new RowtideError("ROW_TOO_LARGE", `In ${displayName(table)}, ${tooLarge(table, textOf)}.`, {
+    hint: "Shorten the row's largest values, or leave their columns out of the stream's fields.",
+  });
+}
