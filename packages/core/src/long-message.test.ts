@@ -7,20 +7,23 @@ test("frames keep their bytes and their order, wherever the socket cuts them", (
   const property = fc.property(payloads, fc.infiniteStream(fc.integer({ min: 1, max: 30 })), (payloads, cuts) => {
     const frames = payloads.map((payload) => Buffer.from([0, payload.length, ...payload]));
     const isLong = (size: number): boolean => size % 3 === 0;
-    let seen = "";
+    const seen: string[] = [];
     const receive = divertLongFrames({
       headerSize: 2,
       payloadSize: (bytes, header) => bytes[header + 1]!,
       divert: (_bytes, _header, size) => (isLong(size) ? new LongMessage(size) : null),
-      diverted: ({ bytes }) => void (seen += `<${bytes.toString("hex")}>`),
-      pass: (bytes) => void (seen += bytes.toString("hex")),
+      diverted: ({ bytes }) => seen.push(`<${bytes.toString("hex")}>`),
+      pass: (bytes) => seen.push(bytes.toString("hex")),
     });
-    const stream = Buffer.concat(frames);
-    for (let at = 0; at < stream.length; ) receive(stream.subarray(at, (at += cuts.next().value)));
+    for (let rest = Buffer.concat(frames); rest.length > 0; ) {
+      const cut = cuts.next().value;
+      receive(rest.subarray(0, cut));
+      rest = rest.subarray(cut);
+    }
     const expected = frames.map((frame) =>
       isLong(frame[1]!) ? `<${frame.toString("hex", 2)}>` : frame.toString("hex"),
     );
-    expect(seen).toBe(expected.join(""));
+    expect(seen.join("")).toBe(expected.join(""));
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
 });

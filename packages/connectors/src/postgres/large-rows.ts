@@ -27,7 +27,8 @@ function binaryFields(head: Buffer, columns: readonly Column[]): (string | null)
   for (const { type } of columns) {
     if (at + 4 > head.length) break;
     const length = head.readInt32BE(at);
-    const bytes = head.subarray(at + 4, (at += 4 + Math.max(length, 0)));
+    const bytes = head.subarray(at + 4, at + 4 + length);
+    at += 4 + Math.max(length, 0);
     if (at > head.length) break;
     if (length <= 0) values.push(null);
     else if (type.kind === "integer")

@@ -1,0 +1,72 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { createConnection, eventually, startMariadb, startPostgres, startRowtide } from "@rowtide/testkit";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { DESTINATION_TYPES, newDestination } from "../destinations.ts";
+import {
+  largeValue,
+  MARIADB_SETTINGS,
+  manyColumns,
+  manyTables,
+  oneTransaction,
+  SOURCE_TYPES,
+  VALUE_KINDS,
+} from "./cases.ts";
+
+const BOUND_MB = 400;
+const HOUR = 3_600_000;
+const DESTINATIONS = process.env.ROWTIDE_SIZE_DESTINATIONS?.split(",") ?? DESTINATION_TYPES;
+
+/** Linux keeps a process's highest resident size, and starts again from the present one when told to. */
+async function peakDuring(pid: number, work: () => Promise<void>): Promise<number> {
+  writeFileSync(`/proc/${pid}/clear_refs`, "5");
+  await work();
+  return Math.round((Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) * 1024) / 1e6);
+}
+
+describe.each(SOURCE_TYPES)("from %s", (type) => {
+  test.each([
+    ["one transaction of 5M rows", oneTransaction(type, 5_000_000)],
+    ...VALUE_KINDS.map((kind) => [`50 MB of ${kind}`, largeValue(type, kind, 50 * 2 ** 20)]),
+    ["the most columns", manyColumns(type)],
+    ["1,000 tables", manyTables(1000)],
+  ])(`%s, with the worker under ${BOUND_MB} MB`, { timeout: HOUR }, async (title, { steps, compare }) => {
+    const [postgres, mariadb, rowtide] = await Promise.all([
+      startPostgres(),
+      type === "mysql" ? startMariadb({ settings: MARIADB_SETTINGS }) : null,
+      startRowtide(),
+    ]);
+    onTestFinished(async () => void (await Promise.all([postgres.stop(), mariadb?.stop(), rowtide.stop()])));
+    const worker = rowtide.processes().find(({ command }) => /^\S*node .*rowtide\.js worker/.test(command))!;
+    const source = await (mariadb ?? postgres).createDatabase();
+    const places = await Promise.all(DESTINATIONS.map((kind) => newDestination(kind, postgres, {}, rowtide.localRoot)));
+    const connections = new Map();
+
+    for (const [step, sql] of Object.entries(steps)) {
+      await source.query(sql);
+      for (const place of places) {
+        const ends = [
+          { sourceType: type, ...source.configuration },
+          { destinationType: place.type, ...place.configuration },
+        ];
+        if (!connections.has(place)) connections.set(place, await createConnection(rowtide, ...ends));
+        const began = Date.now();
+        const peak = await peakDuring(worker.pid, async () => {
+          const { jobId } = await rowtide.api("POST", "/jobs", {
+            connectionId: connections.get(place),
+            jobType: "sync",
+          });
+          const ended = (job) => !["pending", "running"].includes(job.status) && job;
+          const job = await eventually(async () => ended(await rowtide.api("GET", `/jobs/${jobId}`)), {
+            timeoutMs: HOUR,
+            intervalMs: 250,
+          });
+          expect(job, JSON.stringify(job.error)).toMatchObject({ status: "succeeded" });
+        });
+        const figure = `${title}, ${step}, ${type} to ${place.type}: ${peak} MB, ${Math.round((Date.now() - began) / 1000)} s`;
+        process.stdout.write(`${figure}\n`);
+        expect.soft(peak, figure).toBeLessThan(BOUND_MB);
+        await compare(source, place, step);
+      }
+    }
+  });
+});
