@@ -49,6 +49,7 @@ describe.each(SOURCE_TYPES)("from %s", (type) => {
           { destinationType: place.type, ...place.configuration },
         ];
         if (!connections.has(place)) connections.set(place, await createConnection(rowtide, ...ends));
+        const before = await peakDuring(worker.pid, async () => {});
         const began = Date.now();
         const peak = await peakDuring(worker.pid, async () => {
           const { jobId } = await rowtide.api("POST", "/jobs", {
@@ -62,7 +63,7 @@ describe.each(SOURCE_TYPES)("from %s", (type) => {
           });
           expect(job, JSON.stringify(job.error)).toMatchObject({ status: "succeeded" });
         });
-        const figure = `${title}, ${step}, ${type} to ${place.type}: ${peak} MB, ${Math.round((Date.now() - began) / 1000)} s`;
+        const figure = `${title}, ${step}, ${type} to ${place.type}: ${peak} MB (${before} before), ${Math.round((Date.now() - began) / 1000)} s`;
         process.stdout.write(`${figure}\n`);
         expect.soft(peak, figure).toBeLessThan(BOUND_MB);
         await compare(source, place, step);

@@ -182,6 +182,12 @@ export class Batch {
     return this.data.buffer.toString("utf8", start, this.end(row, column));
   }
 
+  /** The same by the column's name. A column that the batch lacks is absent. */
+  textOf(row: number, name: string): string | null | undefined {
+    const column = this.columns.findIndex((column) => column.name === name);
+    return column < 0 ? undefined : this.text(row, column);
+  }
+
   /** Whether two rows hold the same bytes in these columns. */
   sameCells(left: number, right: number, columns: readonly number[]): boolean {
     const bytes = this.data.buffer;

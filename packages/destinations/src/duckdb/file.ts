@@ -1,14 +1,28 @@
 import { mkdir } from "node:fs/promises";
-import { constants } from "node:os";
+import { constants, totalmem } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
-import { INTERNAL_PREFIX, quoteText, RowtideError, type RunContext, toRowtideError } from "@rowtide/core";
+import {
+  errorCode,
+  INTERNAL_PREFIX,
+  isRetryable,
+  makeRoom,
+  quoteText,
+  RowtideError,
+  type RunContext,
+  toRowtideError,
+} from "@rowtide/core";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { lockFile, waitUntilFree } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
 
 const ALIAS = `${INTERNAL_PREFIX}file`;
 const { EAGAIN, EACCES, ENOSPC } = constants.errno;
+/** Beyond its limit DuckDB spills to disk. What cannot spill, such as one large value, makes the limit rise. */
+const FIRST_MEMORY_LIMIT = 96 * 2 ** 20;
+const OUT_OF_MEMORY = "DUCKDB_OUT_OF_MEMORY";
+/** By file, the limit for the next attempt, where the first one proved too low to commit, open or close it. */
+const memoryLimits = new Map<string, number>();
 
 /** What DuckDB's errors say under `errors_as_json`. */
 interface Report {
@@ -25,6 +39,9 @@ export class DuckdbFile {
   private readonly instance: DuckDBInstance;
   private readonly connection: DuckDBConnection;
   private readonly context: RunContext;
+  private memoryLimit: number;
+  /** Whether the present use of the file has got as far as a commit, after which it must not be repeated. */
+  private committing = false;
 
   private constructor(path: string, instance: DuckDBInstance, connection: DuckDBConnection, context: RunContext) {
     this.path = path;
@@ -32,18 +49,22 @@ export class DuckdbFile {
     this.instance = instance;
     this.connection = connection;
     this.context = context;
+    this.memoryLimit = memoryLimits.get(path) ?? FIRST_MEMORY_LIMIT;
   }
 
   /** `path` must be real, so that all who write one file take one lock. */
   static async prepare(path: string, context: RunContext): Promise<DuckdbFile> {
     await mkdir(sideFolderOf(path), { recursive: true });
+    // DuckDB's allocator reads this when it is loaded. It would keep freed blocks of up to 256 MB for itself.
+    process.env.DUCKDB_JE_MALLOC_CONF ??= `oversize_threshold:${4 * 2 ** 20}`;
     // Loaded on first use: the library is large, and many processes never need it.
     const { DuckDBInstance } = await import("@duckdb/node-api");
     const instance = await DuckDBInstance.create(":memory:", {
       autoinstall_known_extensions: "false",
       // By default a new file could be read only by this version and later ones.
       storage_compatibility_version: "v1.0.0",
-      memory_limit: "2GB",
+      memory_limit: `${memoryLimits.get(path) ?? FIRST_MEMORY_LIMIT}B`,
+      enable_external_file_cache: "false",
       temp_directory: join(sideFolderOf(path), "spill"),
     });
     const connection = await instance.connect();
@@ -51,7 +72,10 @@ export class DuckdbFile {
     return new DuckdbFile(path, instance, connection, context);
   }
 
-  /** Opens the file, waiting for whoever has it, and closes it with nothing left in its write-ahead log. */
+  /**
+   * Opens the file, waiting for whoever has it, and closes it with nothing left in its write-ahead log. `use` runs one
+   * transaction, and is run again if that needs more memory.
+   */
   async whileOpen<Result>(use: (query: Query) => Promise<Result>): Promise<Result> {
     const { signal } = this.context;
     // DuckDB's own lock is per process, and two writers in one process would overwrite each other.
@@ -63,13 +87,10 @@ export class DuckdbFile {
     const interrupt = (): void => this.connection.interrupt();
     try {
       await waitUntilFree(() => this.attach(), this.context);
+      makeRoom(0);
       signal.addEventListener("abort", interrupt);
       try {
-        return await use(this.query);
-      } catch (error) {
-        // There may be no transaction to roll back.
-        await this.connection.run("ROLLBACK").catch(() => {});
-        throw error;
+        return await this.transact(use);
       } finally {
         signal.removeEventListener("abort", interrupt);
         await this.detach();
@@ -84,8 +105,24 @@ export class DuckdbFile {
     this.instance.closeSync();
   }
 
+  private async transact<Result>(use: (query: Query) => Promise<Result>): Promise<Result> {
+    for (;;) {
+      this.committing = false;
+      try {
+        return await use(this.query);
+      } catch (error) {
+        // There may be no transaction to roll back.
+        await this.connection.run("ROLLBACK").catch(() => {});
+        if (errorCode(error) !== OUT_OF_MEMORY || !isRetryable(error) || this.committing) throw error;
+        memoryLimits.delete(this.path);
+        await this.connection.run(`SET memory_limit = '${this.memoryLimit}B'`);
+      }
+    }
+  }
+
   private readonly query: Query = async <Row extends object>(sql: string) => {
     this.context.signal.throwIfAborted();
+    this.committing ||= sql === "COMMIT";
     try {
       return (await this.connection.runAndReadAll(sql)).getRowObjectsJS() as Row[];
     } catch (error) {
@@ -99,7 +136,9 @@ export class DuckdbFile {
       await this.connection.run(`ATTACH ${quoteText(this.path)} AS ${ALIAS} (TYPE duckdb); USE ${ALIAS}`);
       return null;
     } catch (error) {
-      const { errno, exception_message: message } = reportOf(error);
+      const report = reportOf(error);
+      const { errno, exception_message: message } = report;
+      if (isOutOfMemory(report)) throw this.outOfMemory();
       if (Number(errno) === EAGAIN) {
         const holder = /held in (.*?PID \d+\)?)/.exec(message)?.[1];
         return `Waiting for another program to close ${this.path}${holder ? `: ${holder}` : ""}. DuckDB lets no one write a file that is open.`;
@@ -125,7 +164,21 @@ export class DuckdbFile {
     }
   }
 
-  private explain({ exception_type: type, exception_message: message }: Report): RowtideError {
+  private outOfMemory(): RowtideError {
+    const needed = `DuckDB needs more than ${this.memoryLimit / 2 ** 20} MB of memory to write ${this.path}.`;
+    const retryable =
+      this.memoryLimit * 2 <= (process.constrainedMemory() || Infinity) && this.memoryLimit * 4 <= totalmem();
+    if (retryable) this.memoryLimit *= 2;
+    memoryLimits.set(this.path, this.memoryLimit);
+    const hint = retryable
+      ? "The next attempt allows it more."
+      : "Leave out the columns with the largest values, or add memory.";
+    return new RowtideError(OUT_OF_MEMORY, needed, { hint, retryable });
+  }
+
+  private explain(report: Report): RowtideError {
+    if (isOutOfMemory(report)) return this.outOfMemory();
+    const { exception_type: type, exception_message: message } = report;
     const passing = type === "IO" || type === "FATAL" || type === "TransactionContext";
     // Further lines quote rows, which do not belong in logs.
     return new RowtideError("DUCKDB_ERROR", `DuckDB, writing ${this.path}: ${message.split("\n")[0]}`, {
@@ -139,6 +192,13 @@ export class DuckdbFile {
 
 function sideFolderOf(path: string): string {
   return join(dirname(path), STATE_FOLDER, basename(path));
+}
+
+/** A failed commit or checkpoint has a type of its own, and only quotes its cause. */
+function isOutOfMemory({ exception_type: type, exception_message: message }: Report): boolean {
+  // A full disk for spilling has the same type.
+  if (message.includes("max_temp_directory_size")) return false;
+  return type === "Out of Memory" || /(could not allocate|failed to pin) block|failed to allocate data/.test(message);
 }
 
 function reportOf(error: unknown): Report {

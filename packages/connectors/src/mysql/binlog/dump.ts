@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { crc32 } from "node:zlib";
-import { isCut, RowtideError } from "@rowtide/core";
+import { isCut, LARGE_BYTES, RowtideError } from "@rowtide/core";
 import type { ResponseReader } from "../connection.ts";
 import { connectionLost, damagedBinlog } from "../errors.ts";
 import type { Coordinates } from "../position.ts";
@@ -66,6 +66,10 @@ export class EventReader implements ResponseReader<BinlogEvent[]> {
     this.bytes += size;
     this.state = this.bytes >= GATHER_BYTES ? "full" : "ready";
     return false;
+  }
+
+  get holdsLargeRow(): boolean {
+    return this.bytes >= LARGE_BYTES;
   }
 
   take(): BinlogEvent[] {

@@ -30,5 +30,5 @@ export function keyOfLastRow(table: Table, rows: RowsReader, writers: readonly C
   } catch (error) {
     if (!isUnreadableBinlog(error)) throw error;
   }
-  return (name) => batch.text(batch.rowCount - 1, key[table.key.indexOf(name)]!);
+  return (name) => batch.textOf(batch.rowCount - 1, name);
 }
