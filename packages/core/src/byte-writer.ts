@@ -1,4 +1,5 @@
-import { allocate } from "./memory.ts";
+import { takeRoomAround } from "./long-message.ts";
+import { allocate, LARGE_BYTES } from "./memory.ts";
 
 /** Below this length a loop beats the call into Buffer.copy. */
 const SHORT_COPY = 32;
@@ -44,6 +45,8 @@ export class ByteWriter {
   /** The same memory as `buffer`. */
   words: DataView;
   length = 0;
+  /** Other writers' bytes, each with the place among this one's where it belongs. */
+  private lent: { readonly at: number; readonly bytes: Buffer }[] | null = null;
 
   constructor(capacity = 1024) {
     this.buffer = allocate(capacity + SLACK);
@@ -58,7 +61,7 @@ export class ByteWriter {
 
   reserve(extra: number): Buffer {
     const needed = this.length + extra + SLACK;
-    if (needed > this.buffer.length) this.grow(needed);
+    if (needed > this.buffer.length) this.moveTo(allocate(Math.max(needed, this.buffer.length * 2)));
     return this.buffer;
   }
 
@@ -74,6 +77,23 @@ export class ByteWriter {
     // Buffer.copy does the same after checks that cost as much again.
     else target.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), this.length);
     this.length += end - start;
+  }
+
+  /** Appends a message that nothing else will read. A large one is not copied: this writer moves in around it. */
+  take(message: Buffer): void {
+    const around = message.length >= LARGE_BYTES ? takeRoomAround(message, this.length) : null;
+    if (!around) {
+      this.bytes(message);
+      return;
+    }
+    this.moveTo(around);
+    this.length += message.length;
+  }
+
+  /** Appends bytes without copying them. They count for neither `length` nor `view`, but only for `pieces`. */
+  borrow(bytes: Buffer): void {
+    this.lent ??= [];
+    this.lent.push({ at: this.length, bytes });
   }
 
   /** Appends a range of another writer. */
@@ -136,11 +156,17 @@ export class ByteWriter {
     return this.buffer.subarray(0, this.length);
   }
 
-  private grow(needed: number): void {
-    const grown = allocate(Math.max(needed, this.buffer.length * 2));
-    this.buffer.copy(grown, 0, 0, this.length);
-    this.buffer = grown;
-    this.words = wordsOf(grown);
+  /** The same with what was borrowed, in order. */
+  pieces(): Buffer[] {
+    const lent = this.lent ?? [];
+    const own = (index: number): Buffer => this.buffer.subarray(lent[index - 1]?.at, lent[index]?.at ?? this.length);
+    return [own(0), ...lent.flatMap(({ bytes }, index) => [bytes, own(index + 1)])];
+  }
+
+  private moveTo(buffer: Buffer): void {
+    this.buffer.copy(buffer, 0, 0, this.length);
+    this.buffer = buffer;
+    this.words = wordsOf(buffer);
   }
 }
 

@@ -1,5 +1,5 @@
 import { RowtideError } from "./errors.ts";
-import { LARGE_BYTES, makeRoom } from "./memory.ts";
+import { freeYoungBuffers, LARGE_BYTES, makeRoom } from "./memory.ts";
 import { displayName, type Table } from "./table.ts";
 
 /** The most that a server may send for one row or change. */
@@ -8,6 +8,9 @@ export const MAX_ROW_BYTES = 256 * 1024 * 1024;
 const HEAD_BYTES = 1024 * 1024;
 /** Spares ordinary messages the look-up. */
 const SHORTEST_CUT = 8 * 1024;
+/** On each side of a large message, for the other rows of its batch. */
+const ROOM_BYTES = 16 * 1024 * 1024;
+const SWEEP_BYTES = 2 * 1024 * 1024;
 const SHOWN_KEY_CHARACTERS = 80;
 
 const cutMessages = new WeakSet<ArrayBufferLike>();
@@ -23,22 +26,35 @@ export function markCut(bytes: Buffer): Buffer {
   return bytes;
 }
 
+/** The memory of messages that have room around them, and that no writer has taken over yet. */
+const roomy = new WeakSet<ArrayBufferLike>();
+
+/** The message with `before` bytes of the room ahead of it and all behind it. Null if it has no such room. */
+export function takeRoomAround(message: Buffer, before: number): Buffer | null {
+  if (before > ROOM_BYTES || !roomy.delete(message.buffer)) return null;
+  return Buffer.from(message.buffer, message.byteOffset - before);
+}
+
 /** Gathers a message with one copy of its bytes. Both drivers would hold two or three, whatever its length. */
 export class LongMessage {
   private readonly buffer: Buffer;
   private length = 0;
 
-  /** With no `size`, the message may be as long as the limit. What it leaves unwritten takes no memory. */
+  /** With no `size`, the message may be as long as the limit. Memory that is never written to costs nothing. */
   constructor(size: number = MAX_ROW_BYTES) {
     const capacity = size > MAX_ROW_BYTES ? HEAD_BYTES : size;
-    if (capacity >= LARGE_BYTES) makeRoom(capacity);
-    this.buffer = Buffer.allocUnsafeSlow(capacity);
+    const room = capacity >= LARGE_BYTES ? ROOM_BYTES : 0;
+    if (room > 0) makeRoom(capacity);
+    this.buffer = Buffer.allocUnsafeSlow(capacity + 2 * room).subarray(room, room + capacity);
+    if (room > 0) roomy.add(this.buffer.buffer);
   }
 
   add(piece: Uint8Array): void {
     const room = this.buffer.length - this.length;
     if (piece.length > room) markCut(this.buffer);
     this.buffer.set(piece.subarray(0, room), this.length);
+    // The pieces would pile up to the size of the message itself.
+    if ((this.length % SWEEP_BYTES) + Math.min(piece.length, room) >= SWEEP_BYTES) freeYoungBuffers();
     this.length += Math.min(piece.length, room);
   }
 

@@ -3,18 +3,24 @@ import { runInNewContext } from "node:vm";
 
 /** From this size on, it matters to the worker's memory how many copies of something exist at once. */
 export const LARGE_BYTES = 16 * 1024 * 1024;
-const COLLECT_ABOVE = 224 * 1024 * 1024;
+const COLLECT_ABOVE = 192 * 1024 * 1024;
 
-let collect: (() => void) | undefined;
+let collector: ((options?: { type: "minor" }) => void) | undefined;
+
+function collect(): NonNullable<typeof collector> {
+  if (!collector) setFlagsFromString("--expose-gc");
+  collector ??= runInNewContext("gc") as NonNullable<typeof collector>;
+  return collector;
+}
 
 /** Call before filling this much memory. Left to itself, V8 frees dead buffers only after it has made new ones. */
 export function makeRoom(bytes: number): void {
-  if (process.memoryUsage.rss() + bytes < COLLECT_ABOVE) return;
-  if (!collect) {
-    setFlagsFromString("--expose-gc");
-    collect = runInNewContext("gc") as () => void;
-  }
-  collect();
+  if (process.memoryUsage.rss() + bytes >= COLLECT_ABOVE) collect()();
+}
+
+/** Frees the buffers that have died young, which takes about a millisecond. */
+export function freeYoungBuffers(): void {
+  collect()({ type: "minor" });
 }
 
 /** At least `size` bytes. A large buffer gets room to spare, which costs nothing until it is written to. */

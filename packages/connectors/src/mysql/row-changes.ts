@@ -73,8 +73,6 @@ export class RowChanges {
       // Values are decoded on trust, for speed, and a damaged one fails in whatever reads it.
       if (error instanceof RowtideError) throw error;
       throw damagedBinlog(`a value before ${event.file}:${event.offset} is malformed`, error);
-    } finally {
-      event.release();
     }
   }
 
@@ -91,6 +89,7 @@ export class RowChanges {
       return this.gap(followed, "a session with binlog_row_image other than FULL changed it");
     }
 
+    event.release();
     const { feed } = this;
     const { table } = followed;
     const op = format.action === "insert" ? Op.Insert : format.action === "delete" ? Op.Delete : Op.Before;
@@ -102,6 +101,7 @@ export class RowChanges {
         batch,
       );
       if (op === Op.Before) {
+        rows.dropWhatWasRead();
         rows.decode(rows.second, writers, feed.startRow(table, Op.Update, commit));
         if (rows.second.included) batch.inherit(batch.rowCount - 1, batch.rowCount - 2);
       }

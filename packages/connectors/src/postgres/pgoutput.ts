@@ -9,6 +9,7 @@ import {
   Op,
   RowtideError,
   tooLarge,
+  type ValueOf,
 } from "@rowtide/core";
 import type { LoggedColumn, Relation, Relations } from "./relations.ts";
 
@@ -91,17 +92,18 @@ export class PgoutputDecoder {
       this.passOver(message, at + 1, relation);
       return;
     }
+    const op = kind === INSERT ? Op.Insert : kind === DELETE ? Op.Delete : hasOldRow ? Op.Before : Op.Update;
+    const batch = this.feed.startRow(relation.table, op, this.transaction);
+    const placed = message.length >= LARGE_BYTES ? batch.data.length : -1;
+    if (placed >= 0) batch.data.take(message);
     if (hasOldRow) {
-      const wanted =
-        kind === UPDATE && message.length >= LARGE_BYTES ? oldValuesWanted(message, at + 1, relation) : null;
-      const batch = this.feed.startRow(relation.table, kind === DELETE ? Op.Delete : Op.Before, this.transaction);
       // An old key comes with nulls for all the other columns, which says nothing of their values.
-      at = readTuple(message, at + 1, batch, relation, relation.oldRowsAreWhole ?? image === OLD_ROW, wanted);
+      at = readTuple(message, at + 1, batch, relation, relation.oldRowsAreWhole ?? image === OLD_ROW, placed);
     }
     if (kind !== DELETE) {
       if (message[at] !== NEW_ROW) throw unreadable("a change with no new row");
-      const batch = this.feed.startRow(relation.table, kind === INSERT ? Op.Insert : Op.Update, this.transaction);
-      at = readTuple(message, at + 1, batch, relation, true, null);
+      if (hasOldRow) this.feed.startRow(relation.table, Op.Update, this.transaction);
+      at = readTuple(message, at + 1, batch, relation, true, placed);
       if (hasOldRow) batch.inherit(batch.rowCount - 1, batch.rowCount - 2);
     }
     if (at !== message.length) throw unreadable("a change of the wrong length");
@@ -109,9 +111,8 @@ export class PgoutputDecoder {
   }
 
   private passOver(head: Buffer, start: number, { table, columnOf }: Relation): void {
-    const { fields } = splitTuple(head, start);
-    const textOf = (name: string): string | undefined =>
-      fields[columnOf.findIndex((column) => table.columns[column]!.name === name)]?.toString();
+    const values = leadingValues(head, start);
+    const textOf: ValueOf = (name) => values[columnOf.findIndex((column) => table.columns[column]!.name === name)];
     this.feed.doubt(table, { cause: "gap", reason: tooLarge(table, textOf) });
   }
 
@@ -165,53 +166,37 @@ export class PgoutputDecoder {
   }
 }
 
-/** The values that lie wholly in the message: null for NULL, undefined where unchanged. */
-function splitTuple(message: Buffer, start: number): { fields: (Buffer | null | undefined)[]; end: number } {
-  const fields: (Buffer | null | undefined)[] = [];
-  let end = start + 2;
-  for (let left = message.readUInt16BE(start); left > 0 && end < message.length; left--) {
-    const form = message[end++];
-    if (form !== TEXT_VALUE) fields.push(form === NULL_VALUE ? null : undefined);
-    else if (end + 4 > message.length) break;
-    else {
-      const valueStart = end + 4;
-      end = valueStart + message.readUInt32BE(end);
-      if (end <= message.length) fields.push(message.subarray(valueStart, end));
-    }
+/** The values that lie wholly in a message that was cut. */
+function leadingValues(head: Buffer, start: number): (string | null)[] {
+  const values: (string | null)[] = [];
+  for (let at = start + 2; values.length < head.readUInt16BE(start) && at + 5 <= head.length; ) {
+    const end = head[at] === TEXT_VALUE ? at + 5 + head.readUInt32BE(at + 1) : at + 1;
+    if (end <= head.length) values.push(head[at] === TEXT_VALUE ? head.toString("utf8", at + 5, end) : null);
+    at = end;
   }
-  return { fields, end };
+  return values;
 }
 
-/** By field, or null for all. While the key stays, an old value that the new row replaces is of no use. */
-function oldValuesWanted(message: Buffer, start: number, { table, columnOf }: Relation): boolean[] | null {
-  const old = splitTuple(message, start);
-  const { fields } = splitTuple(message, old.end + 1);
-  const inKey = columnOf.map((column) => table.key.includes(table.columns[column]!.name));
-  const keyStays = fields.every((value, index) => !inKey[index] || !value || old.fields[index]?.equals(value));
-  return table.key.length > 0 && keyStays ? fields.map((value, index) => inKey[index]! || value === undefined) : null;
-}
-
-/** Fills the batch's last row, and returns where the tuple ends. */
+/** Fills the batch's last row, and returns where the tuple ends. `placed` is where the batch holds the message, or -1. */
 function readTuple(
   message: Buffer,
   start: number,
   batch: Batch,
   { columnOf }: Relation,
   nullsCount: boolean,
-  wanted: readonly boolean[] | null,
+  placed: number,
 ): number {
   const row = batch.rowCount - 1;
   if (message.readUInt16BE(start) !== columnOf.length) throw unreadable("a row with the wrong number of columns");
   if (columnOf.length < batch.width) for (let column = 0; column < batch.width; column++) batch.addAbsent();
   let at = start + 2;
-  for (let field = 0; field < columnOf.length; field++) {
-    const column = columnOf[field]!;
+  for (const column of columnOf) {
     const form = message[at++];
     if (form === TEXT_VALUE) {
       const end = at + 4 + message.readUInt32BE(at);
       if (end > message.length) throw unreadable("a value that is cut short");
       const cellStart = batch.data.length;
-      if (wanted && !wanted[field]) batch.setRange(row, column, ABSENT_CELL, ABSENT_CELL);
+      if (placed >= 0) batch.setRange(row, column, placed + at + 4, placed + end);
       else {
         batch.data.bytes(message, at + 4, end);
         batch.setRange(row, column, cellStart, batch.data.length);

@@ -60,8 +60,8 @@ export class RowsReader {
   readonly first: Image;
   readonly second: Image;
   private readonly columns: readonly StoredColumn[];
-  private readonly buffer: Buffer;
-  private readonly end: number;
+  private buffer: Buffer;
+  private end: number;
   private at: number;
   /** Where JSON values may be edits: by column, the document of the row before. */
   private readonly documents: Map<number, Buffer> | null;
@@ -97,6 +97,14 @@ export class RowsReader {
 
   get isLarge(): boolean {
     return this.end - this.at >= LARGE_BYTES;
+  }
+
+  /** Keeps only what is still to be read, so that a large old row can be freed before the new one is decoded. */
+  dropWhatWasRead(): void {
+    if (this.at < LARGE_BYTES || this.documents) return;
+    const rest = new ByteWriter(this.end - this.at);
+    rest.bytes(this.buffer, this.at, this.end);
+    [this.buffer, this.at, this.end] = [rest.buffer, 0, rest.length];
   }
 
   /** Whether the next update changes any of these columns. It is left to be read. */
