@@ -45,6 +45,7 @@ export class ByteWriter {
   /** The same memory as `buffer`. */
   words: DataView;
   length = 0;
+  borrowed = 0;
   /** Other writers' bytes, each with the place among this one's where it belongs. */
   private lent: { readonly at: number; readonly bytes: Buffer }[] | null = null;
 
@@ -90,8 +91,9 @@ export class ByteWriter {
     this.length += message.length;
   }
 
-  /** Appends bytes without copying them. They count for neither `length` nor `view`, but only for `pieces`. */
+  /** Appends bytes without copying them. They count for `borrowed` and `pieces`, not for `length` and `view`. */
   borrow(bytes: Buffer): void {
+    this.borrowed += bytes.length;
     this.lent ??= [];
     this.lent.push({ at: this.length, bytes });
   }
@@ -168,6 +170,10 @@ export class ByteWriter {
     this.buffer = buffer;
     this.words = wordsOf(buffer);
   }
+}
+
+export function totalLength(pieces: readonly Buffer[]): number {
+  return pieces.reduce((sum, piece) => sum + piece.length, 0);
 }
 
 function wordsOf(buffer: Buffer): DataView {
