@@ -73,6 +73,7 @@ test.each([
 
   expect(await connection.sync({ type: "refresh", only: [{ namespace: "public", name: "faulty" }] })).toBe(2);
   expect(sorted(await place.rows("faulty"), "id")).toEqual([[2], [3]]);
+  expect(await behind()).toEqual([]);
   expect(await place.names()).toEqual([...NAMES].sort());
 });
 

@@ -82,6 +82,7 @@ const CASES = {
     steps: ["ALTER TABLE t DROP a", "ALTER TABLE t ADD a int", "INSERT INTO t VALUES (3, 'b3', 3)"],
     kinds: ["column_dropped", "column_added"],
     kept: { a_old: "a1" },
+    recopiesIfBehind: true,
   },
   "a column is replaced by way of a new one": {
     steps: [
@@ -162,7 +163,7 @@ test.each(Object.entries(CASES))(
       if (!keepsUp) await connection.sync();
       await expectMirrored(db, place, table);
       expect(kinds(connection)).toEqual(expected.kinds);
-      expect(copies(connection)).toBe(expected.recopies ? 1 : 0);
+      expect(copies(connection)).toBe(expected.recopies || (expected.recopiesIfBehind && !keepsUp) ? 1 : 0);
       const extra = { ...kept, ...(settings && expected.keptBySoftDelete) };
       const first = (await place.rows("t")).find(({ id }) => id === 1);
       expect(first).toMatchObject(extra);

@@ -89,6 +89,14 @@ export interface MirrorCascade {
 /** A checkpoint in named parts, so that a commit stores only the parts that changed. */
 export type CheckpointEntries = ReadonlyMap<string, Json>;
 
+/** What a commit stores beside the rows. */
+export interface CheckpointChanges {
+  /** They replace any of the same names. */
+  readonly entries: CheckpointEntries;
+  /** Tables that may have fallen behind the connection's others, to wait for a new copy, or have caught up again. */
+  readonly standings: readonly { readonly table: TableName; readonly isBehind: boolean }[];
+}
+
 /** Tables and columns whose names start like this are Rowtide's own. */
 export const INTERNAL_PREFIX = "_rowtide_";
 
@@ -128,8 +136,8 @@ export interface Writer {
   empty(target: Target, mark: DeletionMark | null): Promise<void>;
   /** Whether now is a good time to commit. */
   isDue(): boolean;
-  /** Stores these entries, over any of the same names, atomically with all that was written. */
-  commit(changed: CheckpointEntries): Promise<void>;
+  /** Stores the changes atomically with all that was written. */
+  commit(changes: CheckpointChanges): Promise<void>;
   /** Drops what is not committed and lets go of the destination. */
   close(): Promise<void>;
 }

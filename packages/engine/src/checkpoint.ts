@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import {
+  type CheckpointChanges,
   type CheckpointEntries,
   formatTooNew,
+  isIncremental,
   type Json,
   type Position,
   type SyncMode,
@@ -114,12 +116,16 @@ export class Checkpoint {
     return { version: FORMAT_VERSION, position: this.position, cursor: this.cursor };
   }
 
-  /** The entries that the next commit has to store. */
-  takeChanges(): CheckpointEntries {
+  /** What the next commit has to store. */
+  takeChanges(): CheckpointChanges {
     this.storedHead = this.head;
     const entries = new Map<string, Json>([[HEAD, this.storedHead as unknown as Json]]);
     for (const name of this.changed) entries.set(name, this.states.get(name) as unknown as Json);
+    const standings = [...this.changed].flatMap((name) => {
+      const { target, published, mode, live } = this.states.get(name)!;
+      return published ? { table: target, isBehind: mode === null || (isIncremental(mode) && !live) } : [];
+    });
     this.changed.clear();
-    return entries;
+    return { entries, standings };
   }
 }

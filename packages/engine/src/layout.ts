@@ -66,7 +66,7 @@ export function layOut(request: LayoutRequest, before: Target, rules: NamingRule
     // A dropped column yields its name. Views of the user's then see the new one, as they would not after a rename.
     return { column, own, needsName, predecessor: needsName ? dropped.get(wishOf(column)) : undefined };
   });
-  const released = new Set(wanted.flatMap(({ own, needsName, predecessor }) => (needsName && !predecessor ? own : [])));
+  const released = new Set(wanted.flatMap(({ own, needsName }) => (needsName ? own : [])));
   const held = existing.filter((column) => !released.has(column)).map(({ name }) => name);
   const taken = new NameSet(rules.columnsIgnoreCase, [...held, ...rules.reservedColumns, EXTRACTED_AT, META]);
   const claim = (wish: string, identity: string, isAvoided = (_: string): boolean => false): string => {
@@ -91,14 +91,17 @@ export function layOut(request: LayoutRequest, before: Target, rules: NamingRule
     } else if (!common) yielding.push({ column: own!, successor: next });
     return common ?? next;
   });
+  // One whose values have gone to a predecessor stays where it is, unless its name is needed.
+  const vacated = wanted.flatMap(({ own, predecessor }) => (own && predecessor ? own.name : []));
+  const inTheWay = vacated.filter((name) => taken.has(name));
+  for (const name of vacated) taken.add(name);
   const former = new NameSet(
     rules.columnsIgnoreCase,
     existing.map(({ name }) => name),
   );
-  const successions = yielding.map((succession): Succession => {
-    const { name } = succession.column;
-    return { ...succession, aside: claim(`${name}_old`, name, (aside) => former.has(aside)) };
-  });
+  const asideOf = (name: string): string => claim(`${name}_old`, name, (aside) => former.has(aside));
+  const successions = yielding.map((succession) => ({ ...succession, aside: asideOf(succession.column.name) }));
+  for (const name of inTheWay) renames.set(name, asideOf(name));
   const after = reshaped(before, successions, renames);
 
   const stamps = request.logColumns ? [...CHANGE_COLUMNS, ...request.logColumns] : [];

@@ -39,7 +39,9 @@ export class Parking {
     const repeats = [...this.faults.values()].some(({ message }) => message === error.message);
     const leavesOthers = culprits.length > 0 && culprits.length < running.length;
     // A new copy makes up for all that a mirror misses, and for all that a stream misses before its first.
-    if (repeats || !leavesOthers || !culprits.every(({ mirror, state }) => mirror || state.mode === null)) return false;
+    const canCatchUp = ({ mirror, state, settings }: Stream): boolean =>
+      state.mode === null || (mirror && state.mode === settings.syncMode);
+    if (repeats || !leavesOthers || !culprits.every(canCatchUp)) return false;
     const { code, message, hint } = error;
     for (const { settings } of culprits) this.faults.set(tableId(settings), { code, message, hint });
     return true;

@@ -30,6 +30,7 @@ interface PartRow extends TableName {
   readonly identity: "d" | "n" | "f" | "i";
   /** The columns of its identity index, or else of its primary key. */
   readonly key: string[] | null;
+  readonly keyIndex: number | null;
   readonly rows: number;
   /** The columns that were added with a default which its older rows do not store. */
   readonly defaulted: string[] | null;
@@ -61,6 +62,7 @@ const TABLES = `
      SELECT json_agg(json_build_object('oid', p.oid::int8, 'file', p.relfilenode::int8, 'kind', p.relkind,
        'namespace', (SELECT nspname FROM pg_namespace WHERE oid = p.relnamespace), 'name', p.relname,
        'logged', p.relpersistence = 'p', 'identity', p.relreplident, 'rows', p.reltuples,
+       'keyIndex', (SELECT indexrelid::int8 FROM pg_index WHERE indrelid = p.oid AND indisprimary),
        'defaulted', (SELECT array_agg(attname) FROM pg_attribute WHERE attrelid = p.oid AND atthasmissing),
        'key', (SELECT array_agg(attname ORDER BY place)
                FROM pg_index, unnest(indkey::int2[]) WITH ORDINALITY AS k (number, place), pg_attribute
@@ -156,6 +158,7 @@ function toTable(row: TableRow, columns: readonly ColumnRow[], types: TypeCatalo
       return { name, number, type, changedBy, generated: Boolean(generated), defaulted, labels: types(type).labels };
     }),
     lastNumber,
+    keyIndex: self.keyIndex,
     membership,
     listed,
   };

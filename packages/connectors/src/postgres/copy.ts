@@ -17,7 +17,9 @@ import {
 } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection, sqlState } from "@rowtide/postgres";
 import { fingerprintOf } from "./fingerprint.ts";
+import { readAccess, readFacts, readRequirements, requireMet } from "./requirements.ts";
 
+const INSUFFICIENT_PRIVILEGE = "42501";
 const TAB = 0x09;
 const BACKSLASH = 0x5c;
 const SPECIAL = new ByteFinder("\\");
@@ -179,8 +181,14 @@ async function lock(reader: PostgresConnection, table: Table, select: string): P
     await reader.run(`SAVEPOINT copying; ${select} LIMIT 0`);
     await requireUnchanged(reader, table);
   } catch (error) {
+    if (sqlState(error) === INSUFFICIENT_PRIVILEGE) await explainDenial(reader, table);
     throw wasDropped(error) ? rewritten(table) : error;
   }
+}
+
+async function explainDenial(reader: PostgresConnection, table: Table): Promise<void> {
+  await reader.run(UNLOCK);
+  requireMet(readRequirements(await readFacts(reader), [table], await readAccess(reader, [table])));
 }
 
 /**

@@ -28,6 +28,8 @@ export type Fingerprint = {
   readonly columns: readonly ColumnPrint[];
   /** The highest `attnum` given out so far. */
   readonly lastNumber: number;
+  /** The oid of its primary key's index. */
+  readonly keyIndex: number | null;
   /** Changes whenever the table leaves the publication, or the publication is altered. */
   readonly membership: string;
   /** Whether the publication names the table. One that it merely covers can be made unlogged for a while. */
@@ -74,6 +76,9 @@ function unloggedChange(before: Fingerprint, after: Fingerprint): string | null 
   const rewritten = JSON.stringify(before.leaves) !== JSON.stringify(after.leaves);
   if (rewritten && after.partitioned) return "a partition was attached, detached, truncated or rewritten";
   if (rewritten && !after.listed) return "it was truncated or rewritten, and may have been unlogged meanwhile";
+  // Under any other identity, the log itself shows a time without a key.
+  if (after.fullIdentity && before.keyIndex !== after.keyIndex)
+    return "its key was made anew, and may have been missing";
   const columns = new Map(before.columns.map((column) => [column.number, column]));
   for (const column of after.columns) {
     const { name, changedBy, generated } = column;

@@ -6,6 +6,8 @@ import {
   passed,
   quoteName,
   quoteTable,
+  RowtideError,
+  remedyOf,
   type Table,
   tableId,
 } from "@rowtide/core";
@@ -52,6 +54,11 @@ export function readFacts(server: PostgresConnection): Promise<ServerFacts> {
 
 function failed(code: string, message: string, hint: string, sql?: string): Finding {
   return { status: "failed", code, message, hint, ...(sql ? { sql } : {}) };
+}
+
+export function requireMet(findings: Iterable<Finding>): void {
+  const unmet = [...findings].find(({ status }) => status === "failed");
+  if (unmet) throw new RowtideError(unmet.code, unmet.message, { hint: remedyOf(unmet) });
 }
 
 export function listTables(tables: readonly Table[]): string {

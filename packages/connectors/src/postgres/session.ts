@@ -9,9 +9,7 @@ import {
   nowInMicroseconds,
   type Position,
   quoteText,
-  RowtideError,
   type RunContext,
-  remedyOf,
   type Snapshot,
   type SourceEvent,
   type SourceSession,
@@ -33,6 +31,7 @@ import {
   readAccess,
   readFacts,
   readRequirements,
+  requireMet,
   type ServerFacts,
   serverRequirements,
 } from "./requirements.ts";
@@ -103,16 +102,14 @@ export class PostgresSession implements SourceSession {
     // Publishing a table with no replica identity would make the application's own updates fail.
     const capturable = tables.filter((table) => !table.captureObstacle);
     const accessOf = await readAccess(server, capturable);
-    const unmet = [
-      ...serverRequirements(facts, objects, slot),
-      ...readRequirements(facts, capturable, accessOf),
-      ...(await publicationRequirements(server, facts, objects, capturable, accessOf)),
-    ].find(({ status }) => status === "failed");
-    if (unmet) {
-      const error = new RowtideError(unmet.code, unmet.message, { hint: remedyOf(unmet) });
-      const isClosed = (table: Table): boolean => !accessOf(table).usable || !accessOf(table).readable;
-      throw blame(error, "source", unmet.code === "PG_NO_SELECT" ? capturable.filter(isClosed) : []);
+    requireMet(serverRequirements(facts, objects, slot));
+    const closed = capturable.filter((table) => !accessOf(table).usable || !accessOf(table).readable);
+    try {
+      requireMet(readRequirements(facts, capturable, accessOf));
+    } catch (error) {
+      throw blame(error, "source", closed);
     }
+    requireMet(await publicationRequirements(server, facts, objects, capturable, accessOf));
 
     // What Rowtide made before the user's own was named would otherwise stay for ever.
     if (!objects.slot.own) await dropSlot(server, objects.ownName);

@@ -2,6 +2,7 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import type {
   Batch,
+  CheckpointChanges,
   CheckpointEntries,
   Owner,
   PublishMode,
@@ -108,9 +109,9 @@ export class JsonlWriter implements Writer {
     return Date.now() - this.committedAt >= COMMIT_INTERVAL_MS;
   }
 
-  async commit(changed: CheckpointEntries): Promise<void> {
+  async commit({ entries }: CheckpointChanges): Promise<void> {
     await this.appender.flush();
-    await this.ledger.commit(this.written, this.staging, changed, this.emittedAt);
+    await this.ledger.commit(this.written, this.staging, entries, this.emittedAt);
     this.written.clear();
     this.committedAt = Date.now();
   }

@@ -1,4 +1,5 @@
 import {
+  type CheckpointChanges,
   type CheckpointEntries,
   formatTooNew,
   INTERNAL_PREFIX,
@@ -83,7 +84,7 @@ export class Bookkeeping {
       CREATE TABLE IF NOT EXISTS ${this.checkpoints} (connection_id text NOT NULL, entry text NOT NULL,
         value text NOT NULL ${key("connection_id, entry")});
       CREATE TABLE IF NOT EXISTS ${this.tables} (table_schema text NOT NULL, table_name text NOT NULL,
-        connection_id text NOT NULL ${key("table_schema, table_name")})`;
+        connection_id text NOT NULL, behind boolean NOT NULL ${key("table_schema, table_name")})`;
   }
 
   /** Empty when the schema exists: PostgreSQL would ask for the right to create it all the same. */
@@ -142,15 +143,21 @@ export class Bookkeeping {
     const [schema, name] = [quoteText(table.namespace), quoteText(table.name)];
     const same = (a: string, b: string): string => (this.ignoreCase ? `lower(${a}) = lower(${b})` : `${a} = ${b}`);
     return `DELETE FROM ${this.tables} WHERE ${same("table_schema", schema)} AND ${same("table_name", name)};
-      INSERT INTO ${this.tables} VALUES (${schema}, ${name}, ${this.id})`;
+      INSERT INTO ${this.tables} VALUES (${schema}, ${name}, ${this.id}, false)`;
   }
 
-  store(entries: CheckpointEntries): string {
+  store({ entries, standings }: CheckpointChanges): string {
+    const flags = standings.map(
+      ({ table, isBehind }) => `(${quoteText(table.namespace)}, ${quoteText(table.name)}, ${isBehind})`,
+    );
+    const flagging = `UPDATE ${this.tables} t SET behind = s.behind FROM (VALUES ${flags.join(", ")}) AS s (namespace, name, behind)
+      WHERE (t.table_schema, t.table_name, t.connection_id) = (s.namespace, s.name, ${this.id}) AND t.behind <> s.behind;`;
     const names = [...entries.keys()].map(quoteText);
     const rows = [...entries].map(
       ([name, value]) => `(${this.id}, ${quoteText(name)}, ${quoteText(JSON.stringify(value))})`,
     );
-    return `DELETE FROM ${this.checkpoints} WHERE connection_id = ${this.id} AND entry IN (${names.join(", ")});
+    return `${flags.length > 0 ? flagging : ""}
+      DELETE FROM ${this.checkpoints} WHERE connection_id = ${this.id} AND entry IN (${names.join(", ")});
       INSERT INTO ${this.checkpoints} VALUES ${rows.join(", ")}`;
   }
 

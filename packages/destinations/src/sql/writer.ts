@@ -1,5 +1,6 @@
 import {
   type Batch,
+  type CheckpointChanges,
   type CheckpointEntries,
   type DeletionMark,
   formatInstant,
@@ -149,11 +150,11 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     return this.session.isDue();
   }
 
-  commit(changed: CheckpointEntries): Promise<void> {
+  commit(changes: CheckpointChanges): Promise<void> {
     this.transactionTime = null;
     this.mirrorsWithDelta.clear();
     for (const [id, state] of this.stagings) if (state === "fresh") this.stagings.set(id, "open");
-    return this.session.commit(this.books.store(changed), this.books.guard(this.attempt, this.lastExtractedAt));
+    return this.session.commit(this.books.store(changes), this.books.guard(this.attempt, this.lastExtractedAt));
   }
 
   close(): Promise<void> {
