@@ -52,7 +52,9 @@ export function storedColumns({ columns, kept }: Target): TargetColumn[] {
 
 function wishOf({ name }: Column): string {
   // Also in a stream that has no change columns, since its mode may change.
-  return name.startsWith(INTERNAL_PREFIX) || name.startsWith(CHANGE_PREFIX) ? `source${name}` : name;
+  return [INTERNAL_PREFIX, CHANGE_PREFIX].some((prefix) => name.toLowerCase().startsWith(prefix))
+    ? `source${name}`
+    : name;
 }
 
 /** The target that these columns need, and the way there. A column keeps its name while its source column does. */

@@ -25,6 +25,7 @@ export interface ServerFacts extends LogIdentity {
   readonly user: string;
   readonly version: number;
   readonly versionName: string;
+  readonly encoding: string;
   readonly walLevel: string;
   readonly standby: boolean;
   readonly mayReplicate: boolean;
@@ -41,6 +42,7 @@ export function readFacts(server: PostgresConnection): Promise<ServerFacts> {
     `SELECT system_identifier::text AS system, current_database() AS database, current_user AS user,
        current_setting('server_version_num')::int AS version, current_setting('server_version') AS "versionName",
        current_setting('wal_level') AS "walLevel", pg_is_in_recovery() AS standby,
+       current_setting('server_encoding') AS encoding,
        rolsuper OR rolreplication
          OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'MEMBER'))
          AS "mayReplicate",

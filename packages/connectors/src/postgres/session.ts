@@ -21,6 +21,7 @@ import {
 import { PostgresConnection, withConnection } from "@rowtide/postgres";
 import { describeTables, findRenamed } from "./catalog.ts";
 import { copyTable, copyTableBinary, valueAt } from "./copy.ts";
+import { replaceInvalidText, UNCHECKED, withValidText } from "./encoding.ts";
 import { doubtBetween, lineageBetween } from "./fingerprint.ts";
 import { readLate } from "./late-read.ts";
 import { haveEnded, openTransactions } from "./open-transactions.ts";
@@ -135,7 +136,7 @@ export class PostgresSession implements SourceSession {
   }
 
   async snapshot(names: readonly TableName[], { positioned }: { readonly positioned: boolean }): Promise<Snapshot> {
-    const reader = await PostgresConnection.open(this.settings, this.context);
+    const reader = await PostgresConnection.open(this.settings, { ...this.context, settings: this.rowSettings });
     try {
       await reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
       const lsn = positioned ? await this.importSnapshot(reader) : null;
@@ -143,8 +144,13 @@ export class PostgresSession implements SourceSession {
       return {
         position: lsn === null ? null : toPosition(this.facts, lsn),
         tables: await describeTables(reader, names, this.objects.publication.name),
-        read: (table, columns, range) => copyTable(reader, table, columns, commit, range),
-        readBinary: (table, columns, range) => copyTableBinary(reader, table, columns, commit, range),
+        read: (table, columns, range) => {
+          const batches = copyTable(reader, table, columns, commit, range);
+          return this.checksText ? withValidText(batches) : batches;
+        },
+        readBinary: this.checksText
+          ? undefined
+          : (table, columns, range) => copyTableBinary(reader, table, columns, commit, range),
         valueAt: (table, range, skip, from) => valueAt(reader, table, range, skip, from),
         close: () => reader.close(),
       };
@@ -164,7 +170,7 @@ export class PostgresSession implements SourceSession {
     const replication = await PostgresConnection.open(this.settings, {
       signal: this.context.signal,
       replication: true,
-      settings: { wal_sender_timeout: String(SENDER_TIMEOUT_MS) },
+      settings: { ...this.rowSettings, wal_sender_timeout: String(SENDER_TIMEOUT_MS) },
     });
     this.readerProcess = replication.processId;
     const reader = new LogReader({
@@ -192,7 +198,7 @@ export class PostgresSession implements SourceSession {
           synced,
           appended.has(tableId(table)),
         );
-        for await (const batch of parts) yield { ...event, batch };
+        for await (const batch of parts) yield { ...event, batch: this.checksText ? replaceInvalidText(batch) : batch };
       }
     } finally {
       reader.stop();
@@ -213,6 +219,15 @@ export class PostgresSession implements SourceSession {
       log.warn(`The slot keeps its WAL until the next sync: ${toRowtideError(error).message}`);
     }
     await this.server.close();
+  }
+
+  private get checksText(): boolean {
+    return this.facts.encoding === UNCHECKED;
+  }
+
+  /** For the connections that read rows. */
+  private get rowSettings(): Record<string, string> {
+    return this.checksText ? { client_encoding: UNCHECKED } : {};
   }
 
   private async hasFlushed(lsn: string): Promise<boolean> {

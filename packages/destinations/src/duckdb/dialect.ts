@@ -98,6 +98,12 @@ function listLimit(element: ScalarType): ValueLimit {
 export const duckdbDialect: Dialect = {
   typeOf: (column) => typeName(column.type),
   limitsOf: (column) => limitsOf(column.type),
+  joinNotes(notes, earlier, fields) {
+    const listOf = (meta: string): string => `json_extract(${meta}, '$.changes[*]')`;
+    const kept = `list_filter(${listOf(earlier)}, lambda note: json_extract_string(note, 'field') IN (${fields}))`;
+    return `CASE WHEN len(${kept}) > 0 THEN json_object('changes', list_concat(${listOf(notes)}, ${kept}))
+      ELSE ${notes} END`;
+  },
   metaType: "JSON",
   rowId: "rowid",
   temporarySchema: "temp.main",

@@ -38,6 +38,11 @@ export const postgresDialect: Dialect = {
     if (type.kind === "text") return [NUL_IN_TEXT];
     return type.kind === "date" || type.kind === "timestamp" || type.kind === "timestamptz" ? [OFF_CALENDAR] : [];
   },
+  joinNotes: (notes, earlier, fields) =>
+    `(SELECT jsonb_build_object('changes', jsonb_agg(note)) FROM (
+        SELECT jsonb_array_elements(${notes} -> 'changes') UNION ALL
+        SELECT n FROM jsonb_array_elements(${earlier} -> 'changes') AS earlier (n)
+        WHERE n ->> 'field' IN (${fields})) AS joined (note) HAVING count(*) > 0)`,
   metaType: "jsonb",
   rowId: "ctid",
   temporarySchema: "pg_temp",

@@ -11,11 +11,13 @@ import {
   Op,
   quoteName,
   quoteTable,
+  quoteText,
   type Target,
   UPDATED_AT,
 } from "@rowtide/core";
+import { deleteEqualRows, pairEqualRows } from "./equal-rows.ts";
 import type { Dialect } from "./session.ts";
-import { columnList, deleteEqualRows, keyDefinition, pairEqualRows, sameKey } from "./table-statements.ts";
+import { columnList, keyDefinition, sameKey } from "./table-statements.ts";
 
 const OP = `${INTERNAL_PREFIX}op`;
 /** A `1` for each column whose value is absent, and a `0` for the others. */
@@ -94,7 +96,7 @@ export function applyDelta(
 ): string[] {
   if (target.key.length === 0) return applyWithoutKey(dialect, target, delta, changes, softDelete);
   const table = quoteTable(target);
-  const statements = changes.absentColumns.size > 0 ? [fillAbsent(target, delta, changes.absentColumns)] : [];
+  const statements = changes.absentColumns.size > 0 ? [fillAbsent(dialect, target, delta, changes.absentColumns)] : [];
   const remove = `DELETE FROM ${table} t USING ${delta} s WHERE ${sameKey(target)}`;
   const key = target.key.map(quoteName).join(", ");
 
@@ -110,7 +112,8 @@ export function applyDelta(
       const rows = softDelete
         ? `DISTINCT ON (${key}) ${columns} ${updated} ORDER BY ${key}, ${CURSOR} DESC`
         : `${columns} ${updated}`;
-      statements.push(`INSERT INTO ${table} (${columns}) SELECT ${rows}
+      // The alias is for a table that is itself called "excluded".
+      statements.push(`INSERT INTO ${table} AS t (${columns}) SELECT ${rows}
         ON CONFLICT ${keyDefinition(target)} DO UPDATE SET ${values.join(", ")}`);
     }
     return statements;
@@ -130,14 +133,18 @@ export function applyDelta(
   ];
 }
 
-/** Takes absent values from the mirror's rows as they were, before anything in it changes. */
-function fillAbsent(target: Target, delta: string, absent: ReadonlySet<Column>): string {
-  const values = target.columns.flatMap((column, index) => {
-    const name = quoteName(column.name);
-    return absent.has(column)
-      ? `${name} = CASE substr(s.${ABSENT}, ${index + 1}, 1) WHEN '1' THEN t.${name} ELSE s.${name} END`
-      : [];
+/** Takes absent values, and the originals of replaced ones, from the mirror's rows as they were. */
+function fillAbsent(dialect: Dialect, target: Target, delta: string, absent: ReadonlySet<Column>): string {
+  const columns = target.columns.flatMap((column, index) =>
+    absent.has(column) ? { name: column.name, ifAbsent: `CASE substr(s.${ABSENT}, ${index + 1}, 1) WHEN '1'` } : [],
+  );
+  const fields = columns.map(({ name, ifAbsent }) => `${ifAbsent} THEN ${quoteText(name)} END`);
+  const values = columns.map(({ name, ifAbsent }) => {
+    const column = quoteName(name);
+    return `${column} = ${ifAbsent} THEN t.${column} ELSE s.${column} END`;
   });
+  const notes = dialect.joinNotes(`s.${META}`, `t.${META}`, fields.join(", "));
+  values.push(`${META} = CASE WHEN t.${META} IS NULL THEN s.${META} ELSE ${notes} END`);
   const atOrigin = target.key.map((name, index) => `t.${quoteName(name)} = s.${ORIGIN}${index}`);
   return `UPDATE ${delta} s SET ${values.join(", ")} FROM ${quoteTable(target)} t WHERE ${atOrigin.join(" AND ")}`;
 }

@@ -12,17 +12,9 @@ import {
   type TableName,
   type Target,
 } from "@rowtide/core";
+import { pairEqualRows } from "./equal-rows.ts";
 import type { Dialect } from "./session.ts";
-import {
-  addKey,
-  alterColumns,
-  columnList,
-  dropKey,
-  markAllDeleted,
-  pairEqualRows,
-  reshape,
-  sameKey,
-} from "./table-statements.ts";
+import { addKey, alterColumns, columnList, dropKey, markAllDeleted, reshape, sameKey } from "./table-statements.ts";
 
 export interface Publication {
   readonly target: Target;

@@ -14,6 +14,8 @@ export function deletionOf(setting: "Hard delete" | "Soft delete"): "hard" | "so
 export interface Dialect {
   typeOf(column: Column): string;
   limitsOf(column: TargetColumn): ValueLimit[];
+  /** An expression for the `_airbyte_meta` with these notes, and with the `earlier` ones on a list of `fields`. */
+  joinNotes(notes: string, earlier: string, fields: string): string;
   /** The type of `_airbyte_meta`. */
   readonly metaType: string;
   /** The hidden column that tells equal rows apart. */

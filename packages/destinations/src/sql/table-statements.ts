@@ -53,24 +53,6 @@ export function keyDefinition({ key, keyedFrom }: Target): string {
   return `(${key.map(quoteName).join(", ")})${keyedFrom ? ` WHERE ${CURSOR} >= ${keyedFrom}` : ""}`;
 }
 
-/**
- * For a mirror with no key: a query for one live row of it for each equal row of `rows`, as `id`, with that row's
- * `carried` columns as `carried_0` and so on. Rows are compared as text, since not every type has an equality.
- */
-export function pairEqualRows(dialect: Dialect, target: Target, rows: string, carried: readonly string[]): string {
-  const values = target.columns.flatMap((column) => (column.source === null ? [] : `${quoteName(column.name)}::text`));
-  const row = `ARRAY[${values.join(", ")}]`;
-  const numbered = `${row} AS content, row_number() OVER (PARTITION BY ${row} ORDER BY ${CURSOR}) AS nth`;
-  return `SELECT mine.id ${carried.map((_, index) => `, theirs.carried_${index}`).join("")}
-    FROM (SELECT ${dialect.rowId} AS id, ${numbered} FROM ${quoteTable(target)}
-          WHERE ${DELETED_AT} IS NULL AND ${row} IN (SELECT ${row} FROM ${rows})) mine
-    JOIN (SELECT ${[numbered, ...carried.map((name, index) => `${name} AS carried_${index}`)].join(", ")} FROM ${rows}) theirs USING (content, nth)`;
-}
-
-export function deleteEqualRows(dialect: Dialect, target: Target, rows: string): string {
-  return `DELETE FROM ${quoteTable(target)} WHERE ${dialect.rowId} IN (${pairEqualRows(dialect, target, rows, [])})`;
-}
-
 export function markAllDeleted(target: Target, mark: DeletionMark, extractedAt: string): string {
   const time = quoteText(mark.time);
   return `UPDATE ${quoteTable(target)} SET ${DELETED_AT} = ${time}, ${UPDATED_AT} = ${time}, ${CURSOR} = ${mark.cursor},

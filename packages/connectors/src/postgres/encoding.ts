@@ -1,0 +1,27 @@
+import { isAscii, isUtf8 } from "node:buffer";
+import type { Batch } from "@rowtide/core";
+import { noteOriginalBytes } from "../notes.ts";
+
+/**
+ * A database in SQL_ASCII holds any bytes, and would refuse to send those that are not UTF-8, which would stop the
+ * stream for good. So its rows are asked for unchecked, and checked here.
+ */
+export const UNCHECKED = "SQL_ASCII";
+
+export function replaceInvalidText(batch: Batch): Batch {
+  if (isAscii(batch.data.view())) return batch;
+  for (let row = 0; row < batch.rowCount; row++) {
+    for (const [column, { name }] of batch.columns.entries()) {
+      const start = batch.start(row, column);
+      const bytes = start >= 0 && batch.data.buffer.subarray(start, batch.end(row, column));
+      if (!bytes || isUtf8(bytes)) continue;
+      noteOriginalBytes(batch, row, name, "INVALID_UNICODE", bytes);
+      batch.setText(row, column, bytes.toString());
+    }
+  }
+  return batch;
+}
+
+export async function* withValidText(batches: AsyncIterable<Batch>): AsyncIterable<Batch> {
+  for await (const batch of batches) yield replaceInvalidText(batch);
+}
