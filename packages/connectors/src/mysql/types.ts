@@ -3,8 +3,19 @@ import { quoteName, type Row } from "./connection.ts";
 import type { Definition, Field } from "./layout.ts";
 import { tokenize } from "./sql-tokens.ts";
 
-const TEXT_TYPES = ["char", "varchar", "tinytext", "text", "mediumtext", "longtext", "enum", "set", "inet4", "inet6"];
-const BYTES_TYPES = [
+export const TEXT_TYPES = [
+  "char",
+  "varchar",
+  "tinytext",
+  "text",
+  "mediumtext",
+  "longtext",
+  "enum",
+  "set",
+  "inet4",
+  "inet6",
+];
+export const BYTES_TYPES = [
   ...["binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector", "geometry", "point"],
   ...["linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection"],
 ];

@@ -22,7 +22,7 @@ export interface ResolvedType {
 
 export type TypeCatalog = (type: TypeReference) => ResolvedType;
 
-const SCALARS: Readonly<Record<string, ScalarType>> = {
+export const SCALARS: Readonly<Record<string, ScalarType>> = {
   bool: { kind: "boolean" },
   int2: { kind: "integer", bits: 16 },
   int4: { kind: "integer", bits: 32 },
