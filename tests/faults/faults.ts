@@ -1,0 +1,133 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { FAILPOINTS } from "@rowtide/core";
+
+/*
+ * A fault strikes while the running job is held at a moment, which is the named `failpoint` or is drawn from `moments`:
+ * - "failpoint": one around a commit;
+ * - "source", "destination": just before some message on one of that server's connections;
+ * - "copy": part of the way through the rows of `bulk`, which a fault that `copies` has copied anew.
+ * It counts if it cost the job an attempt, or if `strike` gives other proof by returning true.
+ * `weight` is its share in a thousand. A `slow` one waits out a timeout of the product.
+ */
+const ANY_MOMENT = ["failpoint", "source", "destination"];
+
+async function kill({ installation, release }) {
+  await installation.stopWorker(installation.worker, "SIGKILL");
+  release();
+  await installation.startWorker();
+}
+
+async function killTwice(scene) {
+  const { installation, jobs, step } = scene;
+  await installation.stopWorker(installation.worker, "SIGKILL");
+  scene.release();
+  const recovery = installation.holdAtFailpoint(step.failpoint, 0);
+  await installation.startWorker();
+  const isHeld = await jobs.runUntil(recovery.reached);
+  if (isHeld) await kill({ installation, release: recovery.release });
+  recovery.release();
+  return isHeld;
+}
+
+/** The frozen worker wakes once another has finished its job, or is waiting for a file that it has locked. */
+async function freeze({ installation, jobs, release }, isCutShort) {
+  const frozen = installation.worker;
+  process.kill(frozen.pid, "SIGSTOP");
+  release();
+  if (isCutShort) {
+    // What the store does by itself after half a minute.
+    await installation.store.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+      WHERE application_name = 'rowtide worker' OR state = 'idle in transaction'`);
+  }
+  await installation.startWorker();
+  await jobs.untilEachEndsOrLogs(/Waiting for (an earlier attempt|another sync)/);
+  process.kill(frozen.pid, "SIGCONT");
+  await jobs.untilSucceeded();
+  // Time to do harm, if it can.
+  await sleep(300);
+  await installation.stopWorker(frozen, "SIGTERM");
+}
+
+/** A second worker comes to the file while the first is in the middle of a commit. */
+async function contendForFile({ installation, jobs, release, otherConnection }) {
+  const first = installation.worker;
+  await installation.startWorker();
+  await jobs.request(otherConnection);
+  await jobs.untilLogged(otherConnection, /Waiting for another sync/);
+  release();
+  await jobs.untilSucceeded();
+  await installation.stopWorker(first, "SIGTERM");
+  return true;
+}
+
+async function fillDisk({ installation: { disk, worker }, jobs, release, step }) {
+  await disk.fill(worker, step.spareBytes);
+  release();
+  const errors = await jobs.untilEachEndsOrFails();
+  await disk.free(worker);
+  return errors.some(({ code }) => code === "DISK_FULL" || code === "DUCKDB_ERROR");
+}
+
+function faultsOf(part, weight) {
+  // Without its store or its queue a job may well go on, so it is enough that connections were lost while it ran.
+  const isOwn = part === "store" || part === "queue";
+  const proof = (connections) => (isOwn ? connections > 0 : undefined);
+  const restart = (method) =>
+    async function strike({ installation: { servers, gates }, release }) {
+      let hungUp = 0;
+      // The job goes on as soon as the server is going down, and so also meets it while it is away.
+      void gates[part].serverHangsUp().then(() => [hungUp++, release()]);
+      await servers[part][method]();
+      return proof(hungUp);
+    };
+  const cut = ({ installation }) => proof(installation.gates[part].cut());
+  async function silence({ installation: { gates }, jobs, release, connections }) {
+    const silenced = gates[part].silence();
+    release();
+    // The job in hand may not need the queue again.
+    if (isOwn) await jobs.request(connections[0]);
+    await jobs.untilSucceeded();
+    gates[part].cut("silent");
+    return proof(silenced);
+  }
+  const anyTime = { part, moments: isOwn ? ANY_MOMENT : ["failpoint", part, part] };
+  return [
+    { name: `${part}: clean restart`, weight: weight / 2, strike: restart("restart"), ...anyTime },
+    { name: `${part}: crash`, weight, strike: restart("crashAndRestart"), ...anyTime },
+    { name: `${part}: connections cut`, weight: 2 * weight, strike: cut, ...anyTime },
+    { name: `${part}: connections silent`, weight: 5, slow: true, strike: silence, ...anyTime },
+  ];
+}
+
+const DURING_COPY = { copies: true, moments: ["copy", "copy", "failpoint"] };
+
+export const FAULTS = [
+  ...FAILPOINTS.map((failpoint) => {
+    const copies = failpoint.endsWith("publish");
+    return { name: `kill -9 at ${failpoint}`, weight: copies ? 15 : 35, failpoint, copies, strike: kill };
+  }),
+  { name: "kill -9 at a random message", weight: 50, moments: ["source", "destination"], strike: kill },
+  { name: "kill -9, and again in recovery", weight: 15, moments: ANY_MOMENT, strike: killTwice },
+  { name: "kill -9 during a copy", weight: 40, strike: kill, ...DURING_COPY },
+  {
+    name: "source: connections cut during a copy",
+    weight: 25,
+    strike: ({ installation }) => void installation.gates.source.cut(),
+    ...DURING_COPY,
+  },
+  { name: "frozen worker, session ended early", weight: 40, moments: ANY_MOMENT, strike: (at) => freeze(at, true) },
+  { name: "frozen worker, timed out", weight: 8, slow: true, moments: ANY_MOMENT, strike: (at) => freeze(at, false) },
+  ...faultsOf("source", 40),
+  ...faultsOf("destination", 36),
+  ...faultsOf("store", 24),
+  ...faultsOf("queue", 20),
+  { name: "full disk", weight: 75, part: "disk", moments: ANY_MOMENT, strike: fillDisk },
+  { name: "full disk during a copy", weight: 15, part: "disk", strike: fillDisk, ...DURING_COPY },
+  {
+    name: "two workers at one DuckDB file",
+    weight: 10,
+    part: "file",
+    failpoint: "inside-commit",
+    strike: contendForFile,
+  },
+];
