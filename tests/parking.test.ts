@@ -71,6 +71,8 @@ test.each([
   await expect(connection.sync()).rejects.toMatchObject({ code });
   expect(await counts()).toEqual([2, 1, 2]);
 
+  const behind = () => place.query("SELECT table_name FROM _rowtide_tables WHERE behind");
+  expect(await behind()).toEqual([{ table_name: "faulty" }]);
   expect(await connection.sync({ type: "refresh", only: [{ namespace: "public", name: "faulty" }] })).toBe(2);
   expect(sorted(await place.rows("faulty"), "id")).toEqual([[2], [3]]);
   expect(await behind()).toEqual([]);
@@ -108,4 +110,13 @@ test("a fault that all streams share parks none, so mending it costs no copy", a
   await expect(connection.sync()).rejects.toMatchObject({ code: "PG_NO_SELECT" });
   await db.query(`GRANT SELECT ON ${NAMES} TO reader`);
   expect(await connection.sync()).toBe(3);
+});
+
+test("a refresh gets a lone stream past a change that its destination refuses", async () => {
+  const { db, place, connection } = await setUp("postgres", [{ name: "faulty", syncMode: APPEND }]);
+  await place.query("ALTER TABLE faulty ADD CONSTRAINT small CHECK (v < 2)");
+  await db.query("UPDATE faulty SET v = 2; UPDATE faulty SET v = 0");
+  await expect(connection.sync()).rejects.toMatchObject({ code: "PG_CONSTRAINT_VIOLATED" });
+  expect(await connection.sync({ type: "refresh" })).toBe(1);
+  expect(connection.logs.join()).toContain("are skipped");
 });

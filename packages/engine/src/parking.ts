@@ -11,6 +11,18 @@ export async function blamingStream<Result>(stream: Stream, work: () => Result |
   }
 }
 
+/** Those of the streams that a fault lies with. Null when it lies with no table in particular. */
+export function culpritsOf(error: unknown, streams: readonly Stream[]): Stream[] | null {
+  if (!(error instanceof RowtideError) || !error.culprits) return null;
+  const { side, tables } = error.culprits;
+  const blamed = new Set(tables.map(tableId));
+  return streams.filter(({ settings, state }) =>
+    (side === "source" ? [settings, state.table ?? settings] : [state.target]).some((name) =>
+      blamed.has(tableId(name)),
+    ),
+  );
+}
+
 /** The mirrors that a job has given up on, so that its other streams can go on. */
 export class Parking {
   private readonly faults = new Map<string, Fault>();
@@ -26,15 +38,9 @@ export class Parking {
 
   /** Whether another try, without the mirrors that this fault lies with, can get the other streams further. */
   absorbs(error: unknown, streams: readonly Stream[]): boolean {
-    if (!(error instanceof RowtideError) || error.retryable || !error.culprits) return false;
-    const { side, tables } = error.culprits;
-    const blamed = new Set(tables.map(tableId));
+    if (!(error instanceof RowtideError) || error.retryable) return false;
     const running = streams.filter(({ state }) => !state.parked);
-    const culprits = running.filter(({ settings, state }) =>
-      (side === "source" ? [settings, state.table ?? settings] : [state.target]).some((name) =>
-        blamed.has(tableId(name)),
-      ),
-    );
+    const culprits = culpritsOf(error, running) ?? [];
     // The same words about another stream show that the fault is not one table's.
     const repeats = [...this.faults.values()].some(({ message }) => message === error.message);
     const leavesOthers = culprits.length > 0 && culprits.length < running.length;

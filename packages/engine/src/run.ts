@@ -11,7 +11,7 @@ import { Commits } from "./commits.ts";
 import type { Job } from "./job.ts";
 import { entryName, nameStreams } from "./naming.ts";
 import { blamingStream, Parking, parkedError } from "./parking.ts";
-import { ProgressMeter } from "./progress.ts";
+import { counted, ProgressMeter } from "./progress.ts";
 import { BEHIND, Stream } from "./stream.ts";
 import { AvoidableLogFault, Sync } from "./sync.ts";
 
@@ -31,7 +31,7 @@ class Run {
   private readonly parking = new Parking();
   private readonly meters = new Map<string, ProgressMeter>();
   private streams: Stream[] = [];
-  private skipsLog = false;
+  private readonly skippingLog = new Set<StreamSettings>();
 
   constructor(job: Job) {
     this.job = job;
@@ -52,11 +52,10 @@ class Run {
   private getAround(error: unknown): false {
     const { job } = this;
     job.signal.throwIfAborted();
-    if (error instanceof AvoidableLogFault && !this.skipsLog) {
-      job.log.warn(
-        `The log cannot be read, so the remaining changes since the last sync are skipped. ${error.message}`,
-      );
-      this.skipsLog = true;
+    if (error instanceof AvoidableLogFault) {
+      const labels = error.streams.length === 1 ? error.streams[0]!.label : counted(error.streams.length, "stream");
+      job.log.warn(`The remaining changes of ${labels} since the last sync are skipped. ${error.message}`);
+      for (const { settings } of error.streams) this.skippingLog.add(settings);
     } else if (job.type !== "clear" && this.parking.absorbs(error, this.streams)) {
       job.log.warn(`A stream is parked, and the others go on. ${toRowtideError(error).message}`);
     } else throw error;
@@ -75,7 +74,7 @@ class Run {
       session = job.type === "clear" ? undefined : await job.source.open(job.reader, job);
       const streams = await this.loadStreams(writer, checkpoint, session?.logColumns ?? []);
       const commits = new Commits(session, writer, checkpoint);
-      if (this.skipsLog) for (const stream of streams) if (stream.logged) stream.fallBehind();
+      for (const stream of streams) if (this.skippingLog.has(stream.settings)) stream.fallBehind();
       if (session) await new Sync(job, session, writer, checkpoint, commits, streams).run();
       else for (const stream of streams) await stream.clear();
       await discardAbandonedCopies(writer, checkpoint);

@@ -16,15 +16,22 @@ import type { Commits } from "./commits.ts";
 import { catchUp, type Floor, remember } from "./cursor.ts";
 import { nextFloors } from "./cursor-floors.ts";
 import type { Job } from "./job.ts";
-import { blamingStream } from "./parking.ts";
+import { blamingStream, culpritsOf } from "./parking.ts";
 import { counted } from "./progress.ts";
 import { SourceTables } from "./source-tables.ts";
 import type { Stream } from "./stream.ts";
 import { needsCursor } from "./streams.ts";
 import { TableCopy } from "./table-copy.ts";
 
-/** The log cannot be read, in a job that copies every stream anyway and so can do without it. */
-export class AvoidableLogFault extends Error {}
+/** The log's changes cannot be read or written for some streams, which the job copies anyway and so can do without. */
+export class AvoidableLogFault extends Error {
+  readonly streams: readonly Stream[];
+
+  constructor(cause: unknown, streams: readonly Stream[]) {
+    super(toRowtideError(cause).message, { cause });
+    this.streams = streams;
+  }
+}
 
 /**
  * Brings every stream up to one position that lies after the job's start. Live streams read the log exactly up to
@@ -86,7 +93,8 @@ export class Sync {
     // The position comes before the layouts, so that they show all DDL up to it.
     const now = this.logged.length > 0 ? await source.currentPosition() : null;
     await tables.review(await source.describe(tables.names));
-    const withCursor = new Map([...tables.present].filter(([stream]) => this.unread.has(stream)));
+    const cursorStreams = this.toRead().filter(({ settings }) => settings.cursorField);
+    const withCursor = new Map(cursorStreams.map((stream) => [stream, tables.present.get(stream)!]));
     for (const stream of withCursor.keys()) tables.adopt(stream);
     const floors = await nextFloors(source, withCursor);
     const positioned = this.toRead().some((stream) => stream.logged);
@@ -94,7 +102,7 @@ export class Sync {
     try {
       if (snapshot) await tables.review(snapshot.tables, positioned);
       const until = snapshot?.position ?? now;
-      if (until) await this.readLog(until, positioned);
+      if (until) await this.readLog(until, positioned).catch((error: unknown) => this.judge(error));
       tables.retireDropped();
       if (snapshot) await this.readTables(snapshot, floors);
       await this.commits.commit();
@@ -126,7 +134,7 @@ export class Sync {
       until,
     });
 
-    for await (const event of this.withFaultsJudged(events)) {
+    for await (const event of events) {
       this.job.signal.throwIfAborted();
       if (event.kind === "boundary") {
         checkpoint.position = event.position;
@@ -145,7 +153,8 @@ export class Sync {
       const changes = stream.meter.rows - rowsBefore[index]!;
       if (changes > 0) this.job.log.info(`${stream.label}: read ${counted(changes, "change")} from the log.`);
     }
-    await this.commits.finish();
+    // What was read from the log should not wait for a long copy.
+    await (this.commits.hasUncommitted ? this.commits.commit() : this.commits.finish());
     for (const stream of following) stream.meter.enter(stream.needsCopy ? "waiting" : "done");
   }
 
@@ -173,22 +182,17 @@ export class Sync {
     } else stream.doubt(event.doubt);
   }
 
-  private async *withFaultsJudged(events: AsyncIterable<SourceEvent>): AsyncIterable<SourceEvent> {
-    try {
-      yield* events;
-    } catch (cause) {
-      const copiesAll = this.job.type === "refresh" && this.logged.every((stream) => stream.needsCopy);
-      if (isRetryable(cause) || !copiesAll) throw cause;
-      throw new AvoidableLogFault(toRowtideError(cause).message, { cause });
-    }
+  private judge(error: unknown): never {
+    const following = this.logged.filter((stream) => stream.current);
+    const streams = culpritsOf(error, following) ?? following;
+    const copiesThem = this.job.type === "refresh" && streams.length > 0 && streams.every((stream) => stream.needsCopy);
+    throw copiesThem && !isRetryable(error) ? new AvoidableLogFault(error, streams) : error;
   }
 
   private async readTables(snapshot: Snapshot, floors: ReadonlyMap<Stream, Floor>): Promise<void> {
-    // What was read from the log should not wait for a long copy.
-    if (this.commits.hasUncommitted) await this.commits.commit();
     for (const stream of this.toRead()) {
       const floor = floors.get(stream);
-      if (stream.logged ? !snapshot.position : this.unread.has(stream) && !floor) continue;
+      if (stream.logged ? !snapshot.position : stream.settings.cursorField && !floor) continue;
       await blamingStream(stream, () => this.readTable(stream, snapshot, floor));
       this.commits.include(stream.meter);
       if (this.writer.isDue()) await this.commits.commit();
