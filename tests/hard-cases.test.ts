@@ -124,14 +124,15 @@ test("a source column named like a change column can be selected, and survives a
 });
 
 test("a refresh gets an append stream past a change that cannot be read", async () => {
-  await postgres.query("CREATE DATABASE bytes TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'");
+  await postgres.query("CREATE DATABASE bytes TEMPLATE template0 ENCODING 'WIN1252' LOCALE 'C'");
   const configuration = { ...(await postgres.createDatabase()).configuration, database: "bytes" };
   const run = (sql) => withConnection({ ...configuration, ssl_mode: { mode: "disable" } }, {}, (db) => db.run(sql));
   await run("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')");
   const place = await newDestination("local-json");
   const connection = await connect(createSource("postgres", configuration), place);
   await connection.sync();
-  await run("UPDATE t SET v = E'caf\\xe9'");
+  // This byte stands for no character.
+  await run("UPDATE t SET v = E'caf\\x81'");
   await expect(connection.sync()).rejects.toMatchObject({ code: "PG_ENCODING", retryable: false });
   await expect(connection.sync({ type: "refresh" })).rejects.toMatchObject({ code: "PG_ENCODING" });
   await run("UPDATE t SET v = 'café'");
