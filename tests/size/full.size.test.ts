@@ -20,7 +20,7 @@ const DESTINATIONS = process.env.ROWTIDE_SIZE_DESTINATIONS?.split(",") ?? DESTIN
 async function peakDuring(pid: number, work: () => Promise<void>): Promise<number> {
   writeFileSync(`/proc/${pid}/clear_refs`, "5");
   await work();
-  return Math.round((Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) * 1024) / 1e6);
+  return Math.round(Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024);
 }
 
 describe.each(SOURCE_TYPES)("from %s", (type) => {
@@ -49,7 +49,6 @@ describe.each(SOURCE_TYPES)("from %s", (type) => {
           { destinationType: place.type, ...place.configuration },
         ];
         if (!connections.has(place)) connections.set(place, await createConnection(rowtide, ...ends));
-        const before = await peakDuring(worker.pid, async () => {});
         const began = Date.now();
         const peak = await peakDuring(worker.pid, async () => {
           const { jobId } = await rowtide.api("POST", "/jobs", {
@@ -63,7 +62,7 @@ describe.each(SOURCE_TYPES)("from %s", (type) => {
           });
           expect(job, JSON.stringify(job.error)).toMatchObject({ status: "succeeded" });
         });
-        const figure = `${title}, ${step}, ${type} to ${place.type}: ${peak} MB (${before} before), ${Math.round((Date.now() - began) / 1000)} s`;
+        const figure = `${title}, ${step}, ${type} to ${place.type}: ${peak} MB, ${Math.round((Date.now() - began) / 1000)} s`;
         process.stdout.write(`${figure}\n`);
         expect.soft(peak, figure).toBeLessThan(BOUND_MB);
         await compare(source, place, step);

@@ -165,6 +165,13 @@ export class ByteWriter {
     return [own(0), ...lent.flatMap(({ bytes }, index) => [bytes, own(index + 1)])];
   }
 
+  /** Lets go of large contents after their last use, since the loops that they passed through may still refer to them. */
+  release(): void {
+    if (this.length < LARGE_BYTES) return;
+    this.length = 0;
+    this.moveTo(allocate(SLACK));
+  }
+
   private moveTo(buffer: Buffer): void {
     this.buffer.copy(buffer, 0, 0, this.length);
     this.buffer = buffer;
