@@ -1,9 +1,18 @@
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 
-const SOURCE_SUITE = ["packages/connectors/src/mysql/**/*.test.ts", "tests/source-conformance.test.ts"];
+const MYSQL = "packages/connectors/src/mysql";
+const SOURCE_SUITE = [`${MYSQL}/**/*.test.ts`, "tests/source-conformance.test.ts"];
+/** Running these twice would show nothing more: they choose the form of the binlog themselves, or do not read it. */
+const ONLY_GTID_ON = [`${MYSQL}/binlog/**`];
+const ONLY_GTID_OFF = [`${MYSQL}/{preflight,cursor}.test.ts`];
 
-function project(name: string, env: Record<string, string>): TestProjectInlineConfiguration {
-  return { test: { name, env, include: SOURCE_SUITE, testTimeout: 240_000, hookTimeout: 240_000 } };
+function project(
+  name: string,
+  include: string[],
+  exclude: string[],
+  env: Record<string, string>,
+): TestProjectInlineConfiguration {
+  return { test: { name, include, exclude, env, testTimeout: 240_000, hookTimeout: 240_000 } };
 }
 
 /** The MySQL source's tests on Oracle's server, in place of MariaDB. */
@@ -11,6 +20,9 @@ export default defineConfig({
   test: {
     globalSetup: "packages/testkit/src/mysql-setup.ts",
     maxWorkers: "100%",
-    projects: [project("gtid-off", {}), project("gtid-on", { ROWTIDE_TEST_GTID: "on" })],
+    projects: [
+      project("gtid-off", [...SOURCE_SUITE, "tests/values/mysql.test.ts"], ONLY_GTID_ON, {}),
+      project("gtid-on", SOURCE_SUITE, ONLY_GTID_OFF, { ROWTIDE_TEST_GTID: "on" }),
+    ],
   },
 });

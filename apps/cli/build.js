@@ -1,4 +1,4 @@
-import { chmod, cp, rm } from "node:fs/promises";
+import { chmod, cp, readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 import root from "../../package.json" with { type: "json" };
 
@@ -22,5 +22,9 @@ const require = createBundleRequire(import.meta.url);`,
   },
   logLevel: "warning",
 });
+// One character past Latin-1, even in a comment, makes Node keep the whole source at two bytes a character.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const bundle = await readFile(`${dist}/rowtide.js`, "utf8");
+await writeFile(`${dist}/rowtide.js`, bundle.replace(/[\u0080-\uffff]/g, escaped));
 await chmod(`${dist}/rowtide.js`, 0o755);
 await cp("../web/out", `${dist}/web`, { recursive: true });

@@ -39,7 +39,7 @@ async function rowsIn(destination, table: string, columns: string[]) {
 }
 
 function textsOf(rows, columns: string[]) {
-  return rows.sort((a, b) => a.id - b.id).map((row) => columns.map((name) => String(row[name])));
+  return rows.sort((a, b) => a.id - b.id).map((row) => columns.map((name) => String(row[name] ?? null)));
 }
 
 export function oneTransaction(type: string, rows: number): SizeCase {

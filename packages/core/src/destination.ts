@@ -15,6 +15,8 @@ export interface TargetColumn extends Column {
   readonly source: string | null;
   /** Set while it still bears a name that its source column has given up. */
   readonly renamed?: true;
+  /** Set if the table has no room for it, so that its values go into one JSON column with others. */
+  readonly overflows?: true;
 }
 
 /** A table or file at the destination, under names that the destination can hold. */
@@ -99,6 +101,7 @@ export interface CheckpointChanges {
 
 /** Tables and columns whose names start like this are Rowtide's own. */
 export const INTERNAL_PREFIX = "_rowtide_";
+export const OVERFLOW = `${INTERNAL_PREFIX}overflow`;
 
 /** Who made what stands under a name. */
 export type Owner = "nobody" | "this connection" | "someone else";
@@ -125,6 +128,8 @@ export interface Writer {
   mergeStaged(target: Target, changes: NetChanges): Promise<void>;
   /** `stamps` are the values of the target's `_ab_cdc_*` columns, which all rows of a copy share. */
   writeStagedBinary?(target: Target, rows: BinaryRows, stamps: readonly (string | null)[]): Promise<void>;
+  /** False where the rows of this target must be looked at, so that they cannot be passed through. */
+  takesBinary?(target: Target): boolean;
   /** Makes the staged rows the target's. `previous` is null when the target is new. */
   publish(target: Target, previous: Reshaping | null, mode: PublishMode, mark: DeletionMark): Promise<void>;
   /** Renames, adds and widens columns. */
@@ -156,6 +161,8 @@ export interface NamingRules {
   readonly reservedColumns: readonly string[];
   /** Rewrites the characters that a table's name cannot hold. */
   legalTableName(name: string): string;
+  /** Marks the columns that overflow, where a table holds only so many. */
+  placeColumns?(target: Target, reshaping: Reshaping): Target;
 }
 
 export interface Destination {

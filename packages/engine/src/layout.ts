@@ -114,7 +114,11 @@ export function layOut(request: LayoutRequest, before: Target, rules: NamingRule
     .filter(({ name }) => !names.has(name))
     .map((column) => (sources.has(column.source) ? { ...column, source: null } : column));
   const key = request.key.map((name) => columns.find((column) => column.source === name)!.name);
-  return { target: { ...before, columns, kept, key }, reshaping: { before, successions, renames, after } };
+  const [target, reshaping] = [
+    { ...before, columns, kept, key },
+    { before, successions, renames, after },
+  ];
+  return { target: rules.placeColumns?.(target, reshaping) ?? target, reshaping };
 }
 
 function reshaped(before: Target, successions: readonly Succession[], renames: ReadonlyMap<string, string>): Target {

@@ -169,6 +169,7 @@ export class Sync {
       const { batch } = event;
       checkpoint.cursor = Math.max(checkpoint.cursor, cursorBase + batch.ordinals[batch.rowCount - 1]!);
       await stream.apply(batch, cursorBase);
+      batch.data.release();
     } else if (event.kind === "truncate") {
       checkpoint.cursor = cursorBase + event.ordinal;
       await stream.truncate({ time: formatInstant(event.commit.time), cursor: String(checkpoint.cursor) });

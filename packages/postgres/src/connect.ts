@@ -1,6 +1,7 @@
 import { errorCode, RowtideError } from "@rowtide/core";
 import pg from "pg";
 import { explain, sqlState, tlsFailure } from "./errors.ts";
+import { gatherLongMessages } from "./long-messages.ts";
 import { allowsPlainText, type ServerSettings, tlsOptions } from "./settings.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
@@ -39,6 +40,7 @@ async function attempt(server: ServerSettings, replication: boolean, ssl: pg.Cli
     keepAliveInitialDelayMillis: 10_000,
     ...(replication ? { replication: "database" } : {}),
   });
+  gatherLongMessages(client);
   // A fault between two statements is thrown by the next one.
   client.on("error", () => {});
   let negotiatingTls = false;

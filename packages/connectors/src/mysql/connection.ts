@@ -2,6 +2,7 @@ import { connect as connectSocket, type Socket } from "node:net";
 import { type SessionState, type TableName, trafficOf, watchForSilence } from "@rowtide/core";
 import mysql from "mysql2";
 import { connectionLost, errnoOf, explain } from "./errors.ts";
+import { gatherLongPackets } from "./long-packets.ts";
 import type { MysqlSettings } from "./settings.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
@@ -19,6 +20,8 @@ export interface ResponseReader<Piece> {
   accept(buffer: Buffer, start: number, end: number): boolean;
   /** `ready`: a piece can be taken. `full`: it must be, before more is read. */
   readonly state: "filling" | "ready" | "full";
+  /** If so, nothing more is read until the piece is dealt with, or two such rows would be in memory. */
+  readonly holdsLargeRow?: boolean;
   take(): Piece;
 }
 
@@ -150,9 +153,11 @@ export class Connection {
           else wake = resolve;
         });
         last = ended;
+        const overlaps = !reader.holdsLargeRow;
         const piece = reader.take();
-        driver.resume();
+        if (overlaps) driver.resume();
         yield piece;
+        if (!overlaps) driver.resume();
       }
     } finally {
       if (!ended) this.close();
@@ -168,6 +173,7 @@ export class Connection {
   private async signIn(): Promise<Connection> {
     await this.wait<void>(0, (resolve) => this.driver.once("connect", () => resolve()));
     this.signedIn = true;
+    gatherLongPackets(this.driver);
     this.driver.stream.on("timeout", () => this.giveUp());
     try {
       [this.listed] = await this.query(`${SESSIONS} WHERE ID = CONNECTION_ID()`);

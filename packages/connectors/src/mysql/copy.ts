@@ -4,8 +4,11 @@ import {
   type Column,
   type Commit,
   displayName,
+  isCut,
+  LARGE_BYTES,
   Op,
   type RowRange,
+  rowTooLarge,
   type Table,
 } from "@rowtide/core";
 import { type Connection, quoteTable, type ResponseReader } from "./connection.ts";
@@ -70,12 +73,14 @@ function cellWriter({ column, field }: Definition): CellWriter {
 /** Reads a result set of the text protocol straight into batches. */
 class RowReader implements ResponseReader<Batch> {
   state: "filling" | "full" = "filling";
+  private readonly table: Table;
   private readonly writers: readonly CellWriter[];
   private readonly commit: Commit;
   private batch: Batch;
   private pastColumns = false;
 
-  constructor(columns: readonly Column[], writers: readonly CellWriter[], commit: Commit) {
+  constructor(table: Table, columns: readonly Column[], writers: readonly CellWriter[], commit: Commit) {
+    this.table = table;
     this.writers = writers;
     this.commit = commit;
     this.batch = new Batch(columns);
@@ -103,11 +108,17 @@ class RowReader implements ResponseReader<Batch> {
         length = buffer.readUIntLE(at, Math.min(size, 6));
         at += size;
       }
+      if (at + length > end) break;
       write(batch, buffer, at, at + length);
       at += length;
     }
+    if (isCut(buffer)) throw rowTooLarge(this.table, (name) => batch.textOf(batch.rowCount - 1, name) || null);
     if (batch.size >= COPY_BATCH_BYTES) this.state = "full";
     return false;
+  }
+
+  get holdsLargeRow(): boolean {
+    return this.batch.size >= LARGE_BYTES;
   }
 
   take(): Batch {
@@ -152,7 +163,7 @@ export class Copier {
     const list = definitions.map(selectExpression).join(", ") || "1";
     const sql = `SELECT ${SORT_HINT} ${list} FROM ${quoteTable(table)} ${clauses}`;
     const command = Buffer.concat([Buffer.of(COM_QUERY), Buffer.from(sql)]);
-    const reader = new RowReader(columns, definitions.map(cellWriter), this.commit);
+    const reader = new RowReader(table, columns, definitions.map(cellWriter), this.commit);
     for await (const batch of this.connection.exchange(command, reader)) {
       if (batch.rowCount > 0) yield batch;
     }

@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Batch, ByteWriter } from "@rowtide/core";
 import { noteOriginalBytes } from "../notes.ts";
+import { isJson } from "./json-syntax.ts";
 
 /** Adds a cell in its canonical form. The copy and the stream share these, so that they cannot disagree. */
 export type CellWriter = (batch: Batch, source: Buffer, start: number, end: number) => void;
@@ -53,10 +54,8 @@ export function textWriter(field: string): CellWriter {
 export function checkedJsonWriter(field: string): CellWriter {
   const addText = textWriter(field);
   return (batch, source, start, end) => {
-    const original = source.toString("utf8", start, end);
-    try {
-      JSON.parse(original);
-    } catch {
+    if (!isJson(source, start, end)) {
+      const original = source.toString("utf8", start, end);
       batch.addText(JSON.stringify(original));
       const bytes = source.subarray(start, end);
       const reason = "INVALID_JSON";

@@ -7,6 +7,8 @@ import {
   type Column,
   type Commit,
   displayName,
+  isCut,
+  LARGE_BYTES,
   Op,
   quoteName,
   quoteTable,
@@ -17,6 +19,7 @@ import {
 } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection, sqlState } from "@rowtide/postgres";
 import { fingerprintOf } from "./fingerprint.ts";
+import { copiedRowTooLarge } from "./large-rows.ts";
 import { readAccess, readFacts, readRequirements, requireMet } from "./requirements.ts";
 
 const INSUFFICIENT_PRIVILEGE = "42501";
@@ -84,6 +87,7 @@ export function copyTable(
     `SELECT ${columns.map(({ name }) => quoteName(name)).join(", ")} FROM ${rowsOf(table)}${within(range)}`,
     "text",
     {
+      columns,
       add(line) {
         batch.startRow(Op.Read, commit);
         addLine(batch, line);
@@ -112,6 +116,7 @@ export function copyTableBinary(
   let rowCount = 0;
   let start = BINARY_COPY_HEADER.length;
   return copy(reader, table, `SELECT ${values.join(", ")} FROM ${rowsOf(table)}${within(range)}`, "binary", {
+    columns,
     add(message) {
       if (message.length - start > BINARY_COPY_TRAILER.length) {
         tuples.bytes(message, start);
@@ -130,6 +135,7 @@ export function copyTableBinary(
 }
 
 interface Gatherer<Rows> {
+  readonly columns: readonly Column[];
   /** Takes in one row's message, and returns the size gathered so far. */
   add(message: Buffer): number;
   take(): Rows;
@@ -146,9 +152,14 @@ async function* copy<Rows extends { readonly rowCount: number }>(
   const full: Rows[] = [];
   let wake = (): void => {};
   let finished = false;
+  /** While a large row waits or is written, no other is read. */
+  let large = false;
+  let tooLarge: RowtideError | undefined;
   const copying = reader.copyOut(`COPY (${select}) TO STDOUT (FORMAT ${format})`, (message) => {
-    if (gatherer.add(message) < COPY_BATCH_BYTES) return;
-    if (full.push(gatherer.take()) > 1) reader.pause();
+    if (isCut(message)) tooLarge = copiedRowTooLarge(table, gatherer.columns, message, format);
+    else if (gatherer.add(message) < COPY_BATCH_BYTES) return;
+    large ||= message.length >= LARGE_BYTES;
+    if (full.push(gatherer.take()) > 1 || large) reader.pause();
     wake();
   });
   const finish = (): void => {
@@ -158,8 +169,10 @@ async function* copy<Rows extends { readonly rowCount: number }>(
   copying.then(finish, finish);
 
   while (!finished || full.length > 0) {
+    if (tooLarge) throw tooLarge;
     const next = full.shift();
-    if (full.length === 0) reader.resume();
+    if (!next) large = false;
+    if (full.length === 0 && !large) reader.resume();
     if (next) yield next;
     else {
       await new Promise<void>((resolve) => {
@@ -167,6 +180,7 @@ async function* copy<Rows extends { readonly rowCount: number }>(
       });
     }
   }
+  reader.resume();
   await copying;
   const last = gatherer.take();
   if (last.rowCount > 0) yield last;
@@ -225,10 +239,10 @@ export function rewritten(table: Table): RowtideError {
 }
 
 /** Adds the cells of one line of COPY's text format. */
-function addLine(batch: Batch, line: Buffer): void {
+export function addLine(batch: Batch, line: Buffer): void {
   const { data } = batch;
   let start = data.length;
-  data.bytes(line);
+  data.take(line);
   const { buffer, words, length } = data;
   let escaped = false;
   for (let at = start; at < length; at++) {

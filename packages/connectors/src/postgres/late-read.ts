@@ -1,6 +1,18 @@
-import { ABSENT_CELL, BATCH_BYTES, Batch, type Column, Op, quoteName, type Table } from "@rowtide/core";
+import {
+  ABSENT_CELL,
+  BATCH_BYTES,
+  Batch,
+  type Column,
+  isCut,
+  NULL_CELL,
+  Op,
+  quoteName,
+  quoteText,
+  rowTooLarge,
+  type Table,
+} from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
-import { rewritten, rowsOf, wasDropped } from "./copy.ts";
+import { addLine, rewritten, rowsOf, wasDropped } from "./copy.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 
 /** Values that the log leaves out tend to be large, so queries start small and grow only while their answers do not. */
@@ -74,19 +86,21 @@ async function fill(
   const reason = generated ? "GENERATED_COLUMN" : "UNCHANGED_TOAST_VALUE";
   const values = await fetchValues(server, layouts, column, batch, rows);
   for (const [index, row] of rows.entries()) {
-    batch.setText(row, column, values.get(index) ?? null);
+    batch.setRange(row, column, ...(values.get(index) ?? [NULL_CELL, NULL_CELL]));
     batch.noteChange(row, { field: name, change: values.has(index) ? "READ_LATE" : "UNAVAILABLE", reason });
   }
 }
 
-/** The column's present value for each of the rows that still exists, by its place among them. */
+type CellRange = readonly [start: number, end: number];
+
+/** Where in the batch's bytes the column's present value lies, by the place of each row that still exists. */
 async function fetchValues(
   server: PostgresConnection,
   { logged, present: table }: Layouts,
   column: number,
   batch: Batch,
   rows: readonly number[],
-): Promise<Map<number, string | null>> {
+): Promise<Map<number, CellRange>> {
   if (!table) return new Map();
   const today = (column: number): Column | undefined => {
     const { number } = fingerprintOf(logged).columns[column]!;
@@ -100,18 +114,28 @@ async function fetchValues(
   const matches = key.map(
     (column, index) => `t.${quoteName(today(column)!.name)} = wanted.k${index}::${today(column)!.sourceType}`,
   );
-  try {
-    // format() prints a value as COPY and the log do, which a cast to text does not for every type.
-    const found = await server.query<{ place: number; value: string | null }>(
-      `SELECT place::int - 1 AS place,
-         CASE WHEN num_nulls(t.${quoteName(name)}) = 0 THEN format('%s', t.${quoteName(name)}) END AS value
-       FROM unnest(${key.map((_, index) => `$${index + 1}::text[]`).join(", ")})
-         WITH ORDINALITY AS wanted (${key.map((_, index) => `k${index}`).join(", ")}, place)
-       JOIN ${rowsOf(table)} t ON ${matches.join(" AND ")}`,
-      key.map((column) => rows.map((row) => batch.text(row, column))),
-    );
-    return new Map(found.map(({ place, value }) => [place, value]));
-  } catch (error) {
+  const literal = (text: string | null | undefined): string => (typeof text === "string" ? quoteText(text) : "NULL");
+  const wanted = key.map((column) => `ARRAY[${rows.map((row) => literal(batch.text(row, column)))}]::text[]`);
+  const select = `SELECT place - 1, t.${quoteName(name)}
+    FROM unnest(${wanted.join(", ")}) WITH ORDINALITY AS wanted (${key.map((_, index) => `k${index}`).join(", ")}, place)
+    JOIN ${rowsOf(table)} t ON ${matches.join(" AND ")}`;
+  // Each line's two cells go straight into the batch's bytes.
+  const found = new Batch([batch.columns[column]!, batch.columns[column]!], batch.data);
+  const values = new Map<number, CellRange>();
+  const tooLarge: number[] = [];
+  const receive = (line: Buffer): void => {
+    const place = Number.parseInt(line.toString("latin1", 0, 8), 10);
+    if (isCut(line)) tooLarge.push(rows[place]!);
+    else {
+      found.startRow(Op.Read, batch.commits[0]!);
+      addLine(found, line);
+      values.set(place, [found.start(found.rowCount - 1, 1), found.end(found.rowCount - 1, 1)]);
+    }
+  };
+  // COPY prints a value as the log does, and makes no string of it.
+  await server.copyOut(`COPY (${select}) TO STDOUT`, receive).catch((error: unknown) => {
     throw wasDropped(error) ? rewritten(table) : error;
-  }
+  });
+  if (tooLarge.length > 0) throw rowTooLarge(logged, (name) => batch.textOf(tooLarge[0]!, name));
+  return values;
 }

@@ -18,12 +18,10 @@ export const settingsSchema = z.preprocess(
     ssl_mode,
     replication_method: z
       .object({
-        method: choiceSetting(["CDC", "Standard"])
-          .default("CDC")
-          .meta({
-            title: "Method",
-            description: "CDC reads the log. Standard needs no log, and syncs by a cursor column or in full.",
-          }),
+        method: choiceSetting(["CDC", "Standard"]).default("CDC").meta({
+          title: "Method",
+          description: "CDC reads the log. Standard needs no log, and syncs by a cursor column or in full.",
+        }),
         publication: optionalName.meta({
           title: "Publication",
           description: "A publication that you made. Leave empty and Rowtide makes one, if its user owns the tables.",

@@ -4,6 +4,7 @@ import {
   type Column,
   type ColumnType,
   Escapes,
+  LARGE_BYTES,
   quoteText,
   type ScalarType,
 } from "@rowtide/core";
@@ -30,11 +31,12 @@ export interface CsvShape {
  * The rows as CSV, each followed by its `_airbyte_meta`, to be added to a file whose `shape` is brought up to date.
  * An empty field is NULL and `""` is the empty text.
  */
-export function encodeCsv(batch: Batch, shape: CsvShape): Buffer {
+export function encodeCsv(batch: Batch, shape: CsvShape): Buffer[] {
   const encoders = batch.columns.map(({ type }) => csvEncoder(type));
   const out = new ByteWriter(batch.data.length + batch.rowCount * (batch.width * 3 + 64));
   for (let row = 0; row < batch.rowCount; row++) {
     const lineStart = out.length;
+    const { borrowed } = out;
     for (let column = 0; column < batch.width; column++) {
       const start = batch.start(row, column);
       if (start >= 0) encoders[column]!(out, batch.data, start, batch.end(row, column));
@@ -43,11 +45,11 @@ export function encodeCsv(batch: Batch, shape: CsvShape): Buffer {
     const meta = metaOf(batch, row);
     if (meta) writeText(out, meta);
     out.byte(LINE_FEED);
-    shape.longestLine = Math.max(shape.longestLine, out.length - lineStart);
+    shape.longestLine = Math.max(shape.longestLine, out.length - lineStart + out.borrowed - borrowed);
     shape.multiline ||= out.buffer.indexOf(LINE_FEED, lineStart) < out.length - 1;
   }
   shape.multiline ||= out.view().includes(CARRIAGE_RETURN);
-  return out.view();
+  return out.pieces();
 }
 
 /** A query for the typed rows of such a file, with `_airbyte_extracted_at` before `_airbyte_meta`. */
@@ -55,7 +57,7 @@ export function readCsv(path: string, columns: readonly Column[], shape: CsvShap
   const { longestLine, multiline } = shape;
   const fields = columns.map(({ type }, index) => `c${index}: '${isReadAsText(type) ? "VARCHAR" : typeName(type)}'`);
   const values = columns.map(({ type }, index) => (isReadAsText(type) ? convert(`c${index}`, type) : `c${index}`));
-  const bufferBytes = Math.max(MIN_BUFFER_BYTES, 2 * longestLine);
+  const bufferBytes = Math.max(MIN_BUFFER_BYTES, longestLine + 2);
   // The path is a pattern to DuckDB, in which brackets make a wildcard plain.
   const pattern = path.replace(/[[*?]/g, "[$&]");
   // Parallel readers guess where rows start, and can take a line within a value for one.
@@ -70,7 +72,7 @@ function isReadAsText({ kind }: ColumnType): boolean {
 }
 
 function convert(field: string, type: ColumnType): string {
-  if (type.kind === "bytes") return `unhex(substr(${field}, 3))`;
+  if (type.kind === "bytes") return `unhex(${field})`;
   if (type.kind !== "array" || type.dimensions > 1) return `CAST(${field} AS ${typeName(type)})`;
   return `list_transform(from_json(${field}, '["VARCHAR"]'), lambda item: ${convert("item", type.element)})`;
 }
@@ -80,6 +82,12 @@ function csvEncoder(type: ColumnType): CellEncoder {
     case "text":
     case "json":
       return writeQuoted;
+    case "bytes":
+      // Without its prefix, which DuckDB could take off only by copying the value.
+      return (out, data, start, end) => {
+        if (end - start >= LARGE_BYTES) out.borrow(data.buffer.subarray(start + 2, end));
+        else writeQuoted(out, data, start + 2, end);
+      };
     case "date":
     case "timestamp":
     case "timestamptz":
@@ -121,6 +129,7 @@ const ISO_INTERVAL =
 /** A canonical value as DuckDB spells it. */
 function respell(value: string, { kind }: ScalarType): string {
   if (kind === "date" || kind.startsWith("timestamp")) return value.replace(/^(\S+)(.*) BC$/, "$1 (BC)$2");
+  if (kind === "bytes") return value.slice(2);
   if (kind !== "interval") return value;
   const [, years = 0, months = 0, days = 0, hours = 0, minutes = 0, sign = "", seconds = 0, fraction = ""] =
     ISO_INTERVAL.exec(value)!;

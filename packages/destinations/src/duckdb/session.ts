@@ -1,6 +1,6 @@
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { blame, type Column, reach, type TableName } from "@rowtide/core";
+import { blame, type Column, LARGE_BYTES, reach, type TableName } from "@rowtide/core";
 import { Appender } from "../files/appender.ts";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
@@ -65,14 +65,14 @@ export class DuckdbSession implements SqlSession {
     const last = this.steps.at(-1)?.work;
     // One long file is read in parallel, which many short ones are not.
     const continues = typeof last === "object" && last.table === load.table && last.columns === load.batch.columns;
-    return this.extend(continues ? last : this.startSpool(load), load);
+    return this.extend(continues && !isFull(last) ? last : this.startSpool(load), load);
   }
 
   /** Each statement costs DuckDB milliseconds and a look through the mirror, so few and large ones are faster. */
   apply(load: Load, sql: string, combines: boolean): Promise<void> {
     if (!combines) this.combining.clear();
     let spool = this.combining.get(sql);
-    if (!spool || spool.bytes >= COMBINED_BYTES) {
+    if (!spool || spool.bytes >= COMBINED_BYTES || isFull(spool)) {
       spool = this.startSpool(load);
       this.steps.push({ work: sql, owners: this.owners });
       if (combines) this.combining.set(sql, spool);
@@ -125,11 +125,17 @@ export class DuckdbSession implements SqlSession {
     return spool;
   }
 
-  private extend(spool: Spool, { batch }: Load): Promise<void> {
-    const lines = encodeCsv(batch, spool.shape);
-    spool.bytes += lines.length;
-    return this.appender.append(spool.path, lines);
+  private async extend(spool: Spool, { batch }: Load): Promise<void> {
+    for (const piece of encodeCsv(batch, spool.shape)) {
+      spool.bytes += piece.length;
+      await this.appender.append(spool.path, piece);
+    }
   }
+}
+
+/** DuckDB holds 2,048 rows at a time however long they are, so it is given long ones in small files. */
+function isFull({ bytes, shape }: Spool): boolean {
+  return Math.min(bytes, 2048 * shape.longestLine) >= LARGE_BYTES;
 }
 
 function insertFrom({ path, table, columns, shape, extractedAt }: Spool): string {

@@ -13,9 +13,10 @@ import { z } from "zod";
 import { Bookkeeping, type Query } from "../sql/bookkeeping.ts";
 import { deletionOf, deletionSetting } from "../sql/session.ts";
 import { postgresDialect } from "./dialect.ts";
+import { placeColumns } from "./overflow.ts";
 import { preflight } from "./preflight.ts";
 import { PostgresSession } from "./session.ts";
-import { PostgresWriter } from "./writer.ts";
+import { WideWriter } from "./wide-writer.ts";
 
 const MAX_NAME_BYTES = 63;
 
@@ -54,6 +55,7 @@ export const postgresDestination: DestinationConnector<Settings> = {
         columnsIgnoreCase: false,
         reservedColumns: ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
         legalTableName: (name) => name,
+        placeColumns,
       },
       check: () => preflight(settings, settings.schema),
       begin: (connectionId, context) => begin(settings, connectionId, context),
@@ -91,7 +93,7 @@ async function begin(settings: Settings, connectionId: string, { signal, log }: 
     );
     const self = `(SELECT ${SESSION_IDENTITY} FROM pg_stat_activity WHERE pid = pg_backend_pid())`;
     const attempt = await books.takeOver(query, self, RELATIONS);
-    return new PostgresWriter(postgresDialect, new PostgresSession(connection), books, attempt);
+    return new WideWriter(log, postgresDialect, new PostgresSession(connection), books, attempt);
   } catch (error) {
     await connection.close();
     const denied = error instanceof RowtideError && error.code === "PG_PERMISSION_DENIED";

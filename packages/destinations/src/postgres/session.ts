@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { BATCH_BYTES, blame, quoteName, reach, type TableName } from "@rowtide/core";
+import { BATCH_BYTES, blame, LARGE_BYTES, quoteName, reach, type TableName, totalLength } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection } from "@rowtide/postgres";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
@@ -60,7 +60,7 @@ export class PostgresSession implements SqlSession {
 
   loadBinary(table: string, columns: readonly string[], tuples: Buffer, fresh: boolean): Promise<void> {
     const sql = `COPY ${table} (${columns.map(quoteName).join(", ")}) FROM STDIN (FORMAT binary, FREEZE ${fresh})`;
-    return this.copy(sql, tuples, true);
+    return this.copy(sql, [tuples], true);
   }
 
   commit(sql: string, guard: string): Promise<void> {
@@ -82,14 +82,14 @@ export class PostgresSession implements SqlSession {
     return this.connection.close();
   }
 
-  private copy(sql: string, rows: Buffer, binary: boolean): Promise<void> {
+  private copy(sql: string, rows: readonly Buffer[], binary: boolean): Promise<void> {
     const script = this.script();
     if (script.statements.at(-1) !== sql) {
       script.statements.push(sql);
       script.copies.push({ binary, chunks: [] });
     }
-    script.copies.at(-1)!.chunks.push(rows);
-    return this.accepted(script, rows.length);
+    script.copies.at(-1)!.chunks.push(...rows);
+    return this.accepted(script, totalLength(rows));
   }
 
   private script(): Script {
@@ -138,6 +138,8 @@ export class PostgresSession implements SqlSession {
 
   private async accepted(script: Script, bytes: number): Promise<void> {
     script.bytes += bytes;
-    if (script.bytes > BATCH_BYTES) await this.lastSent;
+    // A large row is let go of before the next is read.
+    if (bytes >= LARGE_BYTES) await this.tail;
+    else if (script.bytes > BATCH_BYTES) await this.lastSent;
   }
 }

@@ -5,6 +5,8 @@ import { type ArrayItem, parseArrayLiteral } from "./array-literal.ts";
 export type CellEncoder = (out: ByteWriter, data: ByteWriter, start: number, end: number) => void;
 
 const QUOTE = 0x22;
+/** A whole number of base64 groups. */
+const HEX_SLICE = 6 * 1024;
 const TRUE = ByteWriter.of("true");
 const FALSE = ByteWriter.of("false");
 const CONTROL_CHARACTERS = Array.from({ length: 0x20 }, (_, code) => String.fromCharCode(code));
@@ -26,8 +28,7 @@ export function jsonEncoder(type: ColumnType): CellEncoder {
     case "json":
       return (out, data, start, end) => out.escaped(data, start, end, ON_ONE_LINE);
     case "bytes":
-      return (out, data, start, end) =>
-        out.text(`"${Buffer.from(data.buffer.toString("latin1", start + 2, end), "hex").toString("base64")}"`);
+      return writeBase64;
     case "date":
     case "timestamp":
     case "timestamptz":
@@ -52,6 +53,16 @@ function writeNumber(out: ByteWriter, data: ByteWriter, start: number, end: numb
 function writeString(out: ByteWriter, data: ByteWriter, start: number, end: number): void {
   out.byte(QUOTE);
   out.escaped(data, start, end, IN_STRING);
+  out.byte(QUOTE);
+}
+
+/** In slices, since each takes several times its size on the way. */
+function writeBase64(out: ByteWriter, data: ByteWriter, start: number, end: number): void {
+  out.byte(QUOTE);
+  for (let at = start + 2; at < end; at += HEX_SLICE) {
+    const hex = data.buffer.toString("latin1", at, Math.min(at + HEX_SLICE, end));
+    out.text(Buffer.from(hex, "hex").toString("base64"));
+  }
   out.byte(QUOTE);
 }
 
