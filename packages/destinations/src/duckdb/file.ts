@@ -1,4 +1,5 @@
-import { mkdir } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdir, rename, rm } from "node:fs/promises";
 import { constants, totalmem } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
@@ -17,7 +18,7 @@ import { lockFile, waitUntilFree } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
 
 const ALIAS = `${INTERNAL_PREFIX}file`;
-const { EAGAIN, EACCES, ENOSPC } = constants.errno;
+const { EAGAIN, EACCES, ENOSPC, EDQUOT, EFBIG } = constants.errno;
 /** Beyond its limit DuckDB spills to disk. What cannot spill, such as one large value, makes the limit rise. */
 const FIRST_MEMORY_LIMIT = 96 * 2 ** 20;
 const OUT_OF_MEMORY = "DUCKDB_OUT_OF_MEMORY";
@@ -86,6 +87,7 @@ export class DuckdbFile {
     );
     const interrupt = (): void => this.connection.interrupt();
     try {
+      if (!existsSync(this.path)) await this.create();
       await waitUntilFree(() => this.attach(), this.context);
       makeRoom(0);
       signal.addEventListener("abort", interrupt);
@@ -103,6 +105,15 @@ export class DuckdbFile {
   close(): void {
     this.connection.closeSync();
     this.instance.closeSync();
+  }
+
+  /** In a draft, since a full disk or a crash would leave half a header, which DuckDB can never open. */
+  private async create(): Promise<void> {
+    const draft = join(this.sideFolder, "draft");
+    // The write-ahead log of a removed file would be taken for the new one's.
+    for (const leftover of [draft, `${this.path}.wal`]) await rm(leftover, { force: true });
+    await this.query(`ATTACH ${quoteText(draft)} AS ${ALIAS} (TYPE duckdb); DETACH ${ALIAS}`);
+    await rename(draft, this.path);
   }
 
   private async transact<Result>(use: (query: Query) => Promise<Result>): Promise<Result> {
@@ -148,7 +159,7 @@ export class DuckdbFile {
           Number(errno) === EACCES
             ? "Give the user that runs Rowtide write access to it."
             : "Name a DuckDB file, or one that does not exist yet.",
-        retryable: Number(errno) === ENOSPC,
+        retryable: [ENOSPC, EDQUOT, EFBIG].includes(Number(errno)),
         cause: error,
       });
     }
