@@ -1,7 +1,7 @@
 import {
   type Batch,
   blame,
-  type CheckpointEntries,
+  type CheckpointChanges,
   type DeletionMark,
   describeRow,
   displayName,
@@ -82,8 +82,8 @@ export class WideWriter extends PostgresWriter {
     await this.explained(super.alter(narrowTarget(target), await this.reshapeOverflow(target, previous)));
   }
 
-  override commit(changed: CheckpointEntries): Promise<void> {
-    return this.explained(super.commit(changed));
+  override commit(changes: CheckpointChanges): Promise<void> {
+    return this.explained(super.commit(changes));
   }
 
   private async reshapeOverflow(target: Target, reshaping: Reshaping): Promise<Reshaping> {

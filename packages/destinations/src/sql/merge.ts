@@ -9,6 +9,7 @@ import {
   META,
   type NetChanges,
   Op,
+  OVERFLOW,
   quoteName,
   quoteTable,
   quoteText,
@@ -53,7 +54,9 @@ export function splitChanges(target: Target, { batch, origins }: NetChanges, ins
     addInteger(delta, op);
     const origin = origins.size > 0 ? origins.get(row) : undefined;
     if (origin) {
-      const absent = target.columns.map((_, column) => batch.start(row, column) === ABSENT_CELL);
+      const absent = target.columns.map(
+        ({ name }, column) => name === OVERFLOW || batch.start(row, column) === ABSENT_CELL,
+      );
       for (const [index, column] of target.columns.entries()) if (absent[index]) absentColumns.add(column);
       for (const text of [absent.map(Number).join(""), ...origin]) delta.addText(text);
     } else {
@@ -141,7 +144,9 @@ function fillAbsent(dialect: Dialect, target: Target, delta: string, absent: Rea
   const fields = columns.map(({ name, ifAbsent }) => `${ifAbsent} THEN ${quoteText(name)} END`);
   const values = columns.map(({ name, ifAbsent }) => {
     const column = quoteName(name);
-    return `${column} = ${ifAbsent} THEN t.${column} ELSE s.${column} END`;
+    const merged = `jsonb_strip_nulls(coalesce(t.${column}, '{}') || coalesce(s.${column}, '{}'))`;
+    const held = name === OVERFLOW ? `nullif(${merged}, '{}')` : `t.${column}`;
+    return `${column} = ${ifAbsent} THEN ${held} ELSE s.${column} END`;
   });
   const notes = dialect.joinNotes(`s.${META}`, `t.${META}`, fields.join(", "));
   values.push(`${META} = CASE WHEN t.${META} IS NULL THEN s.${META} ELSE ${notes} END`);
