@@ -8,14 +8,9 @@ import {
 } from "@rowtide/core";
 import type { Stream } from "./stream.ts";
 
-/** Each cascade is a statement of its own. Past so many for a mirror's size, a new copy is quicker. */
-const ALWAYS_APPLIED = 200;
-const COPIED_ROWS_PER_STATEMENT = 2000;
-
 /** Runs, during one read of the log, the actions of foreign keys on the mirrors that they changed at the source. */
 export class Cascades {
   private readonly streamOf: (table: TableName) => Stream | undefined;
-  private readonly counts = new Map<Stream, number>();
 
   constructor(streamOf: (table: TableName) => Stream | undefined) {
     this.streamOf = streamOf;
@@ -23,10 +18,7 @@ export class Cascades {
 
   async apply(stream: Stream, cascade: Cascade, commit: Commit, cursor: number): Promise<void> {
     const { writer } = stream.context;
-    const count = (this.counts.get(stream) ?? 0) + 1;
-    this.counts.set(stream, count);
-    const isCheap = count <= ALWAYS_APPLIED + (stream.state.table!.estimatedRows ?? 0) / COPIED_ROWS_PER_STATEMENT;
-    const path = isCheap && writer.cascade ? this.pathInMirrors(cascade) : null;
+    const path = writer.cascade ? this.pathInMirrors(cascade) : null;
     if (!path) {
       stream.doubt({ cause: "unlogged", reason: "a foreign key may have changed its rows, which is not logged" });
       return;

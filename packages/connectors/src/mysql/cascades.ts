@@ -1,7 +1,6 @@
 import type { TableName } from "@rowtide/core";
-import { arrange } from "./alteration.ts";
+import { findRoutes } from "./cascade-routes.ts";
 import type { TableDeclaration } from "./create-table.ts";
-import type { Edit } from "./edits.ts";
 import type { CascadeSource } from "./layout.ts";
 import type { Server } from "./server.ts";
 
@@ -16,6 +15,7 @@ interface Sensitivity {
 /** Follows a table's foreign keys upwards, as far as an action can carry a change down to it. */
 export async function findCascadeSources(
   server: Server,
+  name: TableName,
   child: TableDeclaration,
   declarationOf: (table: TableName) => Promise<TableDeclaration | null>,
 ): Promise<CascadeSource[]> {
@@ -45,29 +45,20 @@ export async function findCascadeSources(
       if (reach() > before) pending.push(parent);
     }
   }
+  const links = [{ table: name, declaration: child }, ...ancestors.values()].flatMap(({ table, declaration }, index) =>
+    index > 0 && server.sameTable(table, name)
+      ? []
+      : (declaration?.foreignKeys.map((key) => ({ ...key, table })) ?? []),
+  );
   return [...ancestors.values()].map(({ table, declaration, deletes, columns }) => {
     // A system-versioned table logs its deletes as updates.
     const names = declaration && !declaration.versioned ? declaration.columns : null;
-    const onUpdateOf = names?.flatMap((name, index) => (columns.has(lower(name)) ? [index] : [])) ?? null;
-    return { ...table, onDelete: deletes, onUpdateOf, columns: onUpdateOf?.length ? names! : [] };
-  });
-}
-
-/** Keeps track of a source's columns through an ALTER TABLE. Null if more of its changes may now cascade. */
-export function sourceAfter(source: CascadeSource, edits: readonly Edit[]): CascadeSource | null {
-  if (edits.some(({ action }) => action === "add-cascade" || action === "unknown")) return null;
-  const { onUpdateOf, columns } = source;
-  if (!onUpdateOf?.length) return source;
-  const { slots, fits } = arrange(columns, edits);
-  const places = slots.flatMap(({ from }, place) => (from !== null && onUpdateOf.includes(from) ? [place] : []));
-  return fits ? { ...source, onUpdateOf: places, columns: slots.map(({ name }) => name) } : null;
-}
-
-/** Whether watching `watched` has shown every change that `sources` call for. */
-export function covers(server: Server, watched: readonly CascadeSource[], sources: readonly CascadeSource[]): boolean {
-  return sources.every((source) => {
-    const own = watched.find((other) => server.keyOf(other) === server.keyOf(source));
-    if (!own || (source.onDelete && !own.onDelete)) return false;
-    return own.onUpdateOf === null || (source.onUpdateOf?.every((place) => own.onUpdateOf!.includes(place)) ?? false);
+    return {
+      ...table,
+      onDelete: deletes,
+      onUpdateOf: names?.flatMap((name, index) => (columns.has(lower(name)) ? [index] : [])) ?? null,
+      columns: names ?? [],
+      routes: names && deletes ? findRoutes(server, links, name, table) : null,
+    };
   });
 }

@@ -108,7 +108,7 @@ class CatalogReading {
     if (!found) return null;
     let unreadable = found === "denied" ? name : null;
     const declaration = found === "denied" ? UNDECLARED : found;
-    const cascades = await findCascadeSources(this.server, declaration, async (parent) => {
+    const cascades = await findCascadeSources(this.server, name, declaration, async (parent) => {
       const parentDeclaration = await this.declaration(parent);
       if (parentDeclaration !== "denied") return parentDeclaration;
       unreadable = parent;

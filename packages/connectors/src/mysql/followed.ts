@@ -9,10 +9,10 @@ import {
   type TableName,
 } from "@rowtide/core";
 import { alter } from "./alteration.ts";
-import { covers, sourceAfter } from "./cascades.ts";
 import type { Charsets, Transcoder } from "./charsets.ts";
 import { LayoutHistory } from "./history.ts";
 import { type CascadeSource, decodeAlike, fingerprintOf, sameCascades, sameLayout, withFingerprint } from "./layout.ts";
+import { bearsOut, parentsAfter } from "./parents.ts";
 import { binlogPosition, type Coordinates } from "./position.ts";
 import type { Server } from "./server.ts";
 import type { Ddl, Step } from "./statements.ts";
@@ -20,7 +20,7 @@ import { concerns, homeName, loggedName, loggedUnder, move } from "./whereabouts
 
 export const UNTRACED = "it was altered with no trace in the binlog, so its rows there cannot be trusted";
 const REPLACED = "a table with rows of its own has taken its name";
-const NEW_CASCADE = "a new foreign key can change its rows, which is not logged";
+const NEW_CASCADE = "the foreign keys that act on it changed, and what they do is not logged";
 
 /** A synced table during one read of the binlog. */
 export interface FollowedTable {
@@ -89,7 +89,7 @@ export class FollowedTables {
       let caughtUp = true;
       for (const name of [table, ...watched, ...cascades]) caughtUp &&= !(await this.history.hasDdlAfter(name, until));
       if (!caughtUp) continue;
-      if (!covers(this.server, watched, cascades)) this.unlogged(followed, NEW_CASCADE);
+      if (!bearsOut(this.server, watched, cascades)) this.unlogged(followed, NEW_CASCADE);
       await this.adopt(followed, withFingerprint(table, { cascades }));
     }
   }
@@ -184,22 +184,10 @@ export class FollowedTables {
     return { lineage, newcomer, touched };
   }
 
-  /** Foreign keys go with a renamed parent, and wait for a dropped one to be created again. */
   private followParents(child: FollowedTable, step: Step): void {
-    const { server } = this;
-    const watched = fingerprintOf(child.table).cascades;
-    if (!watched.some((source) => concerns(server, step, source))) return;
-    const cascades = watched.map((source): CascadeSource => {
-      if (!concerns(server, step, source)) return source;
-      const unknown = { ...source, onUpdateOf: null, columns: [] };
-      if (step.action === "drop" || step.action === "drop-database") return unknown;
-      if (step.action === "create" && step.onlyIfMissing && source.onUpdateOf !== null) return source;
-      if (step.action === "rename" && server.sameTable(step.table, source)) return { ...source, ...step.to };
-      const after = step.action === "alter" ? sourceAfter(source, step.edits) : null;
-      if (!after) this.unlogged(child, `${displayName(source)}, whose changes cascade to it, was altered or replaced`);
-      return after ?? unknown;
-    });
-    child.table = withFingerprint(child.table, { cascades });
+    const { cascades, widened } = parentsAfter(this.server, child.table, step) ?? {};
+    if (widened) this.unlogged(child, `${displayName(widened)}, whose changes cascade to it, was altered or replaced`);
+    if (cascades) child.table = withFingerprint(child.table, { cascades });
   }
 
   private async admit(followed: FollowedTable, name: TableName, place: Coordinates): Promise<void> {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Column, Table } from "@rowtide/core";
 
 /** What the binlog leaves unsaid about a column. */
@@ -15,6 +16,15 @@ export type Field = {
   readonly generated?: string;
 };
 
+/** Foreign keys, from a table upwards, and what a delete at their top does to its rows. */
+export type Route = {
+  readonly action: "delete" | "set-null";
+  readonly path: readonly (LoggedName & {
+    readonly columns: readonly string[];
+    readonly parentColumns: readonly string[];
+  })[];
+};
+
 /** A table whose changes make foreign keys change another table's rows, which the binlog does not show. */
 export type CascadeSource = {
   readonly namespace: string;
@@ -22,8 +32,10 @@ export type CascadeSource = {
   readonly onDelete: boolean;
   /** The places of the columns whose change cascades. Null when every update may. */
   readonly onUpdateOf: readonly number[] | null;
-  /** The names of all its columns, where there are such places to keep track of. */
+  /** The names of all its columns, by which those places are followed through DDL. */
   readonly columns: readonly string[];
+  /** How its deletes reach the other table. Null where a mirror cannot do the same, or DDL has left that open. */
+  readonly routes: readonly Route[] | null;
 };
 
 type LoggedName = { readonly namespace: string; readonly name: string };
@@ -88,19 +100,6 @@ function layoutText(table: Table): string {
   return JSON.stringify([table.key, columns, fingerprintOf(table).outdated]);
 }
 
-function cascadesText(table: Table): string {
-  const { cascades } = fingerprintOf(table);
-  return JSON.stringify(
-    cascades.map(({ namespace, name, onDelete, onUpdateOf, columns }) => [
-      namespace,
-      name,
-      onDelete,
-      onUpdateOf,
-      columns,
-    ]),
-  );
-}
-
 export function sameLayout(left: Table, right: Table): boolean {
   return layoutText(left) === layoutText(right);
 }
@@ -118,5 +117,5 @@ export function decodeAlike(left: Table, right: Table): boolean {
 }
 
 export function sameCascades(left: Table, right: Table): boolean {
-  return cascadesText(left) === cascadesText(right);
+  return isDeepStrictEqual(fingerprintOf(left).cascades, fingerprintOf(right).cascades);
 }

@@ -298,6 +298,6 @@ function checkCapture(tables: readonly Table[], chosen: boolean): Finding[] {
   const children = tables.filter((table) => fingerprintOf(table).cascades.length > 0);
   if (children.length === 0) return findings;
   const message = `Foreign keys can change rows of ${listNames(children)} with no trace in the binlog.`;
-  const hint = "A mirror is copied again when that may have happened. An append stream cannot carry those changes.";
+  const hint = "A mirror gets those changes, if need be by a new copy. An append stream cannot carry them.";
   return [...findings, warning("MYSQL_CASCADES", message, { hint })];
 }

@@ -1,12 +1,13 @@
-import { type ChangeFeed, type Commit, displayName, Op, RowtideError, tooLarge } from "@rowtide/core";
+import { type ChangeFeed, type Commit, Op, RowtideError, tooLarge } from "@rowtide/core";
 import { cellDecoder } from "./binlog/cells.ts";
 import type { BinlogEvent } from "./binlog/events.ts";
 import { keyOfLastRow, oldValueWriters } from "./binlog/large-rows.ts";
-import { checksForeignKeys, holds, type RowsFormat, RowsReader } from "./binlog/rows.ts";
+import { holds, type RowsFormat, RowsReader } from "./binlog/rows.ts";
 import { parseTableMap, type StoredColumn, tableNumber } from "./binlog/table-map.ts";
 import { damagedBinlog } from "./errors.ts";
 import type { Dependent, FollowedTable, FollowedTables } from "./followed.ts";
-import { type CascadeSource, definitionsOf, fingerprintOf } from "./layout.ts";
+import { ForeignKeyActions } from "./foreign-key-actions.ts";
+import { definitionsOf, fingerprintOf } from "./layout.ts";
 import type { CellWriter } from "./values.ts";
 
 /** Each time the server opens a table anew it gets a new number, so the old ones pile up. */
@@ -25,6 +26,7 @@ interface Mapping {
 
 /** Turns table maps and row events into rows of the feed, and into doubts where they cannot be. */
 export class RowChanges {
+  readonly actions: ForeignKeyActions;
   private readonly tables: FollowedTables;
   private readonly feed: ChangeFeed;
   private readonly keepsNegativeZero: boolean;
@@ -33,6 +35,7 @@ export class RowChanges {
   constructor(tables: FollowedTables, feed: ChangeFeed, keepsNegativeZero: boolean) {
     this.tables = tables;
     this.feed = feed;
+    this.actions = new ForeignKeyActions(tables, feed);
     this.keepsNegativeZero = keepsNegativeZero;
   }
 
@@ -42,6 +45,7 @@ export class RowChanges {
   }
 
   endTransaction(): void {
+    this.actions.endTransaction();
     if (this.mappings.size > MAPPINGS_KEPT) this.forgetMappings();
   }
 
@@ -78,7 +82,9 @@ export class RowChanges {
 
   private decode(event: BinlogEvent, format: RowsFormat, commit: Commit): FollowedTable | null {
     const mapping = this.mappingOf(event);
-    if (mapping.dependents.length > 0 && format.action !== "insert") this.reportCascades(event, format, mapping);
+    if (mapping.dependents.length > 0 && format.action !== "insert") {
+      mapping.dependents = this.actions.follow({ event, format, commit, columns: mapping.columns }, mapping.dependents);
+    }
     const { followed, writers, columns } = mapping;
     if (!followed || followed.abandoned) return null;
     if (!writers) return this.gap(followed, "DDL left some of its rows in a layout that cannot be known");
@@ -129,30 +135,6 @@ export class RowChanges {
     );
     return writers.every((writer) => writer !== null) ? writers : null;
   }
-
-  private reportCascades(event: BinlogEvent, format: RowsFormat, mapping: Mapping): void {
-    if (!checksForeignKeys(event)) return;
-    mapping.dependents = mapping.dependents.filter(({ child, source }) => {
-      if (!cascades(source, event, format, mapping.columns)) return true;
-      const cause = `a change of ${displayName(source)}`;
-      this.tables.unlogged(child, `${cause} may have cascaded to it through a foreign key, which is not logged`);
-      return false;
-    });
-  }
-}
-
-function cascades(
-  { onDelete, onUpdateOf }: CascadeSource,
-  event: BinlogEvent,
-  format: RowsFormat,
-  columns: readonly StoredColumn[] | null,
-): boolean {
-  if (format.action === "delete") return onDelete;
-  if (onUpdateOf?.length === 0) return false;
-  if (!onUpdateOf || !columns) return true;
-  const rows = new RowsReader(event, format, columns);
-  while (!rows.done) if (rows.isCut || rows.readChanges(onUpdateOf)) return true;
-  return false;
 }
 
 /** Whether rows that leave columns out still say all that the stream needs. */

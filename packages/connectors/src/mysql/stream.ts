@@ -262,6 +262,7 @@ class BinlogStream {
 
   /** Undone rows are logged only when the transaction also did something that cannot be undone. */
   private rollBack(toRowEvent: number): void {
+    this.rows.actions.rollBack();
     for (const [followed, rowEvent] of this.lastChanged) {
       if (rowEvent > toRowEvent) this.tables.gap(followed, "the binlog has changes of it that were then rolled back");
     }

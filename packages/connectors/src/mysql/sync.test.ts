@@ -91,6 +91,58 @@ describe.each(["mirror", "soft delete"] as const)("a %s", (route) => {
     await expectEqual("t");
     await expectEqual("u");
   });
+
+  test("follows composite and prefix keys as they change, and equal rows of a table with none", async () => {
+    const { after, expectEqual, copiedAgain } = await synced(
+      route,
+      `CREATE TABLE t (a date, b varchar(3), v int, PRIMARY KEY (b, a)); CREATE TABLE u (id text, v int, PRIMARY KEY (id(3)));
+       CREATE TABLE w (f double, s char(2)); INSERT INTO t VALUES ('2024-01-01', 'x', 1), ('2024-01-02', 'x', 2);
+       INSERT INTO u VALUES ('abcd', 1), ('abd', 2); INSERT INTO w VALUES (0.1, 'a'), (0.1, 'a'), (0.1, 'A'), (NULL, NULL)`,
+      [{ name: "t" }, { name: "u" }, { name: "w" }],
+    );
+    await after(`UPDATE t SET a = a + INTERVAL 1 DAY ORDER BY a DESC; UPDATE t SET b = 'x ' WHERE v = 1;
+      INSERT INTO t VALUES ('2024-01-03', 'X', 0) ON DUPLICATE KEY UPDATE b = 'X', v = 3;
+      UPDATE u SET id = 'abce' WHERE v = 1; REPLACE INTO u VALUES ('ABDX', 3); INSERT INTO w SELECT * FROM w;
+      DELETE FROM w WHERE s = 'a' LIMIT 3; UPDATE w SET f = 2 WHERE f IS NULL LIMIT 1`);
+    expect(copiedAgain()).toEqual([]);
+    for (const name of ["t", "u", "w"]) await expectEqual(name);
+  });
+});
+
+test("a mirror equals its table whatever a session makes of the binlog", async () => {
+  const { after, expectEqual, copiedAgain } = await synced("mirror", `${T}; ALTER TABLE t ADD w int DEFAULT 7`);
+  for (const [copies, sql] of [
+    [false, "INSERT INTO t (id) VALUES (2); TRUNCATE t; INSERT INTO t (id) VALUES (3)"],
+    [false, "XA START 'x'; INSERT INTO t (id) VALUES (9); XA END 'x'; XA PREPARE 'x'; XA ROLLBACK 'x'"],
+    [false, "SET binlog_row_image = MINIMAL; UPDATE t SET v = 2"],
+    [true, "SET binlog_format = STATEMENT; UPDATE t SET v = 1"],
+  ] as const) {
+    await after(sql);
+    expect(copiedAgain(), sql).toEqual(copies ? ["t"] : []);
+    await expectEqual();
+  }
+});
+
+test("streams follow their table to a new name, and take on the table that then gets the old one", async () => {
+  const [mirror, append] = [await synced("mirror"), await synced("append")];
+  const both = (sql: string) => Promise.all([mirror.after(sql), append.after(sql)]);
+  await both(
+    "RENAME TABLE t TO u; INSERT INTO u VALUES (2, 2); ALTER TABLE u RENAME TO w; INSERT INTO w VALUES (3, 3)",
+  );
+  await both("UPDATE w SET v = 4 WHERE id = 1");
+  expect(sorted(await mirror.place.rows("t"), "id", "v")).toEqual([
+    [1, 4],
+    [2, 2],
+    [3, 3],
+  ]);
+  expect(mirror.connection.logs.join()).not.toContain("copied");
+  await both("DELETE FROM w WHERE id = 2; CREATE TABLE t LIKE w; INSERT INTO t VALUES (5, 5)");
+  await both(
+    "CREATE TABLE n LIKE t; INSERT INTO n VALUES (6, 6); INSERT INTO t VALUES (7, 7); RENAME TABLE t TO o, n TO t",
+  );
+  await both("INSERT INTO t VALUES (8, 8)");
+  await mirror.expectEqual();
+  expect(pick(await append.place.rows("t"), "id").flat()).toEqual([1, 2, 3, 1, 2, 5, 7, 6, 8]);
 });
 
 test("DDL that commits while a sync runs is followed by the next one", async () => {
@@ -194,6 +246,11 @@ test("a binlog that is reset right after a sync is not taken for the same one", 
   await reset();
   // The new file reaches the stored offset with one transaction of the same size.
   await after("INSERT INTO t VALUES (3, 3)");
+  await expectEqual();
+
+  await after(`${"FLUSH BINARY LOGS; ".repeat(5)} DELETE FROM t WHERE id = 1`);
+  await reset();
+  await after("INSERT INTO t VALUES (9, 9)");
   await expectEqual();
 });
 

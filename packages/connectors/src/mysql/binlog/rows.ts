@@ -147,7 +147,7 @@ export class RowsReader {
   }
 
   /** The stored bytes of some columns: null for NULL, undefined where the row leaves one out. */
-  private pick(image: Image, places: readonly number[]): (string | null | undefined)[] {
+  pick(image: Image, places: readonly number[]): (string | null | undefined)[] {
     const { buffer } = this;
     const { included } = image;
     this.readEdited(image);
