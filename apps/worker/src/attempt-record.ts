@@ -73,6 +73,11 @@ export class AttemptRecord implements Log {
     this.earlier = new Map([...this.streams].map(([id, stream]) => [id, settled(stream)]));
   }
 
+  /** Whether the engine has got to the end of every stream, though some may be parked. */
+  get endedAll(): boolean {
+    return this.streams.size > 0 && [...this.streams.values()].every(hasEnded);
+  }
+
   tell(news: News): void {
     this.news.push(news);
     this.saveSoon();

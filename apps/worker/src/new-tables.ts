@@ -8,7 +8,6 @@ import {
   surveyTables,
   tableAdded,
 } from "@rowtide/control/worker-api";
-import { isRetryable } from "@rowtide/core";
 import { ReviewNeeded } from "@rowtide/engine";
 import type { AttemptRecord } from "./attempt-record.ts";
 
@@ -34,7 +33,7 @@ function unlessStopped<Result>(signal: AbortSignal, work: Promise<Result>): Prom
 /** Syncs the connection, and deals with the tables that are new at its source as its policy says. */
 export async function syncWithNewTables(context: SyncContext, connection: LoadedConnection): Promise<void> {
   const { services, job, record, signal, sync } = context;
-  let survey = await unlessStopped(signal, surveyTables(services, connection, job));
+  let survey = await unlessStopped(signal, surveyTables(services, connection, job, record));
   if (survey.newTables.length === 0) return sync(connection);
 
   // Only the engine can tell a renamed table from a new one, and one review should show all that has changed.
@@ -43,12 +42,13 @@ export async function syncWithNewTables(context: SyncContext, connection: Loaded
   let failure: unknown;
   if (syncsFirst) {
     await sync(connection).catch((error: unknown) => {
-      if (signal.aborted || isRetryable(error)) throw error;
+      // After any other fault the tables are still unexplained, and may even be those of the wrong database.
+      if (signal.aborted || !(error instanceof ReviewNeeded || record.endedAll)) throw error;
       failure = error;
     });
     if (failure instanceof ReviewNeeded) for (const change of failure.changes) record.tell({ change });
     await record.saveNow();
-    survey = await unlessStopped(signal, surveyTables(services, connection, job));
+    survey = await unlessStopped(signal, surveyTables(services, connection, job, record));
   }
 
   // A table that the user has already left out needs no review.

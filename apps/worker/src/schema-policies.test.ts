@@ -143,6 +143,29 @@ test("a connection into its own database does not sync its output", async () => 
   expect([await route.streamNames(), await route.changes()]).toEqual([["cars"], []]);
 });
 
+test("a source that is pointed at the wrong database for a while gains no streams from it", async () => {
+  const route = await under("propagate_fully");
+  await route.sync();
+  const wrong = await postgres.createDatabase();
+  await wrong.query(table("payroll"));
+  const pointAt = ({ name }) => ok("PATCH", `/sources/${route.sourceId}`, { configuration: { database: name } });
+  await pointAt(wrong);
+  expect((await route.trySync()).status).toBe("failed");
+  await pointAt(route.database);
+  await route.sync();
+  expect([await route.streamNames(), await route.changes()]).toEqual([["cars"], []]);
+});
+
+test("new tables are added while one stream is parked and another has lost its table", async () => {
+  const route = await under("propagate_fully", ["cars", "carts", "vans"].map(table).join(""));
+  await route.sync();
+  await route.warehouse.query("ALTER TABLE cars ADD CHECK (id < 10)");
+  await route.database.query(`INSERT INTO cars VALUES (10); DROP TABLE carts; ${table("bikes")}`);
+  expect((await route.trySync()).status).toBe("failed");
+  expect(await route.landed("bikes")).toEqual([1]);
+  expect(briefly(await route.changes())).toEqual(["table_dropped carts", "table_added bikes"]);
+});
+
 test("a new table that cannot be synced is reported with its remedy, and is added once that is run", async () => {
   const setUp = `${table("cars")} CREATE ROLE reader LOGIN REPLICATION PASSWORD 'pw'; GRANT SELECT ON cars TO reader;
     CREATE PUBLICATION ours FOR TABLE cars`;
@@ -163,6 +186,18 @@ test("a new table that cannot be synced is reported with its remedy, and is adde
   for (const hint of hints) await route.database.query(hint.slice(hint.indexOf(":") + 1));
   await route.sync();
   expect([await route.landed("closed"), await route.landed("unpublished")]).toEqual([[1], [1]]);
+});
+
+test("many tables that cannot be synced are reported over several syncs, and hold no other back for good", async () => {
+  const setUp = `${table("cars")} CREATE ROLE poller LOGIN PASSWORD 'pw'; GRANT SELECT ON cars TO poller`;
+  const source = { username: "poller", password: "pw", replication_method: { method: "Standard" } };
+  const route = await under("propagate_fully", setUp, { source });
+  const closed = Array.from({ length: 30 }, (_, index) => `CREATE TABLE closed${index} (id int);`);
+  await route.database.query(`${closed.join("")} ${table("vans")} GRANT SELECT ON vans TO poller`);
+  await route.sync();
+  expect((await route.changes()).length).toBeLessThan(30);
+  await route.sync();
+  expect([(await route.changes()).length, await route.landed("vans")]).toEqual([31, [1]]);
 });
 
 test("a new table whose name is taken at the destination leaves that table and the other streams alone", async () => {

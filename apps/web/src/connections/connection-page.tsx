@@ -53,10 +53,11 @@ function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): 
   if (!page && !isFetched) return <Loading />;
   const jobs = page?.data ?? [];
   const job = currentOf(jobs);
+  const whilePaused = readsLog(connection) && <p className="text-muted">{WHILE_PAUSED[connection.sourceType]}</p>;
   return (
     <>
       <ConnectionHeader connection={connection} job={job} />
-      <ReviewNotice connection={connection} />
+      <ReviewNotice connection={connection}>{whilePaused}</ReviewNotice>
       <nav aria-label="Connection" className="flex gap-6 border-b">
         {Object.entries(TABS).map(([name, label]) => (
           <Link
@@ -71,9 +72,9 @@ function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): 
       </nav>
       {tab === "overview" && (
         <>
-          {connection.status === "inactive" && (
+          {connection.status === "inactive" && !connection.review && (
             <Notice tone="neutral" title="Paused: no sync starts until you resume.">
-              {readsLog(connection) && <p className="text-muted">{WHILE_PAUSED[connection.sourceType]}</p>}
+              {whilePaused}
             </Notice>
           )}
           <ErrorNotice error={unexplainedError(connection, job)} tone={job?.status === "failed" ? "bad" : "warn"}>

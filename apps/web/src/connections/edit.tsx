@@ -1,8 +1,8 @@
 import type { CheckResult, Connection, ConnectionPatchRequest } from "@rowtide/control/api-types";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { api, refuseInvalid } from "../api/client.ts";
 import { type CheckedSave, useCheckedSave } from "../checks/checked-save.tsx";
-import { faultOf, storedSelection, toRequests } from "../streams/selection.ts";
+import { faultOf, nameOf, type Selection, storedSelection, streamKey, toRequests } from "../streams/selection.ts";
 import { StreamPicker, useTables } from "../streams/stream-picker.tsx";
 import { Button } from "../ui/button.tsx";
 import { Notice } from "../ui/notice.tsx";
@@ -40,7 +40,20 @@ function useConnectionEdit(
 export function EditStreams({ connection, isShown }: ConnectionProps & { readonly isShown: boolean }): ReactNode {
   const tables = useTables(connection.sourceId, connection.destinationId, isShown);
   const stored = storedSelection(connection.configurations.streams);
-  const [selection, setSelection, discard] = useDraft(stored, toRequests);
+  const [draft, setDraft, discard] = useDraft(stored, toRequests);
+  // A sync may add streams while the page is open, and saving must not take those out unseen.
+  const [editedFrom, setEditedFrom] = useState(stored);
+  const selection = new Map([...draft, ...[...stored].filter(([key]) => !editedFrom.has(key) && !draft.has(key))]);
+  const setSelection = (edited: Selection): void => {
+    setEditedFrom(stored);
+    setDraft(edited);
+  };
+  const { data: listed, refetch } = tables;
+  const listedKeys = new Set(listed?.map((table) => streamKey(nameOf(table))));
+  const unlisted = listed ? [...stored.keys()].filter((key) => !listedKeys.has(key)).join() : "";
+  useEffect(() => {
+    if (unlisted) void refetch();
+  }, [unlisted, refetch]);
   const saving = useConnectionEdit(
     connection,
     { configurations: { streams: toRequests(selection) } },

@@ -1,6 +1,6 @@
 import type { Page, SchemaChange } from "@rowtide/control/api-types";
 import { Play } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type PropsWithChildren, type ReactNode, useState } from "react";
 import { api } from "../api/client.ts";
 import { useChange, useStored } from "../api/queries.ts";
 import { formatCount } from "../format.ts";
@@ -15,7 +15,7 @@ import { type ConnectionProps, connectionPath } from "./addresses.ts";
 const PAGE_SIZE = 5;
 
 /** What a connection was paused for. Nothing, unless it was. */
-export function ReviewNotice({ connection }: ConnectionProps): ReactNode {
+export function ReviewNotice({ connection, children }: PropsWithChildren<ConnectionProps>): ReactNode {
   const { connectionId, review } = connection;
   const approve = useChange(async () => {
     await api("PATCH", connectionPath(connectionId), { status: "active" });
@@ -33,7 +33,7 @@ export function ReviewNotice({ connection }: ConnectionProps): ReactNode {
           </Button>
         }
       >
-        <ul aria-label="Changes to review" className="max-h-60 list-inside list-disc space-y-0.5 overflow-y-auto">
+        <ul aria-label="Changes to review" className="max-h-60 list-disc pl-5 space-y-0.5 overflow-y-auto">
           {review.changes.map(({ message }, index) => (
             <li key={index}>{message}</li>
           ))}
@@ -42,6 +42,7 @@ export function ReviewNotice({ connection }: ConnectionProps): ReactNode {
           Approving starts a sync that follows these changes. A column or table that was dropped stays at the
           destination.
         </p>
+        {children}
       </Notice>
       <ErrorNotice error={approve.error} />
     </>

@@ -75,9 +75,9 @@ function Row({ connection, stream, job, progress }: RowProps): ReactNode {
       <span className="py-1">
         <StreamName {...stream} />
       </span>
-      <span className="text-right text-muted @3xl:text-left @max-3xl:text-xs" title={cursor ? byCursor : meaning}>
+      <span className="py-1 text-right text-muted @3xl:text-left @max-3xl:text-xs" title={cursor ? byCursor : meaning}>
         {label}
-        {cursor && <span className="block text-xs">by {cursor}, no deletes</span>}
+        {cursor && <span className="block text-xs">Cursor: {cursor}</span>}
       </span>
       <span className="flex items-center gap-2 @max-3xl:order-1">
         {isParked ? <Parked /> : job && progress && <State progress={progress} job={job} />}

@@ -46,7 +46,7 @@ export function CursorFields({ table, choice, onChange }: CursorFieldsProps): Re
     <div className="ml-7 space-y-3 rounded-lg bg-sunken p-3">
       <div className="flex flex-wrap items-center gap-x-3 gap-y-2">
         <span className="w-12 shrink-0 font-medium">Cursor</span>
-        <div className="min-w-0 flex-1 @xl:w-72 @xl:flex-none">
+        <div className="min-w-0 flex-1 @xl:w-84 @xl:flex-none">
           <Select
             aria-label={`Cursor of ${fullName(choice)}`}
             value={choice.cursorField}

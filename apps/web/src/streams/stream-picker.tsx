@@ -95,7 +95,8 @@ function TableList({ all, tables, selection, onChange }: StreamPickerProps & Dis
           {search.trim() ? "Select all found" : "Select all"}
         </label>
         <span role="status" className="mr-auto text-xs text-muted tabular-nums">
-          {formatNumber(selection.size)} of {formatNumber(all.length)} selected
+          {formatNumber(all.filter((table) => selection.has(keyOf(table))).length)} of {formatNumber(all.length)}{" "}
+          selected
         </span>
         <BulkEdit tables={chosen} onEdit={(edit) => apply(chosen, (table, choice) => edit(table, choice!))} />
       </div>

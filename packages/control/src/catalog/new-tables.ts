@@ -2,11 +2,13 @@ import {
   displayName,
   EXTRACTED_AT,
   type Finding,
+  type Log,
   remedyOf,
   type Source,
   type Table,
   type TableName,
   tableId,
+  toRowtideError,
 } from "@rowtide/core";
 import { resolveStreams } from "@rowtide/engine";
 import type { Services } from "../services.ts";
@@ -20,6 +22,8 @@ import { checkedStream, type StoredStream, streamsOf } from "./streams.ts";
 
 /** Each look at a blocked table costs the source a discovery and a check, which a tight schedule should not repeat. */
 const SCHEDULED_RECHECK_MS = 5 * 60_000;
+/** The streams wait for these checks, and hundreds of tables may lack one grant. */
+const CHECKS_PER_SYNC = 50;
 
 export interface NewTable {
   readonly table: Table;
@@ -27,13 +31,19 @@ export interface NewTable {
 }
 
 export interface Survey {
+  /** Those that have waited longest for a check come first. */
   readonly newTables: readonly NewTable[];
   /** Whether a stream's table is missing, so that a new name may be that table's. */
   readonly missesStream: boolean;
 }
 
 /** Finds the tables that are still to be reported or added. When there are none, it costs the source one query. */
-export async function surveyTables(services: Services, connection: LoadedConnection, job: JobRow): Promise<Survey> {
+export async function surveyTables(
+  services: Services,
+  connection: LoadedConnection,
+  job: JobRow,
+  log: Log,
+): Promise<Survey> {
   const source = sourceOf(services, connection.source);
   const names = (await source.listTables?.()) ?? (await source.discover()).filter(({ kind }) => kind === "table");
   const known = await knownTablesOf(services.store, connection.id);
@@ -45,15 +55,21 @@ export async function surveyTables(services: Services, connection: LoadedConnect
   };
   if (!names.some(isOpen)) return { newTables: [], missesStream: false };
 
-  const tables = await source.discover();
+  const tables = await source.discover().catch((error: unknown) => {
+    // A table that cannot be described must not hold up the streams.
+    log.warn(`The source's new tables are left for the next sync. ${toRowtideError(error).message}`);
+    return [];
+  });
   const open = tables.filter((table) => table.kind === "table" && isOpen(table));
   // A connection into its own source's database would otherwise sync its output, and then the output of that.
   const output = open.filter(({ columns }) => columns.some(({ name }) => name === EXTRACTED_AT));
   await rememberTables(services.store, connection.id, output, "settled");
+  const lastCheck = (table: Table): number => known.get(tableId(table))?.checkedAt.getTime() ?? 0;
   const present = new Set(tables.map(tableId));
   return {
     newTables: open
       .filter((table) => !output.includes(table))
+      .sort((a, b) => lastCheck(a) - lastCheck(b))
       .map((table) => ({ table, state: known.get(tableId(table))?.state })),
     missesStream: streamsOf(connection).some((stream) => !present.has(tableId(stream))),
   };
@@ -66,22 +82,26 @@ export function tableAdded({ namespace, name }: TableName, consequence: string, 
 
 export const NOT_SYNCED = "It is not synced unless you add it to the streams.";
 
-/** A check does not say which table fails it, so the streams are halved until it does. */
-async function findObstacles(
+/**
+ * What each stream fails in the source's check, by `tableId`. A check does not say which table is at fault, so the
+ * streams are halved until it does. Those that there were no checks left for are missing.
+ */
+async function judge(
   source: Source,
   connection: LoadedConnection,
   streams: readonly StoredStream[],
-): Promise<[id: string, failed: Finding[]][]> {
-  if (streams.length === 0) return [];
-  const findings = await source.check({ streams: streams.map(checkedStream), reader: readerOf(connection) });
-  const failed = findings.filter(({ status }) => status === "failed");
-  if (failed.length === 0) return [];
-  if (streams.length === 1) return [[tableId(streams[0]!), failed]];
-  const half = streams.length >> 1;
-  return [
-    ...(await findObstacles(source, connection, streams.slice(0, half))),
-    ...(await findObstacles(source, connection, streams.slice(half))),
-  ];
+): Promise<Map<string, Finding[]>> {
+  const verdicts = new Map<string, Finding[]>();
+  const groups = streams.length > 0 ? [streams] : [];
+  for (let checks = 0; checks < CHECKS_PER_SYNC && groups.length > 0; checks++) {
+    const group = groups.shift()!;
+    const findings = await source.check({ streams: group.map(checkedStream), reader: readerOf(connection) });
+    const failed = findings.filter(({ status }) => status === "failed");
+    const half = group.length >> 1;
+    if (failed.length > 0 && half > 0) groups.unshift(group.slice(0, half), group.slice(half));
+    else for (const stream of group) verdicts.set(tableId(stream), failed);
+  }
+  return verdicts;
 }
 
 function defaultStreams(services: Services, connection: LoadedConnection, tables: readonly Table[]): StoredStream[] {
@@ -110,7 +130,7 @@ export async function admitTables(
     connection,
     wanted.map(({ table }) => table),
   );
-  const obstacles = new Map(await findObstacles(sourceOf(services, connection.source), connection, streams));
+  const verdicts = await judge(sourceOf(services, connection.source), connection, streams);
   const streamOf = new Map(streams.map((stream) => [tableId(stream), stream]));
 
   return services.store.$transaction(async (tx) => {
@@ -127,10 +147,11 @@ export async function admitTables(
       const state = known.get(tableId(table))?.state;
       if (state === "settled") continue;
       const stream = state === "declined" ? undefined : streamOf.get(tableId(table));
-      const failed = stream && obstacles.get(tableId(table));
-      (failed ? blocked : settled).push(table);
+      const failed = stream ? verdicts.get(tableId(table)) : [];
+      if (!failed) continue;
+      (failed.length > 0 ? blocked : settled).push(table);
       if (!stream) changes.push(tableAdded(table, NOT_SYNCED));
-      else if (!failed) {
+      else if (failed.length === 0) {
         added.push(stream);
         changes.push(tableAdded(table, "It was added to the streams."));
       } else if (state !== "blocked") {
