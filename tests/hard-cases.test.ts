@@ -138,7 +138,7 @@ test("a refresh gets an append stream past a change that cannot be read", async 
   await run("UPDATE t SET v = 'café'");
   await connection.sync({ type: "refresh" });
   expect((await place.rows("t")).map((row) => row.v)).toEqual(["a", "café"]);
-  expect(connection.logs.join()).toContain("changes since the last sync are skipped");
+  expect(connection.logs.join()).toContain("changes of public.t since the last sync are skipped");
 });
 
 test.each(["DROP TABLE t", "ALTER TABLE t DROP v"])("%s between snapshot and copy is tried again", async (change) => {
