@@ -188,6 +188,23 @@ test("a new table that cannot be synced is reported with its remedy, and is adde
   expect([await route.landed("closed"), await route.landed("unpublished")]).toEqual([[1], [1]]);
 });
 
+test("the remedy for a new table that Rowtide may not publish keeps the other streams going", async () => {
+  const setUp = `${table("cars")} CREATE ROLE app LOGIN REPLICATION PASSWORD 'pw'; ALTER TABLE cars OWNER TO app`;
+  const route = await under("propagate_fully", setUp, { source: { username: "app", password: "pw" } });
+  await route.database.query(`GRANT CREATE ON DATABASE ${route.database.name} TO app`);
+  await route.sync();
+  await route.database.query(`${table("bikes")} GRANT SELECT ON bikes TO app`);
+  await route.sync();
+  const [{ hint }] = await route.changes();
+  await route.database.query(`INSERT INTO cars VALUES (2, 'b')`);
+  await route.database.query(hint.slice(hint.indexOf(":") + 1));
+  await ok("PATCH", `/sources/${route.sourceId}`, {
+    configuration: { replication_method: { publication: "rowtide" } },
+  });
+  await route.sync();
+  expect([await route.landed("cars"), await route.landed("bikes")]).toEqual([[1, 2], [1]]);
+});
+
 test("many tables that cannot be synced are reported over several syncs, and hold no other back for good", async () => {
   const setUp = `${table("cars")} CREATE ROLE poller LOGIN PASSWORD 'pw'; GRANT SELECT ON cars TO poller`;
   const source = { username: "poller", password: "pw", replication_method: { method: "Standard" } };

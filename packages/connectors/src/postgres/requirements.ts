@@ -235,7 +235,8 @@ export async function publicationRequirements(
       "PG_CANNOT_PUBLISH",
       `${facts.user} cannot publish the tables: ${reasons.join(", and ")}.`,
       "Run this as the tables' owner, then set the source's publication to rowtide:",
-      createPublicationSql("rowtide", tables, facts.version),
+      // The check may be of new tables alone, and the publication has to serve the whole connection.
+      createPublicationSql("rowtide", [...(published ?? []), ...added], facts.version),
     ),
   ];
 }
