@@ -59,6 +59,8 @@ async function attempt(server: ServerSettings, replication: boolean, ssl: pg.Cli
     return client;
   } catch (error) {
     client.connection.stream.destroy();
-    throw negotiatingTls && errorCode(error) !== "ECONNRESET" ? tlsFailure(error, server) : explain(error, server);
+    throw negotiatingTls && errorCode(error) !== "ECONNRESET"
+      ? tlsFailure(error, server)
+      : explain(error, server, false);
   }
 }

@@ -14,6 +14,8 @@ const UNAVAILABLE: Fault = {
   hint: () => "The server is restarting, busy or ended the session. If this lasts, look at its log.",
 };
 
+const AILING: Fault = { ...UNAVAILABLE, hint: () => "Check that the server's disk has room, and look at its log." };
+
 const ENCODING: Fault = {
   code: "PG_ENCODING",
   hint: () =>
@@ -68,6 +70,7 @@ const FAULTS: Readonly<Record<string, Fault>> = {
   "54": { code: "PG_TOO_LARGE", hint: () => "Leave the columns that pass PostgreSQL's limit out of the stream." },
   "55006": { code: "PG_IN_USE", retryable: true, hint: () => "Stop the other program that uses it." },
   "55P03": UNAVAILABLE,
+  "58030": AILING,
   "08": UNAVAILABLE,
   "40": UNAVAILABLE,
   "53": UNAVAILABLE,
@@ -81,12 +84,14 @@ export function sqlState(error: unknown): string | undefined {
   return error instanceof RowtideError && error.cause instanceof pg.DatabaseError ? error.cause.code : undefined;
 }
 
-export function explain(error: unknown, server: ServerSettings): RowtideError {
+export function explain(error: unknown, server: ServerSettings, signedIn: boolean = true): RowtideError {
   if (error instanceof RowtideError) return error;
   const where = `PostgreSQL at ${server.host}:${server.port}`;
   if (error instanceof pg.DatabaseError) {
     const state = error.code ?? "";
-    const fault = FAULTS[state] ?? FAULTS[state.slice(0, 2)] ?? OTHER;
+    // On a full disk, a new session can fail to write its catalog cache, which counts as an internal error.
+    const other = !signedIn && state.startsWith("XX") ? AILING : OTHER;
+    const fault = FAULTS[state] ?? FAULTS[state.slice(0, 2)] ?? other;
     // The detail of a data error quotes rows, which do not belong in logs.
     const detail = error.detail && !state.startsWith("2") ? ` (${error.detail})` : "";
     return new RowtideError(fault.code, `${where}: ${error.message}${detail}`, {
