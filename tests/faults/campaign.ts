@@ -52,7 +52,8 @@ function report(faults, strikes, lanes, { seed, misses, seconds }) {
       `${misses} more faults missed and are not counted.`,
     `${sum((lane) => lane.workload?.model.tick ?? 0)} transactions, ` +
       `${sum((lane) => lane.workload?.model.changes.length ?? 0)} row changes, ` +
-      `${sum((lane) => lane.workload?.alterations ?? 0)} ALTER TABLEs, ${sum((lane) => lane.reads)} reads of the bank.`,
+      `${sum((lane) => lane.workload?.alterations ?? 0)} ALTER TABLEs, ${sum((lane) => lane.reads)} reads of the bank, ` +
+      `${sum((lane) => lane.resumedCopies)} copies resumed.`,
   ].join("\n");
 }
 

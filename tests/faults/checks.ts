@@ -76,9 +76,12 @@ export async function requireLikeSource(source, workload, mirrors) {
   const { model } = workload;
   for (const table of TABLES)
     requireSameRows(`The source's ${table}`, of(rows, table), model.rowsAt(table, model.tick));
-  const sql = `SELECT ${["id", ...(await workload.addedColumns())].join(", ")} FROM shapes ORDER BY id`;
-  const shapes = async ({ query }) => (await query(sql)).map((row) => Object.values(row).join());
-  for (const mirror of mirrors) requireSame(`The ${mirror.title}, ${sql}`, await shapes(mirror), await shapes(source));
+  for (const table of ["shapes", "bulk"]) {
+    const sql = `SELECT ${["id", ...(await workload.addedColumns(table))].join(", ")} FROM ${table} ORDER BY id`;
+    const lines = async ({ query }) => (await query(sql)).map((row) => Object.values(row).join());
+    const expected = await lines(source);
+    for (const mirror of mirrors) requireSame(`The ${mirror.title}, ${sql}`, await lines(mirror), expected);
+  }
 }
 
 /**

@@ -60,8 +60,9 @@ async function contendForFile({ installation, jobs, release, otherConnection }) 
   return true;
 }
 
-async function fillDisk({ installation: { disk, worker }, jobs, release, step }) {
-  await disk.fill(worker, step.spareBytes);
+async function fillDisk({ installation: { disk, worker }, jobs, release, step, copies }) {
+  // From no room at all to enough for a part of the work, so that each kind of write gets to fail.
+  await disk.fill(worker, Math.round(2 ** (step.room * (copies ? 24 : 19))));
   release();
   const errors = await jobs.untilEachEndsOrFails();
   await disk.free(worker);

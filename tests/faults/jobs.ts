@@ -60,6 +60,10 @@ export class Jobs {
     return this.#until(async () => pattern.test(await this.#logOf(this.list.find((job) => job.connectionId === id))));
   }
 
+  async haveLogged(pattern) {
+    return pattern.test((await Promise.all(this.list.map((job) => this.#logOf(job)))).join());
+  }
+
   async describe() {
     const describeJob = async (job) => `${JSON.stringify({ ...job, streams: undefined })}\n${await this.#logOf(job)}`;
     return (await Promise.all(this.list.map(describeJob))).join("\n");

@@ -4,27 +4,31 @@ import { requireLikeSource, requireRight, watchMirror } from "./checks.ts";
 import { createConnections, DESTINATIONS } from "./connections.ts";
 import { Installation } from "./installation.ts";
 import { Jobs } from "./jobs.ts";
-import { BODY_REPEATS, BULK_ROWS, transactionOf, WRITERS } from "./model.ts";
+import { transactionOf, WRITERS } from "./model.ts";
+import { choose, Moments } from "./moments.ts";
 import { ALTERATIONS, Workload } from "./workload.ts";
 
-const BULK_BYTES = BULK_ROWS * BODY_REPEATS.bulk * 32;
 /** Spreads the transactions that run beside a fault over the job and its recovery. */
 const WRITER_PAUSE_MS = 100;
 
 const oneIn = (chances) => fc.nat(chances - 1).map((draw) => draw === 0);
 const percent = fc.nat(99).map((draw) => draw / 100);
-const writes = fc.record({
-  transactions: fc.tuple(
-    ...Array.from({ length: WRITERS }, (_, writer) => fc.array(transactionOf(writer), { minLength: 1, maxLength: 3 })),
-  ),
-  alteration: fc.oneof({ weight: 7, arbitrary: fc.constant(null) }, fc.constantFrom(...ALTERATIONS)),
-});
+const transactions = (maxLength, tables?) =>
+  fc.tuple(
+    ...Array.from({ length: WRITERS }, (_, writer) =>
+      fc.array(transactionOf(writer, tables), { minLength: 1, maxLength }),
+    ),
+  );
+const alteration = (rarity) =>
+  fc.oneof({ weight: rarity, arbitrary: fc.constant(null) }, fc.constantFrom(...ALTERATIONS));
+const writes = fc.record({ transactions: transactions(3), alteration: alteration(7) });
 
 /** All that is left to chance around one fault. The fractions choose among whatever suits the fault. */
 const steps = fc.noBias(
   fc.record({
     before: writes,
     during: writes,
+    inCopy: fc.record({ transactions: transactions(6, ["bulk"]), alteration: alteration(3) }),
     destination: percent,
     connection: percent,
     moment: percent,
@@ -33,19 +37,17 @@ const steps = fc.noBias(
     syncsBoth: oneIn(3),
     clearsFirst: oneIn(2),
     isPatient: oneIn(10),
-    spareBytes: fc.nat(20_000),
+    room: percent,
   }),
 );
-
-const choose = (choices, fraction) => choices[Math.floor(fraction * choices.length)];
 
 /** One installation, one source and five connections, which meet one fault after another. */
 export class Lane {
   installation = new Installation();
   reads = 0;
+  resumedCopies = 0;
   #jobs;
-  /** How many messages an undisturbed sync exchanges with the source and with the destination. */
-  #messages = {};
+  #moments = new Moments(this.installation);
 
   constructor(sourceType, hasRedis, seed) {
     Object.assign(this, { sourceType, hasRedis, seed });
@@ -57,15 +59,10 @@ export class Lane {
     this.workload = new Workload(sourceType, installation.source);
     await this.workload.createTables();
     this.connections = await createConnections(installation, sourceType);
-    await this.#sync(this.connections);
+    await this.#syncFirstOntoFullDisk();
 
     await this.workload.run(this.#nextStep().before);
-    for (const part of ["source", "destination"]) {
-      this.#messages[part] = 0;
-      void installation.gates[part].holdAt(() => void this.#messages[part]++);
-    }
-    await this.#sync([this.connections.find(({ type }) => type === "postgres")]);
-    for (const gate of Object.values(installation.gates)) gate.release();
+    await this.#moments.measure(() => this.#sync([this.connections.find(({ type }) => type === "postgres")]));
   }
 
   /** Runs jobs into the fault, and checks what they leave. Gives the destination, or null if the fault missed. */
@@ -82,7 +79,7 @@ export class Lane {
     await workload.run(step.before);
     const leastTick = await workload.catchUp();
 
-    const hold = this.#hold(fault, step, type);
+    const hold = this.#moments.hold(fault, step, type);
     const jobs = this.#newJobs();
     const finished = new AbortController();
     const mirror = connections.find(({ isMirror }) => isMirror);
@@ -91,9 +88,14 @@ export class Lane {
       for (const connection of connections) await jobs.request(connection, ...(refreshes ? ["refresh", ["bulk"]] : []));
       const isHeld = await jobs.runUntil(hold.reached);
       const attempts = jobs.list.map((job) => Math.max(job.attempts, 1));
-      const scene = { installation, jobs, step, connections, otherConnection, release: hold.release };
+      const { copies } = fault;
+      const scene = { installation, jobs, step, copies, connections, otherConnection, release: hold.release };
+      // What a resumed copy has to catch up with. The DDL waits for the lock that the copy holds.
+      if (copies) await workload.run({ transactions: step.inCopy.transactions });
+      const altering = copies && workload.run({ alteration: step.inCopy.alteration, altered: "bulk" });
       const proof = isHeld && (await fault.strike(scene));
       hold.release();
+      await altering;
       await jobs.untilSucceeded(!step.isPatient);
       return proof ?? attempts.some((before, index) => jobs.list[index].attempts > before);
     };
@@ -103,6 +105,7 @@ export class Lane {
       workload.run(step.during, WRITER_PAUSE_MS),
     ]);
     this.reads += reads;
+    if (fault.copies && (await jobs.haveLogged(/the copy goes on after/))) this.resumedCopies++;
 
     await workload.catchUp();
     for (const connection of this.connections.filter(({ id }) => jobs.list.some((job) => job.connectionId === id))) {
@@ -143,29 +146,20 @@ export class Lane {
     await jobs.untilSucceeded();
   }
 
+  /** No later fault meets a destination that is still being made. */
+  async #syncFirstOntoFullDisk() {
+    const { disk, worker } = this.installation;
+    await disk.fill(worker, Math.round(16_000 * this.#nextStep().room) + 1);
+    const jobs = this.#newJobs();
+    for (const connection of this.connections) await jobs.request(connection);
+    await jobs.untilEachEndsOrFails();
+    await disk.free(worker);
+    await jobs.untilSucceeded(true);
+  }
+
   #destinationsFor({ part }) {
     if (part === "destination") return ["postgres"];
     if (part === "file") return ["duckdb"];
     return part === "disk" && this.installation.disk.kind !== "tmpfs" ? ["local-json", "duckdb"] : DESTINATIONS;
-  }
-
-  #hold(fault, step, type) {
-    const { installation } = this;
-    const moment = fault.failpoint ? "failpoint" : choose(fault.moments, step.moment);
-    if (moment === "failpoint") {
-      const failpoint = fault.failpoint ?? step.failpoint;
-      // Only a copy, and a sync into PostgreSQL, commit several times in so short a job.
-      const commitsOften = (fault.copies || type === "postgres") && !failpoint.endsWith("publish");
-      return installation.holdAtFailpoint(failpoint, commitsOften ? choose([0, 0, 1, 2], step.progress) : 0);
-    }
-    const part = moment === "destination" && type === "postgres" ? "destination" : "source";
-    const gate = installation.gates[part];
-    // Later messages are likelier, since the first ones only sign in and look around.
-    let left = moment === "copy" ? BULK_BYTES * step.progress : this.#messages[part] * Math.sqrt(step.progress);
-    const reached = gate.holdAt((bytes) => {
-      left -= moment === "copy" ? bytes.length : 1;
-      return left < 0;
-    });
-    return { reached, release: gate.release };
   }
 }

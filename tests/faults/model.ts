@@ -9,7 +9,7 @@ export const BANK_TOTAL = 2 * ACCOUNTS * OPENING_BALANCE;
 
 /**
  * Every table has the integers `id` and `n`, and `id` is the key of all but `tags`. `clock` counts the commits, `docs`
- * has values that PostgreSQL stores out of line, and `shapes` takes the DDL.
+ * has values that PostgreSQL stores out of line, and `shapes` takes DDL. So does `bulk`, while it is being copied.
  */
 export const FIRST_ROWS = {
   checking: ACCOUNTS,
@@ -45,13 +45,13 @@ function firstState(table) {
  * A transaction of one writer. Writers share the accounts and the clock, whose locks order them, and otherwise keep to
  * ids of their own. So concurrent transactions do just what they would do one by one, in the order of their commits.
  */
-export function transactionOf(writer) {
+export function transactionOf(writer, tables = ["docs", "shapes", "bulk"]) {
   const ownId = (rows) => fc.noBias(fc.nat(Math.ceil(rows / WRITERS))).map((index) => index * WRITERS + writer + 1);
   const operation = (verb, table, fields = {}) =>
     fc.record({ verb: fc.constant(verb), table: fc.constant(table), id: ownId(FIRST_ROWS[table] * 1.2), ...fields });
   const label = fc.nat(2);
   const operations = fc.oneof(
-    ...["docs", "shapes", "bulk"].flatMap((table) => [
+    ...tables.flatMap((table) => [
       operation("insert", table, { seed: fc.nat() }),
       operation("bump", table, { span: table === "bulk" ? fc.nat(300) : fc.constant(0) }),
       operation("delete", table),
@@ -74,7 +74,10 @@ export function transactionOf(writer) {
 export function operationsOf({ transfer: { from, to, amount }, operations }) {
   return [
     { verb: "add", table: "checking", id: from, amount: -amount },
-    ...operations,
+    // So that a row of `bulk` can move into any part of the table, whether that is copied already or not.
+    ...operations.flatMap((step) =>
+      step.table === "bulk" && step.to ? [{ ...step, verb: "delete", id: step.to }, step] : step,
+    ),
     { verb: "add", table: "savings", id: to, amount },
     { verb: "add", table: "clock", id: 1, amount: 1 },
   ];

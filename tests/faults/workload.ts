@@ -77,14 +77,14 @@ export class Workload {
   }
 
   /** Runs each writer's transactions, all writers at once, and the alteration beside them. */
-  async run({ transactions, alteration }, pauseMs = 0) {
+  async run({ transactions = [], alteration, altered = "shapes" }, pauseMs = 0) {
     const write = async (list, writer) => {
       for (const transaction of list) {
         await this.#onSession(writer, (query) => this.#transact(query, transaction));
         await sleep(pauseMs);
       }
     };
-    const altering = alteration && this.#onSession(WRITERS, (query) => this.#alter(query, alteration));
+    const altering = alteration && this.#onSession(WRITERS, (query) => this.#alter(query, altered, alteration));
     await Promise.all([...transactions.map(write), altering]);
   }
 
@@ -95,11 +95,11 @@ export class Workload {
     return this.model.tick;
   }
 
-  /** The columns that DDL has given to `shapes`. */
-  async addedColumns(query = this.#database.query) {
+  /** The columns that DDL has given to the table. */
+  async addedColumns(table, query = this.#database.query) {
     const rows = await query(
       `SELECT column_name AS name FROM information_schema.columns WHERE table_schema = ${this.#dialect.schema}
-       AND table_name = 'shapes' AND column_name NOT IN ('id', 'n') ORDER BY ordinal_position`,
+       AND table_name = '${table}' AND column_name NOT IN ('id', 'n', 'body') ORDER BY ordinal_position`,
     );
     return rows.map(({ name }) => name);
   }
@@ -111,8 +111,8 @@ export class Workload {
     await query(number === null ? "ROLLBACK" : `INSERT INTO commits SELECT n, ${number} FROM clock; COMMIT`);
   }
 
-  async #alter(query, alteration) {
-    const added = await this.addedColumns(query);
+  async #alter(query, table, alteration) {
+    const added = await this.addedColumns(table, query);
     const [oldest] = added;
     const fresh = `c${++this.#columnsNamed}`;
     const actions = {
@@ -123,7 +123,7 @@ export class Workload {
       drop: `DROP ${oldest}`,
     };
     const chosen = added.length > 3 ? "drop" : oldest ? alteration : "add with a default";
-    await query(`ALTER TABLE shapes ${actions[chosen]}`);
+    await query(`ALTER TABLE ${table} ${actions[chosen]}`);
     this.alterations++;
   }
 
