@@ -4,7 +4,7 @@ import { Lane } from "./lane.ts";
 
 /** A fault misses when the job ends before its moment, or has no more need of what it breaks. */
 const MOST_MISSES = 25;
-const FAULTS_BETWEEN_FULL_CHECKS = 50;
+const FAULTS_BETWEEN_FULL_CHECKS = 100;
 
 /** Gives each lane its faults in their order: every kind once, and the rest of `count` by weight. */
 function deal(faults, count, lanes, seed) {

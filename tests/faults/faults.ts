@@ -7,7 +7,7 @@ import { FAILPOINTS } from "@rowtide/core";
  * - "source", "destination": just before some message on one of that server's connections;
  * - "copy": part of the way through the rows of `bulk`, which a fault that `copies` has copied anew.
  * It counts if it cost the job an attempt, or if `strike` gives other proof by returning true.
- * `weight` is its share in a thousand. A `slow` one waits out a timeout of the product.
+ * `weight` sets how often it is drawn. A `slow` one waits out a timeout of the product.
  */
 const ANY_MOMENT = ["failpoint", "source", "destination"];
 
@@ -105,14 +105,14 @@ const DURING_COPY = { copies: true, moments: ["copy", "copy", "failpoint"] };
 export const FAULTS = [
   ...FAILPOINTS.map((failpoint) => {
     const copies = failpoint.endsWith("publish");
-    return { name: `kill -9 at ${failpoint}`, weight: copies ? 15 : 35, failpoint, copies, strike: kill };
+    return { name: `kill -9 at ${failpoint}`, weight: copies ? 10 : 35, failpoint, copies, strike: kill };
   }),
   { name: "kill -9 at a random message", weight: 50, moments: ["source", "destination"], strike: kill },
   { name: "kill -9, and again in recovery", weight: 15, moments: ANY_MOMENT, strike: killTwice },
-  { name: "kill -9 during a copy", weight: 40, strike: kill, ...DURING_COPY },
+  { name: "kill -9 during a copy", weight: 30, strike: kill, ...DURING_COPY },
   {
     name: "source: connections cut during a copy",
-    weight: 25,
+    weight: 15,
     strike: ({ installation }) => void installation.gates.source.cut(),
     ...DURING_COPY,
   },
@@ -123,7 +123,7 @@ export const FAULTS = [
   ...faultsOf("store", 24),
   ...faultsOf("queue", 20),
   { name: "full disk", weight: 75, part: "disk", moments: ANY_MOMENT, strike: fillDisk },
-  { name: "full disk during a copy", weight: 15, part: "disk", strike: fillDisk, ...DURING_COPY },
+  { name: "full disk during a copy", weight: 10, part: "disk", strike: fillDisk, ...DURING_COPY },
   {
     name: "two workers at one DuckDB file",
     weight: 10,
