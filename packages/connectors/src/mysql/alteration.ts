@@ -110,9 +110,12 @@ export function alter(previous: Table, edits: readonly Edit[], isMariadb: boolea
 }
 
 function keyAfter({ columns, key }: Table, slots: readonly Slot[], edits: readonly Edit[]): string[] {
+  // A column that is dropped and added again in one statement stays in the key.
+  const successor = (name: string): Slot | undefined =>
+    slots.find((slot) => sameName(slot.from === null ? slot.name : columns[slot.from]!.name, name));
   const kept = edits.some(({ action }) => action === "drop-key")
     ? []
-    : key.flatMap((name) => slots.find(({ from }) => from !== null && columns[from]!.name === name)?.name ?? []);
+    : key.flatMap((name) => successor(name)?.name ?? []);
   const added = edits.find((edit) => edit.action === "add-key")?.columns ?? [];
   // With a key in place, the server takes another only under IF NOT EXISTS, and ignores it.
   return kept.length > 0 ? kept : added.flatMap((name) => slots.find((slot) => sameName(slot.name, name))?.name ?? []);
