@@ -66,7 +66,9 @@ export function alter(previous: Table, edits: readonly Edit[], isMariadb: boolea
   const names = previous.columns.map(({ name }) => name);
   const { slots, fits } = arrange(names, edits);
   const charsets = edits.filter((edit) => edit.action === "charset");
-  const named = charsets.at(-1)?.charset ?? fingerprintOf(previous).charset;
+  // A default that is named beside CONVERT TO prevails, wherever it stands.
+  const named =
+    (charsets.findLast(({ converts }) => !converts) ?? charsets.at(-1))?.charset ?? fingerprintOf(previous).charset;
   // DEFAULT stands for the database's, as it was then.
   const charset = named === "default" ? null : named;
   const conversion = charsets.find(({ converts }) => converts)?.charset;

@@ -200,6 +200,9 @@ describe("columns", () => {
       ALTER TABLE t ADD IF NOT EXISTS a text, ADD COLUMN IF NOT EXISTS b int, DROP IF EXISTS z, MODIFY IF EXISTS z text;
       INSERT INTO t VALUES (6, 7, 8); ALTER TABLE t DROP b`);
     expect(changes).toMatchObject({ lines: ["insert t 1|2|3", "insert t 4|5", "insert t 6|7|8"], doubts: [] });
+    const quirks = await after(`ALTER TABLE t CHARSET latin1, CONVERT TO CHARSET utf8mb4 COLLATE utf8mb4_bin;
+      ALTER TABLE t ADD s int FIRST, MODIFY s text; INSERT INTO t VALUES (8, 9, '€'); ALTER TABLE t DROP s`);
+    expect(quirks.lines).toEqual(["insert t 8|9|€"]);
     expect((await after("ALTER IGNORE TABLE t ADD UNIQUE (a)")).doubts).toEqual(["t unlogged"]);
     expect((await after("CREATE OR REPLACE TABLE t (a int)")).doubts).toEqual(["t unlogged"]);
   });

@@ -85,6 +85,7 @@ function clauseEdits(clause: TokenReader): Edit[] {
   if (verb) return columnEdits(verb, clause);
   if (clause.accept("CONVERT", "TO")) {
     const charset = readCharset(clause)?.charset;
+    if (clause.peek() === "COLLATE") readCharset(clause);
     return [charset ? { action: "charset", charset, converts: true } : UNKNOWN, ...optionEdits(clause)];
   }
   if (clause.acceptAny("DISCARD", "IMPORT")) return [{ action: "rewrite", reason: "its tablespace was replaced" }];
