@@ -48,13 +48,14 @@ const dialect: SourceDialect = {
 async function select({ name, cases, label }: Sheet) {
   const cells = cases.map(({ form, select = "v" }, column) => {
     const value = select.replace(/\bv\b/, `c${column}`);
-    return `HEX(${form === "bytes" ? `CONCAT(${value})` : `CONVERT(${value} USING utf8mb4)`}) AS c${column}`;
+    // As a string, which the driver leaves alone.
+    return `${form === "bytes" ? "HEX" : ""}(CONCAT(${value})) AS c${column}`;
   });
   const rows = await database.query(`SELECT id, ${label}, ${cells} FROM ${name}`);
-  const toCell = (hex, { form }) => ({ text: form === "bytes" ? hex : Buffer.from(hex, "hex").toString() });
+  const toCell = (text) => (text === null ? null : { text });
   return rows.map((row) => ({
     ...row,
-    cells: cases.map((entry, column) => (row[`c${column}`] === null ? null : toCell(row[`c${column}`], entry))),
+    cells: cases.map((_, column) => toCell(row[`c${column}`])),
   }));
 }
 

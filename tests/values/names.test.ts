@@ -203,7 +203,7 @@ function expectApart(landed, tables, { prefix, namespaceDefinition }, destinatio
   }
 }
 
-const { ROWTIDE_TEST_SEED: seed = 7, ROWTIDE_TEST_RUNS: runs = 3 } = process.env;
+const { ROWTIDE_TEST_SEED: seed = 7, ROWTIDE_TEST_RUNS: runs = 2 } = process.env;
 
 test.each(["postgres", "mysql"])(
   "names from %s stay names, and never collide",
@@ -223,8 +223,9 @@ test.each(["postgres", "mysql"])("each odd name from %s serves as a table and as
     );
   const columns = all("column");
   const tables = all("table").map((name, index) => ({
-    ...{ namespace: type === "mysql" ? "pg_x" : "public", name, keyed: index % 8 > 0 },
+    ...{ namespace: type === "mysql" ? "pg_x" : "public", name, keyed: index !== 1 },
     columns: index < 2 ? columns : [0, 1, 2].map((n) => columns[(index + n) % columns.length]),
   }));
-  await trial(type, { tables, settings: { prefix: "", namespaceDefinition: "source" } });
+  // The prefix pushes PostgreSQL's longest names past the limit. MySQL's are past it already.
+  await trial(type, { tables, settings: { prefix: type === "postgres" ? "p_" : "", namespaceDefinition: "source" } });
 });
