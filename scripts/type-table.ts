@@ -76,7 +76,7 @@ function postgresTable(): string {
     ...["text", "varchar", "timetz", "money", "bit", "xml", "inet", "tsvector", "int4range", "point"].map(named),
     ["every other built-in type", postgresColumn("circle")],
     ...["int4[]", "text[]", "jsonb[]", "int4[][]", "jsonb[][]", "box[]"].map(named),
-    ...["regclass", "aclitem", "int2vector", "oidvector", "pg_node_tree"].map(named),
+    ...["regclass", "aclitem", "pg_node_tree"].map(named),
     ["enums, composites, your own ranges, extensions' types", postgresColumn("own", { builtIn: false })],
     ["arrays of those", postgresColumn("own[]", { builtIn: false })],
     ["a domain over `numeric(10,2)`", postgresColumn("numeric(10,2)", { spelling: "price" })],

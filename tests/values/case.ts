@@ -20,6 +20,8 @@ export interface Case {
   readonly key?: boolean;
   /** Its type in a PostgreSQL destination, where that is not a PostgreSQL source's own. */
   readonly stored?: string;
+  /** Whether it keeps its table from being copied in binary, as a type that is not built in does too. */
+  readonly textOnly?: boolean;
   /** The source's expression for `v`, where a plain one does not print the value. */
   readonly select?: string;
 }

@@ -142,7 +142,9 @@ function scalars(version: number): Case[] {
     of("polygon", "text", ["((0,0),(1,1),(1,0.1))"]),
     of("circle", "text", ["<(0,0),1>", "<(1,1),1>"]),
     of("tsvector", "text", ["", "b:2A a:1,16383 'it''s \\\\é'"], KEY),
-    of("tsquery", "text", ["a:*B & !(b | c) <2> 'd e'", "a", ""], KEY),
+    of("tsquery", "text", ["a:*B & !(b | c) <2> 'd e'", "a", ""], { ...KEY, textOnly: true }),
+    of("int2vector", "text", ["", "1 -32768"], { textOnly: true }),
+    of("oidvector", "text", ["", "1 4294967295"], { textOnly: true }),
     ...Object.entries(RANGES).flatMap(([name, values]) => [
       of(`${name}range`, "text", ["empty", "(,)", ...values], KEY),
       of(`${name}multirange`, "text", ["{}", "{(,)}", `{${values}}`], KEY),
@@ -157,8 +159,6 @@ function scalars(version: number): Case[] {
 
     ...Object.entries(OBJECT_NAMES).map(([type, name]) => of(type, "text", [name, "0"], AS_TEXT)),
     of("aclitem", "text", ["pg_monitor=r*w/pg_monitor"], AS_TEXT),
-    of("int2vector", "text", ["", "1 -32768"], AS_TEXT),
-    of("oidvector", "text", ["", "1 4294967295"], AS_TEXT),
     of("mood", "text", ["", "NULL", 'so, "so"\\', "😀"], { ...KEY, ...AS_TEXT }),
     of("feeling", "text", ["😀"], AS_TEXT),
     of("cheap", "number", ["1.5", "-9999.99", NAN], { ...KEY, stored: "numeric(6,2)" }),
@@ -188,7 +188,7 @@ export const EXTENSIONS = {
 };
 
 /** An array of all the case's values that every destination holds, and a NULL. */
-function arrayOf({ type, form, values, stored }: Case, dimensions = 1): Case {
+function arrayOf({ type, form, values, stored, textOnly }: Case, dimensions = 1): Case {
   const items = [...values.flatMap(({ sql, noted }) => (noted ? [] : `(${sql})::${type}`)), `NULL::${type}`];
   const all = dimensions === 1 ? `ARRAY[${items}]` : `ARRAY[[${items}], [${items.toReversed()}]]`;
   const noted = form === "json" && dimensions > 1 ? { "local-json": "AMBIGUOUS_ARRAY_OF_JSON" } : undefined;
@@ -196,7 +196,7 @@ function arrayOf({ type, form, values, stored }: Case, dimensions = 1): Case {
     // Their elements are not separated by commas, so the array is one text.
     return of(`${type}[]`, form, ["{}", sql(all)], { stored });
   }
-  const more = { dimensions, stored: stored && `${stored}[]` };
+  const more = { dimensions, textOnly, stored: stored && `${stored}[]` };
   return of(type + "[]".repeat(dimensions), form, ["{}", "{NULL}", { sql: all, noted }], more);
 }
 

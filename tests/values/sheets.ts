@@ -34,7 +34,8 @@ export function sheetsOf(cases: readonly Case[]): Sheet[] {
     const values = cases.flatMap((entry, column) => entry.values.filter(keep).map((value) => ({ ...value, column })));
     sheets.push({ name: `t${sheets.length}`, shape, cases, values, label: shape === "with no key" ? "mark" : "id" });
   };
-  for (const kind of [cases.filter(({ stored }) => !stored), cases.filter(({ stored }) => stored)]) {
+  const inText = ({ stored, textOnly }: Case) => Boolean(stored || textOnly);
+  for (const kind of [cases.filter((entry) => !inText(entry)), cases.filter(inText)]) {
     for (let start = 0; start < kind.length; start += COLUMNS) {
       add("with a key", kind.slice(start, start + COLUMNS));
       add("with no key", kind.slice(start, start + COLUMNS));

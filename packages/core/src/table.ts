@@ -46,6 +46,8 @@ export interface Column {
   readonly sourceType: string;
   /** Set by PostgreSQL sources for built-in types, which a PostgreSQL destination then keeps as they are. */
   readonly postgresType?: string;
+  /** PostgreSQL cannot read every value of this type back from its binary form. */
+  readonly textOnly?: true;
 }
 
 export interface TableName {

@@ -119,7 +119,8 @@ export class TableCopy {
     const sameTypes = columns.every(
       ({ postgresType }, index) => postgresType !== undefined && postgresType === target.columns[index]!.postgresType,
     );
-    if (sameTypes && snapshot.readBinary && writer.writeStagedBinary && writer.takesBinary?.(target)) {
+    const inBinary = sameTypes && !columns.some(({ textOnly }) => textOnly);
+    if (inBinary && snapshot.readBinary && writer.writeStagedBinary && writer.takesBinary?.(target)) {
       for await (const rows of snapshot.readBinary(table, columns, range)) {
         await writer.writeStagedBinary(target, rows, stream.logged ? copyStamps(rows.commit, cursor) : []);
         stream.meter.add(rows.rowCount, rows.bytes.length);

@@ -43,7 +43,9 @@ export const SCALARS: Readonly<Record<string, ScalarType>> = {
 const TEXT: ScalarType = { kind: "text" };
 
 /** Built-in types whose text names objects of the source, or cannot be read back. */
-const NOT_PORTABLE = /^(reg|pg_(?!lsn$|snapshot$)|(aclitem|int2vector|oidvector|gtsvector)$)/;
+const NOT_PORTABLE = /^(reg|pg_(?!lsn$|snapshot$)|(aclitem|gtsvector)$)/;
+/** The server refuses the binary form of an empty one. */
+const TEXT_ONLY = ["tsquery", "int2vector", "oidvector"];
 
 /** A type that was dropped since the log was written. */
 const UNKNOWN: ResolvedType = {
@@ -101,7 +103,9 @@ export function toColumn(name: string, resolved: ResolvedType, declaredDimension
   const array = { kind: "array", element, dimensions: Math.max(declaredDimensions, 1) } as const;
   const type: ColumnType = opaque ? TEXT : depth === 1 ? array : element;
   const portable = builtIn && depth < 2 && !NOT_PORTABLE.test(base) && (base !== "money" || resolved.plainMoney);
-  return { name, type, sourceType, ...(portable ? { postgresType: resolved.baseSpelling + "[]".repeat(depth) } : {}) };
+  if (!portable) return { name, type, sourceType };
+  const postgresType = resolved.baseSpelling + "[]".repeat(depth);
+  return { name, type, sourceType, postgresType, ...(TEXT_ONLY.includes(base) && { textOnly: true }) };
 }
 
 function scalarOf({ base, baseModifier }: ResolvedType): ScalarType {
