@@ -65,7 +65,9 @@ function numbers(): Case[] {
     of("double(30,25)", "float8", ["-0e0", "0.1"], UNROUNDED),
     of("year", "number", ["0", "1901", "2155"], { ...KEY, ...UNPADDED }),
     of("bit(1)", "boolean", ["0", "1"], { ...KEY, ...UNPADDED }),
-    ...[2, 8, 9, 64].map((bits) => of(`bit(${bits})`, "bytes", ["0", "1", "~0"], { key: bits === 9 })),
+    ...[2, 8, 9, 64].map((bits) =>
+      of(`bit(${bits})`, "bytes", ["0", "1", "~0"], { key: bits === 9, select: "CONCAT(v)" }),
+    ),
   ];
 }
 

@@ -49,7 +49,7 @@ async function select({ name, cases, label }: Sheet) {
   const cells = cases.map(({ form, select = "v" }, column) => {
     const value = select.replace(/\bv\b/, `c${column}`);
     // As a string, which the driver leaves alone.
-    return `${form === "bytes" ? "HEX" : ""}(CONCAT(${value})) AS c${column}`;
+    return `${form === "bytes" ? "HEX" : "CONCAT"}(${value}) AS c${column}`;
   });
   const rows = await database.query(`SELECT id, ${label}, ${cells} FROM ${name}`);
   const toCell = (text) => (text === null ? null : { text });
