@@ -21,7 +21,19 @@ const SCHEMAS = {
 };
 
 /** Fields that differ from run to run. Each keeps its form, with its numbers and ids blanked. */
-const VARYING = ["system", "lsn", "oid", "file", "changedBy", "membership", "offset", "stamp", "server"];
+const VARYING = [
+  "system",
+  "lsn",
+  "oid",
+  "file",
+  "changedBy",
+  "membership",
+  "offset",
+  "stamp",
+  "server",
+  "database",
+  "keyIndex",
+];
 const TIMES_AND_SIZES = ["emittedAt", "extracted_at", "writer", "length"];
 
 function normalise(value, field = "") {
