@@ -14,6 +14,8 @@ import {
 
 const BOUND_MB = 400;
 const HOUR = 3_600_000;
+/** The size of the lock table follows from these, and the test servers would have twice the usual. */
+const STOCK_LOCKS = { max_connections: 100, max_wal_senders: 10 };
 const DESTINATIONS = process.env.ROWTIDE_SIZE_DESTINATIONS?.split(",") ?? DESTINATION_TYPES;
 
 /** Linux keeps a process's highest resident size, and starts again from the present one when told to. */
@@ -31,7 +33,7 @@ describe.each(SOURCE_TYPES)("from %s", (type) => {
     ["1,000 tables", manyTables(1000)],
   ])(`%s, with the worker under ${BOUND_MB} MB`, { timeout: HOUR }, async (title, { steps, compare }) => {
     const [postgres, mariadb, rowtide] = await Promise.all([
-      startPostgres(),
+      startPostgres({ settings: STOCK_LOCKS }),
       type === "mysql" ? startMariadb({ settings: MARIADB_SETTINGS }) : null,
       startRowtide(),
     ]);

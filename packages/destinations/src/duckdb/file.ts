@@ -3,16 +3,7 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { constants, totalmem } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
-import {
-  errorCode,
-  INTERNAL_PREFIX,
-  isRetryable,
-  makeRoom,
-  quoteText,
-  RowtideError,
-  type RunContext,
-  toRowtideError,
-} from "@rowtide/core";
+import { INTERNAL_PREFIX, makeRoom, quoteText, RowtideError, type RunContext, toRowtideError } from "@rowtide/core";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { lockFile, waitUntilFree } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
@@ -21,7 +12,6 @@ const ALIAS = `${INTERNAL_PREFIX}file`;
 const { EAGAIN, EACCES, ENOSPC, EDQUOT, EFBIG } = constants.errno;
 /** Beyond its limit DuckDB spills to disk. What cannot spill, such as one large value, makes the limit rise. */
 const FIRST_MEMORY_LIMIT = 96 * 2 ** 20;
-const OUT_OF_MEMORY = "DUCKDB_OUT_OF_MEMORY";
 /** By file, the limit for the next attempt, where the first one proved too low to commit, open or close it. */
 const memoryLimits = new Map<string, number>();
 
@@ -41,8 +31,8 @@ export class DuckdbFile {
   private readonly connection: DuckDBConnection;
   private readonly context: RunContext;
   private memoryLimit: number;
-  /** Whether the present use of the file has got as far as a commit, after which it must not be repeated. */
-  private committing = false;
+  /** Whether the present use of the file has got as far as a commit or a failed close, after which it must not be repeated. */
+  private isFinal = false;
 
   private constructor(path: string, instance: DuckDBInstance, connection: DuckDBConnection, context: RunContext) {
     this.path = path;
@@ -64,7 +54,6 @@ export class DuckdbFile {
       autoinstall_known_extensions: "false",
       // By default a new file could be read only by this version and later ones.
       storage_compatibility_version: "v1.0.0",
-      memory_limit: `${memoryLimits.get(path) ?? FIRST_MEMORY_LIMIT}B`,
       enable_external_file_cache: "false",
       temp_directory: join(sideFolderOf(path), "spill"),
     });
@@ -78,24 +67,24 @@ export class DuckdbFile {
    * transaction, and is run again if that needs more memory.
    */
   async whileOpen<Result>(use: (query: Query) => Promise<Result>): Promise<Result> {
-    const { signal } = this.context;
     // DuckDB's own lock is per process, and two writers in one process would overwrite each other.
     const lock = await lockFile(
       join(this.sideFolder, "lock"),
       `another sync to finish with ${this.path}`,
       this.context,
     );
-    const interrupt = (): void => this.connection.interrupt();
     try {
       if (!existsSync(this.path)) await this.create();
-      await waitUntilFree(() => this.attach(), this.context);
-      makeRoom(0);
-      signal.addEventListener("abort", interrupt);
-      try {
-        return await this.transact(use);
-      } finally {
-        signal.removeEventListener("abort", interrupt);
-        await this.detach();
+      for (;;) {
+        const limit = this.memoryLimit;
+        this.isFinal = false;
+        try {
+          return await this.openFor(use);
+        } catch (error) {
+          if (this.memoryLimit === limit || this.isFinal) throw error;
+          memoryLimits.delete(this.path);
+          this.context.log.info(`DuckDB's memory limit rises to ${this.memoryLimit / 2 ** 20} MB for this sync.`);
+        }
       }
     } finally {
       await lock.release();
@@ -116,24 +105,29 @@ export class DuckdbFile {
     await rename(draft, this.path);
   }
 
-  private async transact<Result>(use: (query: Query) => Promise<Result>): Promise<Result> {
-    for (;;) {
-      this.committing = false;
-      try {
-        return await use(this.query);
-      } catch (error) {
-        // There may be no transaction to roll back.
-        await this.connection.run("ROLLBACK").catch(() => {});
-        if (errorCode(error) !== OUT_OF_MEMORY || !isRetryable(error) || this.committing) throw error;
-        memoryLimits.delete(this.path);
-        await this.connection.run(`SET memory_limit = '${this.memoryLimit}B'`);
-      }
+  /** A rollback does not undo all of a statement that ran out of memory, so each try opens the file anew. */
+  private async openFor<Result>(use: (query: Query) => Promise<Result>): Promise<Result> {
+    const { signal } = this.context;
+    const interrupt = (): void => this.connection.interrupt();
+    await this.connection.run(`SET memory_limit = '${this.memoryLimit}B'`);
+    await waitUntilFree(() => this.attach(), this.context);
+    makeRoom(0);
+    signal.addEventListener("abort", interrupt);
+    try {
+      return await use(this.query);
+    } catch (error) {
+      // There may be no transaction to roll back.
+      await this.connection.run("ROLLBACK").catch(() => {});
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", interrupt);
+      await this.detach();
     }
   }
 
   private readonly query: Query = async <Row extends object>(sql: string) => {
     this.context.signal.throwIfAborted();
-    this.committing ||= sql === "COMMIT";
+    this.isFinal ||= sql === "COMMIT";
     try {
       return (await this.connection.runAndReadAll(sql)).getRowObjectsJS() as Row[];
     } catch (error) {
@@ -169,6 +163,7 @@ export class DuckdbFile {
     try {
       await this.connection.run(`USE memory; DETACH ${ALIAS}`);
     } catch (error) {
+      this.isFinal = true;
       // The file must be closed before its lock is released.
       this.close();
       throw this.explain(reportOf(error));
@@ -184,7 +179,7 @@ export class DuckdbFile {
     const hint = retryable
       ? "The next attempt allows it more."
       : "Leave out the columns with the largest values, or add memory.";
-    return new RowtideError(OUT_OF_MEMORY, needed, { hint, retryable });
+    return new RowtideError("DUCKDB_OUT_OF_MEMORY", needed, { hint, retryable });
   }
 
   private explain(report: Report): RowtideError {
