@@ -69,7 +69,11 @@ export const VALUE_KINDS = ["text", "bytes", "json"];
 /** The value's bytes do not repeat within its first 64 KB, and need escapes in every format. */
 export function largeValue(type: string, kind: string, bytes: number): SizeCase {
   const mysql = type === "mysql";
-  const columnType = { text: mysql ? "longtext" : "text", bytes: mysql ? "longblob" : "bytea", json: "json" }[kind];
+  const columnType = {
+    text: mysql ? "longtext CHARSET utf8mb4" : "text",
+    bytes: mysql ? "longblob" : "bytea",
+    json: "json",
+  }[kind];
   const value = (seed: number): string => {
     const digests = times(2048, (nth) => md5(`${seed} ${nth}`));
     const unit =

@@ -1,5 +1,5 @@
 import { Batch, type Commit, type Op } from "./batch.ts";
-import { LARGE_BYTES } from "./memory.ts";
+import { freeDeadBatches, LARGE_BYTES } from "./memory.ts";
 import type { Cascade, Doubt, Lineage, Position, SourceEvent } from "./source.ts";
 import type { Table } from "./table.ts";
 
@@ -126,6 +126,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   }
 
   private seal(): void {
+    if (this.gatheredBytes >= BATCH_BYTES) freeDeadBatches();
     for (const [table, batch] of this.gathering) {
       this.queue.push({ kind: "batch", table, batch });
       this.queuedBytes += batch.size;

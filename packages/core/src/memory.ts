@@ -4,6 +4,9 @@ import { runInNewContext } from "node:vm";
 /** From this size on, it matters to the worker's memory how many copies of something exist at once. */
 export const LARGE_BYTES = 16 * 1024 * 1024;
 const COLLECT_ABOVE = 192 * 1024 * 1024;
+const CROWDED_BYTES = 320 * 1024 * 1024;
+/** More than the batches that are under way at one time. */
+const BATCHES_BYTES = 56 * 1024 * 1024;
 
 let collector: ((options?: { type: "minor" }) => void) | undefined;
 
@@ -16,6 +19,11 @@ function collect(): NonNullable<typeof collector> {
 /** Call before filling this much memory. Left to itself, V8 frees dead buffers only after it has made new ones. */
 export function makeRoom(bytes: number): void {
   if (process.memoryUsage.rss() + bytes >= COLLECT_ABOVE) collect()();
+}
+
+/** Call now and then while batches flow. V8 lets about 100 MB of dead ones gather, which is too much near the bound. */
+export function freeDeadBatches(): void {
+  if (process.memoryUsage.rss() > CROWDED_BYTES && process.memoryUsage().arrayBuffers > BATCHES_BYTES) collect()();
 }
 
 /** Frees the buffers that have died young, which takes about a millisecond. */

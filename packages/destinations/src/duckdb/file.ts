@@ -174,7 +174,7 @@ export class DuckdbFile {
     const needed = `DuckDB needs more than ${this.memoryLimit / 2 ** 20} MB of memory to write ${this.path}.`;
     const retryable =
       this.memoryLimit * 2 <= (process.constrainedMemory() || Infinity) && this.memoryLimit * 4 <= totalmem();
-    if (retryable) this.memoryLimit *= 2;
+    if (retryable) this.memoryLimit = Math.ceil((this.memoryLimit * 1.5) / 2 ** 20) * 2 ** 20;
     memoryLimits.set(this.path, this.memoryLimit);
     const hint = retryable
       ? "The next attempt allows it more."
