@@ -64,6 +64,17 @@ test.each(SOURCE_TYPES)("a row of %s past the limit stops its table with its key
   expect(sorted(await place.rows("t"), "id")).toEqual([[8]]);
 });
 
+test("rows of megabytes on one line each all arrive in DuckDB", async () => {
+  const source = await servers.postgres.createDatabase();
+  await source.query(
+    "CREATE TABLE t AS SELECT id, repeat('x', 4200000 - id * 1000) AS v FROM generate_series(1, 5) id",
+  );
+  const place = await newDestination("duckdb", servers.postgres);
+  await (await connect(createSource("postgres", source.configuration), place)).sync();
+  const lengths = "SELECT id, length(v)::int AS length FROM t ORDER BY id";
+  expect(await place.query(lengths)).toEqual(await source.query(lengths));
+});
+
 describe("into PostgreSQL", () => {
   const numbered = (count, make) => Array.from({ length: count }, (_, at) => make(at + 1));
   const wide = (more) => `CREATE TABLE t (${numbered(1580, (n) => `c${n} int2`)}, a text, b text, body text ${more})`;

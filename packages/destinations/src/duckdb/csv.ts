@@ -60,10 +60,12 @@ export function readCsv(path: string, columns: readonly Column[], shape: CsvShap
   const bufferBytes = Math.max(MIN_BUFFER_BYTES, longestLine + 2);
   // The path is a pattern to DuckDB, in which brackets make a wildcard plain.
   const pattern = path.replace(/[[*?]/g, "[$&]");
-  // Parallel readers guess where rows start, and can take a line within a value for one.
+  // Parallel readers guess where rows start, and can take a line within a value for one. They also lose rows that nearly
+  // fill a buffer.
+  const parallel = !multiline && longestLine < bufferBytes / 4;
   return `SELECT ${values.join(", ")}, ${quoteText(extractedAt)}::TIMESTAMPTZ, meta
     FROM read_csv(${quoteText(pattern)}, auto_detect = false, header = false, hive_partitioning = false,
-      delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, parallel = ${!multiline},
+      delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, parallel = ${parallel},
       max_line_size = ${longestLine + 1}, buffer_size = ${bufferBytes}, columns = {${fields.join(", ")}, meta: 'VARCHAR'})`;
 }
 
