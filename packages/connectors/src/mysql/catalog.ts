@@ -91,7 +91,11 @@ class CatalogReading {
       columns.set(key, [...(columns.get(key) ?? []), row]);
     }
     const tables: Table[] = [];
-    for (const row of await select("TABLE_TYPE, ENGINE, TABLE_ROWS, TABLE_COLLATION", "TABLES", "TABLE_NAME")) {
+    for (const row of await select(
+      "TABLE_TYPE, ENGINE, TABLE_ROWS, TABLE_COLLATION, CREATE_TIME",
+      "TABLES",
+      "TABLE_NAME",
+    )) {
       const name = nameOf(row);
       // A view whose tables are gone has no columns.
       const own = columns.get(server.keyOf(name));
@@ -124,7 +128,9 @@ class CatalogReading {
       );
     }
     const charset = (row.TABLE_COLLATION && charsetNamed(row.TABLE_COLLATION)) || null;
-    const fingerprint: Fingerprint = { version: 1, fields: definitions.map(({ field }) => field), cascades, charset };
+    const created = this.server.settings.replication_method.method === "STANDARD" && !isView && row.CREATE_TIME;
+    const fields = definitions.map(({ field }) => field);
+    const fingerprint: Fingerprint = { version: 1, fields, cascades, charset, ...(created && { created }) };
     const captureObstacle = findObstacle(name, row, definitions, unreadable);
     return {
       ...name,

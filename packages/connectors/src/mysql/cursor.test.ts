@@ -112,3 +112,23 @@ test("without PROCESS transactions count as open for an hour, and the check give
     expect(await session.haveEnded!({ ...open, at: open.at - 3601 })).toBe(true);
   });
 });
+
+test("with no log, a table is doubted for a new or retyped column, and when another takes its name", async () => {
+  const database = await server.createDatabase();
+  await database.query("CREATE TABLE t (id int, a int, b int)");
+  await new Trial(database, STANDARD).withSession(async (session) => {
+    const layout = async () => (await session.describe([{ namespace: database.name, name: "t" }]))[0]!;
+    for (const [sql, doubted] of [
+      ["INSERT INTO t VALUES (1, 1, 1)", false],
+      ["ALTER TABLE t DROP b, MODIFY a bigint FIRST", false],
+      ["ALTER TABLE t ADD c int DEFAULT 7", true],
+      ["ALTER TABLE t MODIFY c text", true],
+      // The catalog's times have whole seconds.
+      ["DO SLEEP(1.1); CREATE TABLE n LIKE t; DROP TABLE t; RENAME TABLE n TO t", true],
+    ] as const) {
+      const stored = await layout();
+      await database.query(sql);
+      expect(session.doubtBetween(stored, await layout()) !== null, sql).toBe(doubted);
+    }
+  });
+});

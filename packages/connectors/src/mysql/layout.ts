@@ -48,6 +48,8 @@ export type Fingerprint = {
   readonly cascades: readonly CascadeSource[];
   /** That of new columns which name none. Null if it is not known. */
   readonly charset: string | null;
+  /** Where no binlog is read: when the table was created, or last rebuilt. */
+  readonly created?: string;
   /** The name that the table has at this place in the binlog, if not its own. Null while it is dropped. */
   readonly loggedAs?: LoggedName | null;
   /** Its name before the renames that are still to be read. Until then, a table that takes that name replaces it. */

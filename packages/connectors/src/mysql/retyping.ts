@@ -1,5 +1,5 @@
 import type { Doubt, Table } from "@rowtide/core";
-import { type Definition, definitionsOf } from "./layout.ts";
+import { type Definition, definitionsOf, fingerprintOf, sameLayout } from "./layout.ts";
 
 const INTEGERS = ["tinyint", "smallint", "mediumint", "int", "bigint"];
 /** From the smallest up. A VARCHAR or VARBINARY holds no more than a TEXT or BLOB. */
@@ -38,5 +38,7 @@ export function doubtWithoutLog(stored: Table, present: Table): Doubt | null {
     const old = before.get(now.column.name);
     return !old || !keepsValues(old, now) || (now.field.notNull && !old.field.notNull);
   });
-  return changed ? { cause: "unlogged", reason: `DDL may have changed the values of ${changed.column.name}` } : null;
+  if (changed) return { cause: "unlogged", reason: `DDL may have changed the values of ${changed.column.name}` };
+  const isAnother = sameLayout(stored, present) && fingerprintOf(stored).created !== fingerprintOf(present).created;
+  return isAnother ? { cause: "unlogged", reason: "it was rebuilt, or another table has taken its name" } : null;
 }
