@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { statfsSync } from "node:fs";
 import { promisify } from "node:util";
 import { spawnTethered } from "@rowtide/programs";
-import { temporaryFolder } from "@rowtide/testkit";
+import { eventually, temporaryFolder } from "@rowtide/testkit";
 
 const run = promisify(execFile);
 const ROOM = "size=2g";
@@ -28,11 +28,12 @@ export async function openDisk() {
   return {
     folder,
     kind: "tmpfs",
-    async fill(_worker, spareBytes) {
-      const { blocks, bfree, bsize } = statfsSync(folder);
-      // It cannot shrink below what it holds, and a write may have come in between.
-      await resize(`size=${(blocks - bfree) * bsize + spareBytes}`).catch(() => this.fill(_worker, spareBytes + bsize));
-    },
+    // It cannot shrink below what it holds, and a write may come in between.
+    fill: (_worker, spareBytes) =>
+      eventually(() => {
+        const { blocks, bfree, bsize } = statfsSync(folder);
+        return resize(`size=${(blocks - bfree) * bsize + spareBytes}`);
+      }),
     free: () => resize(ROOM),
     close: () => keeper.stop("SIGTERM"),
   };

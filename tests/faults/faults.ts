@@ -105,9 +105,9 @@ const DURING_COPY = { copies: true, moments: ["copy", "copy", "failpoint"] };
 export const FAULTS = [
   ...FAILPOINTS.map((failpoint) => {
     const copies = failpoint.endsWith("publish");
-    return { name: `kill -9 at ${failpoint}`, weight: copies ? 10 : 35, failpoint, copies, strike: kill };
+    return { name: `kill -9 at ${failpoint}`, weight: copies ? 10 : 28, failpoint, copies, strike: kill };
   }),
-  { name: "kill -9 at a random message", weight: 50, moments: ["source", "destination"], strike: kill },
+  { name: "kill -9 at a random message", weight: 40, moments: ["source", "destination"], strike: kill },
   { name: "kill -9, and again in recovery", weight: 15, moments: ANY_MOMENT, strike: killTwice },
   { name: "kill -9 during a copy", weight: 30, strike: kill, ...DURING_COPY },
   {
@@ -116,7 +116,7 @@ export const FAULTS = [
     strike: ({ installation }) => void installation.gates.source.cut(),
     ...DURING_COPY,
   },
-  { name: "frozen worker, session ended early", weight: 40, moments: ANY_MOMENT, strike: (at) => freeze(at, true) },
+  { name: "frozen worker, session ended early", weight: 30, moments: ANY_MOMENT, strike: (at) => freeze(at, true) },
   { name: "frozen worker, timed out", weight: 8, slow: true, moments: ANY_MOMENT, strike: (at) => freeze(at, false) },
   ...faultsOf("source", 40),
   ...faultsOf("destination", 36),
