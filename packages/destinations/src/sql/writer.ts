@@ -204,11 +204,8 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     if (insertsFirst) await this.load(quoteTable(target), changes.inserts);
     if (changes.delta.rowCount > 0) {
       const table = await this.deltaTable(changes.delta, target);
-      // To DuckDB, TRUNCATE is a delete, whose rows and records stay in memory until the commit.
-      const emptying = this.dialect.declaresKeys
-        ? `TRUNCATE ${table}`
-        : `CREATE OR REPLACE TEMPORARY TABLE ${table} AS FROM ${table} LIMIT 0`;
-      const statements = [...applyDelta(this.dialect, target, table, changes, net.softDelete), emptying];
+      // Replacing the table would free DuckDB's memory sooner, but it then silently lost whole batches of a large update.
+      const statements = [...applyDelta(this.dialect, target, table, changes, net.softDelete), `TRUNCATE ${table}`];
       // Equal rows and absent values are looked up in the mirror as the batch before left it.
       const combines = target.key.length > 0 && changes.absentColumns.size === 0;
       const load = { table, batch: changes.delta, fresh: false, extractedAt: this.extractedAt };
