@@ -17,9 +17,7 @@ export type Floor = Omit<CursorState, "seen">;
 export function cursorColumn(stream: Stream, table: Table): string {
   const { cursorField } = withAliases(stream.settings, stream.state.aliases);
   if (!cursorCandidates(table).some(({ name }) => name === cursorField)) throw needsCursor(table, cursorField);
-  const key = stream.planner.keyOf(table, stream.state);
-  const hasKey = key.length > 0 && key.every((name) => table.columns.some((column) => column.name === name));
-  if (stream.mirror && !hasKey) throw needsKey(table);
+  if (stream.mirror && stream.planner.keyOf(table, stream.state).length === 0) throw needsKey(table);
   return cursorField!;
 }
 
@@ -74,7 +72,10 @@ export async function catchUp(stream: Stream, snapshot: Snapshot, table: Table):
     if (fresh.rowCount > 0) await stream.apply(fresh, 0);
   }
   const rows = stream.meter.rows - rowsBefore;
-  if (rows > 0) stream.context.job.log.info(`${stream.label}: read ${counted(rows, "new or changed row")}.`);
+  if (rows === 0) return;
+  // Rows are committed only with a change of the checkpoint, and a mirror that remembers none may have no other.
+  stream.update({});
+  stream.context.job.log.info(`${stream.label}: read ${counted(rows, "new or changed row")}.`);
 }
 
 function versionColumns(stream: Stream, table: Table): number[] {

@@ -68,6 +68,18 @@ export function carryAliases(
   return carried.some((name, index) => name !== given[index]) ? { given, present: carried } : undefined;
 }
 
+/** Settings may call a column by a name that the stream, which is behind, has yet to see it get. */
+export function backdateAliases(
+  settings: StreamSettings,
+  stored: Aliases | undefined,
+  transition: Transition,
+): Aliases | undefined {
+  const { given, present } = aliasesOf(settings, stored);
+  const known = new Set(transition.from.columns.map(({ name }) => name));
+  const earlier = present.map((name) => (known.has(name) ? name : (transition.originOf(name) ?? name)));
+  return earlier.some((name, index) => name !== present[index]) ? { given, present: earlier } : stored;
+}
+
 /** The settings, with their columns under the names that they have now. */
 export function withAliases(settings: StreamSettings, stored: Aliases | undefined): StreamSettings {
   if (!stored) return settings;

@@ -162,7 +162,11 @@ export class SourceTables {
       stream.report(schemaChange(stream.settings, "table_replaced", REPLACED.reason));
       stream.update({ gone: undefined });
     } else if (doubt) stream.doubt(doubt);
-    stream.reviewSettings();
+    stream.reviewSettings(this.transitionOf(stream, table));
+  }
+
+  private transitionOf({ state: { table: stored } }: Stream, present: Table): Transition | undefined {
+    return stored ? new Transition(stored, present, this.source.lineageBetween?.(stored, present)) : undefined;
   }
 
   private requireApproval(streams: readonly Stream[]): void {
@@ -188,10 +192,7 @@ export class SourceTables {
     return [
       this.renames.get(stream) ?? [],
       doubt?.cause === "replaced" ? schemaChange(stream.settings, "table_replaced", doubt.reason) : [],
-      describeTransition(
-        stream.settings,
-        new Transition(stored, present, this.source.lineageBetween?.(stored, present)),
-      ),
+      describeTransition(stream.settings, this.transitionOf(stream, present)!),
     ].flat();
   }
 }

@@ -19,7 +19,7 @@ import type { Checkpoint, StreamState } from "./checkpoint.ts";
 import { fold } from "./fold.ts";
 import type { Job } from "./job.ts";
 import type { Plan } from "./layout.ts";
-import { carryAliases, carryCursor, Transition, withAliases } from "./lineage.ts";
+import { backdateAliases, carryAliases, carryCursor, Transition, withAliases } from "./lineage.ts";
 import type { ProgressMeter } from "./progress.ts";
 import { changesThrough } from "./rows.ts";
 import { describeTransition, type SchemaChange, schemaChange } from "./schema-changes.ts";
@@ -92,9 +92,9 @@ export class Stream {
     return this.mirror || this.settings.syncMode === "full_refresh_overwrite" ? "replace" : "append";
   }
 
-  /** What, beside the mode, decides which rows are read. */
+  /** What, beside the mode, decides which rows are read, by the names that the stored layout has for it. */
   get readBy(): string | undefined {
-    const { cursorField, primaryKey } = this.settings;
+    const { cursorField, primaryKey } = withAliases(this.settings, this.state.aliases);
     return cursorField && JSON.stringify([cursorField, primaryKey]);
   }
 
@@ -114,6 +114,7 @@ export class Stream {
     const owner = writer.owner(target);
     if (owner === "someone else") throw nameTaken(displayName(target));
     const changesMode = mode !== this.settings.syncMode || keepsHistory !== (this.publishMode !== "replace");
+    const changesMethod = (readBy === undefined) !== this.logged;
     if (owner === "nobody" && published) {
       job.log.warn(`${displayName(target)} is gone from the destination, so it is created anew.`);
       this.forgetRows();
@@ -125,7 +126,7 @@ export class Stream {
       const erases = keepsHistory && (this.mirror || this.publishMode === "replace");
       if (erases && job.type !== "clear") throw needsClearing(target);
       if (live) this.fallBehind();
-    } else if (live && (readBy !== this.readBy || (this.refreshing && this.publishMode === "replace"))) {
+    } else if (live && (changesMethod || (this.refreshing && this.publishMode === "replace"))) {
       this.fallBehind();
     }
     // A refresh must not build on what an earlier job copied.
@@ -138,8 +139,11 @@ export class Stream {
     return JSON.stringify([this.settings.syncMode, this.readBy]);
   }
 
-  /** Falls behind if the settings now ask for columns that its rows do not have. */
-  reviewSettings(): void {
+  /** Falls behind if the settings now ask for another cursor, or for columns that its rows do not have. */
+  reviewSettings(ahead?: Transition): void {
+    const aliases = ahead ? backdateAliases(this.settings, this.state.aliases, ahead) : this.state.aliases;
+    if (aliases !== this.state.aliases) this.update({ aliases });
+    if (this.state.live && this.state.readBy !== this.readBy) this.fallBehind();
     this.requireFit(() => false);
   }
 
@@ -189,6 +193,7 @@ export class Stream {
       aliases: carryAliases(this.settings, aliases, transition),
       cursor: carried,
     });
+    if (this.state.live) this.update({ readBy: this.readBy });
     this.reportIgnored(transition);
     if (this.state.staged && changes.length > 0)
       this.doubt({ cause: "unlogged", reason: "it was altered during its copy" });

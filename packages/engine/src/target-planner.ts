@@ -34,7 +34,9 @@ export class TargetPlanner {
   }
 
   keyOf(table: Table, state: StreamState): readonly string[] {
-    return table.key.length > 0 ? table.key : (withAliases(this.settings, state.aliases).primaryKey ?? []);
+    if (table.key.length > 0) return table.key;
+    const { primaryKey = [] } = withAliases(this.settings, state.aliases);
+    return primaryKey.every((name) => table.columns.some((column) => column.name === name)) ? primaryKey : [];
   }
 
   syncedColumns(table: Table, state: StreamState): readonly Column[] {

@@ -105,7 +105,12 @@ export class Relations {
     const isRoot = print.partitioned && oid === print.oid;
     const identity = new Set(columns.filter((column) => column.identifying).map(({ name }) => name));
     const needed = table.key.length > 0 ? table.key : columns.map(({ name }) => name);
-    if (!isRoot && !needed.every((name) => identity.has(name))) {
+    const ends = [table, this.present.get(tableId(table)) ?? table];
+    const mayBeFull =
+      identity.size === columns.length && (isRoot || ends.some((end) => fingerprintOf(end).fullIdentity));
+    // Under a wider key, rows can share this one. A partition may always have a wider one.
+    const isWider = oid === print.oid && identity.size > needed.length && !mayBeFull;
+    if (isWider || (!isRoot && !needed.every((name) => identity.has(name)))) {
       this.feed.doubt(table, { cause: "unlogged", reason: "its replica identity was different for a while" });
     }
     return {

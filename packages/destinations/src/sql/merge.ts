@@ -24,6 +24,8 @@ const OP = `${INTERNAL_PREFIX}op`;
 /** A `1` for each column whose value is absent, and a `0` for the others. */
 const ABSENT = `${INTERNAL_PREFIX}absent`;
 const ORIGIN = `${INTERNAL_PREFIX}origin_`;
+/** The order of changes that are not read from a log. Their mirror may have kept a cursor column from when they were. */
+const ORDINAL = `${INTERNAL_PREFIX}ordinal`;
 
 /** Net changes, split by the way that they reach the mirror. */
 export interface SplitChanges {
@@ -79,10 +81,9 @@ function hasCursor({ columns }: Target): boolean {
 function deltaColumns(target: Target): Column[] {
   return [
     ...target.columns,
-    // A mirror that is not read from a log has no such column, but its changes have an order too.
     ...(hasCursor(target)
       ? []
-      : [{ name: CURSOR, type: { kind: "integer", bits: 64 }, sourceType: "bigint" } as const]),
+      : [{ name: ORDINAL, type: { kind: "integer", bits: 64 }, sourceType: "bigint" } as const]),
     { name: OP, type: { kind: "integer", bits: 16 }, sourceType: "smallint" },
     { name: ABSENT, type: { kind: "text" }, sourceType: "text" },
     ...target.key.map((key, index) => ({ ...target.columns.find(({ name }) => name === key)!, name: ORIGIN + index })),
@@ -127,12 +128,13 @@ export function applyDelta(
       WHERE ${sameKey(target)} AND s.${OP} = ${Op.Update}`);
   }
   const columns = columnList([...target.columns, ...target.kept]);
+  const order = hasCursor(target) ? CURSOR : ORDINAL;
   // These hold for the changes of several batches too, in which a key can recur.
   return [
     ...statements,
     `${remove} AND s.${OP} <> ${Op.Insert}`,
     `INSERT INTO ${table} (${columns}) SELECT ${columns} FROM ${delta}
-      WHERE ${OP} <> ${Op.Delete} AND ${CURSOR} IN (SELECT max(${CURSOR}) FROM ${delta} GROUP BY ${key})`,
+      WHERE ${OP} <> ${Op.Delete} AND ${order} IN (SELECT max(${order}) FROM ${delta} GROUP BY ${key})`,
   ];
 }
 
@@ -150,8 +152,8 @@ function fillAbsent(dialect: Dialect, target: Target, delta: string, absent: Rea
   });
   const notes = dialect.joinNotes(`s.${META}`, `t.${META}`, fields.join(", "));
   values.push(`${META} = CASE WHEN t.${META} IS NULL THEN s.${META} ELSE ${notes} END`);
-  const atOrigin = target.key.map((name, index) => `t.${quoteName(name)} = s.${ORIGIN}${index}`);
-  return `UPDATE ${delta} s SET ${values.join(", ")} FROM ${quoteTable(target)} t WHERE ${atOrigin.join(" AND ")}`;
+  const atOrigin = sameKey(target, (_, index) => ORIGIN + index);
+  return `UPDATE ${delta} s SET ${values.join(", ")} FROM ${quoteTable(target)} t WHERE ${atOrigin}`;
 }
 
 function applyWithoutKey(

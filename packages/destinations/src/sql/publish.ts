@@ -14,7 +14,16 @@ import {
 } from "@rowtide/core";
 import { pairEqualRows } from "./equal-rows.ts";
 import type { Dialect } from "./session.ts";
-import { addKey, alterColumns, columnList, dropKey, markAllDeleted, reshape, sameKey } from "./table-statements.ts";
+import {
+  addKey,
+  alterColumns,
+  columnList,
+  dropKey,
+  freeKeyName,
+  markAllDeleted,
+  reshape,
+  sameKey,
+} from "./table-statements.ts";
 
 export interface Publication {
   readonly target: Target;
@@ -38,7 +47,10 @@ interface Pairing {
 export function publish(dialect: Dialect, publication: Publication): string[] {
   const { target, previous: reshaping, mode, mark, extractedAt } = publication;
   const [table, staging] = [quoteTable(target), quoteTable(publication.staging)];
-  if (!reshaping) return [`ALTER TABLE ${staging} RENAME TO ${quoteName(target.name)}`, ...addKey(dialect, target)];
+  if (!reshaping) {
+    const rename = `ALTER TABLE ${staging} RENAME TO ${quoteName(target.name)}`;
+    return [rename, ...freeKeyName(dialect, target, extractedAt), ...addKey(dialect, target)];
+  }
 
   const previous = reshaping.after;
   const rekeys = keyShape(dialect, target) !== keyShape(dialect, previous);

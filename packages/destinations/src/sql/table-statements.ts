@@ -42,9 +42,12 @@ export function identifyRows(dialect: Dialect, table: string, identity: "FULL" |
   return dialect.declaresKeys ? [`ALTER TABLE ${table} REPLICA IDENTITY ${identity}`] : [];
 }
 
-/** The condition that the mirror's row `t` and the row `s` have the same key. */
-export function sameKey({ key, keyedFrom }: Target): string {
-  const matches = key.map((name) => `t.${quoteName(name)} = s.${quoteName(name)}`);
+/** The condition that the mirror's row `t` and the row `s` have the same key, which `s` holds in `columnOf`. */
+export function sameKey(
+  { key, keyedFrom }: Target,
+  columnOf: (name: string, index: number) => string = quoteName,
+): string {
+  const matches = key.map((name, index) => `t.${quoteName(name)} = s.${columnOf(name, index)}`);
   return [...matches, ...(keyedFrom ? [`t.${CURSOR} >= ${keyedFrom}`] : [])].join(" AND ");
 }
 
@@ -106,6 +109,13 @@ export function addKey(dialect: Dialect, target: Target): string[] {
     `ALTER TABLE ${table} ADD CONSTRAINT ${name} PRIMARY KEY ${keyDefinition(target)}`,
     ...identifyRows(dialect, table, "DEFAULT"),
   ];
+}
+
+/** An earlier table of this name that a user has renamed still has the name of the key's index. */
+export function freeKeyName(dialect: Dialect, target: Target, time: string): string[] {
+  const index = quoteTable({ namespace: target.namespace, name: internalName("key", target) });
+  const former = quoteName(internalName("former_key", target, time));
+  return dialect.declaresKeys ? [`ALTER INDEX IF EXISTS ${index} RENAME TO ${former}`] : [];
 }
 
 export function dropKey(dialect: Dialect, target: Target): string[] {
