@@ -102,3 +102,20 @@ test("a mirror that its user has renamed in PostgreSQL stays, and is created ane
   expect(await place.rows("t")).toHaveLength(1);
   expect(await place.rows("backup")).toHaveLength(2);
 });
+
+test("the floor of a cursor does not outlast its table", async () => {
+  const fill = (from) =>
+    `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT ${from} + generate_series(1, 10100)`;
+  const { db, connection } = await setUp("local-json", {
+    sql: fill(1_000_000),
+    source: STANDARD,
+    stream: { syncMode: APPEND, cursorField: "id" },
+  });
+  await db.query(`DROP TABLE t; ${fill(0)}`);
+  const open = await db.connect();
+  await open.query("BEGIN; SELECT 1");
+  expect(await connection.sync()).toBe(10_100);
+  await open.close();
+  await db.query("INSERT INTO t VALUES (20000)");
+  expect(await connection.sync()).toBe(1);
+});

@@ -34,7 +34,7 @@ export async function nextFloors(
         const near = await below(LOOK_BACK_ROWS);
         marks.set(stream, {
           near,
-          far: near === null || stream.state.cursor ? null : await below(FIRST_LOOK_BACK_ROWS),
+          far: near === null || cursorOf(stream) ? null : await below(FIRST_LOOK_BACK_ROWS),
         });
       });
     }
@@ -45,7 +45,7 @@ export async function nextFloors(
   const transactions = (await source.openTransactions?.()) ?? null;
   const settled = [...marks.values()].every(({ near }) => near === null) || (await settle(source, transactions));
   for (const [stream, { near, far }] of marks) {
-    const { cursor } = stream.state;
+    const cursor = cursorOf(stream);
     const pending = { floor: near, transactions };
     if (settled || near === null) floors.set(stream, { floor: near, pending: null });
     else if (!cursor) floors.set(stream, { floor: far, pending });
@@ -58,6 +58,11 @@ export async function nextFloors(
     stream.context.job.log.warn(`${stream.label}: rows of a transaction that is open now are found only ${reach}.`);
   }
   return floors;
+}
+
+/** A new copy may be of another table, or follow a reset of the sequence, and then the earlier floors are too high. */
+function cursorOf({ needsCopy, state }: Stream): Floor | undefined {
+  return needsCopy && !state.staged ? undefined : state.cursor;
 }
 
 async function settle(source: SourceSession, transactions: Json): Promise<boolean> {
