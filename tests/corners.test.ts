@@ -119,3 +119,16 @@ test("the floor of a cursor does not outlast its table", async () => {
   await db.query("INSERT INTO t VALUES (20000)");
   expect(await connection.sync()).toBe(1);
 });
+
+test("an enum label that is added costs no copy, and one that is also renamed reaches the mirror", async () => {
+  const sql = "CREATE TYPE mood AS ENUM ('glad'); CREATE TABLE t (id int PRIMARY KEY, v mood)";
+  const { db, place, connection } = await setUp("postgres", { sql });
+  await db.query("ALTER TYPE mood ADD VALUE 'sad'");
+  await db.query("INSERT INTO t VALUES (1, 'sad')");
+  await connection.sync();
+  expect(connection.logs.join()).not.toContain("copied again");
+  await db.query("ALTER TYPE mood ADD VALUE 'cross'");
+  await db.query("INSERT INTO t VALUES (2, 'cross'); ALTER TYPE mood RENAME VALUE 'cross' TO 'angry'");
+  await connection.sync();
+  expect(sorted(await place.rows("t"), "id", "v").flat()).toEqual([1, "sad", 2, "angry"]);
+});

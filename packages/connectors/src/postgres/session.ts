@@ -23,6 +23,7 @@ import { describeTables, findRenamed } from "./catalog.ts";
 import { copyTable, copyTableBinary, valueAt } from "./copy.ts";
 import { replaceInvalidText, UNCHECKED, withValidText } from "./encoding.ts";
 import { doubtBetween, lineageBetween } from "./fingerprint.ts";
+import { doubtOfLabels } from "./labels.ts";
 import { readLate } from "./late-read.ts";
 import { haveEnded, openTransactions } from "./open-transactions.ts";
 import { formatLsn, lsnOf, parseLsn, toPosition } from "./position.ts";
@@ -165,6 +166,7 @@ export class PostgresSession implements SourceSession {
       yield { kind: "boundary", position: request.from };
       return;
     }
+    const stored = new Map(request.tables.map((table) => [tableId(table), table]));
     const present = new Map(request.present.map((table) => [tableId(table), table]));
     const appended = new Set(request.appended.map(tableId));
     const replication = await PostgresConnection.open(this.settings, {
@@ -190,6 +192,8 @@ export class PostgresSession implements SourceSession {
           continue;
         }
         const { table } = event;
+        const doubt = doubtOfLabels(event.batch, table, stored.get(tableId(table))!, present.get(tableId(table)));
+        if (doubt) yield { kind: "doubt", table, doubt };
         const synced = request.syncedColumns?.(table) ?? table.columns;
         const parts = readLate(
           this.server,
