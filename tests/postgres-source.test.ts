@@ -218,7 +218,7 @@ describe("slots and publications", () => {
     const connection = await connect(createSource("postgres", configuration), await newDestination("local-json"));
     await expect(connection.sync()).rejects.toMatchObject({ code: "PG_ROW_SECURITY" });
     await connection.choose([{ name: "t", syncMode: "full_refresh_overwrite" }]);
-    await expect(connection.sync()).rejects.toThrow(/row-level security/);
+    await expect(connection.sync()).rejects.toMatchObject({ code: "PG_ROW_SECURITY" });
   });
 });
 

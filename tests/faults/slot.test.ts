@@ -51,7 +51,7 @@ test("what was read but not stored is never confirmed, however long the write ta
   const [{ lsn }] = await db.query("INSERT INTO t VALUES (2) RETURNING pg_current_wal_insert_lsn() AS lsn");
   await db.query(FLOOD);
   const failing = syncWith((name, call) =>
-    name === "commit" ? untilStatusIsSent(db).then(() => Promise.reject(new Error("injected"))) : call(),
+    name === "append" ? untilStatusIsSent(db).then(() => Promise.reject(new Error("injected"))) : call(),
   );
   await expect(failing).rejects.toThrow("injected");
   const confirmed = (await slot()).confirmed_flush_lsn;
