@@ -30,9 +30,9 @@ function hashSources(folder = ROOT, hash = createHash("sha256")) {
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
     if (folder === ROOT ? !SOURCES.includes(entry.name) : NOT_SOURCE.test(entry.name)) continue;
     const path = join(folder, entry.name);
-    hash.update(path.slice(ROOT.length));
+    // Folders count only by their files, since Next's build can leave an empty one behind.
     if (entry.isDirectory()) hashSources(path, hash);
-    else hash.update(readFileSync(path));
+    else hash.update(path.slice(ROOT.length)).update(readFileSync(path));
   }
   return hash;
 }
