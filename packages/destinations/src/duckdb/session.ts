@@ -1,7 +1,8 @@
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { blame, type Column, LARGE_BYTES, reach, type TableName } from "@rowtide/core";
+import { blame, type Column, LARGE_BYTES, RowtideError, reach, type TableName } from "@rowtide/core";
 import { Appender } from "../files/appender.ts";
+import type { Query } from "../sql/bookkeeping.ts";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
 import { type CsvShape, encodeCsv, readCsv } from "./csv.ts";
@@ -19,6 +20,7 @@ interface Spool {
   readonly extractedAt: string;
   readonly shape: CsvShape;
   bytes: number;
+  rows: number;
 }
 
 interface Step {
@@ -93,7 +95,7 @@ export class DuckdbSession implements SqlSession {
         // No other attempt can begin while the file is open, so the epoch can be checked first.
         if ((await query(`BEGIN; ${guard}`)).length === 0) throw takenOver();
         for (const { work, owners } of steps) {
-          await query(typeof work === "string" ? work : insertFrom(work)).catch((error: unknown) => {
+          await (typeof work === "string" ? query(work) : insertFrom(query, work)).catch((error: unknown) => {
             throw blame(error, "destination", owners);
           });
         }
@@ -120,12 +122,13 @@ export class DuckdbSession implements SqlSession {
 
   private startSpool({ table, batch: { columns }, extractedAt }: Load): Spool {
     const path = join(this.folder, `${this.spoolCount++}.csv`);
-    const spool = { path, table, columns, extractedAt, shape: { longestLine: 0, multiline: false }, bytes: 0 };
+    const spool = { path, table, columns, extractedAt, shape: { longestLine: 0, multiline: false }, bytes: 0, rows: 0 };
     this.steps.push({ work: spool, owners: this.owners });
     return spool;
   }
 
   private async extend(spool: Spool, { batch }: Load): Promise<void> {
+    spool.rows += batch.rowCount;
     for (const piece of encodeCsv(batch, spool.shape)) {
       spool.bytes += piece.length;
       await this.appender.append(spool.path, piece);
@@ -138,6 +141,12 @@ function isFull({ bytes, shape }: Spool): boolean {
   return Math.min(bytes, 2048 * shape.longestLine) >= LARGE_BYTES;
 }
 
-function insertFrom({ path, table, columns, shape, extractedAt }: Spool): string {
-  return `INSERT INTO ${table} (${columnList(columns)}) ${readCsv(path, columns, shape, extractedAt)}`;
+/** The rows are counted, since DuckDB's reader of CSV can pass over lines without an error. */
+async function insertFrom(query: Query, { path, table, columns, shape, extractedAt, rows }: Spool): Promise<void> {
+  const select = readCsv(path, columns, shape, extractedAt);
+  const [result] = await query<{ Count: bigint }>(`INSERT INTO ${table} (${columnList(columns)}) ${select}`);
+  if (Number(result!.Count) === rows) return;
+  throw new RowtideError("DUCKDB_ROWS_MISCOUNTED", `DuckDB read ${result!.Count} of ${rows} rows for ${table}.`, {
+    hint: "Nothing was committed. Please report this, with the job's log.",
+  });
 }
