@@ -198,12 +198,18 @@ test("a mirror is copied again for a cascade, but not for DDL that cannot reach 
   await expectEqual();
 });
 
+/** For tests that count on the binlog holding a row's own bytes. */
+async function logPlainly(database) {
+  if (!mariadb) await database.query("SET binlog_transaction_compression = OFF");
+}
+
 test.each([
   ["a changed byte", (file: Buffer) => file.fill(7, file.indexOf("marker"), file.indexOf("marker") + 1)],
   ["a file cut short", (file: Buffer) => file.subarray(0, file.indexOf("marker"))],
 ])("after %s in the binlog a mirror mends itself, and a refresh mends an append stream", async (_, damage) => {
   const setup = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')";
   const [mirror, append] = [await synced("mirror", setup), await synced("append", setup)];
+  for (const { database } of [mirror, append]) await logPlainly(database);
   const [{ folder }] = await server.query("FLUSH BINARY LOGS; SELECT @@datadir AS folder");
   const path = join(folder, (await server.query("SHOW BINARY LOGS")).at(-1)!.Log_name);
   for (const { database } of [mirror, append]) await database.query("INSERT INTO t VALUES (2, concat('mark', 'er'))");
@@ -221,6 +227,7 @@ test.each([
 test("a sync that loses its binlog reader in a large transaction is tried again, and doubles nothing", async () => {
   const { database, connection, after, place } = await synced("append", "CREATE TABLE t (v mediumtext)");
   const { destination } = connection;
+  await logPlainly(database);
   const killReaders = async () => {
     const sql = "SELECT ID FROM information_schema.PROCESSLIST WHERE COMMAND = 'Binlog Dump'";
     for (const { ID } of await database.query(sql)) await database.query(`KILL ${ID}`).catch(() => "it has left");
