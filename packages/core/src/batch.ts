@@ -23,6 +23,12 @@ export interface Commit {
   readonly time: number;
   /** One canonical text for each of the source's `logColumns`. */
   readonly log: readonly string[];
+  /** PostgreSQL's xid, or MySQL's GTID where it has one. */
+  readonly transactionId?: string;
+  /** The MySQL server on which it was first run. */
+  readonly serverId?: number;
+  /** The ordinal of the last change before it, from which its own count on. A snapshot has none. */
+  readonly ordinalBefore?: number;
 }
 
 /** An entry of `_airbyte_meta.changes`: a value that is not simply what the log held. */

@@ -1,4 +1,5 @@
-import type { Batch, BinaryRows } from "./batch.ts";
+import type { Batch, BinaryRows, Commit } from "./batch.ts";
+import type { CheckpointStore } from "./checkpoint-store.ts";
 import type { Connector, RunContext } from "./connector.ts";
 import { RowtideError } from "./errors.ts";
 import type { Finding } from "./findings.ts";
@@ -9,6 +10,8 @@ export const DELETED_AT = "_ab_cdc_deleted_at";
 export const CURSOR = "_ab_cdc_cursor";
 export const EXTRACTED_AT = "_airbyte_extracted_at";
 export const META = "_airbyte_meta";
+export const VALID_FROM = "_ab_valid_from";
+export const VALID_TO = "_ab_valid_to";
 
 export interface TargetColumn extends Column {
   /** The source column that fills it. Null for the `_ab_cdc_*` columns, and once that column is dropped. */
@@ -19,8 +22,29 @@ export interface TargetColumn extends Column {
   readonly overflows?: true;
 }
 
+/** One of several source tables that share a target. */
+export interface Shard {
+  /** The target's text column that tells them apart. It is part of the key, if there is one. */
+  readonly column: string;
+  readonly value: string;
+}
+
+export interface TargetName extends TableName {
+  /** With it, staging is this shard's own, and whatever concerns all rows concerns only this shard's. */
+  readonly shard?: Shard;
+}
+
+/** What a destination of events says about a stream's rows, beside their values. */
+export interface EventOrigin extends TableName {
+  /** Debezium's name for the kind of source. */
+  readonly connector: string;
+  readonly database: string;
+  /** The target's columns that make a message's key. Empty for a table with none. */
+  readonly key: readonly string[];
+}
+
 /** A table or file at the destination, under names that the destination can hold. */
-export interface Target extends TableName {
+export interface Target extends TargetName {
   /** The columns of the batches written to it, in their order. */
   readonly columns: readonly TargetColumn[];
   /** Columns that no longer get values. What they hold stays. */
@@ -29,6 +53,10 @@ export interface Target extends TableName {
   readonly key: readonly string[];
   /** Soft-deleted rows with a `_ab_cdc_cursor` below this date from an earlier key, and need not fit this one. */
   readonly keyedFrom?: number;
+  /** It holds each version of a key's row. The destination adds and fills VALID_FROM and VALID_TO. */
+  readonly versioned?: true;
+  /** Set for a destination that `takesEvents`. */
+  readonly origin?: EventOrigin;
 }
 
 /** Frees a column for a successor, which starts empty or with the values of `filledFrom`. Its own move to `aside`. */
@@ -50,8 +78,11 @@ export interface Reshaping {
   readonly after: Target;
 }
 
-/** How a staged copy meets the rows that are there: it replaces them, follows them, or marks the vanished ones. */
-export type PublishMode = "replace" | "append" | "mark-deleted";
+/**
+ * How a staged copy meets the rows that are there: it replaces them, follows them, marks the vanished ones, or
+ * starts a version of each row that differs and closes those of the vanished ones.
+ */
+export type PublishMode = "replace" | "append" | "mark-deleted" | "add-versions";
 
 /** When, and at which cursor, rows count as deleted that no delete event named. Both are canonical text. */
 export interface DeletionMark {
@@ -122,8 +153,8 @@ export interface Writer {
   owner(target: TableName): Owner;
   /** Starts an empty staging area for the target, in place of any other. It outlasts commits until it is published. */
   stage(target: Target): Promise<void>;
-  hasStaged(target: TableName): boolean;
-  discardStaged(target: TableName): Promise<void>;
+  hasStaged(target: TargetName): boolean;
+  discardStaged(target: TargetName): Promise<void>;
   writeStaged(target: Target, batch: Batch): Promise<void>;
   mergeStaged(target: Target, changes: NetChanges): Promise<void>;
   /** `stamps` are the values of the target's `_ab_cdc_*` columns, which all rows of a copy share. */
@@ -136,8 +167,12 @@ export interface Writer {
   alter(target: Target, previous: Reshaping): Promise<void>;
   append(target: Target, batch: Batch): Promise<void>;
   merge(target: Target, changes: NetChanges): Promise<void>;
+  /** Takes a versioned target's changes, not folded. A `Read` row starts a version only if it differs from the current. */
+  addVersions?(target: Target, changes: Batch): Promise<void>;
+  /** Tells a destination of events that the stream's table was truncated. Returns whether it passes that on. */
+  truncated?(target: Target, commit: Commit, cursor: number): Promise<boolean>;
   cascade?(target: Target, cascade: MirrorCascade): Promise<void>;
-  /** Removes all rows, or marks them as deleted. */
+  /** Removes all rows, or marks them as deleted, or closes their versions. */
   empty(target: Target, mark: DeletionMark | null): Promise<void>;
   /** Whether now is a good time to commit. */
   isDue(): boolean;
@@ -168,6 +203,8 @@ export interface NamingRules {
 export interface Destination {
   /** How a mirror takes deletes. Null when the destination cannot hold mirrors. */
   readonly deletion: "hard" | "soft" | null;
+  /** Whether it sends messages. Its appended batches then keep the `Before` row of each update that has one. */
+  readonly takesEvents?: true;
   readonly naming: NamingRules;
   /** Never throws, leaves no table behind, and answers within seconds. */
   check(): Promise<Finding[]>;
@@ -178,6 +215,7 @@ export interface Destination {
 export interface DestinationEnvironment {
   /** File destinations live under this folder and cannot leave it. */
   readonly localRoot: string;
+  readonly checkpoints?: CheckpointStore;
 }
 
 export interface DestinationConnector<Settings = unknown> extends Connector<Settings> {

@@ -186,12 +186,14 @@ export interface LogStatus {
 export interface Source {
   /** False when the settings rule out reading the log, which leaves full refresh. */
   readonly readsLog: boolean;
+  /** Debezium's name for this kind of source, and the database that is read. */
+  readonly origin: { readonly connector: string; readonly database: string };
   /** Never throws, changes nothing, and answers within seconds. */
   check(scope?: CheckScope): Promise<Finding[]>;
   /** Tables and views, with partitions under their parent. */
   discover(): Promise<Table[]>;
   /** The names of the tables that `discover` gives, without its views, at the cost of one quick query. */
-  listTables?(): Promise<TableName[]>;
+  listTables(): Promise<TableName[]>;
   open(reader: Reader, context: RunContext): Promise<SourceSession>;
   logStatus(reader: Reader): Promise<LogStatus>;
   /** Removes what Rowtide made on the server for this reader, and nothing else. Safe to repeat. */

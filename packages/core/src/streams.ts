@@ -22,6 +22,8 @@ export interface StreamSettings extends TableName {
   /** The columns to sync. Without it, all. */
   readonly selectedFields?: readonly string[];
   readonly destinationObjectName?: string;
+  /** False starts a stream that is read from the log at the present, without the rows that its table has. */
+  readonly initialCopy?: boolean;
 }
 
 export function readsLog({ syncMode, cursorField }: StreamSettings): boolean {
@@ -47,4 +49,13 @@ export interface ConnectionSettings {
   readonly schemaPolicy: SchemaPolicy;
   /** Under `disable_connection`: the layouts of an earlier request for review that the user has agreed to. */
   readonly approvedLayouts?: readonly string[];
+  /** The source's table whose inserted rows ask for backfills, as Debezium's signals do. */
+  readonly signalTable?: TableName;
+  /** Set for a continuous connection, whose streams go on while a table is copied. */
+  readonly continuous?: {
+    /** How often its full-refresh streams are copied. */
+    readonly refreshSeconds: number;
+    /** How often its streams with a cursor are read. */
+    readonly pollSeconds: number;
+  };
 }

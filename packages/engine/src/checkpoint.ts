@@ -10,6 +10,7 @@ import {
   type Table,
   type Target,
 } from "@rowtide/core";
+import type { Fills } from "./fills.ts";
 import type { Aliases } from "./lineage.ts";
 import type { SeenRows } from "./seen-rows.ts";
 
@@ -19,7 +20,8 @@ const HEAD = "head";
 /** A copy that has begun. Staging is up to date with the checkpoint for the rows whose leading key is this or less. */
 export interface StagedCopy {
   readonly target: Target;
-  readonly through: string;
+  /** Null for a copy that is made while changes flow. Staging then takes the changes of all rows. */
+  readonly through: string | null;
   readonly rows: number;
   /** Its first `_ab_cdc_cursor`. */
   readonly cursor: number;
@@ -69,6 +71,11 @@ export interface StreamState {
   readonly parked?: Fault;
   /** The job that last copied it. */
   readonly copiedBy: string | null;
+  /** When a full refresh last did, in milliseconds since 1970. */
+  readonly copiedAt?: number;
+  /** It began without a copy, so it may lack the earlier version of a row that changes. */
+  readonly partial?: true;
+  readonly fills?: Fills;
 }
 
 interface Head {

@@ -23,9 +23,11 @@ export interface StreamProgress extends TableName {
 export interface Job extends RunContext {
   /** The same for every attempt of one job and for no other job, so that a retry repeats no finished copy. */
   readonly id: string;
-  readonly type: "sync" | "refresh" | "clear";
-  /** The streams that a `refresh` or `clear` concerns, or those without a log that a `sync` reads. Default: all. */
+  readonly type: "sync" | "refresh" | "clear" | "backfill";
+  /** The streams that it concerns. For a `sync`, those without a log that it reads. Default: all. */
   readonly only?: readonly TableName[];
+  /** For a `backfill` of some rows only: conditions as a user writes them, such as `region = 'EU' AND id > 10`. */
+  readonly filters?: readonly (TableName & { readonly filter: string })[];
   /** Whether parked streams among those are copied again. A refresh always does that. */
   readonly resumesParked?: boolean;
   readonly reader: Reader;
@@ -36,4 +38,20 @@ export interface Job extends RunContext {
   onProgress(progress: StreamProgress): void;
   /** A later attempt may report the same change again. */
   onSchemaChange?(change: SchemaChange): void;
+}
+
+/** How far the destination is behind the source. */
+export interface Lag {
+  /** The age of the oldest change that is not yet committed. Zero when there is none. */
+  readonly seconds: number;
+  /** The size of the log that has yet to be read or committed. */
+  readonly bytes: number;
+}
+
+/** A sync with no end. */
+export interface ContinuousJob extends Omit<Job, "id" | "type" | "only" | "filters" | "resumesParked"> {
+  /** Called when the lag is known or has changed, at most about once a second. */
+  onLag?(lag: Lag): void;
+  /** Called each time that all streams have caught up, and changes are passed on as they come. */
+  onCaughtUp?(): void;
 }

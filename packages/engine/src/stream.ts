@@ -224,7 +224,20 @@ export class Stream {
     }
   }
 
-  /** Takes changes in the layout that was last noted. A staged copy takes those of the rows that it has. */
+  /** Whether a copy's values reach the target as they are, so that they need not be parsed. */
+  get passesValuesThrough(): boolean {
+    return true;
+  }
+
+  /** A snapshot's rows, with the `syncedColumns`, as the target takes them. */
+  shapeCopied(rows: Batch, target: Target, cursor: number): Batch {
+    return stamp(rows, { target, key: [], mirror: false, cursorBase: cursor });
+  }
+
+  /**
+   * Takes changes in the layout that was last noted, or a backfill's `Read` rows with the `syncedColumns`. A staged
+   * copy takes those of the rows that it has.
+   */
   async apply(changes: Batch, cursorBase: number): Promise<void> {
     if (!this.current) return;
     await this.fit();
@@ -234,7 +247,7 @@ export class Stream {
     const bytes = changes.data.length;
     const stamped = stamp(changes, { target, key: table!.key, mirror: this.mirror, cursorBase });
     const leadingKey = (): number => target.columns.findIndex(({ source }) => source === table!.key[0]);
-    const batch = staged ? changesThrough(stamped, leadingKey(), staged.through) : stamped;
+    const batch = staged?.through ? changesThrough(stamped, leadingKey(), staged.through) : stamped;
     if (!batch) return this.doubt({ cause: "unlogged", reason: "a row moved into the part that was copied" });
     const net = this.mirror ? fold(batch, target, this.softDelete && !staged) : null;
     if (staged) await (net ? writer.mergeStaged(target, net) : writer.writeStaged(target, batch));

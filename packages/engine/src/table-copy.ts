@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
 import {
-  type Batch,
   displayName,
   formatInstant,
   isIncremental,
@@ -9,14 +8,13 @@ import {
   reach,
   type Snapshot,
   type Table,
-  type Target,
 } from "@rowtide/core";
 import type { Commits } from "./commits.ts";
 import { inCursorOrder } from "./cursor.ts";
 import { fold } from "./fold.ts";
 import type { Plan } from "./layout.ts";
 import { counted } from "./progress.ts";
-import { copyStamps, stamp } from "./stamp.ts";
+import { copyStamps } from "./stamp.ts";
 import { BEHIND, type Stream } from "./stream.ts";
 
 /** A range is a share of what is copied so far, which is all that an interruption can cost. */
@@ -90,7 +88,7 @@ export class TableCopy {
     const begun = { target: this.plan.target, cursor: this.cursor, purpose: stream.purpose, begunBy: job.id };
     for (;;) {
       const { staged } = stream.state;
-      const { through: above, rows = 0 } = staged ?? {};
+      const [above, rows] = [staged?.through ?? undefined, staged?.rows ?? 0];
       const size = Math.min(Math.max(Math.round(rows * RANGE_SHARE), FEWEST_ROWS_PER_RANGE), MOST_ROWS_PER_RANGE);
       const through = await snapshot.valueAt!(this.table, { column, above }, size - 1, "lowest");
       const rowsBefore = stream.meter.rows;
@@ -110,7 +108,7 @@ export class TableCopy {
     if (stream.mirror && !stream.logged && table.key.length === 0) {
       // A key that the user chose may repeat, and then its latest row counts.
       for await (const rows of inCursorOrder(stream, snapshot, table, null)) {
-        const net = fold(this.stamped(rows, target), target, false);
+        const net = fold(stream.shapeCopied(rows, target, cursor), target, false);
         await writer.mergeStaged(target, net);
         stream.meter.count(rows, rows.data.length, net.batch);
       }
@@ -119,7 +117,7 @@ export class TableCopy {
     const sameTypes = columns.every(
       ({ postgresType }, index) => postgresType !== undefined && postgresType === target.columns[index]!.postgresType,
     );
-    const inBinary = sameTypes && !columns.some(({ textOnly }) => textOnly);
+    const inBinary = stream.passesValuesThrough && sameTypes && !columns.some(({ textOnly }) => textOnly);
     if (inBinary && snapshot.readBinary && writer.writeStagedBinary && writer.takesBinary?.(target)) {
       for await (const rows of snapshot.readBinary(table, columns, range)) {
         await writer.writeStagedBinary(target, rows, stream.logged ? copyStamps(rows.commit, cursor) : []);
@@ -130,14 +128,10 @@ export class TableCopy {
     for await (const rows of snapshot.read(table, columns, range)) {
       job.signal.throwIfAborted();
       const bytes = rows.data.length;
-      const batch = this.stamped(rows, target);
+      const batch = stream.shapeCopied(rows, target, cursor);
       await writer.writeStaged(target, batch);
       stream.meter.count(batch, bytes);
     }
-  }
-
-  private stamped(rows: Batch, target: Target): Batch {
-    return stamp(rows, { target, key: [], mirror: false, cursorBase: this.cursor });
   }
 
   private async publish(): Promise<void> {

@@ -38,7 +38,7 @@ test.each([
   await database.query(`SET sql_mode = 'ALLOW_INVALID_DATES'; CREATE TABLE t (id int, v ${type});
     INSERT INTO t VALUES ${rows}; CREATE TABLE u (id int, v ${type}, KEY (v)); INSERT INTO u SELECT * FROM t`);
   const trial = new Trial(database, STANDARD);
-  const names = await trial.source.listTables!();
+  const names = await trial.source.listTables();
   expect(names.map(({ name }) => name)).toEqual(["t", "u"]);
   await trial.withSession(async (session) => {
     const snapshot = await session.snapshot(names, { positioned: false });

@@ -24,6 +24,7 @@ export const mysqlSource: SourceConnector<MysqlSettings> = {
   complete: (settings) => settings,
   create: (settings): Source => ({
     readsLog: settings.replication_method.method === "CDC",
+    origin: { connector: "mysql", database: settings.database },
     check: (scope) => check(settings, scope),
     discover: () => withServer(settings, discoverTables),
     listTables: () => withServer(settings, listTables),

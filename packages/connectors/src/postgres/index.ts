@@ -18,6 +18,7 @@ export const postgresSource: SourceConnector<Settings> = {
     const readsLog = settings.replication_method.method === "CDC";
     return {
       readsLog,
+      origin: { connector: "postgresql", database: settings.database },
       check: (scope = {}) => preflight(settings, logObjects(settings, sourceId, scope.reader), scope),
       discover: () => withConnection(settings, CHECK_OPTIONS, (server) => discoverTables(server, settings.schemas)),
       listTables: () => withConnection(settings, CHECK_OPTIONS, (server) => listTableNames(server, settings.schemas)),

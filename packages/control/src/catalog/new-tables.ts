@@ -45,7 +45,7 @@ export async function surveyTables(
   log: Log,
 ): Promise<Survey> {
   const source = sourceOf(services, connection.source);
-  const names = (await source.listTables?.()) ?? (await source.discover()).filter(({ kind }) => kind === "table");
+  const names = await source.listTables();
   const known = await knownTablesOf(services.store, connection.id);
   const recheckUpTo = Date.now() - (job.trigger === "schedule" ? SCHEDULED_RECHECK_MS : 0);
   const isOpen = (name: TableName): boolean => {

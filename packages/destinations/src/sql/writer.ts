@@ -197,7 +197,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     return { ...target, ...this.books.stagingOf(target), keyedFrom: undefined };
   }
 
-  private async apply(target: Target, net: NetChanges): Promise<void> {
+  protected async apply(target: Target, net: NetChanges): Promise<void> {
     const changes = splitChanges(target, net, this.insertsDirectly(target, net.batch));
     // With no key, a delete may mean a row of this very batch. With one, a key is free only after its delete.
     const insertsFirst = target.key.length === 0;
@@ -235,7 +235,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   }
 
   /** A temporary table with the delta's columns. Mirrors of the same shape share one. */
-  private async deltaTable(delta: Batch, target: Target): Promise<string> {
+  protected async deltaTable(delta: Batch, target: Target): Promise<string> {
     const columns = [...delta.columns, ...target.kept];
     const name = `${INTERNAL_PREFIX}delta_${shortHash(createTable(this.dialect, "", columns))}`;
     const table = `${this.dialect.temporarySchema}.${name}`;

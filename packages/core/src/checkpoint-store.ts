@@ -1,0 +1,14 @@
+import type { CheckpointEntries } from "./destination.ts";
+
+/** Holds the checkpoints of destinations that cannot, such as Kafka. They are stored after delivery. */
+export interface CheckpointStore {
+  /** Takes the connection's next epoch, which shuts out every earlier holder. */
+  open(connectionId: string): Promise<HeldCheckpoint>;
+}
+
+export interface HeldCheckpoint {
+  readonly entries: CheckpointEntries;
+  /** Replaces the entries of these names, atomically and durably. Fails with TAKEN_OVER once there is a later holder. */
+  save(entries: CheckpointEntries): Promise<void>;
+  close(): Promise<void>;
+}
