@@ -13,6 +13,8 @@ export * from "./memory.ts";
 export * from "./names.ts";
 export * from "./silence.ts";
 export * from "./source.ts";
+export * from "./stream-request.ts";
 export * from "./streams.ts";
 export * from "./table.ts";
 export * from "./time.ts";
+export * from "./transforms.ts";

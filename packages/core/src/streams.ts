@@ -1,15 +1,17 @@
 import type { Column, Table, TableName } from "./table.ts";
+import type { Mapper, OutboxSettings, Route } from "./transforms.ts";
 
 export const SYNC_MODES = [
   "full_refresh_overwrite",
   "full_refresh_append",
   "incremental_append",
   "incremental_deduped_history",
+  "incremental_history",
 ] as const;
 export type SyncMode = (typeof SYNC_MODES)[number];
 
 export function isIncremental(mode: SyncMode): boolean {
-  return mode === "incremental_append" || mode === "incremental_deduped_history";
+  return mode.startsWith("incremental_");
 }
 
 /** One table of a connection, with every default filled in. */
@@ -24,6 +26,10 @@ export interface StreamSettings extends TableName {
   readonly destinationObjectName?: string;
   /** False starts a stream that is read from the log at the present, without the rows that its table has. */
   readonly initialCopy?: boolean;
+  /** In their order: a later one knows a column by the name that the earlier ones gave it. */
+  readonly mappers?: readonly Mapper[];
+  /** Its columns are named as the mappers leave them. */
+  readonly outbox?: OutboxSettings;
 }
 
 export function readsLog({ syncMode, cursorField }: StreamSettings): boolean {
@@ -46,6 +52,10 @@ export interface ConnectionSettings {
   readonly namespaceDefinition: "destination" | "source" | "custom_format";
   /** For `custom_format`: a name in which `${SOURCE_NAMESPACE}` stands for the table's own. */
   readonly namespaceFormat?: string;
+  /** The first that matches a table names its target. Tables that are routed to one name are merged. */
+  readonly routes?: readonly Route[];
+  /** The key of each hashing mapper that has none of its own. */
+  readonly hashKey?: string;
   readonly schemaPolicy: SchemaPolicy;
   /** Under `disable_connection`: the layouts of an earlier request for review that the user has agreed to. */
   readonly approvedLayouts?: readonly string[];

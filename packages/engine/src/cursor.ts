@@ -1,5 +1,6 @@
-import { type Batch, type Column, RowtideError, type Snapshot, type Table } from "@rowtide/core";
+import { type Batch, RowtideError, type Snapshot, type Table } from "@rowtide/core";
 import type { CursorState } from "./checkpoint.ts";
+import { placesOf } from "./columns.ts";
 import { withAliases } from "./lineage.ts";
 import { counted } from "./progress.ts";
 import { keepRows } from "./rows.ts";
@@ -19,10 +20,6 @@ export function cursorColumn(stream: Stream, table: Table): string {
   if (!cursorCandidates(table).some(({ name }) => name === cursorField)) throw needsCursor(table, cursorField);
   if (stream.mirror && stream.planner.keyOf(table, stream.state).length === 0) throw needsKey(table);
   return cursorField!;
-}
-
-function placesOf(names: readonly string[], columns: readonly Column[]): number[] {
-  return names.map((name) => columns.findIndex((column) => column.name === name));
 }
 
 /** The rows from `floor` up, numbered as they come. They are sorted only where a key can repeat among them. */

@@ -1,4 +1,7 @@
+export type { StreamRequest } from "@rowtide/core";
+export { parseCondition } from "./filters/condition.ts";
 export type { ContinuousJob, Job, Lag, StreamProgress } from "./job.ts";
+export { type Routed, routeTables } from "./routes.ts";
 export { runJob } from "./run.ts";
 export { ReviewNeeded, SCHEMA_CHANGE_KINDS, type SchemaChange } from "./schema-changes.ts";
-export { cursorCandidates, defaultSyncMode, resolveStreams, type StreamRequest, syncModesOf } from "./streams.ts";
+export { cursorCandidates, defaultSyncMode, resolveStreams, syncModesOf } from "./streams.ts";

@@ -87,6 +87,13 @@ export class Stream {
     return this.logged && !this.mirror && this.state.live && !this.refreshing;
   }
 
+  /** Whether a value that the log leaves out cannot be taken from an earlier row at the destination. */
+  get needsWholeRows(): boolean {
+    const { partial, staged } = this.state;
+    const filters = this.settings.mappers?.some(({ type }) => type === "row-filtering") ?? false;
+    return this.settings.syncMode === "incremental_append" || partial === true || staged?.through === null || filters;
+  }
+
   get publishMode(): PublishMode {
     if (this.softDelete) return "mark-deleted";
     return this.mirror || this.settings.syncMode === "full_refresh_overwrite" ? "replace" : "append";

@@ -4,26 +4,18 @@ import {
   displayName,
   isIncremental,
   RowtideError,
+  readsLog,
   remedyOf,
   type Source,
+  type StreamRequest,
   type StreamSettings,
   SYNC_MODES,
   type SyncMode,
   type Table,
   tableId,
 } from "@rowtide/core";
+import { findColumn, isOrderedText, loosely } from "./columns.ts";
 import { CHANGE_PREFIX } from "./layout.ts";
-
-/** A stream as a user gives it, with the defaults still open. */
-export interface StreamRequest {
-  readonly name: string;
-  readonly namespace?: string;
-  readonly syncMode?: SyncMode;
-  readonly cursorField?: string;
-  readonly primaryKey?: readonly string[];
-  readonly selectedFields?: readonly string[];
-  readonly destinationObjectName?: string;
-}
 
 /** The modes that a table can be synced in. Without a destination, those that some destination offers. */
 export function syncModesOf(table: Table, source: Source, destination?: Destination): SyncMode[] {
@@ -61,6 +53,7 @@ export function resolveStreams(
     }
     seen.add(tableId(table));
     const { namespace, name } = table;
+    if (request.outbox) checkOutboxMode(request, table, source, destination);
     const reading = source.readsLog
       ? byLog(request, table, source, destination)
       : byCursor(request, table, destination);
@@ -76,8 +69,29 @@ export function resolveStreams(
       isIncremental(reading.syncMode) ? identity : [],
       request.selectedFields ?? [],
     );
-    return { namespace, name, ...reading, selectedFields, destinationObjectName: request.destinationObjectName };
+    const { destinationObjectName, mappers, outbox } = request;
+    const stream = { namespace, name, ...reading, selectedFields, destinationObjectName, mappers, outbox };
+    return { ...stream, initialCopy: initialCopyOf(request, stream) };
   });
+}
+
+function initialCopyOf({ initialCopy, outbox }: StreamRequest, stream: StreamSettings): boolean {
+  if (initialCopy !== false || readsLog(stream)) return initialCopy ?? !outbox;
+  throw new RowtideError(
+    "INITIAL_COPY_REQUIRED",
+    `${displayName(stream)} is not read from the log, so it cannot start without a copy.`,
+    { hint: "Leave initialCopy out, or sync the table incrementally from a source that uses CDC." },
+  );
+}
+
+function checkOutboxMode({ syncMode }: StreamRequest, table: Table, source: Source, destination: Destination): void {
+  const refusal = (need: string, hint: string): RowtideError =>
+    new RowtideError("OUTBOX_NOT_SUPPORTED", `The outbox ${displayName(table)} needs ${need}.`, { hint });
+  if (!destination.takesEvents)
+    throw refusal("a destination that sends messages", "Choose Kafka or a webhook, or leave outbox out.");
+  if (!source.readsLog) throw refusal("the source's log", "Set the source's replication method to CDC.");
+  if (syncMode && syncMode !== "incremental_append")
+    throw refusal("the mode incremental_append", "Leave syncMode out.");
 }
 
 type Reading = Pick<StreamSettings, "syncMode" | "cursorField" | "primaryKey">;
@@ -88,13 +102,14 @@ function cursorOf({ cursorField }: StreamRequest): string | undefined {
 }
 
 function byLog(request: StreamRequest, table: Table, source: Source, destination: Destination): Reading {
-  const syncMode = request.syncMode ?? defaultSyncMode(table, source, destination);
+  const syncMode =
+    request.syncMode ?? (request.outbox ? "incremental_append" : defaultSyncMode(table, source, destination));
   if (isIncremental(syncMode) && cursorOf(request)) {
     throw new RowtideError("CURSOR_NOT_USED", `${displayName(table)} is read from the log, and takes no cursor.`, {
       hint: "Leave cursorField out, or set the source's replication method to Standard.",
     });
   }
-  if (syncMode === "incremental_deduped_history") checkKey(table, request.primaryKey ?? []);
+  if (isIncremental(syncMode) && syncMode !== "incremental_append") checkKey(table, request.primaryKey ?? []);
   return { syncMode };
 }
 
@@ -104,7 +119,7 @@ function byCursor(request: StreamRequest, table: Table, destination: Destination
   const mirrors = destination.deletion !== null && table.key.length + key.length > 0;
   const incremental = mirrors ? "incremental_deduped_history" : "incremental_append";
   const syncMode = request.syncMode ?? (requested ? incremental : "full_refresh_overwrite");
-  if (!isIncremental(syncMode)) return { syncMode };
+  if (!isIncremental(syncMode) || syncMode === "incremental_history") return { syncMode };
   const candidates = cursorCandidates(table).map(({ name }) => name);
   const cursorField = requested && findColumn(table, requested);
   if (!cursorField || !candidates.includes(cursorField)) throw needsCursor(table, cursorField);
@@ -117,8 +132,6 @@ function byCursor(request: StreamRequest, table: Table, destination: Destination
 
 /** In the order in which they make good cursors. */
 const CURSOR_KINDS = ["timestamptz", "timestamp", "integer", "decimal", "date", "uuid", "text"];
-/** Of all that PostgreSQL has only as text, these alone can be put in order. */
-const ORDERED_TEXT = /^(text|char|varchar|bpchar|name|citext|tinytext|mediumtext|longtext)/i;
 
 /** The columns that can be a cursor, best first. */
 export function cursorCandidates(table: Table): Column[] {
@@ -126,9 +139,7 @@ export function cursorCandidates(table: Table): Column[] {
     CURSOR_KINDS.indexOf(type.kind) +
     (/updated|modified|changed|last_update/i.test(name) && type.kind.startsWith("timestamp") ? 0 : CURSOR_KINDS.length);
   return table.columns
-    .filter(({ type, sourceType, postgresType }) =>
-      type.kind === "text" ? ORDERED_TEXT.test(postgresType ?? sourceType) : CURSOR_KINDS.includes(type.kind),
-    )
+    .filter((column) => (column.type.kind === "text" ? isOrderedText(column) : CURSOR_KINDS.includes(column.type.kind)))
     .sort((a, b) => rank(a) - rank(b));
 }
 
@@ -155,21 +166,29 @@ export function needsKey(table: Table): RowtideError {
 /** The reason that a table cannot be synced in a mode, or null when it can. */
 export function whyNot(mode: SyncMode, table: Table, source: Source, destination?: Destination): RowtideError | null {
   if (!isIncremental(mode)) return null;
+  const history = mode === "incremental_history";
+  if (history && !source.readsLog) {
+    return new RowtideError("MODE_NOT_SUPPORTED", `The history of ${displayName(table)} needs the source's log.`, {
+      hint: "Set the source's replication method to CDC, or choose another mode.",
+    });
+  }
   if (!source.readsLog && cursorCandidates(table).length === 0) return needsCursor(table);
   if (source.readsLog && table.captureObstacle) {
     const { code, message } = table.captureObstacle;
     return new RowtideError(code, message, { hint: remedyOf(table.captureObstacle) });
   }
-  if (mode === "incremental_deduped_history" && destination?.deletion === null) {
-    return new RowtideError("MODE_NOT_SUPPORTED", `This destination cannot hold a mirror of ${displayName(table)}.`, {
+  if (mode !== "incremental_append" && destination?.deletion === null) {
+    const what = `${history ? "the history" : "a mirror"} of ${displayName(table)}`;
+    return new RowtideError("MODE_NOT_SUPPORTED", `This destination cannot hold ${what}.`, {
       hint: "Use incremental_append or a full refresh, or choose a database as the destination.",
     });
   }
+  if (history && table.key.length === 0) {
+    return new RowtideError("KEY_REQUIRED", `${displayName(table)} has no key to tie a row's versions together.`, {
+      hint: "Give the table a primary key, or use incremental_append.",
+    });
+  }
   return null;
-}
-
-function loosely(name: string): string {
-  return name.trim().toLowerCase();
 }
 
 /** An exact name wins; else a name typed in another case or with stray spaces, if only one table fits it. */
@@ -194,15 +213,6 @@ function findTable(request: StreamRequest, namesakes: readonly Table[]): Table {
     );
   }
   return table;
-}
-
-function findColumn(table: Table, name: string): string {
-  if (table.columns.some((column) => column.name === name)) return name;
-  const [only, ...others] = table.columns.filter((column) => loosely(column.name) === loosely(name));
-  if (only && others.length === 0) return only.name;
-  throw new RowtideError("FIELD_NOT_FOUND", `${displayName(table)} has no column ${name}.`, {
-    hint: `Its columns are ${table.columns.map((column) => column.name).join(", ")}.`,
-  });
 }
 
 function checkKey(table: Table, requested: readonly string[]): void {

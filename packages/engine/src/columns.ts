@@ -1,0 +1,35 @@
+import { type Column, displayName, RowtideError, type Table } from "@rowtide/core";
+
+export function loosely(name: string): string {
+  return name.trim().toLowerCase();
+}
+
+/** An exact name wins; else a name typed in another case or with stray spaces, if only one fits it. */
+export function meantBy(typed: string, names: readonly string[]): string | undefined {
+  if (names.includes(typed)) return typed;
+  const [only, ...others] = names.filter((name) => loosely(name) === loosely(typed));
+  return others.length === 0 ? only : undefined;
+}
+
+export function namesOf(columns: readonly Column[]): string[] {
+  return columns.map(({ name }) => name);
+}
+
+export function findColumn(table: Table, typed: string, names = namesOf(table.columns)): string {
+  const name = meantBy(typed, names);
+  if (name !== undefined) return name;
+  throw new RowtideError("FIELD_NOT_FOUND", `${displayName(table)} has no column ${typed}.`, {
+    hint: `Its columns are ${names.join(", ")}.`,
+  });
+}
+
+export function placesOf(names: readonly string[], columns: readonly Column[]): number[] {
+  return names.map((name) => columns.findIndex((column) => column.name === name));
+}
+
+/** Of all that PostgreSQL has only as text, these alone can be put in order. */
+const ORDERED_TEXT = /^(text|char|varchar|bpchar|name|citext|tinytext|mediumtext|longtext)/i;
+
+export function isOrderedText({ type, postgresType, sourceType }: Column): boolean {
+  return type.kind === "text" && ORDERED_TEXT.test(postgresType ?? sourceType);
+}
