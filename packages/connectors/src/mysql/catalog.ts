@@ -1,9 +1,8 @@
 import { blame, type CaptureObstacle, displayName, type Table, type TableName } from "@rowtide/core";
+import { Errno, errnoOf, isDenial, quoteName, quoteTable, type Row } from "@rowtide/mysql";
 import { findCascadeSources } from "./cascades.ts";
 import { charsetNamed, expressionText } from "./column-spec.ts";
-import { quoteName, quoteTable, type Row } from "./connection.ts";
 import { parseCreateTable, type TableDeclaration } from "./create-table.ts";
-import { Errno, errnoOf, isDenial } from "./errors.ts";
 import { withExactLabels } from "./labels.ts";
 import type { Definition, Fingerprint } from "./layout.ts";
 import type { Server } from "./server.ts";

@@ -1,5 +1,5 @@
 import type { ByteWriter } from "@rowtide/core";
-import type { Connection } from "./connection.ts";
+import type { Connection } from "@rowtide/mysql";
 
 /** Writes text of one character set as UTF-8. */
 export interface Transcoder {

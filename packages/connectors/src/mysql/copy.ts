@@ -11,7 +11,7 @@ import {
   rowTooLarge,
   type Table,
 } from "@rowtide/core";
-import { type Connection, quoteTable, type ResponseReader } from "./connection.ts";
+import { type Connection, quoteTable, type ResponseReader } from "@rowtide/mysql";
 import { tableChanged } from "./errors.ts";
 import { type Definition, definitionsOf } from "./layout.ts";
 import { comparable, rangeConditions } from "./range.ts";

@@ -1,10 +1,10 @@
 import type { Table, TableName } from "@rowtide/core";
+import { isDenial } from "@rowtide/mysql";
 import { alter } from "./alteration.ts";
 import { describeTables } from "./catalog.ts";
 import type { Charsets } from "./charsets.ts";
 import { charsetNamed } from "./column-spec.ts";
 import { DdlLog, type LoggedStep } from "./ddl-log.ts";
-import { isDenial } from "./errors.ts";
 import { decodeAlike, type Fingerprint, fingerprintOf, withFingerprint } from "./layout.ts";
 import { type Coordinates, compareCoordinates } from "./position.ts";
 import type { Server } from "./server.ts";

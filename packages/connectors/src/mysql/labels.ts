@@ -1,5 +1,5 @@
 import type { TableName } from "@rowtide/core";
-import { type Connection, quoteName, quoteTable } from "./connection.ts";
+import { type Connection, quoteName, quoteTable } from "@rowtide/mysql";
 import type { Definition } from "./layout.ts";
 
 /** The catalog prints `?` for a label's characters beyond U+FFFF, and garbles binary labels, which are kept in hex. */

@@ -1,6 +1,6 @@
 import { type LogContinuity, type Position, RowtideError, shortHash } from "@rowtide/core";
+import type { Connection, Row } from "@rowtide/mysql";
 import { readFileStamp } from "./binlog/dump.ts";
-import type { Connection, Row } from "./connection.ts";
 import type { Server } from "./server.ts";
 
 export type Coordinates = { readonly file: string; readonly offset: number };

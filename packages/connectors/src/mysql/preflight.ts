@@ -11,10 +11,9 @@ import {
   type Table,
   type TableName,
 } from "@rowtide/core";
+import { connectionLost, Errno, errnoOf, isDenial, quoteName, quoteTable } from "@rowtide/mysql";
 import { readFileStamp } from "./binlog/dump.ts";
 import { describeTables, discoverTables, useDatabase } from "./catalog.ts";
-import { quoteName, quoteTable } from "./connection.ts";
-import { connectionLost, Errno, errnoOf, isDenial } from "./errors.ts";
 import { fingerprintOf } from "./layout.ts";
 import { binlogStatus } from "./position.ts";
 import { byVariableName, ifPermitted, Server } from "./server.ts";

@@ -1,5 +1,5 @@
 import { type RowRange, RowtideError } from "@rowtide/core";
-import { quoteName } from "./connection.ts";
+import { quoteName } from "@rowtide/mysql";
 import type { Definition } from "./layout.ts";
 
 const NUMBER = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/;

@@ -1,6 +1,5 @@
 import type { TableName } from "@rowtide/core";
-import { Connection, type Row } from "./connection.ts";
-import { isDenial } from "./errors.ts";
+import { Connection, isDenial, type Row } from "@rowtide/mysql";
 import type { MysqlSettings } from "./settings.ts";
 
 /** 24 days: the most that a server on Windows takes. */

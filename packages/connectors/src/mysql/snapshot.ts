@@ -12,10 +12,10 @@ import {
   type Table,
   type TableName,
 } from "@rowtide/core";
+import { type Connection, Errno, errnoOf, isDenial, quoteTable } from "@rowtide/mysql";
 import { describeTables } from "./catalog.ts";
-import { type Connection, quoteTable } from "./connection.ts";
 import { Copier } from "./copy.ts";
-import { Errno, errnoOf, isDenial, tableChanged } from "./errors.ts";
+import { tableChanged } from "./errors.ts";
 import { sameCascades, sameLayout } from "./layout.ts";
 import { type Coordinates, endOfLog, type Positions } from "./position.ts";
 import { byVariableName, type Server } from "./server.ts";

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Json } from "@rowtide/core";
-import type { Row } from "./connection.ts";
-import { isDenial } from "./errors.ts";
+import { isDenial, type Row } from "@rowtide/mysql";
 import type { Server } from "./server.ts";
 
 /** How long a transaction is taken to last where the open ones cannot be seen. */

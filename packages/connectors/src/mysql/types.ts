@@ -1,5 +1,5 @@
 import type { ColumnType } from "@rowtide/core";
-import { quoteName, type Row } from "./connection.ts";
+import { quoteName, type Row } from "@rowtide/mysql";
 import type { Definition, Field } from "./layout.ts";
 import { tokenize } from "./sql-tokens.ts";
 

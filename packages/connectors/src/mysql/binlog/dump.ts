@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { isCut, LARGE_BYTES, RowtideError } from "@rowtide/core";
-import type { ResponseReader } from "../connection.ts";
-import { connectionLost, damagedBinlog } from "../errors.ts";
+import { connectionLost, type ResponseReader } from "@rowtide/mysql";
+import { damagedBinlog } from "../errors.ts";
 import type { Coordinates } from "../position.ts";
 import type { Server } from "../server.ts";
 import { BinlogEvent, Cursor, cutShort, EventType, HEADER_SIZE } from "./events.ts";

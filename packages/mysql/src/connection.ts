@@ -3,7 +3,7 @@ import { type SessionState, type TableName, trafficOf, watchForSilence } from "@
 import mysql from "mysql2";
 import { connectionLost, errnoOf, explain } from "./errors.ts";
 import { gatherLongPackets } from "./long-packets.ts";
-import type { MysqlSettings } from "./settings.ts";
+import type { ServerSettings } from "./settings.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
 const ERROR_PACKET = 0xff;
@@ -50,7 +50,7 @@ export function quoteTable({ namespace, name }: TableName): string {
   return `${quoteName(namespace)}.${quoteName(name)}`;
 }
 
-function tlsOptions({ ssl_mode: tls }: MysqlSettings): mysql.SslOptions {
+function tlsOptions({ ssl_mode: tls }: ServerSettings): mysql.SslOptions {
   return {
     ca: tls.ca_certificate || undefined,
     cert: tls.client_certificate || undefined,
@@ -63,7 +63,7 @@ function tlsOptions({ ssl_mode: tls }: MysqlSettings): mysql.SslOptions {
 
 /** One signed-in session. Every wait ends when the signal aborts or the server falls silent for no reason. */
 export class Connection {
-  private readonly settings: MysqlSettings;
+  private readonly settings: ServerSettings;
   private readonly signal: AbortSignal;
   private readonly driver: Driver;
   private readonly waiting = new Set<(error: unknown) => void>();
@@ -73,11 +73,11 @@ export class Connection {
   private listed: Row | undefined;
   private readonly onAbort = (): void => this.fail(this.signal.reason);
 
-  static async open(settings: MysqlSettings, signal: AbortSignal): Promise<Connection> {
+  static async open(settings: ServerSettings, signal: AbortSignal): Promise<Connection> {
     return new Connection(settings, signal).signIn();
   }
 
-  private constructor(settings: MysqlSettings, signal: AbortSignal) {
+  private constructor(settings: ServerSettings, signal: AbortSignal) {
     signal.throwIfAborted();
     this.settings = settings;
     this.signal = signal;

@@ -1,0 +1,3 @@
+export { Connection, quoteName, quoteTable, type ResponseReader, type Row } from "./connection.ts";
+export { connectionLost, Errno, errnoOf, isDenial } from "./errors.ts";
+export { type ServerSettings, serverShape, withLegacySsl } from "./settings.ts";
