@@ -90,19 +90,24 @@ export interface DeletionMark {
   readonly cursor: string;
 }
 
+/** Stamped changes, whose absent cells are filled from earlier rows of the batch as far as those have them. */
+export interface Changes {
+  readonly batch: Batch;
+  /**
+   * For each row with absent cells: the key, as canonical texts, of the table's row that holds their values. That
+   * row is meant as it was before this batch.
+   */
+  readonly origins: ReadonlyMap<number, readonly string[]>;
+}
+
 /** A batch of changes, folded to what they do to a mirror. */
-export interface NetChanges {
+export interface NetChanges extends Changes {
   /**
    * With a key: one row for each key. `Insert` is a row whose key the table cannot hold yet, `Update` a row to write
    * over any that is there, `Delete` a key to remove, with its cursor. A soft delete is an `Update`.
    * With no key: `Insert` adds a row, `Before` removes one equal row, `Delete` removes or marks one.
    */
   readonly batch: Batch;
-  /**
-   * For each row with absent cells: the key, as canonical texts, of the mirror's row that holds their values. That
-   * row is meant as it was before this batch.
-   */
-  readonly origins: ReadonlyMap<number, readonly string[]>;
   readonly softDelete: boolean;
 }
 
@@ -167,8 +172,11 @@ export interface Writer {
   alter(target: Target, previous: Reshaping): Promise<void>;
   append(target: Target, batch: Batch): Promise<void>;
   merge(target: Target, changes: NetChanges): Promise<void>;
-  /** Takes a versioned target's changes, not folded. A `Read` row starts a version only if it differs from the current. */
-  addVersions?(target: Target, changes: Batch): Promise<void>;
+  /**
+   * Takes every change of a versioned target, which has a key and the change columns. `Read` rows come in batches of
+   * their own, and start a version only if they differ from the current one.
+   */
+  addVersions?(target: Target, changes: Changes): Promise<void>;
   /** Tells a destination of events that the stream's table was truncated. Returns whether it passes that on. */
   truncated?(target: Target, commit: Commit, cursor: number): Promise<boolean>;
   cascade?(target: Target, cascade: MirrorCascade): Promise<void>;
@@ -196,6 +204,10 @@ export interface NamingRules {
   readonly reservedColumns: readonly string[];
   /** Rewrites the characters that a table's name cannot hold. */
   legalTableName(name: string): string;
+  /** The same for a column's name, and for a namespace. */
+  legalName?(name: string): string;
+  /** Set where columns ignore the case of every letter, not only of those in ASCII. */
+  readonly columnsIgnoreAllCase?: true;
   /** Marks the columns that overflow, where a table holds only so many. */
   placeColumns?(target: Target, reshaping: Reshaping): Target;
 }

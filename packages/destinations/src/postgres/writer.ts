@@ -8,7 +8,6 @@ import {
   quoteText,
   type Reshaping,
   type Target,
-  tableId,
 } from "@rowtide/core";
 import { SqlWriter } from "../sql/writer.ts";
 import type { PostgresSession } from "./session.ts";
@@ -22,14 +21,14 @@ export class PostgresWriter extends SqlWriter<PostgresSession> {
   private readonly defaulted = new Set<string>();
 
   override stage(target: Target): Promise<void> {
-    this.defaulted.delete(tableId(target));
+    this.defaulted.delete(this.stagingId(target));
     return super.stage(target);
   }
 
   async writeStagedBinary(target: Target, rows: BinaryRows, stamps: readonly (string | null)[]): Promise<void> {
     await this.unkeyStaging(target);
-    if (!this.defaulted.has(tableId(target))) {
-      this.defaulted.add(tableId(target));
+    if (!this.defaulted.has(this.stagingId(target))) {
+      this.defaulted.add(this.stagingId(target));
       const values = [...stamps, this.extractedAt].map((value) => (value === null ? "NULL" : quoteText(value)));
       await this.alterDefaults(target, (index) => `SET DEFAULT ${values[index]}`);
     }

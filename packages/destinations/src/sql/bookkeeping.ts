@@ -8,6 +8,7 @@ import {
   quoteTable,
   quoteText,
   type TableName,
+  type TargetName,
   tableId,
 } from "@rowtide/core";
 import { internalName } from "./table-statements.ts";
@@ -133,8 +134,9 @@ export class Bookkeeping {
   }
 
   /** Where this connection gathers a copy for the table. */
-  stagingOf(table: TableName): TableName {
-    return { namespace: table.namespace, name: internalName("stage", table, this.connectionId) };
+  stagingOf(table: TargetName): TableName {
+    const owner = this.connectionId + (table.shard ? JSON.stringify(table.shard.value) : "");
+    return { namespace: table.namespace, name: internalName("stage", table, owner) };
   }
 
   /** Records a new table as this connection's, in place of any earlier one of that name. */

@@ -8,7 +8,7 @@ import {
   type Target,
 } from "@rowtide/core";
 import type { Dialect } from "./session.ts";
-import { internalName } from "./table-statements.ts";
+import { inShard, internalName } from "./table-statements.ts";
 
 function list(names: readonly string[]): string {
   return names.map(quoteName).join(", ");
@@ -28,7 +28,8 @@ export function applyCascade(dialect: Dialect, target: Target, cascade: MirrorCa
   const types = top.columns.map((name) => dialect.typeOf(top.table.columns.find((column) => column.name === name)!));
   const rows = keys.map((key) => `(${key.map((value, index) => `${quoteText(value)}::${types[index]}`).join(", ")})`);
   let parents = `SELECT * FROM (VALUES ${rows.join(", ")}) AS deleted`;
-  const affected = (step: number): string => `(${list(path[step]!.columns)}) IN (${parents}) AND ${DELETED_AT} IS NULL`;
+  const affected = (step: number): string =>
+    `(${list(path[step]!.columns)}) IN (${parents}) AND ${DELETED_AT} IS NULL AND ${inShard(path[step]!.table)}`;
   for (let step = path.length - 1; step > 0; step--) {
     parents = `SELECT ${list(path[step - 1]!.parentColumns)} FROM ${quoteTable(path[step]!.table)} WHERE ${affected(step)}`;
   }

@@ -1,5 +1,6 @@
 import { CURSOR, DELETED_AT, META, quoteName, quoteTable, type Target } from "@rowtide/core";
 import type { Dialect } from "./session.ts";
+import { inShard } from "./table-statements.ts";
 
 /** A row's source values as text, since not every type has an equality. */
 function contentOf(dialect: Dialect, target: Target): string {
@@ -23,7 +24,7 @@ export function pairEqualRows(dialect: Dialect, target: Target, rows: string, ca
   const placeBy = (group: string): string => `row_number() OVER (PARTITION BY ${group} ORDER BY ${CURSOR})`;
   const alike = `SELECT ${dialect.rowId} AS id, ${CURSOR}, ${content} AS content, ${notes} AS notes,
       ${placeBy(`${content}, ${notes}`)} AS place
-    FROM ${quoteTable(target)} WHERE ${DELETED_AT} IS NULL AND ${content} IN (SELECT ${content} FROM ${rows})`;
+    FROM ${quoteTable(target)} WHERE ${DELETED_AT} IS NULL AND ${inShard(target)} AND ${content} IN (SELECT ${content} FROM ${rows})`;
   const wanted = `SELECT ${content} AS content, ${notes} AS notes, count(*) AS times FROM ${rows} GROUP BY 1, 2`;
   const mine = `SELECT id, content,
       row_number() OVER (PARTITION BY content ORDER BY place > coalesce(times, 0), ${CURSOR}) AS nth

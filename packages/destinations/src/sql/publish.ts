@@ -18,8 +18,10 @@ import {
   addKey,
   alterColumns,
   columnList,
+  deleteAll,
   dropKey,
   freeKeyName,
+  inShard,
   markAllDeleted,
   reshape,
   sameKey,
@@ -61,8 +63,8 @@ export function publish(dialect: Dialect, publication: Publication): string[] {
     statements.push(`UPDATE ${staging} s SET ${values} FROM ${table} t${pairing.through} WHERE ${pairing.on}`);
   }
   if (rekeys) statements.push(...dropKey(dialect, previous));
-  statements.push(...alterColumns(dialect, target, previous, mode !== "replace"));
-  if (mode === "replace") statements.push(`DELETE FROM ${table}`);
+  statements.push(...alterColumns(dialect, target, previous, mode !== "replace" || target.shard !== undefined));
+  if (mode === "replace") statements.push(deleteAll(target));
   if (mode === "mark-deleted") {
     const sameRows = target.key.length > 0 && !rekeys ? { through: "", on: sameKey(target) } : pairing;
     if (sameRows) statements.push(`DELETE FROM ${table} t USING ${staging} s${sameRows.through} WHERE ${sameRows.on}`);
@@ -102,7 +104,9 @@ function pairRows(
     const matches = key.map((name) => `t.${quoteName(name)}::text = s.${quoteName(name)}::text`);
     return {
       through: "",
-      on: [...matches, ...(isShared(DELETED_AT) ? [`t.${DELETED_AT} IS NULL`] : [])].join(" AND "),
+      on: [...matches, inShard(target, "t."), ...(isShared(DELETED_AT) ? [`t.${DELETED_AT} IS NULL`] : [])].join(
+        " AND ",
+      ),
     };
   }
   if (!isShared(CURSOR) || shared.every(({ source }) => source === null)) return null;

@@ -59,7 +59,16 @@ export function keyDefinition({ key, keyedFrom }: Target): string {
 export function markAllDeleted(target: Target, mark: DeletionMark, extractedAt: string): string {
   const time = quoteText(mark.time);
   return `UPDATE ${quoteTable(target)} SET ${DELETED_AT} = ${time}, ${UPDATED_AT} = ${time}, ${CURSOR} = ${mark.cursor},
-    ${EXTRACTED_AT} = ${quoteText(extractedAt)} WHERE ${DELETED_AT} IS NULL`;
+    ${EXTRACTED_AT} = ${quoteText(extractedAt)} WHERE ${DELETED_AT} IS NULL AND ${inShard(target)}`;
+}
+
+export function deleteAll(target: Target): string {
+  return `DELETE FROM ${quoteTable(target)} WHERE ${inShard(target)}`;
+}
+
+/** The condition that a row is this stream's, in a table that it may share with others. */
+export function inShard({ shard }: Target, alias = ""): string {
+  return shard ? `${alias}${quoteName(shard.column)} = ${quoteText(shard.value)}` : "true";
 }
 
 /** Adds and retypes columns. A retyped column keeps its values unless the rows are about to be replaced. */

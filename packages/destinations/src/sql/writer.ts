@@ -16,6 +16,7 @@ import {
   shortHash,
   type TableName,
   type Target,
+  type TargetName,
   tableId,
   type Writer,
 } from "@rowtide/core";
@@ -29,6 +30,7 @@ import {
   addKey,
   alterColumns,
   createTable,
+  deleteAll,
   dropKey,
   identifyRows,
   markAllDeleted,
@@ -68,7 +70,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   stage(target: Target): Promise<void> {
     const staging = this.stagingFor(target);
     const leftover = this.hasStaged(target) ? [`DROP TABLE ${staging}`] : [];
-    this.stagings.set(tableId(target), "fresh");
+    this.stagings.set(this.stagingId(target), "fresh");
     return this.run([
       ...leftover,
       this.books.createSchema(target.namespace) +
@@ -77,13 +79,13 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     ]);
   }
 
-  hasStaged(target: TableName): boolean {
-    const state = this.stagings.get(tableId(target));
+  hasStaged(target: TargetName): boolean {
+    const state = this.stagings.get(this.stagingId(target));
     return state ? state !== "gone" : this.books.owner(this.books.stagingOf(target)) !== "nobody";
   }
 
-  discardStaged(target: TableName): Promise<void> {
-    this.stagings.set(tableId(target), "gone");
+  discardStaged(target: TargetName): Promise<void> {
+    this.stagings.set(this.stagingId(target), "gone");
     return this.session.run(`DROP TABLE ${this.stagingFor(target)}`);
   }
 
@@ -97,17 +99,17 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   async mergeStaged(target: Target, net: NetChanges): Promise<void> {
     this.fit(net.batch, target);
     const staging = this.asStaging(target);
-    if (this.stagings.get(tableId(target)) !== "keyed") {
+    if (this.stagings.get(this.stagingId(target)) !== "keyed") {
       await this.unkeyStaging(target);
       await this.run(addKey(this.dialect, staging));
-      this.stagings.set(tableId(target), "keyed");
+      this.stagings.set(this.stagingId(target), "keyed");
     }
     await this.apply(staging, net);
   }
 
   async publish(target: Target, previous: Reshaping | null, mode: PublishMode, mark: DeletionMark): Promise<void> {
     await this.unkeyStaging(target);
-    this.stagings.set(tableId(target), "gone");
+    this.stagings.set(this.stagingId(target), "gone");
     const staging = this.books.stagingOf(target);
     const statements = publish(this.dialect, { target, staging, previous, mode, mark, extractedAt: this.extractedAt });
     await this.run(previous ? this.politely(target, statements) : [...statements, this.books.claim(target)]);
@@ -141,9 +143,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
 
   empty(target: Target, mark: DeletionMark | null): Promise<void> {
     this.session.workFor(target);
-    return this.session.run(
-      mark ? markAllDeleted(target, mark, this.extractedAt) : `DELETE FROM ${quoteTable(target)}`,
-    );
+    return this.session.run(mark ? markAllDeleted(target, mark, this.extractedAt) : deleteAll(target));
   }
 
   isDue(): boolean {
@@ -176,20 +176,24 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   }
 
   /** The quoted name of the target's staging table, which the work that follows is for. */
-  protected stagingFor(target: TableName): string {
+  protected stagingFor(target: TargetName): string {
     this.session.workFor(target);
     return quoteTable(this.books.stagingOf(target));
   }
 
-  protected isFresh(target: TableName): boolean {
-    return this.stagings.get(tableId(target)) === "fresh";
+  protected stagingId(target: TargetName): string {
+    return tableId(this.books.stagingOf(target));
+  }
+
+  protected isFresh(target: TargetName): boolean {
+    return this.stagings.get(this.stagingId(target)) === "fresh";
   }
 
   protected async unkeyStaging(target: Target): Promise<void> {
     this.session.workFor(target);
-    const state = this.stagings.get(tableId(target));
+    const state = this.stagings.get(this.stagingId(target));
     if (state === "fresh" || state === "open") return;
-    this.stagings.set(tableId(target), "open");
+    this.stagings.set(this.stagingId(target), "open");
     await this.run(dropKey(this.dialect, this.asStaging(target)));
   }
 
