@@ -4,6 +4,7 @@ import type { Connector, RunContext } from "./connector.ts";
 import { RowtideError } from "./errors.ts";
 import type { Finding } from "./findings.ts";
 import type { Column, Json, TableName } from "./table.ts";
+import type { OutboxSettings } from "./transforms.ts";
 
 export const UPDATED_AT = "_ab_cdc_updated_at";
 export const DELETED_AT = "_ab_cdc_deleted_at";
@@ -41,6 +42,8 @@ export interface EventOrigin extends TableName {
   readonly database: string;
   /** The target's columns that make a message's key. Empty for a table with none. */
   readonly key: readonly string[];
+  /** Set for an outbox, with its columns under the target's names. */
+  readonly outbox?: OutboxSettings;
 }
 
 /** A table or file at the destination, under names that the destination can hold. */
@@ -168,7 +171,7 @@ export interface Writer {
   takesBinary?(target: Target): boolean;
   /** Makes the staged rows the target's. `previous` is null when the target is new. */
   publish(target: Target, previous: Reshaping | null, mode: PublishMode, mark: DeletionMark): Promise<void>;
-  /** Renames, adds and widens columns. */
+  /** Renames, adds and widens columns. If the table had no shards before, its rows become this shard's. */
   alter(target: Target, previous: Reshaping): Promise<void>;
   append(target: Target, batch: Batch): Promise<void>;
   merge(target: Target, changes: NetChanges): Promise<void>;

@@ -104,6 +104,7 @@ export const duckdbDialect: Dialect = {
     return `CASE WHEN len(${kept}) > 0 THEN json_object('changes', list_concat(${listOf(notes)}, ${kept}))
       ELSE ${notes} END`;
   },
+  deleteMatching: (table, rows, condition) => `DELETE FROM ${table} t USING ${rows} s WHERE ${condition}`,
   metaType: "JSON",
   rowId: "rowid",
   temporarySchema: "temp.main",

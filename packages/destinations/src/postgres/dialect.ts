@@ -43,6 +43,7 @@ export const postgresDialect: Dialect = {
         SELECT jsonb_array_elements(${notes} -> 'changes') UNION ALL
         SELECT n FROM jsonb_array_elements(${earlier} -> 'changes') AS earlier (n)
         WHERE n ->> 'field' IN (${fields})) AS joined (note) HAVING count(*) > 0)`,
+  deleteMatching: (table, rows, condition) => `DELETE FROM ${table} t USING ${rows} s WHERE ${condition}`,
   metaType: "jsonb",
   rowId: "ctid",
   temporarySchema: "pg_temp",

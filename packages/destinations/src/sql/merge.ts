@@ -101,7 +101,8 @@ export function applyDelta(
   if (target.key.length === 0) return applyWithoutKey(dialect, target, delta, changes, softDelete);
   const table = quoteTable(target);
   const statements = changes.absentColumns.size > 0 ? [fillAbsent(dialect, target, delta, changes.absentColumns)] : [];
-  const remove = `DELETE FROM ${table} t USING ${delta} s WHERE ${sameKey(target)}`;
+  const remove = (which: string): string =>
+    dialect.deleteMatching(table, delta, `${sameKey(target)} AND s.${OP} ${which}`);
   const key = target.key.map(quoteName).join(", ");
 
   if (dialect.declaresKeys) {
@@ -110,7 +111,7 @@ export function applyDelta(
     const values = [...target.columns.map(({ name }) => name), EXTRACTED_AT, META]
       .filter((name) => softDelete || !target.key.includes(name))
       .map((name) => `${quoteName(name)} = excluded.${quoteName(name)}`);
-    if (changes.ops.has(Op.Delete)) statements.push(`${remove} AND s.${OP} = ${Op.Delete}`);
+    if (changes.ops.has(Op.Delete)) statements.push(remove(`= ${Op.Delete}`));
     if (changes.ops.has(Op.Update)) {
       // A key can be deleted and come back in another spelling, as 1.0 and 1.00, which folding takes for two keys.
       const rows = softDelete
@@ -132,9 +133,10 @@ export function applyDelta(
   // These hold for the changes of several batches too, in which a key can recur.
   return [
     ...statements,
-    `${remove} AND s.${OP} <> ${Op.Insert}`,
+    remove(`<> ${Op.Insert}`),
     `INSERT INTO ${table} (${columns}) SELECT ${columns} FROM ${delta}
-      WHERE ${OP} <> ${Op.Delete} AND ${order} IN (SELECT max(${order}) FROM ${delta} GROUP BY ${key})`,
+      SEMI JOIN (SELECT ${key}, max(${order}) AS ${order} FROM ${delta} GROUP BY ${key}) USING (${key}, ${order})
+      WHERE ${OP} <> ${Op.Delete}`,
   ];
 }
 

@@ -16,6 +16,8 @@ export interface Dialect {
   limitsOf(column: TargetColumn): ValueLimit[];
   /** An expression for the `_airbyte_meta` with these notes, and with the `earlier` ones on a list of `fields`. */
   joinNotes(notes: string, earlier: string, fields: string): string;
+  /** Removes the rows `t` of `table` for which `rows`, as `s`, has one that meets the condition. */
+  deleteMatching(table: string, rows: string, condition: string): string;
   /** The type of `_airbyte_meta`. */
   readonly metaType: string;
   /** The hidden column that tells equal rows apart. */

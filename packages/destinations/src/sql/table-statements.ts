@@ -84,6 +84,17 @@ export function alterColumns(dialect: Dialect, target: Target, previous: Target,
   });
 }
 
+/** Gives the rows of a table that had one stream to that stream's shard. */
+export function joinShard(dialect: Dialect, target: Target, previous: Target): string[] {
+  if (!target.shard) return [];
+  const column = quoteName(target.shard.column);
+  return [
+    ...dropKey(dialect, previous),
+    `UPDATE ${quoteTable(target)} SET ${column} = ${quoteText(target.shard.value)} WHERE ${column} IS NULL`,
+    ...addKey(dialect, target),
+  ];
+}
+
 /** Renames columns, and sets aside the values of those that give way to another. */
 export function reshape(dialect: Dialect, { before, successions, renames, after }: Reshaping): string[] {
   const table = quoteTable(before);

@@ -33,6 +33,7 @@ import {
   deleteAll,
   dropKey,
   identifyRows,
+  joinShard,
   markAllDeleted,
   reshape,
 } from "./table-statements.ts";
@@ -120,6 +121,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     const statements = [
       ...reshape(this.dialect, previous),
       ...alterColumns(this.dialect, target, previous.after, true),
+      ...(previous.before.shard ? [] : joinShard(this.dialect, target, previous.after)),
     ];
     return this.run(this.politely(target, statements));
   }
