@@ -8,7 +8,10 @@ export interface CheckpointStore {
 
 export interface HeldCheckpoint {
   readonly entries: CheckpointEntries;
-  /** Replaces the entries of these names, atomically and durably. Fails with TAKEN_OVER once there is a later holder. */
+  /**
+   * Replaces the entries of these names, atomically and durably. Fails with TAKEN_OVER once there is a later holder.
+   * With no entries it checks only that, and may be called while another save is under way.
+   */
   save(entries: CheckpointEntries): Promise<void>;
   close(): Promise<void>;
 }

@@ -1,4 +1,4 @@
-import { ByteWriter, type ColumnType, Escapes, type ScalarType } from "@rowtide/core";
+import { ByteWriter, type ColumnType, Escapes } from "@rowtide/core";
 import { type ArrayItem, parseArrayLiteral } from "./array-literal.ts";
 
 /** Writes one cell, given as a range of `data`. */
@@ -34,13 +34,13 @@ export function jsonEncoder(type: ColumnType): CellEncoder {
     case "timestamptz":
       return timeEncoder(type.kind);
     case "array":
-      return arrayEncoder(type.element);
+      return arrayEncoder(jsonEncoder(type.element));
     default:
       return writeString;
   }
 }
 
-function isDigit(byte: number | undefined): boolean {
+export function isDigit(byte: number | undefined): boolean {
   return byte !== undefined && byte >= 0x30 && byte <= 0x39;
 }
 
@@ -50,7 +50,7 @@ function writeNumber(out: ByteWriter, data: ByteWriter, start: number, end: numb
   else writeString(out, data, start, end);
 }
 
-function writeString(out: ByteWriter, data: ByteWriter, start: number, end: number): void {
+export function writeString(out: ByteWriter, data: ByteWriter, start: number, end: number): void {
   out.byte(QUOTE);
   out.escaped(data, start, end, IN_STRING);
   out.byte(QUOTE);
@@ -91,8 +91,7 @@ function unusualIsoTime(text: string): string {
   return digits + match[2]!.replace(" ", "T").replace("+00", "Z");
 }
 
-function arrayEncoder(element: ScalarType): CellEncoder {
-  const encode = jsonEncoder(element);
+export function arrayEncoder(encode: CellEncoder): CellEncoder {
   const scratch = new ByteWriter();
   const write = (out: ByteWriter, item: ArrayItem): void => {
     if (item === null) {

@@ -1,0 +1,50 @@
+import { type CheckpointStore, type Destination, type Finding, type NamingRules, RowtideError } from "@rowtide/core";
+import type { Encoding } from "./encoding.ts";
+import type { MessageSink, SinkContext } from "./sink.ts";
+import { EventWriter } from "./writer.ts";
+
+export { type Encoding, EVENT_FORMATS, type EventFormat, eventSettings } from "./encoding.ts";
+export { type Headers, type MessageOp, Messages, Part } from "./messages.ts";
+export type { MessageSink, SinkContext } from "./sink.ts";
+
+/** Names stay the source's own. A sink refuses a topic that it cannot have, since consumers must know the name. */
+const naming: NamingRules = {
+  defaultNamespace: "",
+  maxTableBytes: 4096,
+  maxColumnBytes: 1024,
+  tablesIgnoreCase: false,
+  columnsIgnoreCase: false,
+  reservedColumns: [],
+  legalTableName: (name) => name,
+};
+
+export interface EventDestinationParts {
+  readonly encoding: Encoding;
+  readonly checkpoints: CheckpointStore | undefined;
+  check(): Promise<Finding[]>;
+  open(context: SinkContext): MessageSink | Promise<MessageSink>;
+}
+
+/** A destination that sends each row and change as a message. */
+export function eventDestination({ encoding, checkpoints, check, open }: EventDestinationParts): Destination {
+  return {
+    deletion: null,
+    takesEvents: true,
+    naming,
+    check,
+    async begin(connectionId, { signal, log }) {
+      if (!checkpoints) {
+        throw new RowtideError("CHECKPOINT_STORE_REQUIRED", "This destination cannot hold its own checkpoint.", {
+          hint: "Give the sync a state file.",
+        });
+      }
+      const held = await checkpoints.open(connectionId);
+      try {
+        return new EventWriter(encoding, held, await open({ signal, log, confirmTurn: () => held.save(new Map()) }));
+      } catch (error) {
+        await held.close();
+        throw error;
+      }
+    },
+  };
+}

@@ -1,0 +1,79 @@
+import { ByteWriter, type EventOrigin } from "@rowtide/core";
+
+/** Debezium's letters for read, create, update, delete and truncate. */
+export type MessageOp = "r" | "c" | "u" | "d" | "t" | "tombstone";
+export type Headers = Readonly<Record<string, string>>;
+
+/** The parts of a message that are bytes, in the order in which they are written. */
+export const Part = { Id: 0, Key: 1, Value: 2 } as const;
+export type Part = (typeof Part)[keyof typeof Part];
+const PARTS = 3;
+const NULL_PART = -1;
+
+/** Messages in the order of delivery, as bytes and offsets. To add one, call `begin` and then end each of its parts. */
+export class Messages {
+  readonly data: ByteWriter;
+  readonly topics: string[] = [];
+  readonly origins: EventOrigin[] = [];
+  readonly ops: MessageOp[] = [];
+  /** Each one's `_ab_cdc_cursor`. Null for a stream that is not read from the log. */
+  readonly cursors: (number | null)[] = [];
+  readonly headers: (Headers | undefined)[] = [];
+  /** When they were made, in milliseconds since 1970. */
+  readonly time = Date.now();
+  private readonly bounds: number[] = [];
+  private partStart = 0;
+
+  constructor(capacity?: number) {
+    this.data = new ByteWriter(capacity);
+  }
+
+  get count(): number {
+    return this.ops.length;
+  }
+
+  begin(topic: string, origin: EventOrigin, op: MessageOp, cursor: number | null, headers?: Headers): void {
+    this.topics.push(topic);
+    this.origins.push(origin);
+    this.ops.push(op);
+    this.cursors.push(cursor);
+    this.headers.push(headers);
+  }
+
+  /** What was written to `data` since the last part is the next one. */
+  endPart(): void {
+    this.bounds.push(this.partStart, this.data.length);
+    this.partStart = this.data.length;
+  }
+
+  nullPart(): void {
+    this.bounds.push(NULL_PART, NULL_PART);
+  }
+
+  /** Where a part starts in `data`. Negative if it is null. */
+  start(index: number, part: Part): number {
+    return this.bounds[(index * PARTS + part) * 2]!;
+  }
+
+  end(index: number, part: Part): number {
+    return this.bounds[(index * PARTS + part) * 2 + 1]!;
+  }
+
+  /** No other change has it, and it is the same each time that this one is delivered. */
+  id(index: number): string {
+    return this.bytes(index, Part.Id)!.toString("latin1");
+  }
+
+  key(index: number): Buffer | null {
+    return this.bytes(index, Part.Key);
+  }
+
+  value(index: number): Buffer | null {
+    return this.bytes(index, Part.Value);
+  }
+
+  private bytes(index: number, part: Part): Buffer | null {
+    const start = this.start(index, part);
+    return start < 0 ? null : this.data.buffer.subarray(start, this.end(index, part));
+  }
+}
