@@ -104,7 +104,7 @@ export class Attempt {
     record: AttemptRecord,
   ): Promise<void> {
     const { services } = this;
-    const settings = engineSettingsOf(connection);
+    const settings = engineSettingsOf(services, connection);
     record.beginRun();
     await runJob({
       id: job.key,

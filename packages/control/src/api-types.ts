@@ -5,6 +5,7 @@ import type * as common from "./schemas/common.ts";
 import type * as connections from "./schemas/connections.ts";
 import type * as endpoints from "./schemas/endpoints.ts";
 import type * as jobs from "./schemas/jobs.ts";
+import type * as live from "./schemas/live.ts";
 
 export type { Page } from "./schemas/common.ts";
 export type Problem = z.infer<typeof common.problem>;
@@ -52,6 +53,18 @@ export type ParkedStream = z.infer<typeof connections.parkedStream>;
 export type LogStatus = z.infer<typeof connections.logStatus>;
 export type SchedulePreviewRequest = z.infer<typeof connections.schedulePreviewRequest>;
 export type SchedulePreview = z.infer<typeof connections.schedulePreview>;
+export type Mapper = Stream["mappers"][number];
+export type Outbox = NonNullable<Stream["outbox"]>;
+export type TableRoute = Connection["routes"][number];
+export type RoutePreviewRequest = z.infer<typeof connections.routePreviewRequest>;
+export type RoutePreview = z.infer<typeof connections.routePreview>;
+
+export type ContinuousStatus = z.infer<typeof live.continuousStatus>;
+export type ContinuousState = ContinuousStatus["state"];
+export type ContinuousDetail = z.infer<typeof live.continuousDetail>;
+export type ContinuousProgress = ContinuousDetail["streams"][number];
+export type Throughput = z.infer<typeof live.throughput>;
+export type ThroughputRange = z.infer<typeof live.throughputQuery>["range"];
 
 export type Job = z.infer<typeof jobs.job>;
 export type JobSummary = z.infer<typeof jobs.jobSummary>;

@@ -52,6 +52,12 @@ CREATE TABLE "connection" (
     "scheduleType" TEXT NOT NULL DEFAULT 'manual',
     "cronExpression" TEXT,
     "nextRunAt" TIMESTAMP(3),
+    "refreshSeconds" INTEGER NOT NULL DEFAULT 3600,
+    "pollSeconds" INTEGER NOT NULL DEFAULT 10,
+    "routes" JSONB NOT NULL DEFAULT '[]',
+    "signalTable" JSONB,
+    "revision" INTEGER NOT NULL DEFAULT 0,
+    "changeRound" INTEGER NOT NULL DEFAULT 0,
     "tags" JSONB NOT NULL DEFAULT '[]',
     "demo" BOOLEAN NOT NULL DEFAULT false,
     "parkedStreams" JSONB NOT NULL DEFAULT '[]',
@@ -60,6 +66,49 @@ CREATE TABLE "connection" (
     "createdAt" TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,
 
     CONSTRAINT "connection_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "live" (
+    "connectionId" UUID NOT NULL,
+    "epoch" INTEGER NOT NULL DEFAULT 1,
+    "revision" INTEGER NOT NULL DEFAULT 0,
+    "crashes" INTEGER NOT NULL DEFAULT 0,
+    "report" JSONB,
+    "progress" JSONB NOT NULL DEFAULT '[]',
+
+    CONSTRAINT "live_pkey" PRIMARY KEY ("connectionId")
+);
+
+-- CreateTable
+CREATE TABLE "sample" (
+    "connectionId" UUID NOT NULL,
+    "stepSeconds" INTEGER NOT NULL,
+    "time" TIMESTAMP(3) NOT NULL,
+    "rows" DOUBLE PRECISION NOT NULL,
+    "bytes" DOUBLE PRECISION NOT NULL,
+    "lagSeconds" DOUBLE PRECISION,
+    "lagBytes" DOUBLE PRECISION,
+    "caughtUp" BOOLEAN NOT NULL,
+
+    CONSTRAINT "sample_pkey" PRIMARY KEY ("connectionId","stepSeconds","time")
+);
+
+-- CreateTable
+CREATE TABLE "checkpoint" (
+    "connectionId" UUID NOT NULL,
+    "epoch" INTEGER NOT NULL DEFAULT 1,
+
+    CONSTRAINT "checkpoint_pkey" PRIMARY KEY ("connectionId")
+);
+
+-- CreateTable
+CREATE TABLE "checkpoint_entry" (
+    "connectionId" UUID NOT NULL,
+    "name" TEXT NOT NULL,
+    "value" TEXT NOT NULL,
+
+    CONSTRAINT "checkpoint_entry_pkey" PRIMARY KEY ("connectionId","name")
 );
 
 -- CreateTable
@@ -76,7 +125,7 @@ CREATE TABLE "known_table" (
 CREATE TABLE "schema_change" (
     "id" BIGSERIAL NOT NULL,
     "connectionId" UUID NOT NULL,
-    "jobId" INTEGER NOT NULL,
+    "jobId" INTEGER,
     "namespace" TEXT NOT NULL,
     "name" TEXT NOT NULL,
     "kind" TEXT NOT NULL,
@@ -134,7 +183,8 @@ CREATE TABLE "job" (
 -- CreateTable
 CREATE TABLE "log_line" (
     "id" BIGSERIAL NOT NULL,
-    "jobId" INTEGER NOT NULL,
+    "jobId" INTEGER,
+    "connectionId" UUID,
     "time" TIMESTAMP(3) NOT NULL,
     "level" TEXT NOT NULL,
     "message" TEXT NOT NULL,
@@ -166,6 +216,9 @@ CREATE INDEX "job_status_idx" ON "job"("status");
 -- CreateIndex
 CREATE INDEX "log_line_jobId_id_idx" ON "log_line"("jobId", "id");
 
+-- CreateIndex
+CREATE INDEX "log_line_connectionId_id_idx" ON "log_line"("connectionId", "id");
+
 -- AddForeignKey
 ALTER TABLE "credential" ADD CONSTRAINT "credential_applicationId_fkey" FOREIGN KEY ("applicationId") REFERENCES "credential"("id") ON DELETE CASCADE ON UPDATE CASCADE;
 
@@ -186,3 +239,18 @@ ALTER TABLE "job" ADD CONSTRAINT "job_connectionId_fkey" FOREIGN KEY ("connectio
 
 -- AddForeignKey
 ALTER TABLE "log_line" ADD CONSTRAINT "log_line_jobId_fkey" FOREIGN KEY ("jobId") REFERENCES "job"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "live" ADD CONSTRAINT "live_connectionId_fkey" FOREIGN KEY ("connectionId") REFERENCES "connection"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "sample" ADD CONSTRAINT "sample_connectionId_fkey" FOREIGN KEY ("connectionId") REFERENCES "connection"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "checkpoint" ADD CONSTRAINT "checkpoint_connectionId_fkey" FOREIGN KEY ("connectionId") REFERENCES "connection"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "checkpoint_entry" ADD CONSTRAINT "checkpoint_entry_connectionId_fkey" FOREIGN KEY ("connectionId") REFERENCES "checkpoint"("connectionId") ON DELETE CASCADE ON UPDATE CASCADE;
+
+-- AddForeignKey
+ALTER TABLE "log_line" ADD CONSTRAINT "log_line_connectionId_fkey" FOREIGN KEY ("connectionId") REFERENCES "connection"("id") ON DELETE CASCADE ON UPDATE CASCADE;

@@ -160,7 +160,7 @@ describe("connections", () => {
     [withStream({ initialCopy: false }), "initialCopy"],
     [withStream({ cursorField: ["name"] }), "takes no cursor"],
     [withStream({ cursorField: ["name", "first"] }), "cursorField"],
-    [{ schedule: { scheduleType: "continuous" } }, "continuous"],
+    [{ schedule: { scheduleType: "basic" } }, "basic"],
     [{ schedule: { scheduleType: "cron" } }, "cronExpression"],
     [{ schedule: { scheduleType: "cron", cronExpression: "daily" } }, "daily"],
     [{ schedule: { scheduleType: "cron", cronExpression: "0 0 0 * * ? 2001" } }, "past"],

@@ -10,6 +10,7 @@ import { endpointRoutes } from "./endpoint-routes.ts";
 import { readBody, readQuery } from "./input.ts";
 import { installationRoutes } from "./installation-routes.ts";
 import { jobRoutes } from "./job-routes.ts";
+import { liveRoutes } from "./live-routes.ts";
 import { openApiDocument } from "./openapi.ts";
 import { problemResponse, toRefusal } from "./problem-response.ts";
 import { API_ROOT, type Route, route } from "./route.ts";
@@ -22,6 +23,7 @@ const ROUTES: readonly Route[] = [
   ...accessRoutes,
   ...endpointRoutes,
   ...connectionRoutes,
+  ...liveRoutes,
   ...jobRoutes,
   route({
     method: "GET",

@@ -1,3 +1,4 @@
+import { routeTables } from "@rowtide/engine";
 import type { Connection, SchemaChange } from "../api-types.ts";
 import { readerOf } from "../catalog/cleanups.ts";
 import { deleteConnection } from "../catalog/connection-removal.ts";
@@ -13,12 +14,15 @@ import {
 } from "../catalog/connections.ts";
 import { sourceOf } from "../catalog/connectors.ts";
 import { parkedOf } from "../catalog/parked-streams.ts";
+import { routesOf, signalTableOf } from "../catalog/routing.ts";
 import { reviewOf } from "../catalog/schema-changes.ts";
 import { describeStream, streamsOf } from "../catalog/streams.ts";
+import { reportOf, statusOf } from "../continuous/status.ts";
 import { notFound } from "../problems.ts";
 import { checkResult, pageOf } from "../schemas/common.ts";
 import * as schemas from "../schemas/connections.ts";
 import type { Services } from "../services.ts";
+import { heldLocks } from "../store/store.ts";
 import { checkResultOf } from "./endpoint-routes.ts";
 import { summarizeJob } from "./job-routes.ts";
 import { epochSecondsOf, OLDEST_FIRST, paged, pathId, type Route, route } from "./route.ts";
@@ -26,8 +30,18 @@ import { epochSecondsOf, OLDEST_FIRST, paged, pathId, type Route, route } from "
 const ONE = "/connections/:connectionId";
 const RUNS_PREVIEWED = 5;
 
-async function describe({ store, workspaceId }: Services, row: LoadedConnection): Promise<Connection> {
+type Locks = () => Promise<ReadonlySet<string>>;
+
+/** Asks the store at most once, however many connections are described. */
+function locksOf({ store }: Services): Locks {
+  let locks: ReturnType<Locks> | undefined;
+  return () => (locks ??= heldLocks(store));
+}
+
+async function describe({ store, workspaceId }: Services, row: LoadedConnection, locks: Locks): Promise<Connection> {
   const where = { connectionId: row.id };
+  const isContinuous = row.scheduleType === "continuous";
+  const live = isContinuous ? await store.live.findUnique({ where, select: { report: true } }) : null;
   const lastJob = await store.job.findFirst({ where, orderBy: { id: "desc" }, omit: { progress: true } });
   const changes = reviewOf(row)?.changes.map(({ namespace, name, kind, message }) => ({
     namespace,
@@ -49,10 +63,13 @@ async function describe({ store, workspaceId }: Services, row: LoadedConnection)
     schedule: {
       scheduleType: row.scheduleType as Connection["schedule"]["scheduleType"],
       cronExpression: row.cronExpression ?? undefined,
+      ...(isContinuous && { refreshSeconds: row.refreshSeconds, pollSeconds: row.pollSeconds }),
     },
     prefix: row.prefix,
     namespaceDefinition: row.namespaceDefinition as Connection["namespaceDefinition"],
     namespaceFormat: row.namespaceFormat ?? undefined,
+    routes: routesOf(row),
+    signalTable: signalTableOf(row),
     nonBreakingSchemaUpdatesBehavior: row.schemaBehavior as Connection["nonBreakingSchemaUpdatesBehavior"],
     status: row.status as Connection["status"],
     dataResidency: "auto",
@@ -62,11 +79,12 @@ async function describe({ store, workspaceId }: Services, row: LoadedConnection)
     nextRunAt: row.nextRunAt?.toISOString() ?? null,
     review: changes ? { changes } : null,
     parkedStreams: parkedOf(row),
+    continuous: isContinuous ? statusOf(row, reportOf(live), await locks()) : null,
   };
 }
 
 async function show(services: Services, id: string): Promise<Connection> {
-  return describe(services, await findConnection(services.store, id));
+  return describe(services, await findConnection(services.store, id), locksOf(services));
 }
 
 export const connectionRoutes: readonly Route[] = [
@@ -79,11 +97,12 @@ export const connectionRoutes: readonly Route[] = [
     handle(call) {
       const { services, query } = call;
       const where = { sourceId: query.sourceId, destinationId: query.destinationId };
+      const locks = locksOf(services);
       return paged(
         call,
         (range) =>
           services.store.connection.findMany({ where, include: WITH_ENDPOINTS, orderBy: OLDEST_FIRST, ...range }),
-        (row) => describe(services, row),
+        (row) => describe(services, row, locks),
       );
     },
   }),
@@ -161,7 +180,7 @@ export const connectionRoutes: readonly Route[] = [
         (range) => store.schemaChange.findMany({ where: { connectionId }, orderBy, ...range }),
         ({ id, jobId, createdAt, namespace, name, kind, message, hint }) => ({
           id: Number(id),
-          jobId,
+          jobId: jobId ?? undefined,
           createdAt: createdAt.toISOString(),
           namespace,
           name,
@@ -181,5 +200,21 @@ export const connectionRoutes: readonly Route[] = [
     handle: ({ body }) => ({
       nextRuns: upcomingRuns(body.cronExpression, RUNS_PREVIEWED).map((time) => time.toISOString()),
     }),
+  }),
+  route({
+    method: "POST",
+    path: "/routes/preview",
+    summary: "Show where routes would send some tables",
+    body: schemas.routePreviewRequest,
+    response: schemas.routePreview,
+    handle({ body }) {
+      const tables = body.streams.map(({ namespace = "", name }) => ({ namespace, name }));
+      const data = routeTables(body.routes, tables).map((routed, index) => ({
+        ...tables[index]!,
+        route: routed?.route ?? null,
+        target: routed ? { namespace: routed.namespace, name: routed.name } : null,
+      }));
+      return { data };
+    },
   }),
 ];

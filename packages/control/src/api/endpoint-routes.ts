@@ -49,6 +49,7 @@ function describe(services: Services, role: Role, row: EndpointRow): object {
     workspaceId: services.workspaceId,
     createdAt: epochSecondsOf(row.createdAt),
     configuration: { ...type, ...masked(connector, settingsOf(services, role, row)) },
+    ...(role === "destination" && { takesEvents: destinationOf(services, row).takesEvents ?? false }),
   };
 }
 

@@ -39,7 +39,7 @@ function parseJson(text: string): unknown {
   }
 }
 
-/** Refuses text that the store cannot hold. Null means "not given", except in a configuration, where it removes. */
+/** Refuses text that the store cannot hold. Null means "not given", except where it removes a setting. */
 function tidy(value: unknown, path: string[]): unknown {
   if (path.length > MAX_DEPTH) throw invalid([{ path, message: "Nested too deeply" }]);
   if (typeof value === "string" && /[\0\p{Surrogate}]/u.test(value)) {
@@ -47,7 +47,9 @@ function tidy(value: unknown, path: string[]): unknown {
   }
   if (Array.isArray(value)) return value.map((item, index) => tidy(item, [...path, String(index)]));
   if (!isObject(value)) return value;
-  const given = Object.entries(value).filter(([, inner]) => inner !== null || path[0] === "configuration");
+  const given = Object.entries(value).filter(
+    ([key, inner]) => inner !== null || path[0] === "configuration" || (path.length === 0 && key === "signalTable"),
+  );
   return Object.fromEntries(given.map(([key, inner]) => [tidy(key, path), tidy(inner, [...path, key])]));
 }
 

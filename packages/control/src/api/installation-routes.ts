@@ -2,12 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Workspace } from "../api-types.ts";
 import { serverOf } from "../catalog/cleanups.ts";
 import { findDemoConnection, startDemo } from "../demo/demo.ts";
-import { WORKER_LOCK } from "../jobs/dispatch.ts";
 import { notFound, Refusal } from "../problems.ts";
 import * as schemas from "../schemas/common.ts";
 import { cleanup } from "../schemas/endpoints.ts";
 import type { Services } from "../services.ts";
-import { lockKey } from "../store/session.ts";
+import { lockKey, WORKER_LOCK } from "../store/session.ts";
 import { heldLocks } from "../store/store.ts";
 import { OLDEST_FIRST, paged, pathId, type Route, route } from "./route.ts";
 

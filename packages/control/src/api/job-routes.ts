@@ -1,13 +1,12 @@
 import type { Fault, Job, JobSummary, LogLine, StreamProgress } from "../api-types.ts";
-import { cancelJob, findJob, requestJob } from "../jobs/jobs.ts";
+import { CLEARING, cancelJob, findJob, requestJob } from "../jobs/jobs.ts";
 import { notFound } from "../problems.ts";
 import { pageOf } from "../schemas/common.ts";
 import * as schemas from "../schemas/jobs.ts";
-import type { JobRow, Prisma } from "../store/store.ts";
+import type { JobRow, LogLineRow, Prisma } from "../store/store.ts";
 import { type Call, paged, type Route, route } from "./route.ts";
 
 const LARGEST_ID = 2 ** 31 - 1;
-const CLEARING = ["clear", "reset"];
 
 function jobId({ http }: Call): number {
   const given = http.req.param("jobId") ?? "";
@@ -30,6 +29,7 @@ export function summarizeJob(job: Omit<JobRow, "progress">): JobSummary {
     jobType: job.type as Job["jobType"],
     status: job.status as Job["status"],
     trigger: job.trigger as Job["trigger"],
+    requestedStreams: (job.only as Job["requestedStreams"] | null) ?? undefined,
     attempts: job.attempts,
     createdAt: job.createdAt.toISOString(),
     startTime: (job.startedAt ?? job.createdAt).toISOString(),
@@ -44,6 +44,10 @@ export function summarizeJob(job: Omit<JobRow, "progress">): JobSummary {
 
 function describe(job: JobRow): Job {
   return { ...summarizeJob(job), streams: job.progress as StreamProgress[] };
+}
+
+export function describeLine({ id, time, level, message }: LogLineRow): LogLine {
+  return { id: Number(id), time: time.toISOString(), level: level as LogLine["level"], message };
 }
 
 export const jobRoutes: readonly Route[] = [
@@ -71,7 +75,7 @@ export const jobRoutes: readonly Route[] = [
   route({
     method: "POST",
     path: "/jobs",
-    summary: "Start a sync, refresh or clear",
+    summary: "Start a sync, refresh, backfill or clear",
     body: schemas.jobCreate,
     response: schemas.job,
     handle: async ({ services, body }) => describe(await requestJob(services, body)),
@@ -101,14 +105,7 @@ export const jobRoutes: readonly Route[] = [
       const logs = { where: { id: { gt: call.query.after } }, orderBy: { id: "asc" } } as const;
       const job = await call.services.store.job.findUnique({ where: { id }, select: { logs } });
       if (!job) throw notFound("job", id);
-      return {
-        data: job.logs.map(({ id, time, level, message }) => ({
-          id: Number(id),
-          time: time.toISOString(),
-          level: level as LogLine["level"],
-          message,
-        })),
-      };
+      return { data: job.logs.map(describeLine) };
     },
   }),
 ];

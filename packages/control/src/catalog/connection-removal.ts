@@ -1,3 +1,4 @@
+import { promptWorkers } from "../continuous/prompts.ts";
 import { signalStop } from "../jobs/jobs.ts";
 import { notFound } from "../problems.ts";
 import type { Services } from "../services.ts";
@@ -17,6 +18,7 @@ export async function removeConnections(tx: Transaction, where: Prisma.Connectio
     const connectionId = connection.id;
     await lockRow(tx, "connection", connectionId);
     await signalStop(tx, { connectionId });
+    await promptWorkers(tx, [connectionId]);
     const former = await tx.cleanup.updateMany({ where: { connectionId }, data: { dueAt: new Date() } });
     // The present address may be the only one by which a former server can still be reached.
     if (former.count > 0 || (await tx.connection.count({ where: { id: connectionId, ...MAY_HAVE_SLOT } })) > 0) {

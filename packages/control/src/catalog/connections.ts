@@ -1,16 +1,29 @@
-import { type ConnectionSettings, type Finding, failedWith, type Reader } from "@rowtide/core";
+import { isDeepStrictEqual } from "node:util";
+import {
+  type ConnectionSettings,
+  type Finding,
+  failedWith,
+  type Reader,
+  type Route,
+  type TableName,
+  tableId,
+} from "@rowtide/core";
+import { routeTables } from "@rowtide/engine";
 import type { ConnectionCreateRequest, ConnectionPatchRequest } from "../api-types.ts";
+import { isAlwaysOn, promptWorkers, revise, untilFollowed } from "../continuous/prompts.ts";
 import { Cron } from "../jobs/cron.ts";
 import { invalidField, notFound } from "../problems.ts";
 import type { Services } from "../services.ts";
-import { asJson, type ConnectionRow, type EndpointRow, lockRow, type Transaction } from "../store/store.ts";
+import { asJson, type ConnectionRow, type EndpointRow, lockRow, Prisma, type Transaction } from "../store/store.ts";
 import { readerOf } from "./cleanups.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
 import { findEndpoint } from "./endpoints.ts";
+import { openKeys } from "./hash-keys.ts";
 import { rememberTables } from "./known-tables.ts";
 import { parkedOf, stillChosen } from "./parked-streams.ts";
+import { chooseSignalTable, routesOf, signalTableOf } from "./routing.ts";
 import { approvalOf, approvedLayoutsOf } from "./schema-changes.ts";
-import { chooseStreams } from "./stream-choice.ts";
+import { chooseStreams, type StreamChoice } from "./stream-choice.ts";
 import { checkedStream, describeStream, type StoredStream, streamsOf } from "./streams.ts";
 
 export type LoadedConnection = ConnectionRow & { readonly source: EndpointRow; readonly destination: EndpointRow };
@@ -29,6 +42,8 @@ const DEFAULTS = {
   scheduleType: "manual",
   cronExpression: null,
   nextRunAt: null,
+  refreshSeconds: 3600,
+  pollSeconds: 10,
 };
 
 export async function findConnection(store: Transaction, id: string): Promise<LoadedConnection> {
@@ -37,9 +52,15 @@ export async function findConnection(store: Transaction, id: string): Promise<Lo
   return connection;
 }
 
-export function engineSettingsOf(connection: ConnectionRow): ConnectionSettings {
+export function engineSettingsOf({ vault }: Services, connection: ConnectionRow): ConnectionSettings {
+  const { scheduleType, refreshSeconds, pollSeconds } = connection;
   return {
-    streams: streamsOf(connection),
+    streams: streamsOf(connection).map((stream) => openKeys(vault, stream)),
+    // One for all connections, so that their hashes can be joined.
+    hashKey: vault.derive("hashing mapper"),
+    routes: routesOf(connection),
+    signalTable: signalTableOf(connection) ?? undefined,
+    continuous: scheduleType === "continuous" ? { refreshSeconds, pollSeconds } : undefined,
     prefix: connection.prefix,
     namespaceDefinition: connection.namespaceDefinition as ConnectionSettings["namespaceDefinition"],
     namespaceFormat: connection.namespaceFormat ?? undefined,
@@ -57,7 +78,7 @@ export function upcomingRuns(expression: string, count: number): Date[] {
 
 function cronOf(schedule: ConnectionPatchRequest["schedule"], present: string | null): string | null {
   const given = schedule?.cronExpression?.trim();
-  if (schedule?.scheduleType === "manual") return null;
+  if (schedule?.scheduleType === "manual" || schedule?.scheduleType === "continuous") return null;
   if (given && given !== present && upcomingRuns(given, 1).length === 0) {
     throw invalidField("schedule.cronExpression", "All of its times lie in the past");
   }
@@ -65,6 +86,20 @@ function cronOf(schedule: ConnectionPatchRequest["schedule"], present: string | 
     throw invalidField("schedule.cronExpression", "Required for a cron schedule");
   }
   return given || present;
+}
+
+function scheduleTypeOf(
+  schedule: ConnectionPatchRequest["schedule"],
+  cronExpression: string | null,
+  present: string,
+): string {
+  const type = cronExpression ? "cron" : (schedule?.scheduleType ?? present);
+  const misplaced = (["refreshSeconds", "pollSeconds"] as const).find((field) => schedule?.[field] !== undefined);
+  // With a type, they are what is left of a schedule that was read and sent back.
+  if (misplaced && type !== "continuous" && !schedule?.scheduleType) {
+    throw invalidField(`schedule.${misplaced}`, "Only for a continuous schedule", "Set scheduleType to continuous.");
+  }
+  return type;
 }
 
 function applyOptions(present: Options, request: ConnectionPatchRequest): Options {
@@ -78,7 +113,9 @@ function applyOptions(present: Options, request: ConnectionPatchRequest): Option
     namespaceFormat: (request.namespaceFormat ?? present.namespaceFormat) || null,
     schemaBehavior: request.nonBreakingSchemaUpdatesBehavior ?? present.schemaBehavior,
     status,
-    scheduleType: cronExpression ? "cron" : "manual",
+    scheduleType: scheduleTypeOf(request.schedule, cronExpression, present.scheduleType),
+    refreshSeconds: request.schedule?.refreshSeconds ?? present.refreshSeconds,
+    pollSeconds: request.schedule?.pollSeconds ?? present.pollSeconds,
     cronExpression,
     nextRunAt: unchanged ? present.nextRunAt : (upcoming ?? null),
   };
@@ -95,6 +132,46 @@ async function freeOrdinal(tx: Transaction, sourceId: string): Promise<number> {
   return ordinal;
 }
 
+type Ends = Pick<LoadedConnection, "source" | "destination">;
+
+async function findEnds({ store }: Services, request: ConnectionCreateRequest): Promise<Ends> {
+  const source = await findEndpoint(store, "source", request.sourceId);
+  return { source, destination: await findEndpoint(store, "destination", request.destinationId) };
+}
+
+/** What a connection reads, and where it sends it. */
+interface Selection {
+  /** Undefined when an edit leaves the streams as they are. */
+  readonly choice: StreamChoice | undefined;
+  readonly signalTable: TableName | null;
+  readonly routes: readonly Route[];
+}
+
+function asSent(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value));
+}
+
+async function select(
+  services: Services,
+  ends: Ends,
+  request: ConnectionPatchRequest,
+  existing?: ConnectionRow,
+): Promise<Selection> {
+  const source = sourceOf(services, ends.source);
+  const signalTable = await chooseSignalTable(source, request.signalTable, existing ? signalTableOf(existing) : null);
+  const present = existing && streamsOf(existing);
+  const requested = request.configurations?.streams ?? [];
+  // In an edit an empty list leaves the streams alone: it must not start to sync every table by accident. And a
+  // connection that is read and sent back, as to pause it, must not depend on its source being up.
+  const keeps =
+    present && (requested.length === 0 || isDeepStrictEqual(asSent(requested), asSent(present.map(describeStream))));
+  const choice = keeps ? undefined : await chooseStreams(services, ends, requested, signalTable, present);
+  const routes = request.routes ?? (existing ? routesOf(existing) : []);
+  const routed = (choice?.streams ?? present ?? []).filter(({ destinationObjectName }) => !destinationObjectName);
+  if (choice || request.routes) routeTables(routes, routed);
+  return { choice, signalTable, routes };
+}
+
 export async function createConnection(
   services: Services,
   request: ConnectionCreateRequest,
@@ -102,64 +179,84 @@ export async function createConnection(
 ): Promise<ConnectionRow> {
   const { sourceId, destinationId } = request;
   const options = applyOptions(DEFAULTS, request);
-  const source = await findEndpoint(services.store, "source", sourceId);
-  const destination = await findEndpoint(services.store, "destination", destinationId);
-  const choice = await chooseStreams(services, { source, destination }, request.configurations?.streams ?? []);
-  const name = request.name ?? `${source.name} → ${destination.name}`;
+  const ends = await findEnds(services, request);
+  const { choice, signalTable, routes } = await select(services, ends, request);
+  const { streams, tables } = choice!;
+  const name = request.name ?? `${ends.source.name} → ${ends.destination.name}`;
   return services.store.$transaction(async (tx) => {
     await lockRow(tx, "endpoint", sourceId);
     const ordinal = await freeOrdinal(tx, sourceId);
-    const lists = { streams: asJson(choice.streams), tags: asJson(request.tags ?? []) };
-    const data = { ...options, ...lists, name, sourceId, destinationId, ordinal, demo };
+    const lists = { streams: asJson(streams), routes: asJson(routes), tags: asJson(request.tags ?? []) };
+    const ids = { sourceId, destinationId, ordinal };
+    const data = {
+      ...options,
+      ...lists,
+      ...ids,
+      signalTable: signalTable ? asJson(signalTable) : undefined,
+      name,
+      demo,
+    };
     const connection = await tx.connection.create({ data });
-    await rememberTables(tx, connection.id, choice.tables, "settled");
+    await rememberTables(tx, connection.id, tables, "settled");
+    await promptWorkers(tx, [connection.id]);
     return connection;
   });
 }
 
+/** All of a connection that bears on a sync. */
+function withoutLabels({ name: _name, tags: _tags, ...settings }: ConnectionRow): object {
+  return settings;
+}
+
 export async function editConnection(services: Services, id: string, request: ConnectionPatchRequest): Promise<void> {
-  const connection = await findConnection(services.store, id);
+  const { store } = services;
+  const connection = await findConnection(store, id);
   for (const field of ["sourceId", "destinationId"] as const) {
     if ((request[field] ?? connection[field]) === connection[field]) continue;
     throw invalidField(field, "It cannot be changed", "Create another connection.");
   }
-  // Here an empty list leaves the streams alone: an edit must not start to sync every table by accident.
-  const requested = request.configurations?.streams ?? [];
-  // A connection that is read and sent back, as to pause it, must not depend on its source being up.
-  const unchanged = JSON.stringify(requested) === JSON.stringify(streamsOf(connection).map(describeStream));
-  const choice =
-    requested.length === 0 || unchanged
-      ? undefined
-      : await chooseStreams(services, connection, requested, streamsOf(connection));
-  await services.store.$transaction(async (tx) => {
+  const { choice, signalTable } = await select(services, connection, request, connection);
+  const revisions = await store.$transaction(async (tx) => {
     await lockRow(tx, "connection", id);
-    const present = await findConnection(tx, id);
+    const present = await tx.connection.findUniqueOrThrow({ where: { id } });
     const data = {
       ...applyOptions(present, request),
       ...(request.status === "active" && approvalOf(present)),
+      ...(request.signalTable !== undefined && { signalTable: signalTable ? asJson(signalTable) : Prisma.DbNull }),
       name: request.name,
       tags: request.tags && asJson(request.tags),
+      routes: request.routes && asJson(request.routes),
       streams: choice && asJson(choice.streams),
       parkedStreams: choice && asJson(stillChosen(parkedOf(present), choice.streams)),
     };
-    await tx.connection.update({ where: { id }, data });
-    if (!choice) return;
-    await rememberTables(tx, id, choice.streams, "settled");
-    await rememberTables(tx, id, choice.tables, "declined");
+    const edited = await tx.connection.update({ where: { id }, data });
+    await rememberTables(tx, id, [...(choice?.streams ?? []), ...(signalTable ? [signalTable] : [])], "settled");
+    if (choice) await rememberTables(tx, id, choice.tables, "declined");
+    if (isDeepStrictEqual(withoutLabels(edited), withoutLabels(present))) return [];
+    const revised = await revise(tx, { id });
+    return isAlwaysOn(present) ? revised : [];
   });
+  await untilFollowed(store, revisions);
 }
 
-interface CheckSubject extends Pick<LoadedConnection, "source" | "destination" | "cronExpression"> {
-  readonly streams: readonly StoredStream[] | undefined;
+interface CheckSubject extends Ends, Pick<Options, "scheduleType" | "cronExpression"> {
+  readonly streams: readonly StoredStream[];
+  readonly signalTable: TableName | null;
   readonly reader: Reader | undefined;
 }
 
+function longestPauseSeconds({ scheduleType, cronExpression }: CheckSubject): number {
+  if (scheduleType === "continuous") return 0;
+  return cronExpression ? new Cron(cronExpression).longestPauseSeconds() : Infinity;
+}
+
 async function check(services: Services, subject: CheckSubject): Promise<Finding[]> {
-  const { cronExpression, reader } = subject;
+  const { streams, signalTable, reader } = subject;
+  const isStream = signalTable && streams.some((stream) => tableId(stream) === tableId(signalTable));
   const findings = await Promise.all([
     sourceOf(services, subject.source).check({
-      streams: subject.streams?.map(checkedStream),
-      longestPauseSeconds: cronExpression ? new Cron(cronExpression).longestPauseSeconds() : Infinity,
+      streams: [...streams.map(checkedStream), ...(signalTable && !isStream ? [{ ...signalTable, logged: true }] : [])],
+      longestPauseSeconds: longestPauseSeconds(subject),
       reader,
     }),
     destinationOf(services, subject.destination).check(),
@@ -169,7 +266,8 @@ async function check(services: Services, subject: CheckSubject): Promise<Finding
 
 export async function checkConnection(services: Services, id: string): Promise<Finding[]> {
   const connection = await findConnection(services.store, id);
-  return check(services, { ...connection, streams: streamsOf(connection), reader: readerOf(connection) });
+  const read = { streams: streamsOf(connection), signalTable: signalTableOf(connection) };
+  return check(services, { ...connection, ...read, reader: readerOf(connection) });
 }
 
 /** Checks a connection before it is saved. With `connectionId`, the request is an edit of that one. */
@@ -178,18 +276,14 @@ export async function checkDraft(
   request: ConnectionCreateRequest & { readonly connectionId?: string },
 ): Promise<Finding[]> {
   const existing = request.connectionId ? await findConnection(services.store, request.connectionId) : undefined;
-  const { cronExpression } = applyOptions(existing ?? DEFAULTS, request);
-  const source = await findEndpoint(services.store, "source", request.sourceId);
-  const destination = await findEndpoint(services.store, "destination", request.destinationId);
-  const requested = request.configurations?.streams ?? [];
-  const subject = { source, destination, cronExpression, reader: existing && readerOf(existing) };
-  if (existing && requested.length === 0) return check(services, { ...subject, streams: streamsOf(existing) });
+  const options = applyOptions(existing ?? DEFAULTS, request);
+  const subject = { ...(await findEnds(services, request)), ...options, reader: existing && readerOf(existing) };
   try {
-    const { streams } = await chooseStreams(services, subject, requested, existing && streamsOf(existing));
-    return await check(services, { ...subject, streams });
+    const { choice, signalTable } = await select(services, subject, request, existing);
+    return await check(services, { ...subject, signalTable, streams: choice?.streams ?? streamsOf(existing!) });
   } catch (error) {
     const obstacle = failedWith(error);
-    const others = await check(services, { ...subject, streams: [] });
+    const others = await check(services, { ...subject, signalTable: null, streams: [] });
     return others.some(({ code }) => code === obstacle.code) ? others : [obstacle, ...others];
   }
 }

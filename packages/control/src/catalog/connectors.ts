@@ -3,6 +3,7 @@ import type { Connector, Destination, DestinationConnector, Source, SourceConnec
 import { destinationConnectors } from "@rowtide/destinations";
 import { invalidField, parse } from "../problems.ts";
 import type { Services } from "../services.ts";
+import { checkpointsIn } from "../store/checkpoints.ts";
 
 export type Role = "source" | "destination";
 export type Settings = Record<string, unknown>;
@@ -38,5 +39,8 @@ export function sourceOf(services: Services, row: Sealed & { readonly id: string
 
 export function destinationOf(services: Services, row: Sealed): Destination {
   const connector = connectorOf("destination", row.type) as DestinationConnector;
-  return connector.create(settingsOf(services, "destination", row), { localRoot: services.config.localRoot });
+  return connector.create(settingsOf(services, "destination", row), {
+    localRoot: services.config.localRoot,
+    checkpoints: checkpointsIn(services.store),
+  });
 }

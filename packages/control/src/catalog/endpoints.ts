@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import type { Connector, SourceConnector } from "@rowtide/core";
+import { isAlwaysOn, revise, untilFollowed } from "../continuous/prompts.ts";
 import { invalidField, notFound } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { type EndpointRow, lockRow, type Transaction } from "../store/store.ts";
@@ -68,21 +70,25 @@ export function createEndpoint(
   return services.store.endpoint.create({ data });
 }
 
-export function editEndpoint(
+export async function editEndpoint(
   services: Services,
   role: Role,
   id: string,
   request: EndpointRequest,
   mode: EditMode,
 ): Promise<EndpointRow> {
-  return services.store.$transaction(async (tx) => {
+  const { edited, revisions } = await services.store.$transaction(async (tx) => {
     await lockRow(tx, "endpoint", id);
     const before = await findEndpoint(tx, role, id);
     const { sealedSettings } = draftEndpoint(services, role, request, before, mode);
     const after = await tx.endpoint.update({ where: { id }, data: { name: request.name, sealedSettings } });
+    const isSame = isDeepStrictEqual(services.vault.open(before.sealedSettings), services.vault.open(sealedSettings));
+    const revised = isSame ? [] : await revise(tx, { [`${role}Id`]: id });
     if (role === "source") await noteSourceEdit(services, tx, before, after);
-    return after;
+    return { edited: after, revisions: revised.filter(isAlwaysOn) };
   });
+  await untilFollowed(services.store, revisions);
+  return edited;
 }
 
 /** Its connections go with it. */

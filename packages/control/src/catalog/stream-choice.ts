@@ -1,11 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
-import { displayName, RowtideError, readsLog, type Table, type TableName, tableId } from "@rowtide/core";
+import {
+  displayName,
+  RowtideError,
+  readsLog,
+  type Table,
+  type TableName,
+  tableId,
+  toStreamRequest,
+} from "@rowtide/core";
 import { type StreamRequest as EngineRequest, resolveStreams } from "@rowtide/engine";
 import type { StreamRequest } from "../api-types.ts";
 import { invalidField } from "../problems.ts";
 import type { Services } from "../services.ts";
 import type { EndpointRow } from "../store/store.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
+import { openKeys, sealKeys, unmaskKeys } from "./hash-keys.ts";
 import { describeStream, namedBy, type StoredStream } from "./streams.ts";
 
 export interface StreamChoice {
@@ -19,20 +28,16 @@ interface Ends {
   readonly destination: EndpointRow;
 }
 
-const SETTINGS = ["syncMode", "cursorField", "primaryKey", "selectedFields", "destinationObjectName"] as const;
-
-function flatten(request: StreamRequest): EngineRequest {
-  const listed = (names: string[] | undefined): string[] | undefined => (names?.length ? names : undefined);
-  return {
-    name: request.name,
-    namespace: request.namespace,
-    syncMode: request.syncMode,
-    cursorField: request.cursorField?.[0] || undefined,
-    primaryKey: listed(request.primaryKey?.flat()),
-    selectedFields: listed(request.selectedFields?.flatMap(({ fieldPath }) => fieldPath)),
-    destinationObjectName: request.destinationObjectName || undefined,
-  };
-}
+const SETTINGS = [
+  "syncMode",
+  "cursorField",
+  "primaryKey",
+  "selectedFields",
+  "destinationObjectName",
+  "initialCopy",
+  "mappers",
+  "outbox",
+] as const;
 
 /** Whether the stream names a key or columns that its table no longer has. */
 function isOutdated(stream: StoredStream, table: Table): boolean {
@@ -55,12 +60,12 @@ function streamToKeep(
   const isExact = stream.name === request.name && stream.namespace === (request.namespace || stream.namespace);
   if (!isExact && namedBy(request, [...tables.values()]).some((named) => named !== table)) return undefined;
 
-  const stored = flatten(describeStream(stream));
+  const stored = { ...toStreamRequest(describeStream(stream)), mappers: stream.mappers };
   const changed = SETTINGS.filter((setting) => !isDeepStrictEqual(request[setting], stored[setting]));
   const given = changed.find((setting) => request[setting] !== undefined);
   if (table) {
     // Leaving out any other setting asks for its default.
-    const implied = ["syncMode", "primaryKey", ...(readsLog(stream) ? ["cursorField"] : [])];
+    const implied = ["syncMode", "primaryKey", "initialCopy", ...(readsLog(stream) ? ["cursorField"] : [])];
     const isSame = !given && changed.every((setting) => implied.includes(setting));
     return isSame ? { ...stream, key: table.key } : undefined;
   }
@@ -72,28 +77,39 @@ function streamToKeep(
   );
 }
 
-/** Checks the requested streams against the source's tables. None means every table. */
+/** Checks the requested streams against the source's tables. None means every table but the signal table. */
 export async function chooseStreams(
   services: Services,
   ends: Ends,
   requests: readonly StreamRequest[],
-  present: readonly StoredStream[] = [],
+  signalTable: TableName | null,
+  stored: readonly StoredStream[] = [],
 ): Promise<StreamChoice> {
+  const { vault } = services;
+  const present = stored.map((stream) => openKeys(vault, stream));
   const source = sourceOf(services, ends.source);
   const tables = await source.discover();
   const byId = new Map(tables.map((table) => [tableId(table), table]));
-  const flattened = requests.map(flatten);
+  const offered =
+    requests.length === 0 && signalTable ? tables.filter((table) => tableId(table) !== tableId(signalTable)) : tables;
+  const flattened = requests.map((request, index) =>
+    unmaskKeys(
+      toStreamRequest(request),
+      request.mappers?.length ? namedBy(request, present)[0] : undefined,
+      `configurations.streams.${index}`,
+    ),
+  );
   const kept = flattened.map((request, index) => streamToKeep(request, index, present, byId));
   const others = flattened.filter((_, index) => !kept[index]);
   const resolved =
     others.length === 0 && kept.length > 0
       ? []
-      : resolveStreams(others, tables, source, destinationOf(services, ends.destination));
+      : resolveStreams(others, offered, source, destinationOf(services, ends.destination));
   const chosen = resolved.map((stream) => ({ ...stream, key: byId.get(tableId(stream))!.key }));
   const streams = kept.length === 0 ? chosen : kept.map((stream) => stream ?? chosen.shift()!);
   const ids = streams.map(tableId);
   const twice = kept.find((stream) => stream && ids.indexOf(tableId(stream)) !== ids.lastIndexOf(tableId(stream)));
   if (twice)
     throw new RowtideError("DUPLICATE_STREAM", `${displayName(twice)} is listed twice.`, { hint: "List it once." });
-  return { streams, tables };
+  return { streams: streams.map((stream) => sealKeys(vault, stream)), tables };
 }

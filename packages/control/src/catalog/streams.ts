@@ -4,8 +4,9 @@ import type { Stream, StreamProperties, StreamRequest } from "../api-types.ts";
 import type { Services } from "../services.ts";
 import type { ConnectionRow, EndpointRow } from "../store/store.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
+import { maskKeys } from "./hash-keys.ts";
 
-/** A stream as the store keeps it. */
+/** A stream as the store keeps it, where the keys of its hashing mappers are sealed. */
 export interface StoredStream extends StreamSettings {
   /** The table's key when the stream was chosen. It is only shown; a sync asks the source. */
   readonly key: readonly string[];
@@ -69,8 +70,9 @@ export function describeStream(stream: StoredStream): Stream {
     primaryKey: (stream.primaryKey ?? stream.key).map((name) => [name]),
     selectedFields: (stream.selectedFields ?? []).map((name) => ({ fieldPath: [name] })),
     destinationObjectName: stream.destinationObjectName,
-    initialCopy: true,
+    initialCopy: stream.initialCopy ?? true,
     adopt: false,
-    mappers: [],
+    mappers: [...(maskKeys(stream).mappers ?? [])],
+    outbox: stream.outbox,
   };
 }

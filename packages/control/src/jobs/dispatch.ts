@@ -1,17 +1,18 @@
+import { ALWAYS_ON } from "../continuous/prompts.ts";
 import { reportFault } from "../report.ts";
 import type { Services } from "../services.ts";
 import { lockKey } from "../store/session.ts";
 import { heldLocks, lockRow } from "../store/store.ts";
 import { Cron } from "./cron.ts";
-import { UNFINISHED } from "./jobs.ts";
+import { IN_LINE, UNFINISHED } from "./jobs.ts";
 
-/** Every worker holds this lock, shared, for as long as it lives. */
-export const WORKER_LOCK = "worker";
+/** The jobs that go through the queue. The worker that holds a continuous connection runs its jobs itself. */
+export const QUEUED = { ...IN_LINE, connection: { NOT: ALWAYS_ON } };
 
 /** Offers each connection's next job, unless it is backing off or a live worker has the connection. */
 export async function offerDueJobs({ store, queue }: Services, connectionId?: string): Promise<void> {
   const heads = await store.job.findMany({
-    where: { connectionId, ...UNFINISHED },
+    where: { connectionId, ...QUEUED },
     distinct: "connectionId",
     orderBy: { id: "asc" },
     select: { id: true, connectionId: true, attempts: true, retryAt: true },

@@ -1,21 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { displayName, type TableName } from "@rowtide/core";
 import type { JobCreateRequest } from "../api-types.ts";
-import { namedBy, streamsOf } from "../catalog/streams.ts";
-import { invalidField, notFound, Refusal } from "../problems.ts";
+import { findConnection, type LoadedConnection } from "../catalog/connections.ts";
+import { isAlwaysOn, promptWorkers } from "../continuous/prompts.ts";
+import { notFound, Refusal } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { lockKey } from "../store/session.ts";
-import {
-  asJson,
-  type ConnectionRow,
-  heldLocks,
-  type JobRow,
-  lockRow,
-  type Prisma,
-  type Transaction,
-} from "../store/store.ts";
+import { asJson, heldLocks, type JobRow, lockRow, type Prisma, type Transaction } from "../store/store.ts";
+import { requestedStreams } from "./requested-streams.ts";
 
 export const UNFINISHED = { status: { in: ["pending", "running", "incomplete"] } };
+export const CLEARING = ["clear", "reset"];
+
+/** The jobs that wait for nothing but their turn. Pausing a continuous connection holds back those that would sync. */
+export const IN_LINE = {
+  ...UNFINISHED,
+  OR: [{ type: { in: CLEARING } }, { connection: { NOT: { scheduleType: "continuous", status: "inactive" } } }],
+};
 
 /** The channel on which workers hear the ids of jobs that must stop. */
 export const STOP_CHANNEL = "rowtide_stop_job";
@@ -30,17 +30,20 @@ export async function findJob(store: Transaction, id: number): Promise<JobRow> {
 }
 
 /** Adds a job to the end of the connection's line. */
-export async function requestJob({ store, queue }: Services, request: JobCreateRequest): Promise<JobRow> {
+export async function requestJob(services: Services, request: JobCreateRequest): Promise<JobRow> {
+  const { store, queue } = services;
   const { connectionId, jobType: type } = request;
-  const { job, head } = await store.$transaction(async (tx) => {
+  const findRunnable = async (reader: Transaction): Promise<LoadedConnection> => {
+    const connection = await findConnection(reader, connectionId);
+    if (connection.status === "active" || CLEARING.includes(type)) return connection;
+    throw new Refusal(409, "CONNECTION_PAUSED", `${connection.name} is paused.`, "Set its status to active first.");
+  };
+  const streams = await requestedStreams(services, await findRunnable(store), request);
+  const only = streams && asJson(streams);
+  const { job, toOffer } = await store.$transaction(async (tx) => {
     await lockRow(tx, "connection", connectionId);
-    const connection = await tx.connection.findUnique({ where: { id: connectionId } });
-    if (!connection) throw notFound("connection", connectionId);
-    if (connection.status !== "active" && (type === "sync" || type === "refresh")) {
-      throw new Refusal(409, "CONNECTION_PAUSED", `${connection.name} is paused.`, "Set its status to active first.");
-    }
-    const only = request.streams?.length ? asJson(pickStreams(connection, request.streams)) : undefined;
-    const line = await tx.job.findMany({ where: { connectionId, ...UNFINISHED }, orderBy: { id: "asc" } });
+    const connection = await findRunnable(tx);
+    const line = await tx.job.findMany({ where: { connectionId, ...IN_LINE }, orderBy: { id: "asc" } });
     const [head, last] = [line[0], line.at(-1)];
     // Whoever asks has likely mended the fault, and should not wait out the back-off.
     if (head?.status === "incomplete") await tx.job.update({ where: { id: head.id }, data: { retryAt: null } });
@@ -49,24 +52,11 @@ export async function requestJob({ store, queue }: Services, request: JobCreateR
     // A scheduled sync leaves parked streams as they are.
     const shares = type === "sync" && isWaiting && last.trigger === "manual";
     const job = shares ? last : await tx.job.create({ data: { connectionId, type, only, trigger: "manual" } });
-    return { job, head: head ?? job };
+    if (isAlwaysOn(connection)) await promptWorkers(tx, [connectionId]);
+    return { job, toOffer: isAlwaysOn(connection) || head?.status === "running" ? undefined : (head ?? job) };
   });
-  if (head.status !== "running") queue.offer(head);
+  if (toOffer) queue.offer(toOffer);
   return job;
-}
-
-function pickStreams(connection: ConnectionRow, requested: NonNullable<JobCreateRequest["streams"]>): TableName[] {
-  const streams = streamsOf(connection);
-  return requested.map(({ name, namespace }, index) => {
-    const [stream, other] = namedBy({ name, namespace }, streams);
-    if (stream && !other) return { namespace: stream.namespace, name: stream.name };
-    const typed = displayName({ namespace: namespace ?? "", name });
-    throw invalidField(
-      `streams.${index}`,
-      stream ? `More than one stream is named ${typed}` : `The connection has no stream ${typed}`,
-      "Give the name and namespace that the connection lists.",
-    );
-  });
 }
 
 /** Tells the workers that run these jobs to stop. In a transaction, they hear it at the commit. */
@@ -91,6 +81,9 @@ export async function cancelJob({ store }: Services, id: number): Promise<JobRow
       data: { status: "cancelled", endedAt: new Date(), retryAt: null },
     });
     const job = await findJob(store, id);
-    if (job.endedAt || Date.now() > deadline) return job;
+    if (!job.endedAt && Date.now() <= deadline) continue;
+    // The next job in line may have been waiting for this one's back-off.
+    await promptWorkers(store, [connectionId]);
+    return job;
   }
 }

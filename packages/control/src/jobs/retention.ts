@@ -1,3 +1,4 @@
+import { deleteOldSamples } from "../continuous/throughput.ts";
 import type { Store } from "../store/store.ts";
 
 export const RETENTION = {
@@ -8,7 +9,7 @@ export const RETENTION = {
   schemaChangesPerConnection: 5000,
 } as const;
 
-/** Deletes old jobs with their logs, old schema changes and expired credentials. A connection's last job stays. */
+/** Deletes old jobs with their logs, old schema changes and samples, and expired credentials. A connection's last job stays. */
 export async function applyRetention(store: Store): Promise<void> {
   const oldest = new Date(Date.now() - RETENTION.days * 86_400_000).toISOString();
   await store.$executeRaw`
@@ -26,5 +27,6 @@ export async function applyRetention(store: Store): Promise<void> {
       ) AS changes
       WHERE place > ${RETENTION.schemaChangesPerConnection}
     )`;
+  await deleteOldSamples(store);
   await store.credential.deleteMany({ where: { expiresAt: { lt: new Date() } } });
 }

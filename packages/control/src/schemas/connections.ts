@@ -1,8 +1,17 @@
-import { choiceSetting, SCHEMA_POLICIES, SYNC_MODES } from "@rowtide/core";
+import {
+  choiceSetting,
+  mapperSchema,
+  outboxSchema,
+  routesSchema,
+  SCHEMA_POLICIES,
+  SYNC_MODES,
+  streamRequestSchema,
+} from "@rowtide/core";
 import { SCHEMA_CHANGE_KINDS } from "@rowtide/engine";
 import { z } from "zod";
 import { echoed, epochSeconds, fault, id, instant, name, pageQuery } from "./common.ts";
 import { jobSummary } from "./jobs.ts";
+import { continuousStatus } from "./live.ts";
 
 const NAMESPACE_DEFINITIONS = ["destination", "source", "custom_format"] as const;
 const ABOUT_SCHEMA_POLICIES =
@@ -11,30 +20,31 @@ const ABOUT_SCHEMA_POLICIES =
   "the changes. ignore leaves new columns out.";
 const STATUSES = ["active", "inactive"] as const;
 
-const columnPath = z.array(z.string()).length(1, "Give one column's name; nested fields are not supported");
+const SCHEDULE_TYPES = ["manual", "cron", "continuous"] as const;
+const ABOUT_SIGNAL_TABLE = "The source's table (id, type, data) whose rows ask for backfills. Null removes it.";
+
 const tag = z.looseObject({ name: z.string().max(256) });
 
-export const streamRequest = z.strictObject({
-  name: z.string().min(1),
-  namespace: z.string().optional(),
-  syncMode: choiceSetting(SYNC_MODES).optional(),
-  cursorField: z
-    .array(z.string())
-    .max(1, "Give one column's name; nested and composite cursors are not supported")
+const tableName = z.strictObject({ name: z.string().max(256), namespace: z.string().max(256).optional() });
+const interval = z
+  .int()
+  .min(1)
+  .max(366 * 86_400);
+const intervals = {
+  refreshSeconds: interval
     .optional()
-    .meta({ description: "On a source without CDC, the column by which an incremental stream finds new rows." }),
-  primaryKey: z.array(columnPath).optional(),
-  selectedFields: z.array(z.strictObject({ fieldPath: columnPath })).optional(),
-  destinationObjectName: z.string().trim().max(256).optional(),
-  initialCopy: z.literal(true, "initialCopy: false is not supported; every stream starts with a copy").optional(),
-  adopt: z.literal(false, "adopt: true is not supported; let Rowtide create the table").optional(),
-  mappers: z.array(z.unknown()).max(0, "mappers are not supported; selectedFields leaves columns out").optional(),
-  includeFiles: z.literal(false, "includeFiles: true is not supported").optional(),
-});
+    .meta({ description: "How often a continuous connection copies its full-refresh streams. Default: 3600." }),
+  pollSeconds: interval
+    .optional()
+    .meta({ description: "How often it reads its streams with a cursor, and looks for new tables. Default: 10." }),
+};
+
+export const streamRequest = streamRequestSchema;
 
 export const scheduleRequest = z.strictObject({
-  scheduleType: choiceSetting(["manual", "cron"]).optional(),
+  scheduleType: choiceSetting(SCHEDULE_TYPES).optional(),
   cronExpression: z.string().max(512).optional(),
+  ...intervals,
 });
 
 export const connectionCreate = z.strictObject({
@@ -46,6 +56,8 @@ export const connectionCreate = z.strictObject({
   prefix: z.string().trim().max(256).optional(),
   namespaceDefinition: choiceSetting(NAMESPACE_DEFINITIONS).optional(),
   namespaceFormat: z.string().trim().max(256).optional(),
+  routes: routesSchema.optional(),
+  signalTable: tableName.nullable().optional().meta({ description: ABOUT_SIGNAL_TABLE }),
   nonBreakingSchemaUpdatesBehavior: choiceSetting(SCHEMA_POLICIES)
     .optional()
     .meta({ description: ABOUT_SCHEMA_POLICIES }),
@@ -63,6 +75,7 @@ export const connectionCreate = z.strictObject({
   nextRunAt: echoed,
   review: echoed,
   parkedStreams: echoed,
+  continuous: echoed,
 });
 export const connectionPatch = connectionCreate.partial();
 export const connectionCheck = connectionCreate.extend({ connectionId: id.optional() });
@@ -77,9 +90,10 @@ export const stream = z.object({
   primaryKey: z.array(z.array(z.string())),
   selectedFields: z.array(z.object({ fieldPath: z.array(z.string()) })).meta({ description: "Empty means all." }),
   destinationObjectName: z.string().optional(),
-  initialCopy: z.literal(true),
+  initialCopy: z.boolean(),
   adopt: z.literal(false),
-  mappers: z.array(z.unknown()),
+  mappers: z.array(mapperSchema),
+  outbox: outboxSchema.optional(),
 });
 
 const change = z.object({
@@ -95,7 +109,7 @@ export const schemaChangesQuery = pageQuery.extend({
 
 export const schemaChange = change.extend({
   id: z.int(),
-  jobId: z.int(),
+  jobId: z.int().optional().meta({ description: "Missing when a continuous sync found it." }),
   createdAt: instant,
   hint: z.string().optional().meta({ description: "What must be done before Rowtide can follow the change." }),
 });
@@ -113,10 +127,12 @@ export const connection = z.object({
   destinationName: z.string(),
   destinationType: z.string(),
   configurations: z.object({ streams: z.array(stream) }),
-  schedule: z.object({ scheduleType: z.enum(["manual", "cron"]), cronExpression: z.string().optional() }),
+  schedule: z.object({ scheduleType: z.enum(SCHEDULE_TYPES), cronExpression: z.string().optional(), ...intervals }),
   prefix: z.string(),
   namespaceDefinition: z.enum(NAMESPACE_DEFINITIONS),
   namespaceFormat: z.string().optional(),
+  routes: routesSchema,
+  signalTable: z.object({ namespace: z.string(), name: z.string() }).nullable(),
   nonBreakingSchemaUpdatesBehavior: z.enum(SCHEMA_POLICIES).meta({ description: ABOUT_SCHEMA_POLICIES }),
   status: z.enum(STATUSES),
   dataResidency: z.literal("auto"),
@@ -131,6 +147,7 @@ export const connection = z.object({
   parkedStreams: z
     .array(parkedStream)
     .meta({ description: "The streams that a lasting error has stopped. A refresh job copies one again." }),
+  continuous: continuousStatus.nullable().meta({ description: "Null unless the schedule is continuous." }),
 });
 
 export const logStatus = z.object({
@@ -142,3 +159,15 @@ export const logStatus = z.object({
 
 export const schedulePreviewRequest = z.strictObject({ cronExpression: z.string().max(512) });
 export const schedulePreview = z.object({ nextRuns: z.array(instant) });
+
+export const routePreviewRequest = z.strictObject({ routes: routesSchema, streams: z.array(tableName) });
+export const routePreview = z.object({
+  data: z.array(
+    z.object({
+      namespace: z.string(),
+      name: z.string(),
+      route: z.int().nullable().meta({ description: "The place in the list of the first route that matches." }),
+      target: z.object({ namespace: z.string().optional(), name: z.string() }).nullable(),
+    }),
+  ),
+});

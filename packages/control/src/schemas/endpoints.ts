@@ -22,6 +22,7 @@ export const destinationCreate = z.strictObject({
   configuration: destinationConfiguration,
   destinationType: z.string().optional(),
   destinationId: echoed,
+  takesEvents: echoed,
 });
 export const destinationPatch = destinationCreate.partial();
 export const destinationCheck = destinationCreate.partial({ name: true }).extend({ destinationId: id.optional() });
@@ -39,6 +40,7 @@ export const destination = z.object({
   destinationType: z.string(),
   ...described,
   configuration: destinationConfiguration,
+  takesEvents: z.boolean().meta({ description: "Whether it is sent messages, as an outbox needs." }),
 });
 
 export const definition = z.object({

@@ -2,10 +2,16 @@ import { choiceSetting } from "@rowtide/core";
 import { z } from "zod";
 import { fault, id, instant, pageQuery } from "./common.ts";
 
-export const JOB_TYPES = ["sync", "refresh", "clear", "reset"] as const;
+export const JOB_TYPES = ["sync", "refresh", "clear", "reset", "backfill"] as const;
 export const JOB_STATUSES = ["pending", "running", "incomplete", "succeeded", "failed", "cancelled"] as const;
 
-const streamName = z.strictObject({ name: z.string(), namespace: z.string().optional() });
+const ABOUT_FILTER = "For a backfill of some rows only: a condition as in SQL's WHERE, such as region = 'EU'.";
+
+const streamName = z.strictObject({
+  name: z.string(),
+  namespace: z.string().optional(),
+  filter: z.string().trim().optional().meta({ description: ABOUT_FILTER }),
+});
 
 export const jobCreate = z.strictObject({
   connectionId: id,
@@ -38,7 +44,7 @@ export const jobsQuery = pageQuery.extend({
 export const streamProgress = z.object({
   namespace: z.string(),
   name: z.string(),
-  state: z.enum(["waiting", "copying", "streaming", "done", "parked"]),
+  state: z.enum(["waiting", "copying", "streaming", "done", "gone", "parked"]),
   rows: z.number(),
   bytes: z.number(),
   committedRows: z.number(),
@@ -55,6 +61,10 @@ export const jobSummary = z.object({
   jobType: z.enum(JOB_TYPES),
   status: z.enum(JOB_STATUSES),
   trigger: z.enum(["manual", "schedule"]),
+  requestedStreams: z
+    .array(z.object({ namespace: z.string(), name: z.string(), filter: z.string().optional() }))
+    .optional()
+    .meta({ description: "The streams that the job was narrowed to." }),
   attempts: z.int(),
   createdAt: instant,
   startTime: instant.meta({ description: "When the first attempt began; until then, when the job was made." }),

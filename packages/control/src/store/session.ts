@@ -3,6 +3,8 @@ import { errorCode, RowtideError, shortHash, toRowtideError } from "@rowtide/cor
 import pg from "pg";
 
 const LOCK_NOT_AVAILABLE = "55P03";
+/** Every worker holds this lock, shared, for as long as it lives. */
+export const WORKER_LOCK = "worker";
 /** How long a process may be frozen or cut off before the store ends its session and others get what it had locked. */
 export const ABSENCE_MS = 30_000;
 /** Longer, since a statement may have to wait for such a process. */

@@ -8,6 +8,8 @@ export type {
   Credential as CredentialRow,
   Endpoint as EndpointRow,
   Job as JobRow,
+  Live as LiveRow,
+  LogLine as LogLineRow,
 } from "../generated/prisma/client.ts";
 export { Prisma } from "../generated/prisma/client.ts";
 

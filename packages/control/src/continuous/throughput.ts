@@ -1,0 +1,98 @@
+import type { Throughput, ThroughputRange } from "../api-types.ts";
+import type { Store, Transaction } from "../store/store.ts";
+
+const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
+
+/** The lengths of the steps that are stored, and for how many seconds each is kept. */
+const KEPT = new Map([
+  [5, 2 * HOUR],
+  [MINUTE, 2 * DAY],
+  [HOUR, 31 * DAY],
+]);
+
+const RANGES: Readonly<Record<ThroughputRange, { seconds: number; stepSeconds: number }>> = {
+  "10m": { seconds: 10 * MINUTE, stepSeconds: 5 },
+  "1h": { seconds: HOUR, stepSeconds: 30 },
+  "6h": { seconds: 6 * HOUR, stepSeconds: 3 * MINUTE },
+  "24h": { seconds: DAY, stepSeconds: 10 * MINUTE },
+  "7d": { seconds: 7 * DAY, stepSeconds: HOUR },
+  "30d": { seconds: 30 * DAY, stepSeconds: 6 * HOUR },
+};
+
+/** What a connection has moved since its last sample, and how far behind it has been. */
+export interface Sample {
+  readonly rows: number;
+  readonly bytes: number;
+  readonly lagSeconds: number | null;
+  readonly lagBytes: number | null;
+  readonly caughtUp: boolean;
+}
+
+export async function addSample(tx: Transaction, connectionId: string, sample: Sample, time: Date): Promise<void> {
+  const { rows, bytes, lagSeconds, lagBytes, caughtUp } = sample;
+  await tx.$executeRaw`
+    INSERT INTO public.sample ("connectionId", "stepSeconds", time, rows, bytes, "lagSeconds", "lagBytes", "caughtUp")
+    SELECT ${connectionId}::uuid, step, date_bin(step * interval '1 s', ${time.toISOString()}::timestamp, 'epoch'),
+      ${rows}::float8, ${bytes}::float8, ${lagSeconds}::float8, ${lagBytes}::float8, ${caughtUp}::boolean
+    FROM unnest(${[...KEPT.keys()]}::int[]) AS step
+    ON CONFLICT ("connectionId", "stepSeconds", time) DO UPDATE SET
+      rows = sample.rows + excluded.rows, bytes = sample.bytes + excluded.bytes, "caughtUp" = excluded."caughtUp",
+      "lagSeconds" = greatest(sample."lagSeconds", excluded."lagSeconds"),
+      "lagBytes" = greatest(sample."lagBytes", excluded."lagBytes")`;
+}
+
+/** An idle connection stores no samples. `isAttended` is false when its worker may have died since the last. */
+export async function throughputOf(
+  store: Store,
+  connectionId: string,
+  range: ThroughputRange,
+  isAttended: boolean,
+): Promise<Throughput> {
+  const { seconds, stepSeconds } = RANGES[range];
+  const stepMs = stepSeconds * 1000;
+  const start = (Math.floor(Date.now() / stepMs) + 1) * stepMs - seconds * 1000;
+  const stored = { connectionId, stepSeconds: Math.max(...[...KEPT.keys()].filter((step) => step <= stepSeconds)) };
+  const [before, samples] = await Promise.all([
+    store.sample.findFirst({ where: { ...stored, time: { lt: new Date(start) } }, orderBy: { time: "desc" } }),
+    store.sample.findMany({ where: { ...stored, time: { gte: new Date(start) } }, orderBy: { time: "asc" } }),
+  ]);
+  let caughtUp = before?.caughtUp ?? false;
+  const data = Array.from({ length: seconds / stepSeconds }, (_, index) => {
+    const time = start + index * stepMs;
+    const idleLag = caughtUp && (isAttended || samples.length > 0) ? 0 : null;
+    const step: Throughput["data"][number] = {
+      time: new Date(time).toISOString(),
+      rows: 0,
+      bytes: 0,
+      lagSeconds: idleLag,
+      lagBytes: idleLag,
+    };
+    while (samples[0] && samples[0].time.getTime() < time + stepMs) {
+      const sample = samples.shift()!;
+      step.rows += sample.rows;
+      step.bytes += sample.bytes;
+      step.lagSeconds = higher(step.lagSeconds, sample.lagSeconds);
+      step.lagBytes = higher(step.lagBytes, sample.lagBytes);
+      caughtUp = sample.caughtUp;
+    }
+    return step;
+  });
+  return { stepSeconds, data };
+}
+
+function higher(a: number | null, b: number | null): number | null {
+  return a === null || b === null ? (a ?? b) : Math.max(a, b);
+}
+
+/** Of those that are too old the latest stays, since it tells what the steps after it were like. */
+export async function deleteOldSamples(store: Store): Promise<void> {
+  for (const [step, keptSeconds] of KEPT) {
+    const oldest = new Date(Date.now() - keptSeconds * 1000).toISOString();
+    await store.$executeRaw`
+      DELETE FROM public.sample USING (
+        SELECT "connectionId", max(time) AS time FROM public.sample
+        WHERE "stepSeconds" = ${step} AND time < ${oldest}::timestamp GROUP BY 1
+      ) AS latest
+      WHERE sample."connectionId" = latest."connectionId" AND "stepSeconds" = ${step} AND sample.time < latest.time`;
+  }
+}
