@@ -32,8 +32,15 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   private wake: (() => void) | null = null;
   private outcome: { readonly error: unknown } | "ended" | null = null;
 
-  constructor(flow: FlowControl) {
+  constructor(flow: FlowControl, signal?: AbortSignal) {
     this.flow = flow;
+    signal?.addEventListener("abort", () => this.fail(signal.reason), { once: true });
+    if (signal?.aborted) this.fail(signal.reason);
+  }
+
+  /** That of the latest change. */
+  get lastOrdinal(): number {
+    return this.ordinal;
   }
 
   /** Starts a row, to which the caller adds every cell. `table` must be the same object until its layout changes. */

@@ -3,6 +3,7 @@ export * from "./byte-writer.ts";
 export * from "./change-feed.ts";
 export * from "./checkpoint-store.ts";
 export * from "./condition.ts";
+export * from "./condition-sql.ts";
 export * from "./connector.ts";
 export * from "./destination.ts";
 export * from "./errors.ts";

@@ -1,4 +1,5 @@
 import type { Batch, BinaryRows, Commit } from "./batch.ts";
+import type { Condition } from "./condition.ts";
 import type { Connector, RunContext } from "./connector.ts";
 import type { Finding } from "./findings.ts";
 import type { Column, Json, Table, TableName } from "./table.ts";
@@ -69,14 +70,22 @@ export type LogContinuity =
   /** `lost`: the same server, but the log no longer reaches back. `foreign`: another server or history. */
   | { readonly state: "lost" | "foreign"; readonly reason: string };
 
+/** A read with no end has met DDL. Only one with an end, and the layouts that are present by then, can get past it. */
+export class TablesAltered extends Error {}
+
 export interface ChangeRequest {
   /** The layouts as they were at `from`. */
   readonly tables: readonly Table[];
   /** The layouts that `doubtBetween` last compared them with. A table that was dropped has none. */
   readonly present: readonly Table[];
   readonly from: Position;
-  /** Exact: every transaction committed before it is yielded and none after. The last event is its boundary. */
-  readonly until: Position;
+  /**
+   * Exact: every transaction committed before it is yielded and none after. The last event is its boundary.
+   * Null reads on as changes come. `tables` must then be the present layouts, and DDL on one throws `TablesAltered`.
+   */
+  readonly until: Position | null;
+  /** Ends the read with its reason, in place of the next event. */
+  readonly signal?: AbortSignal;
   /** The tables whose changes are appended. With no earlier row to take an absent value from, they need all cells. */
   readonly appended: readonly TableName[];
   /** The columns of a layout that reach the destination. Cells of the others may be absent. Default: all. */
@@ -92,6 +101,8 @@ export interface RowRange {
   readonly atLeast?: string;
   /** Whether the rows must come in the column's order, nulls first. */
   readonly ordered?: boolean;
+  /** What the rows must meet as well. */
+  readonly where?: Condition;
 }
 
 /** All tables as they were at one instant. */
@@ -141,6 +152,8 @@ export interface SourceSession {
   haveEnded?(transactions: Json): Promise<boolean>;
   /** A position after every transaction that has committed. */
   currentPosition(): Promise<Position>;
+  /** The size of the log that follows a position. */
+  bytesAfter(position: Position): Promise<number>;
   snapshot(names: readonly TableName[], options: { readonly positioned: boolean }): Promise<Snapshot>;
   changes(request: ChangeRequest): AsyncIterable<SourceEvent>;
   /** The destination has stored everything up to here, so the source may forget it. Works outside a read too. */

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from "node:util";
+
 export type Json = string | number | boolean | null | readonly Json[] | { readonly [key: string]: Json };
 
 /**
@@ -79,6 +81,14 @@ export interface Table extends TableName {
 /** A key for maps and checkpoints that no two different names share. */
 export function tableId({ namespace, name }: TableName): string {
   return JSON.stringify([namespace, name]);
+}
+
+/** Whether two layouts are alike in all that DDL can change. */
+export function sameDefinition(a: Table, b: Table): boolean {
+  const definition = ({ namespace, name, columns, key, fingerprint }: Table): unknown =>
+    JSON.parse(JSON.stringify([namespace, name, columns, key, fingerprint]));
+  // A stored layout has lost what was undefined, and perhaps the order of its properties.
+  return a === b || isDeepStrictEqual(definition(a), definition(b));
 }
 
 /** The name for messages. */

@@ -71,6 +71,7 @@ export class PostgresConnection implements FlowControl {
   private readonly namedBlockers = new Set<number>();
   private backend: Backend | undefined;
   private busy = false;
+  private lastStatement: Promise<void> = Promise.resolve();
 
   private constructor(client: pg.Client, server: ServerSettings, options: ConnectOptions) {
     this.client = client as pg.Client & BackendKey;
@@ -201,7 +202,17 @@ export class PostgresConnection implements FlowControl {
     );
   }
 
-  private async perform<Result>(statement: () => Promise<Result>): Promise<Result> {
+  /** Statements that are asked for at the same time run one after another. */
+  private perform<Result>(statement: () => Promise<Result>): Promise<Result> {
+    const result = this.lastStatement.then(() => this.watch(statement));
+    this.lastStatement = result.then(
+      () => {},
+      () => {},
+    );
+    return result;
+  }
+
+  private async watch<Result>(statement: () => Promise<Result>): Promise<Result> {
     const { signal } = this.options;
     signal?.throwIfAborted();
     const stopWatching = watchForSilence({

@@ -142,7 +142,7 @@ export class Copier {
   rows(table: Table, columns: readonly Column[], range?: RowRange): AsyncGenerator<Batch> {
     if (!range) return this.select(table, columns, "");
     const definition = definitionOf(table, range.column);
-    const where = rangeConditions(definition, range).join(" AND ") || "TRUE";
+    const where = rangeConditions((name) => definitionOf(table, name), range).join(" AND ") || "TRUE";
     const order = range.ordered ? `ORDER BY ${comparable(definition)}` : "";
     return this.select(table, columns, `WHERE ${where} ${order}`);
   }
@@ -150,7 +150,9 @@ export class Copier {
   async valueAt(table: Table, range: RowRange, skip: number, from: "lowest" | "highest"): Promise<string | null> {
     const definition = definitionOf(table, range.column);
     const value = comparable(definition);
-    const where = [`${value} IS NOT NULL`, ...rangeConditions(definition, range)].join(" AND ");
+    const where = [`${value} IS NOT NULL`, ...rangeConditions((name) => definitionOf(table, name), range)].join(
+      " AND ",
+    );
     const clauses = `WHERE ${where} ORDER BY ${value} ${from === "lowest" ? "ASC" : "DESC"} LIMIT 1 OFFSET ${skip}`;
     let text: string | null = null;
     for await (const batch of this.select(table, [definition.column], clauses)) text = batch.text(0, 0)!;

@@ -124,6 +124,12 @@ export class FollowedTables {
     if (followed && !followed.abandoned) this.feed.truncate(followed.table, commit);
   }
 
+  /** Whether the DDL bears on any of the tables, or on one whose changes cascade to them. */
+  isAlteredBy({ steps }: Ddl): boolean {
+    const names = this.all.flatMap(({ table }) => [table, homeName(table), ...fingerprintOf(table).cascades]);
+    return steps.some((step) => names.some((name) => concerns(this.server, step, name)));
+  }
+
   async followDdl({ steps }: Ddl, end: Coordinates): Promise<void> {
     for (const followed of this.all) {
       const previous = followed.table;

@@ -76,6 +76,12 @@ export class Positions {
     return { state: "foreign", reason: `it has another id, port, host name or data folder, and ${reason}` };
   }
 
+  async bytesAfter({ file, offset }: Coordinates): Promise<number> {
+    const files = await this.server.control.query("SHOW BINARY LOGS");
+    const later = files.filter((row) => fileNumber(row.Log_name!) >= fileNumber(file));
+    return Math.max(later.reduce((sum, row) => sum + Number(row.File_size), 0) - offset, 0);
+  }
+
   private async findBreak({ file, offset, stamp }: BinlogPosition): Promise<string | null> {
     const files = await this.server.control.query("SHOW BINARY LOGS");
     const size = files.find((row) => row.Log_name === file)?.File_size;

@@ -1,4 +1,4 @@
-import { type RowRange, RowtideError } from "@rowtide/core";
+import { type ConditionDialect, conditionSql, type RowRange, RowtideError } from "@rowtide/core";
 import { quoteName } from "@rowtide/mysql";
 import type { Definition } from "./layout.ts";
 
@@ -44,7 +44,16 @@ function literal({ column, field }: Definition, text: string): string {
 }
 
 /** The conditions that a row must meet, for a WHERE clause. */
-export function rangeConditions(definition: Definition, { above, atLeast, atMost }: RowRange): string[] {
+export function rangeConditions(
+  definitionOf: (name: string) => Definition,
+  { column, above, atLeast, atMost, where }: RowRange,
+): string[] {
+  const definition = definitionOf(column);
+  const dialect: ConditionDialect = {
+    column: (name) => comparable(definitionOf(name)),
+    value: (name, text) => literal(definitionOf(name), text),
+    like: (name, pattern) => `${quoteName(name)} LIKE ${quoted(pattern)}`,
+  };
   const value = comparable(definition);
   const bound = (text: string): string => literal(definition, text);
   return [
@@ -52,5 +61,6 @@ export function rangeConditions(definition: Definition, { above, atLeast, atMost
     // IS NULL would also match the zero dates of a NOT NULL column.
     ...(atLeast === undefined ? [] : [`(${value} >= ${bound(atLeast)} OR ${value} <=> NULL)`]),
     ...(atMost === undefined ? [] : [`${value} <= ${bound(atMost)}`]),
+    ...(where ? [conditionSql(where, dialect)] : []),
   ];
 }

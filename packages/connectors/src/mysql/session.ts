@@ -40,6 +40,7 @@ export async function openSession(settings: MysqlSettings, { signal, log }: RunC
     openTransactions: () => openTransactions(server),
     haveEnded: (transactions) => haveEnded(server, transactions),
     currentPosition: async () => positions.at(await endOfLog(server)),
+    bytesAfter: (position) => positions.bytesAfter(binlogPosition(position)),
     snapshot: (names, { positioned }) => openSnapshot(server, positioned ? positions : null, names, log),
     changes: (request) => streamChanges(server, charsets, positions, request),
     // The server purges its binlog by age, whoever has read it.

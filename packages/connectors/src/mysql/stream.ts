@@ -1,4 +1,4 @@
-import { ChangeFeed, type ChangeRequest, type Commit, type SourceEvent } from "@rowtide/core";
+import { ChangeFeed, type ChangeRequest, type Commit, type SourceEvent, TablesAltered } from "@rowtide/core";
 import { binlogReplaced, dumpBinlog } from "./binlog/dump.ts";
 import { type BinlogEvent, EventType, type GroupStart, parseGtid } from "./binlog/events.ts";
 import { unpackTransaction } from "./binlog/payload.ts";
@@ -30,6 +30,9 @@ interface Group {
   xid: string;
 }
 
+/** A server whose binlog is reset may leave its reader waiting at the end of the old one. */
+const RESET_CHECK_MS = 60_000;
+
 export async function* streamChanges(
   server: Server,
   charsets: Charsets,
@@ -37,27 +40,32 @@ export async function* streamChanges(
   request: ChangeRequest,
 ): AsyncGenerator<SourceEvent> {
   const from = binlogPosition(request.from);
-  if (compareCoordinates(from, binlogPosition(request.until)) > 0) throw binlogReplaced();
+  const { until } = request;
+  if (until && compareCoordinates(from, binlogPosition(until)) > 0) throw binlogReplaced();
   const stream = new BinlogStream(server.branch(), charsets, request);
+  const resetCheck = until ? undefined : setInterval(() => stream.requireContinuity(positions), RESET_CHECK_MS);
   try {
     yield* stream.start();
   } catch (error) {
     // Unless a purge or reset explains it, every later read would fail at the same place, even that of a refresh.
-    if (!isUnreadableBinlog(error) || (await positions.continuity(from)).state !== "intact") throw error;
+    if (!until || !isUnreadableBinlog(error) || (await positions.continuity(from)).state !== "intact") throw error;
     const reason = `part of the binlog is unreadable (${error.message})`;
     for (const table of request.tables) yield { kind: "doubt", table, doubt: { cause: "gap", reason } };
-    yield { kind: "boundary", position: request.until };
+    yield { kind: "boundary", position: until };
   } finally {
+    clearInterval(resetCheck);
     stream.stop();
   }
 }
 
-/** One read of the binlog, from one position exactly to another. */
+/** One read of the binlog, from one position exactly to another, or with no end. */
 class BinlogStream {
   private readonly server: Server;
   private readonly charsets: Charsets;
   private readonly from: BinlogPosition;
-  private readonly until: BinlogPosition;
+  private readonly until: BinlogPosition | null;
+  /** The latest boundary. */
+  private reached: () => BinlogPosition;
   private readonly feed: ChangeFeed;
   private readonly tables: FollowedTables;
   private readonly rows: RowChanges;
@@ -78,19 +86,23 @@ class BinlogStream {
     this.server = server;
     this.charsets = charsets;
     this.from = binlogPosition(request.from);
-    this.until = binlogPosition(request.until);
+    this.until = request.until && binlogPosition(request.until);
+    this.reached = () => this.from;
     this.stamp = this.from.stamp;
-    this.feed = new ChangeFeed({
-      pause: () => {
-        this.room = new Promise((resolve) => {
-          this.makeRoom = resolve;
-        });
+    this.feed = new ChangeFeed(
+      {
+        pause: () => {
+          this.room = new Promise((resolve) => {
+            this.makeRoom = resolve;
+          });
+        },
+        resume: () => {
+          this.room = null;
+          this.makeRoom();
+        },
       },
-      resume: () => {
-        this.room = null;
-        this.makeRoom();
-      },
-    });
+      request.signal,
+    );
     this.tables = new FollowedTables(server, charsets, this.feed, request);
     this.rows = new RowChanges(this.tables, this.feed, !server.isMariadb);
     this.metadata = new RowMetadata(this.tables, charsets, server.isMariadb);
@@ -99,7 +111,7 @@ class BinlogStream {
 
   start(): AsyncIterable<SourceEvent> {
     this.read().then(
-      () => this.feed.end(withPrepared(this.until, this.xa.undecided)),
+      () => this.feed.end(withPrepared(this.until!, this.xa.undecided)),
       (error: unknown) => this.feed.fail(error),
     );
     return this.feed;
@@ -110,24 +122,35 @@ class BinlogStream {
     this.makeRoom();
   }
 
+  requireContinuity(positions: Positions): void {
+    positions
+      .continuity(this.reached())
+      .then(({ state }) => state === "intact" || Promise.reject(binlogReplaced()))
+      .catch((error: unknown) => this.feed.fail(error));
+  }
+
   private async read(): Promise<void> {
-    await this.tables.start(this.from, this.until);
-    if (compareCoordinates(this.from, this.until) < 0) await this.readEvents();
-    await this.tables.finish(this.until);
+    const { from, until } = this;
+    await this.tables.start(from, until ?? from);
+    if (!until || compareCoordinates(from, until) < 0) await this.readEvents();
+    await this.tables.finish(until!);
   }
 
   private async readEvents(): Promise<void> {
     const { from, until } = this;
-    for await (const events of dumpBinlog(this.server, from)) {
+    for await (const events of dumpBinlog(this.server, from, !until)) {
       for (const event of events) {
         const pending = this.handle(event);
         if (pending) await pending;
         if (this.room) await this.untilRoom();
-        const distance = compareCoordinates(event, until);
+        const distance = until ? compareCoordinates(event, until) : -1;
         if (distance < 0) continue;
         if (distance > 0 || this.group) throw binlogReplaced();
         return;
       }
+      // With no transaction since, the position would stay in a file that is going to be purged.
+      const last = events.at(-1);
+      if (!until && !this.group && last && compareCoordinates(last, this.reached()) > 0) this.end(last);
     }
   }
 
@@ -183,7 +206,7 @@ class BinlogStream {
   private enterFile(description: BinlogEvent): void {
     this.stamp = description.seconds;
     this.metadata.forget();
-    for (const { file, stamp } of [this.from, this.until]) {
+    for (const { file, stamp } of [this.from, this.until ?? this.from]) {
       if (file === description.file && stamp !== this.stamp) throw binlogReplaced();
     }
     this.abandonGroup();
@@ -191,9 +214,10 @@ class BinlogStream {
 
   private begin(gtid: BinlogEvent): void {
     this.abandonGroup();
-    const { time, opens, isVoid } = parseGtid(gtid);
+    const { time, opens, isVoid, serverId, gtid: transactionId } = parseGtid(gtid);
     const { file, offset } = gtid;
-    this.group = { commit: { time, log: [file, String(offset)] }, start: { file, offset }, opens, isVoid, xid: "" };
+    const commit = { time, log: [file, String(offset)], transactionId, serverId, ordinalBefore: this.feed.lastOrdinal };
+    this.group = { commit, start: { file, offset }, opens, isVoid, xid: "" };
     this.groupBegan = this.rowEvents;
   }
 
@@ -207,9 +231,10 @@ class BinlogStream {
     this.group = null;
     if (this.savepoints.size > 0) this.savepoints.clear();
     this.rows.endTransaction();
-    const { until, stamp } = this;
+    const { until, from, stamp } = this;
     const { undecided } = this.xa;
-    this.feed.boundary(() => withPrepared({ ...until, file, offset, stamp }, undecided));
+    this.reached = () => withPrepared({ ...(until ?? from), file, offset, stamp }, undecided);
+    this.feed.boundary(this.reached);
   }
 
   private groupOf(event: BinlogEvent): Group {
@@ -254,7 +279,8 @@ class BinlogStream {
     else if (statement.kind === "truncate") this.tables.truncate(statement.table, group.commit);
     else if (statement.kind === "other") this.tables.followStatement(statement.names);
     else if (statement.kind === "ddl") {
-      await this.tables.followDdl(statement, event);
+      if (this.until) await this.tables.followDdl(statement, event);
+      else if (this.tables.isAlteredBy(statement)) throw new TablesAltered();
       this.rows.forgetMappings();
       this.metadata.forget();
     }
@@ -290,6 +316,9 @@ class BinlogStream {
   }
 }
 
-function withPrepared(position: BinlogPosition, prepared: Readonly<Record<string, Coordinates>>): BinlogPosition {
+function withPrepared(
+  { prepared: _, ...position }: BinlogPosition,
+  prepared: Readonly<Record<string, Coordinates>>,
+): BinlogPosition {
   return Object.keys(prepared).length > 0 ? { ...position, prepared } : position;
 }

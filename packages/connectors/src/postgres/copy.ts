@@ -6,6 +6,8 @@ import {
   COPY_BATCH_BYTES,
   type Column,
   type Commit,
+  type ConditionDialect,
+  conditionSql,
   displayName,
   isCut,
   LARGE_BYTES,
@@ -42,14 +44,21 @@ export function wasDropped(error: unknown): boolean {
   return ["3F000", "42P01", "42703"].includes(sqlState(error) ?? "");
 }
 
+const CONDITIONS: ConditionDialect = {
+  column: quoteName,
+  value: (_column, text) => quoteText(text),
+  like: (column, pattern) => `${quoteName(column)}::text LIKE ${quoteText(pattern)}`,
+};
+
 function within(range: RowRange | undefined): string {
   if (!range) return "";
-  const { above, atMost, atLeast, ordered } = range;
+  const { above, atMost, atLeast, ordered, where } = range;
   const column = quoteName(range.column);
   const bounds = [
     above === undefined ? [] : `${column} > ${quoteText(above)}`,
     atMost === undefined ? [] : `${column} <= ${quoteText(atMost)}`,
     atLeast === undefined ? [] : `(${column} >= ${quoteText(atLeast)} OR ${column} IS NULL)`,
+    where ? conditionSql(where, CONDITIONS) : [],
   ].flat();
   return ` WHERE ${bounds.join(" AND ") || "true"}${ordered ? ` ORDER BY ${column} NULLS FIRST` : ""}`;
 }

@@ -26,8 +26,8 @@ export interface DecoderHost {
   begins(lsn: bigint): boolean;
   /** It has ended, and the next one's commit record starts at or after `lsn`. */
   committed(lsn: bigint): void;
-  /** The relation has columns whose types have to be looked up before it is defined and decoding goes on. */
-  needsTypes(oid: number, columns: readonly LoggedColumn[]): void;
+  /** The relation has these columns, and must be defined before decoding goes on. */
+  described(oid: number, columns: readonly LoggedColumn[]): void;
 }
 
 /** Decodes version 1 of the pgoutput protocol straight into the feed's batches. */
@@ -59,7 +59,9 @@ export class PgoutputDecoder {
       case BEGIN: {
         const lsn = message.readBigUInt64BE(at);
         const time = message.readInt32BE(at + 8) * 2 ** 32 + message.readUInt32BE(at + 12) + EPOCH_MICROSECONDS;
-        if (this.host.begins(lsn)) this.commit = { time, log: [lsn.toString()] };
+        const transactionId = String(message.readUInt32BE(at + 16));
+        const ordinalBefore = this.feed.lastOrdinal;
+        if (this.host.begins(lsn)) this.commit = { time, log: [lsn.toString()], transactionId, ordinalBefore };
         break;
       }
       case COMMIT:
@@ -138,8 +140,7 @@ export class PgoutputDecoder {
       return { name, identifying, type: [message.readUInt32BE(at - 8), message.readInt32BE(at - 4)] };
     });
     if (new Set(columns.map(({ name }) => name)).size < count) throw unreadable("a table with two columns of one name");
-    if (this.relations.knows(oid, columns)) this.relations.define(oid, columns);
-    else this.host.needsTypes(oid, columns);
+    this.host.described(oid, columns);
   }
 
   private truncate(message: Buffer, start: number): void {

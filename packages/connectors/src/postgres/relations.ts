@@ -63,6 +63,11 @@ export class Relations {
     return !retired;
   }
 
+  /** The present layout of the table that the relation belongs to. */
+  presentLayout(oid: number): Table | undefined {
+    return this.present.get(this.owners.get(oid)!);
+  }
+
   get(oid: number): Relation | undefined {
     return this.relations.get(oid);
   }

@@ -13,6 +13,7 @@ import {
   type Snapshot,
   type SourceEvent,
   type SourceSession,
+  sameDefinition,
   type Table,
   type TableName,
   tableId,
@@ -136,6 +137,12 @@ export class PostgresSession implements SourceSession {
     return toPosition(facts, parseLsn(lsn));
   }
 
+  async bytesAfter(position: Position): Promise<number> {
+    const end = this.facts.standby ? "pg_last_wal_replay_lsn" : "pg_current_wal_flush_lsn";
+    const { lsn } = await this.server.one<{ lsn: string }>(`SELECT ${end}() AS lsn`);
+    return Math.max(Number(parseLsn(lsn) - lsnOf(position)), 0);
+  }
+
   async snapshot(names: readonly TableName[], { positioned }: { readonly positioned: boolean }): Promise<Snapshot> {
     const reader = await PostgresConnection.open(this.settings, { ...this.context, settings: this.rowSettings });
     try {
@@ -162,13 +169,15 @@ export class PostgresSession implements SourceSession {
   }
 
   async *changes(request: ChangeRequest): AsyncIterable<SourceEvent> {
-    if (lsnOf(request.from) >= lsnOf(request.until)) {
+    if (request.until && lsnOf(request.from) >= lsnOf(request.until)) {
       yield { kind: "boundary", position: request.from };
       return;
     }
     const stored = new Map(request.tables.map((table) => [tableId(table), table]));
     const present = new Map(request.present.map((table) => [tableId(table), table]));
     const appended = new Set(request.appended.map(tableId));
+    // The server takes a moment to notice that the last read has ended.
+    if (this.readerProcess !== null) await awaitRelease(this.server, this.objects.slot);
     const replication = await PostgresConnection.open(this.settings, {
       signal: this.context.signal,
       replication: true,
@@ -180,8 +189,8 @@ export class PostgresSession implements SourceSession {
       identity: this.facts,
       objects: this.objects,
       request,
-      // On a connection of its own, since a late read may be using the session's.
-      lookUpTypes: (types) => withConnection(this.settings, this.context, (server) => resolveTypes(server, types)),
+      lookUpTypes: (types) => resolveTypes(this.server, types),
+      isUnaltered: async (table) => (await this.describe([table])).some((now) => sameDefinition(now, table)),
       acknowledged: () => this.acknowledged,
     });
     try {

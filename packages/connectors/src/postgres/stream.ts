@@ -1,4 +1,13 @@
-import { ChangeFeed, type ChangeRequest, nowInMicroseconds, quoteName, quoteText, RowtideError } from "@rowtide/core";
+import {
+  ChangeFeed,
+  type ChangeRequest,
+  nowInMicroseconds,
+  quoteName,
+  quoteText,
+  RowtideError,
+  type Table,
+  TablesAltered,
+} from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
 import { type DecoderHost, EPOCH_MICROSECONDS, PgoutputDecoder, unreadable } from "./pgoutput.ts";
 import { formatLsn, type LogIdentity, lsnOf, toPosition } from "./position.ts";
@@ -11,6 +20,8 @@ const KEEPALIVE = 0x6b;
 const STATUS = 0x72;
 const WAL_DATA_HEADER_BYTES = 25;
 const STATUS_INTERVAL_MS = 200;
+/** For a read with no end. It is short enough for the answers to keep the connection from seeming silent. */
+const IDLE_STATUS_INTERVAL_MS = 2000;
 /** The server drops a reader that sends no status for this long, and so frees the slot of a frozen worker. */
 export const SENDER_TIMEOUT_MS = 60_000;
 
@@ -20,31 +31,35 @@ export interface LogReaderOptions {
   readonly objects: LogObjects;
   readonly request: ChangeRequest;
   lookUpTypes(types: readonly TypeReference[]): Promise<TypeCatalog>;
+  isUnaltered(table: Table): Promise<boolean>;
   /** How far the destination has stored. Nothing beyond it is ever confirmed to the server. */
   acknowledged(): bigint;
 }
 
-/** One read of the log over the replication protocol, from one position to exactly another. */
+/** One read of the log over the replication protocol, from one position to exactly another, or with no end. */
 export class LogReader implements DecoderHost {
   readonly feed: ChangeFeed;
   private readonly options: LogReaderOptions;
   private readonly relations: Relations;
   private readonly decoder: PgoutputDecoder;
-  private readonly until: bigint;
+  private readonly until: bigint | null;
   private reached: bigint;
   private stopped = false;
   private feedIsFull = false;
-  /** Messages that arrive while types are looked up. Null at other times. */
+  /** Messages that arrive while the catalog is asked. Null at other times. */
   private held: Buffer[] | null = null;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(options: LogReaderOptions) {
     this.options = options;
-    this.feed = new ChangeFeed({ pause: () => this.regulate(true), resume: () => this.regulate(false) });
+    this.feed = new ChangeFeed(
+      { pause: () => this.regulate(true), resume: () => this.regulate(false) },
+      options.request.signal,
+    );
     this.relations = new Relations(options.request, this.feed);
     this.decoder = new PgoutputDecoder(this.feed, this.relations, this);
     this.reached = lsnOf(options.request.from);
-    this.until = lsnOf(options.request.until);
+    this.until = options.request.until && lsnOf(options.request.until);
   }
 
   start(): void {
@@ -57,7 +72,7 @@ export class LogReader implements DecoderHost {
         () => this.fail(replicationEnded()),
         (error: unknown) => this.fail(error),
       );
-    this.timer = setInterval(() => this.tick(), STATUS_INTERVAL_MS);
+    this.timer = setInterval(() => this.tick(), this.until === null ? IDLE_STATUS_INTERVAL_MS : STATUS_INTERVAL_MS);
   }
 
   stop(): void {
@@ -66,26 +81,41 @@ export class LogReader implements DecoderHost {
   }
 
   begins(lsn: bigint): boolean {
-    if (lsn >= this.until) this.finish();
+    if (this.until !== null && lsn >= this.until) this.finish();
     return !this.stopped;
   }
 
   committed(lsn: bigint): void {
-    if (lsn >= this.until) this.finish();
+    if (this.until !== null && lsn >= this.until) this.finish();
     else if (lsn > this.reached) {
       this.reached = lsn;
       this.feed.boundary(() => toPosition(this.options.identity, lsn));
     }
   }
 
-  needsTypes(oid: number, columns: readonly LoggedColumn[]): void {
+  described(oid: number, columns: readonly LoggedColumn[]): void {
+    const { relations, options } = this;
+    const knowsTypes = relations.knows(oid, columns);
+    if (this.until === null) {
+      // The server describes a table anew after any DDL on it, and also after a vacuum.
+      const table = relations.presentLayout(oid);
+      this.holdMessages(async () => {
+        if (!table || !knowsTypes || !(await options.isUnaltered(table))) throw new TablesAltered();
+        relations.define(oid, columns);
+      });
+    } else if (knowsTypes) relations.define(oid, columns);
+    else {
+      const types = columns.map(({ type }) => type);
+      this.holdMessages(async () => relations.define(oid, columns, await options.lookUpTypes(types)));
+    }
+  }
+
+  private holdMessages(meanwhile: () => Promise<void>): void {
     const held: Buffer[] = [];
     this.held = held;
     this.regulate(this.feedIsFull);
-    this.options
-      .lookUpTypes(columns.map(({ type }) => type))
-      .then((types) => {
-        this.relations.define(oid, columns, types);
+    meanwhile()
+      .then(() => {
         this.held = null;
         for (const message of held) this.receive(message);
         this.regulate(this.feedIsFull);
@@ -108,7 +138,7 @@ export class LogReader implements DecoderHost {
 
   private finish(): void {
     this.stop();
-    this.feed.end(this.options.request.until);
+    this.feed.end(this.options.request.until!);
     // The server may have much more to send, which nobody wants.
     void this.options.replication.close();
   }

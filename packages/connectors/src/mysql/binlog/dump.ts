@@ -21,6 +21,7 @@ const SILENCE_SECONDS = 30;
 export class EventReader implements ResponseReader<BinlogEvent[]> {
   state: "filling" | "ready" | "full" = "filling";
   private readonly from: Coordinates;
+  private readonly waitsForMore: boolean;
   private file = "";
   private offset = 0;
   /** Null until the first file has described itself. */
@@ -29,8 +30,9 @@ export class EventReader implements ResponseReader<BinlogEvent[]> {
   private bytes = 0;
   private heartbeats = 0;
 
-  constructor(from: Coordinates) {
+  constructor(from: Coordinates, waitsForMore: boolean = false) {
     this.from = from;
+    this.waitsForMore = waitsForMore;
   }
 
   accept(buffer: Buffer, packetStart: number, packetEnd: number): boolean {
@@ -40,8 +42,8 @@ export class EventReader implements ResponseReader<BinlogEvent[]> {
     if (size < HEADER_SIZE) throw cutShort();
     const type = buffer[start + 4];
     if (type === EventType.Heartbeat || type === EventType.HeartbeatV2) {
-      // Every read is of a stretch that was already written, so the server has no reason to idle.
-      if (++this.heartbeats * HEARTBEAT_SECONDS > SILENCE_SECONDS) throw binlogReplaced();
+      // In a stretch that was already written, the server has no reason to idle.
+      if (!this.waitsForMore && ++this.heartbeats * HEARTBEAT_SECONDS > SILENCE_SECONDS) throw binlogReplaced();
       return false;
     }
     this.heartbeats = 0;
@@ -108,7 +110,11 @@ export function binlogReplaced(): RowtideError {
 }
 
 /** The events after `from`, a few at a time, on a connection of their own. Each file starts with its description. */
-export async function* dumpBinlog(server: Server, from: Coordinates): AsyncGenerator<BinlogEvent[]> {
+export async function* dumpBinlog(
+  server: Server,
+  from: Coordinates,
+  waitsForMore: boolean = false,
+): AsyncGenerator<BinlogEvent[]> {
   const connection = await server.connect();
   try {
     const heartbeat = HEARTBEAT_SECONDS * 1e9;
@@ -122,7 +128,7 @@ export async function* dumpBinlog(server: Server, from: Coordinates): AsyncGener
     // The server drops a reader when another comes with its id, so each dump draws its own.
     header.writeUInt32LE(randomInt(2 ** 31, 2 ** 32 - 1), 7);
     const command = Buffer.concat([header, Buffer.from(from.file)]);
-    yield* connection.exchange(command, new EventReader(from), SILENCE_SECONDS * 1000);
+    yield* connection.exchange(command, new EventReader(from, waitsForMore), SILENCE_SECONDS * 1000);
   } finally {
     connection.close();
   }

@@ -162,6 +162,9 @@ export interface GroupStart {
   readonly opens: "transaction" | "xa" | "unstated";
   /** The start or rollback of an ALTER that MariaDB logs in two phases, neither of which alters anything. */
   readonly isVoid: boolean;
+  readonly serverId: number;
+  /** Undefined where GTIDs are off, and for a tagged one. */
+  readonly gtid: string | undefined;
 }
 
 const Mariadb = { Standalone: 1, HasCommitId: 2, PreparedXa: 64, CompletedXa: 128, AlterNotCommitted: 2 | 8 };
@@ -169,11 +172,13 @@ const COMMIT_TIME_AT = 42;
 
 export function parseGtid(event: BinlogEvent): GroupStart {
   const { buffer, body, end, type } = event;
+  const serverId = buffer.readUInt32LE(event.start + 5);
   if (type !== EventType.MariadbGtid) {
     const at = body + COMMIT_TIME_AT;
     const exact = type !== EventType.TaggedGtid && at + 7 <= end;
     const time = exact ? buffer.readUIntLE(at, 6) + (buffer[at + 6]! & 0x7f) * 2 ** 48 : 0;
-    return { time: time || event.seconds * 1e6, opens: "unstated", isVoid: false };
+    const gtid = type === EventType.Gtid ? mysqlGtid(event.cursor(1)) : undefined;
+    return { time: time || event.seconds * 1e6, opens: "unstated", isVoid: false, serverId, gtid };
   }
   const flags = event.cursor(12).integer(1);
   const extraAt = body + 13 + (flags & Mariadb.HasCommitId ? 8 : 0);
@@ -182,7 +187,14 @@ export function parseGtid(event: BinlogEvent): GroupStart {
     time: event.seconds * 1e6,
     opens: flags & Mariadb.PreparedXa ? "xa" : flags & Mariadb.Standalone ? "unstated" : "transaction",
     isVoid: (extra & Mariadb.AlterNotCommitted) !== 0,
+    serverId,
+    gtid: `${buffer.readUInt32LE(body + 8)}-${serverId}-${event.cursor().integer(8)}`,
   };
+}
+
+function mysqlGtid(cursor: Cursor): string {
+  const uuid = [4, 2, 2, 2, 6].map((size) => cursor.buffer.toString("hex", cursor.skip(size), cursor.at));
+  return `${uuid.join("-")}:${cursor.integer(8)}`;
 }
 
 export interface QueryEvent {
