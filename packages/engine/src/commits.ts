@@ -1,9 +1,13 @@
 import { reach, type SourceSession, type Writer } from "@rowtide/core";
 import type { Checkpoint } from "./checkpoint.ts";
+import { LagMeter } from "./lag.ts";
 import type { ProgressMeter } from "./progress.ts";
 
 /** Commits what was written together with the checkpoint, one commit after another, and then tells the source. */
 export class Commits {
+  readonly lag: LagMeter;
+  /** When the last one began, in milliseconds since 1970. */
+  lastAt = Date.now();
   private readonly source: SourceSession | undefined;
   private readonly writer: Writer;
   private readonly checkpoint: Checkpoint;
@@ -14,6 +18,7 @@ export class Commits {
     this.source = source;
     this.writer = writer;
     this.checkpoint = checkpoint;
+    this.lag = new LagMeter(checkpoint);
   }
 
   get hasUncommitted(): boolean {
@@ -52,6 +57,8 @@ export class Commits {
     const { checkpoint } = this;
     const { position } = checkpoint;
     const reports = [...this.uncommitted].map((meter) => meter.committing());
+    reports.push(this.lag.beginCommit());
+    this.lastAt = Date.now();
     this.uncommitted.clear();
     reach("before-commit");
     if (checkpoint.hasChanges) await this.writer.commit(checkpoint.takeChanges());

@@ -1,17 +1,68 @@
-import type { Condition } from "@rowtide/core";
+import { isDeepStrictEqual } from "node:util";
+import { type Condition, RowtideError, tableId } from "@rowtide/core";
+import { parseCondition } from "./filters/condition.ts";
+import type { Stream } from "./stream.ts";
 
 /** Rows that a stream is to get while its changes go on, read in the order of the key's first column. */
 export interface Fill {
-  /** The job that asked for it. A signal's has none. */
+  /** The job that asked for it. A signal's has none, and nor has a copy. */
   readonly job?: string;
   readonly where?: Condition;
-  /** The rows up to this value are done. */
-  readonly through?: string;
-  readonly rows: number;
+  /** The rows up to this value are done, in the order of the column that `by` describes. */
+  readonly done?: { readonly through: string; readonly by: string; readonly rows: number };
 }
 
 export interface Fills {
   readonly pending: readonly Fill[];
   /** The job that last asked for one. */
   readonly askedBy?: string;
+}
+
+/** The one that is next. That of another job waits for that job's next attempt. */
+export function nextFill({ state, current, context }: Stream): Fill | undefined {
+  if (!current || state.staged?.through) return undefined;
+  return state.fills?.pending.find(({ job }) => job === undefined || job === context.job.id);
+}
+
+export function changeFills(stream: Stream, change: (pending: readonly Fill[]) => readonly Fill[]): void {
+  const { fills } = stream.state;
+  const pending = change(fills?.pending ?? []);
+  if (!isDeepStrictEqual(pending, fills?.pending ?? [])) stream.update({ fills: { ...fills, pending } });
+}
+
+/** Notes that a stream is to get its table's rows again: those that meet the filter, or all. */
+export function askForBackfill(stream: Stream, filter: string | undefined, job?: string): void {
+  const { label, state } = stream;
+  if (!stream.logged) {
+    throw new RowtideError("BACKFILL_NOT_POSSIBLE", `${label} is not read from the log, so it takes no backfill.`, {
+      hint: "Refresh the stream, which copies it again.",
+    });
+  }
+  const table = state.table!;
+  const where = filter?.trim() ? parseCondition(filter, table) : undefined;
+  if (stream.mirror && table.key.length === 0) {
+    if (!where) return stream.fallBehind();
+    throw new RowtideError("BACKFILL_NOT_POSSIBLE", `${label} has no key, so its mirror cannot take only some rows.`, {
+      hint: "Leave the filter out.",
+    });
+  }
+  const fill = { ...(job && { job }), ...(where && { where }) };
+  // One that has not begun will do for both.
+  changeFills(stream, (pending) => [...pending.filter((other) => !isDeepStrictEqual(other, fill)), fill]);
+}
+
+/** Asks for a backfill job's rows, once in all its attempts. A stream that the job has copied has them already. */
+export function askForJobsBackfill(stream: Stream): void {
+  const { job } = stream.context;
+  const { fills, live, copiedBy, partial } = stream.state;
+  if (job.type !== "backfill" || !stream.chosen || (!job.only && !stream.logged)) return;
+  if (fills?.askedBy === job.id || (stream.logged && (!live || (copiedBy === job.id && !partial)))) return;
+  const filter = job.filters?.find((filter) => tableId(filter) === tableId(stream.settings))?.filter;
+  askForBackfill(stream, filter, job.id);
+  stream.update({ fills: { pending: stream.state.fills?.pending ?? [], askedBy: job.id } });
+}
+
+/** Jobs run in line, so another job's backfill has failed or was cancelled. */
+export function dropOtherJobsFills(stream: Stream): void {
+  changeFills(stream, (pending) => pending.filter(({ job }) => job === undefined || job === stream.context.job.id));
 }

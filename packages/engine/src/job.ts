@@ -3,7 +3,7 @@ import type { Fault } from "./checkpoint.ts";
 import type { SchemaChange } from "./schema-changes.ts";
 
 export interface StreamProgress extends TableName {
-  readonly state: "waiting" | "copying" | "streaming" | "done" | "parked";
+  readonly state: "waiting" | "copying" | "streaming" | "done" | "parked" | "gone";
   /** Why it is parked. */
   readonly error?: Fault;
   /** Rows and changes handed to the destination in this attempt, and the bytes of their values. */
@@ -18,6 +18,8 @@ export interface StreamProgress extends TableName {
   readonly estimatedRows?: number;
   /** The rows of that copy that earlier attempts had made. */
   readonly resumedRows?: number;
+  /** How far that copy has come, with those. `rows` has the stream's changes as well. */
+  readonly copiedRows?: number;
 }
 
 export interface Job extends RunContext {
@@ -38,6 +40,8 @@ export interface Job extends RunContext {
   onProgress(progress: StreamProgress): void;
   /** A later attempt may report the same change again. */
   onSchemaChange?(change: SchemaChange): void;
+  /** Called when the lag is known or has changed, at most about once a second. */
+  onLag?(lag: Lag): void;
 }
 
 /** How far the destination is behind the source. */
@@ -50,8 +54,6 @@ export interface Lag {
 
 /** A sync with no end. */
 export interface ContinuousJob extends Omit<Job, "id" | "type" | "only" | "filters" | "resumesParked"> {
-  /** Called when the lag is known or has changed, at most about once a second. */
-  onLag?(lag: Lag): void;
   /** Called each time that all streams have caught up, and changes are passed on as they come. */
   onCaughtUp?(): void;
 }

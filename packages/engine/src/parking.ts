@@ -31,7 +31,7 @@ export class Parking {
   place(stream: Stream): void {
     const { job } = stream.context;
     const fault = this.faults.get(tableId(stream.settings));
-    const resumes = stream.chosen && (job.resumesParked || job.type !== "sync");
+    const resumes = stream.chosen && (job.resumesParked || job.type === "refresh" || job.type === "clear");
     if (fault) stream.update({ ...BEHIND, parked: fault });
     else if (stream.state.parked && resumes) stream.update({ parked: undefined });
   }

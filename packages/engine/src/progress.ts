@@ -22,12 +22,21 @@ export class ProgressMeter {
     return this.progress.rows;
   }
 
+  get isCopying(): boolean {
+    return this.progress.state === "copying";
+  }
+
   get changedValues(): number {
     return this.progress.changedValues;
   }
 
-  enter(state: StreamProgress["state"], estimatedRows?: number, resumedRows?: number): void {
-    if (state === "copying" || state !== this.progress.state) this.change({ state, estimatedRows, resumedRows });
+  enter(state: Exclude<StreamProgress["state"], "copying">): void {
+    if (state === this.progress.state) return;
+    this.change({ state, estimatedRows: undefined, resumedRows: undefined, copiedRows: undefined });
+  }
+
+  beginCopy(estimatedRows: number | undefined, resumedRows: number): void {
+    this.change({ state: "copying", estimatedRows, resumedRows, copiedRows: resumedRows });
   }
 
   park(error: Fault): void {
@@ -43,18 +52,20 @@ export class ProgressMeter {
   /** `written` is what the destination was given, on which it notes the values that it had to replace. */
   count(changes: Batch, bytes: number, written: Batch = changes): void {
     let rows = 0;
+    const isCopy = changes.ops[0] === Op.Read;
     let changedValues = 0;
     for (let row = 0; row < changes.rowCount; row++) if (changes.ops[row] !== Op.Before) rows++;
     for (const noted of written.fieldChanges.values()) changedValues += noted.length;
-    this.add(rows, bytes, changedValues);
+    this.add(rows, bytes, changedValues, isCopy);
   }
 
-  add(rows: number, bytes: number, changedValues = 0): void {
+  add(rows: number, bytes: number, changedValues = 0, isCopy = true): void {
     const { progress } = this;
     this.change({
       rows: progress.rows + rows,
       bytes: progress.bytes + bytes,
       changedValues: progress.changedValues + changedValues,
+      copiedRows: isCopy && progress.state === "copying" ? progress.copiedRows! + rows : progress.copiedRows,
     });
   }
 

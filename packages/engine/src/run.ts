@@ -1,6 +1,8 @@
 import {
   type Column,
+  type RunContext,
   type SourceSession,
+  TablesAltered,
   type StreamSettings,
   tableId,
   toRowtideError,
@@ -9,32 +11,47 @@ import {
 import { Checkpoint } from "./checkpoint.ts";
 import { Commits } from "./commits.ts";
 import { entriesOf } from "./entries.ts";
-import type { Job } from "./job.ts";
+import { Setbacks } from "./copies.ts";
+import { dropOtherJobsFills } from "./fills.ts";
+import { isDue, nextDueAt } from "./intervals.ts";
+import { SourceTables } from "./source-tables.ts";
+import type { SyncParts } from "./sync-parts.ts";
+import type { ContinuousJob, Job } from "./job.ts";
 import { blamingStream, Parking, parkedError } from "./parking.ts";
 import { counted, ProgressMeter } from "./progress.ts";
 import { Stream } from "./stream.ts";
 import { AvoidableLogFault, Sync } from "./sync.ts";
 
 /** Runs one attempt of a job. It throws a RowtideError, or the signal's reason. */
-export async function runJob(job: Job): Promise<void> {
+export function runJob(job: Job): Promise<void> {
+  return explainingFaults(job, () => new Run(job).toTheEnd());
+}
+
+export async function explainingFaults<Result>({ signal }: RunContext, work: () => Promise<Result>): Promise<Result> {
   try {
-    await new Run(job).toTheEnd();
+    return await work();
   } catch (error) {
-    job.signal.throwIfAborted();
+    signal.throwIfAborted();
     throw toRowtideError(error);
   }
 }
 
 /** Tries a job until it is done or nothing helps. Each try starts afresh: the last may have written half a transaction. */
-class Run {
+export class Run {
+  /** For a continuous sync: when it next has something to read, in milliseconds since 1970. */
+  nextDueAt = 0;
   private readonly job: Job;
+  private readonly continuous: ContinuousJob | undefined;
+  private readonly meters: Map<string, ProgressMeter>;
   private readonly parking = new Parking();
-  private readonly meters = new Map<string, ProgressMeter>();
+  private readonly setbacks = new Setbacks();
   private streams: Stream[] = [];
   private readonly skippingLog = new Set<StreamSettings>();
 
-  constructor(job: Job) {
+  constructor(job: Job, continuous?: ContinuousJob, meters = new Map<string, ProgressMeter>()) {
     this.job = job;
+    this.continuous = continuous;
+    this.meters = meters;
   }
 
   async toTheEnd(): Promise<void> {
@@ -44,9 +61,8 @@ class Run {
         (error: unknown) => this.getAround(error),
       ))
     );
-    const parked = this.streams.filter(({ state }) => state.parked);
-    for (const { meter, state } of parked) meter.park(state.parked!);
-    if (parked.some(({ chosen }) => chosen)) throw parkedError(parked.filter(({ chosen }) => chosen));
+    const parked = this.streams.filter(({ state, chosen }) => state.parked && chosen);
+    if (parked.length > 0 && !this.continuous) throw parkedError(parked);
   }
 
   private getAround(error: unknown): false {
@@ -58,7 +74,7 @@ class Run {
       for (const { settings } of error.streams) this.skippingLog.add(settings);
     } else if (job.type !== "clear" && this.parking.absorbs(error, this.streams)) {
       job.log.warn(`A stream is parked, and the others go on. ${toRowtideError(error).message}`);
-    } else throw error;
+    } else if (!(error instanceof TablesAltered)) throw error;
     for (const meter of this.meters.values()) meter.rollBack();
     return false;
   }
@@ -74,15 +90,40 @@ class Run {
       session = job.type === "clear" ? undefined : await job.source.open(job.reader, job);
       const streams = await this.loadStreams(writer, checkpoint, session?.logColumns ?? []);
       const commits = new Commits(session, writer, checkpoint);
-      for (const stream of streams) if (this.skippingLog.has(stream.settings)) stream.fallBehind();
-      if (session) await new Sync(job, session, writer, checkpoint, commits, streams).run();
-      else for (const stream of streams) await stream.clear();
-      await discardAbandonedCopies(writer, checkpoint);
-      if (checkpoint.hasChanges) await commits.commit();
-      for (const stream of streams) stream.meter.enter("done");
+      if (session) {
+        const tables = new SourceTables(job, session, streams);
+        await this.sync({ job, source: session, writer, checkpoint, commits, streams, tables, wantsWholeRows: new Set() });
+      } else {
+        for (const stream of streams) await stream.clear();
+        await tidyUp(writer, checkpoint, commits);
+        for (const stream of streams) stream.meter.enter("done");
+      }
     } finally {
       await writer?.close();
       await session?.close();
+    }
+  }
+
+  private async sync(parts: SyncParts): Promise<void> {
+    const { continuous } = this;
+    const { job, source, writer, checkpoint, commits, streams, tables } = parts;
+    for (const stream of streams) {
+      if (this.skippingLog.has(stream.settings) && stream.state.copiedBy !== job.id) stream.fallBehind();
+      if (!continuous) dropOtherJobsFills(stream);
+    }
+    const ended = new AbortController();
+    if (job.onLag) commits.lag.report(source, job.onLag, ended.signal).catch(() => {});
+    try {
+      const sync = new Sync(parts, this.setbacks);
+      await sync.run();
+      await tidyUp(writer, checkpoint, commits);
+      for (const stream of streams) stream.meter.enter(tables.present.has(stream) ? "done" : "gone");
+      if (!continuous) return warnOfLeftovers(parts);
+      this.nextDueAt = nextDueAt(streams, job.connection);
+      await sync.streamUntil(this.nextDueAt, () => continuous.onCaughtUp?.());
+      this.nextDueAt = Math.min(this.nextDueAt, nextDueAt(streams, job.connection));
+    } finally {
+      ended.abort();
     }
   }
 
@@ -92,7 +133,9 @@ class Run {
     const only = job.only && new Set(job.only.map(tableId));
     this.streams = [];
     for (const [entry, settings] of entriesOf(job, checkpoint)) {
-      const chosen = only?.has(tableId(settings)) ?? true;
+      const chosen = this.continuous
+        ? isDue(settings, checkpoint.streams.get(entry)!, job.connection)
+        : (only?.has(tableId(settings)) ?? true);
       if (job.type === "clear" && !chosen) continue;
       if (!meters.has(entry)) meters.set(entry, new ProgressMeter(settings, (progress) => job.onProgress(progress)));
       this.streams.push(
@@ -100,9 +143,8 @@ class Run {
       );
     }
     for (const stream of this.streams) {
-      const { parked } = stream.state;
       this.parking.place(stream);
-      if (parked && stream.state.parked) stream.meter.park(parked);
+      if (stream.state.parked) stream.meter.park(stream.state.parked);
     }
     const running = this.streams.filter(({ state }) => !state.parked);
     for (const stream of running) await blamingStream(stream, () => stream.reconcile());
@@ -110,11 +152,25 @@ class Run {
   }
 }
 
-async function discardAbandonedCopies(writer: Writer, checkpoint: Checkpoint): Promise<void> {
+function warnOfLeftovers({ job, streams, tables }: SyncParts): void {
+  for (const stream of streams) {
+    const { changedValues } = stream.meter;
+    if (!tables.present.has(stream)) {
+      job.log.warn(`${stream.label} no longer exists at the source. What was synced stays at the destination.`);
+    }
+    if (changedValues > 0) {
+      job.log.warn(`${stream.label}: _airbyte_meta notes ${counted(changedValues, "value")} as replaced or read late.`);
+    }
+  }
+}
+
+/** Discards the copies that were given up, and commits what is left. */
+async function tidyUp(writer: Writer, checkpoint: Checkpoint, commits: Commits): Promise<void> {
   for (const [entry, { target, staged }] of checkpoint.streams) {
     if (staged || !writer.hasStaged(target)) continue;
     await writer.discardStaged(target);
     // Nothing is committed unless the checkpoint has changed.
     checkpoint.update(entry, {});
   }
+  if (checkpoint.hasChanges) await commits.commit();
 }

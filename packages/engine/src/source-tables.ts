@@ -3,6 +3,8 @@ import {
   displayName,
   type Position,
   type SourceSession,
+  sameDefinition,
+  TablesAltered,
   type Table,
   type TableName,
   tableId,
@@ -16,10 +18,14 @@ import { whyNot } from "./streams.ts";
 
 const REPLACED: Doubt = { cause: "replaced", reason: "another table has taken its name" };
 
-function sameDefinition(a: Table, b: Table): boolean {
-  const definition = ({ namespace, name, columns, key, fingerprint }: Table): string =>
-    JSON.stringify([namespace, name, columns, key, fingerprint]);
-  return definition(a) === definition(b);
+/** How often a read with no end looks for DDL that the log does not show, and for tables that have come back. */
+const WATCH_MS = 5000;
+const RARE_WATCH_MS = 60_000;
+/** With very many tables, it takes no more than this share of the time. */
+const WATCH_SHARE = 1 / 50;
+
+function isAlike(a: Table | undefined, b: Table | undefined): boolean {
+  return a && b ? sameDefinition(a, b) : a === b;
 }
 
 /**
@@ -36,6 +42,9 @@ export class SourceTables {
   atStart: ReadonlyMap<Stream, Table> = new Map();
   /** The streams whose tables exist, with their layouts at the last review. */
   present: ReadonlyMap<Stream, Table> = new Map();
+  /** The signal table as it was at the start. Nothing is stored of it. */
+  signals: Table | undefined;
+  private watched = { position: null as Position | null, looks: 0, at: Date.now(), tookMs: 0 };
 
   constructor(job: Job, source: SourceSession, streams: readonly Stream[]) {
     this.job = job;
@@ -45,7 +54,9 @@ export class SourceTables {
   }
 
   get names(): TableName[] {
-    return this.streams.flatMap((stream) => [stream.settings, ...this.followedName(stream)]);
+    const { signalTable } = this.job.connection;
+    const own = this.streams.flatMap((stream) => [stream.settings, ...this.followedName(stream)]);
+    return signalTable && !own.some((name) => tableId(name) === tableId(signalTable)) ? [...own, signalTable] : own;
   }
 
   async locate(position: Position | null): Promise<void> {
@@ -68,6 +79,44 @@ export class SourceTables {
     }
     if (this.renames.size > 0) tables = await this.source.describe(this.names);
     this.atStart = this.match(tables);
+    this.signals = this.findSignals(tables);
+    const { signalTable } = this.job.connection;
+    if (signalTable && !this.signals) {
+      this.job.log.warn(`No signals are read: ${displayName(signalTable)} is gone, or its changes cannot be captured.`);
+    }
+  }
+
+  /** Throws unless the tables that are read from the log are still as they were at the start. */
+  async requireUnaltered(): Promise<void> {
+    const tables = await this.source.describe(this.names);
+    if (!this.areAsAtStart(this.match(tables)) || !isAlike(this.signals, this.findSignals(tables))) throw new TablesAltered();
+  }
+
+  /** The same now and then, for a read with no end. DDL moves the log, so a server at rest is not asked. */
+  async watch(position: Position): Promise<void> {
+    const last = this.watched;
+    const lacksTable = this.atStart.size < this.streams.length || (this.job.connection.signalTable && !this.signals);
+    const pause = Math.max(this.source.lineageBetween || lacksTable ? WATCH_MS : RARE_WATCH_MS, last.tookMs / WATCH_SHARE);
+    const began = Date.now();
+    const looks = position === last.position ? last.looks : 0;
+    // DDL is in the log a moment before the catalog shows it, so each position gets two looks.
+    if (began - last.at < pause || looks === 2) return;
+    await this.requireUnaltered();
+    this.watched = { position, looks: looks + 1, at: Date.now(), tookMs: Date.now() - began };
+  }
+
+  /** Whether a read with no end may follow one that has reached a position taken since the start. */
+  get areSteady(): boolean {
+    return this.areAsAtStart(this.present);
+  }
+
+  private areAsAtStart(tables: ReadonlyMap<Stream, Table>): boolean {
+    return this.streams.every((stream) => !stream.logged || isAlike(this.atStart.get(stream), tables.get(stream)));
+  }
+
+  private findSignals(tables: readonly Table[]): Table | undefined {
+    const { signalTable } = this.job.connection;
+    return signalTable && tables.find((table) => tableId(table) === tableId(signalTable) && !table.captureObstacle);
   }
 
   /** Takes in the present layouts. Those of streams that are read from the log count only `withLogged`. */

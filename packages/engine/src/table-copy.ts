@@ -9,10 +9,13 @@ import {
   type Snapshot,
   type Table,
 } from "@rowtide/core";
+import type { StagedCopy } from "./checkpoint.ts";
 import type { Commits } from "./commits.ts";
 import { inCursorOrder } from "./cursor.ts";
+import { changeFills } from "./fills.ts";
 import { fold } from "./fold.ts";
 import type { Plan } from "./layout.ts";
+import type { Flow } from "./log-read.ts";
 import { counted } from "./progress.ts";
 import { copyStamps } from "./stamp.ts";
 import { BEHIND, type Stream } from "./stream.ts";
@@ -22,17 +25,22 @@ const RANGE_SHARE = 1 / 16;
 const FEWEST_ROWS_PER_RANGE = 10_000;
 const MOST_ROWS_PER_RANGE = 2_000_000;
 
+export function rangeSize(rowsSoFar: number): number {
+  return Math.min(Math.max(Math.round(rowsSoFar * RANGE_SHARE), FEWEST_ROWS_PER_RANGE), MOST_ROWS_PER_RANGE);
+}
+
 /**
  * Copies a stream's table into staging and publishes it. The checkpoint must stand at the snapshot, and so must what
  * is staged already: then the rest can come from this snapshot, whichever the earlier part came from.
  */
 export class TableCopy {
-  private readonly stream: Stream;
+  readonly stream: Stream;
   private readonly snapshot: Snapshot;
   private readonly commits: Commits;
   private readonly table: Table;
   private readonly plan: Plan;
   private readonly cursor: number;
+  private readonly rowsBefore: number;
 
   constructor(stream: Stream, snapshot: Snapshot, table: Table, commits: Commits) {
     this.stream = stream;
@@ -40,26 +48,50 @@ export class TableCopy {
     this.commits = commits;
     this.table = table;
     this.plan = stream.plan();
+    this.rowsBefore = stream.meter.rows;
     // Rows that vanish with a change of key are marked with the cursor before the copy's.
     stream.context.checkpoint.cursor += this.rekeys ? 2 : 1;
     this.cursor = stream.context.checkpoint.cursor;
+  }
+
+  /** Whether the stream is to start with no rows. Once it has any, only a whole copy can make them right. */
+  get isSkipped(): boolean {
+    const { settings, state, logged, chosen, context } = this.stream;
+    const isAskedFor = state.staged !== undefined || (context.job.type === "refresh" && chosen);
+    return logged && settings.initialCopy === false && state.mode === null && !isAskedFor;
   }
 
   async run(): Promise<void> {
     const { stream, table } = this;
     const { job, writer } = stream.context;
     const { staged } = stream.state;
-    const rowsBefore = stream.meter.rows;
     if (staged) job.log.info(`${stream.label}: the copy goes on after ${counted(staged.rows, "row")}.`);
     else await writer.stage(this.plan.target);
-    stream.meter.enter("copying", table.estimatedRows, staged?.rows ?? 0);
+    stream.meter.beginCopy(table.estimatedRows, staged?.rows ?? 0);
 
     const column = this.rangeColumn;
-    await (column === undefined ? this.fill() : this.fillInRanges(column));
+    if (!this.isSkipped) await (column === undefined ? this.fill() : this.fillInRanges(column));
     await this.publish();
-    const rows = counted(stream.meter.rows - rowsBefore, "row");
-    job.log.info(`${stream.label}: copied ${rows} to ${displayName(this.plan.target)}.`);
-    stream.meter.enter("done");
+  }
+
+  /** Stages a full refresh between the other streams' changes. */
+  async stageAlongside({ between }: Flow): Promise<void> {
+    await between(() => this.stream.context.writer.stage(this.plan.target));
+    this.stream.meter.beginCopy(this.table.estimatedRows, 0);
+    await this.fill(undefined, between);
+  }
+
+  /** Starts an empty staging area that takes all changes from here on, and leaves its rows to a fill. */
+  async stageForFill(): Promise<void> {
+    const { stream } = this;
+    await stream.context.writer.stage(this.plan.target);
+    stream.update({ staged: { ...this.begun, through: null, rows: 0 } });
+    changeFills(stream, () => [{}]);
+  }
+
+  private get begun(): Omit<StagedCopy, "through" | "rows"> {
+    const { purpose, context } = this.stream;
+    return { target: this.plan.target, cursor: this.cursor, purpose, begunBy: context.job.id };
   }
 
   /** Whether soft-deleted rows stay that were identified by another key. */
@@ -84,23 +116,21 @@ export class TableCopy {
 
   private async fillInRanges(column: string): Promise<void> {
     const { stream, snapshot, commits } = this;
-    const { job, writer } = stream.context;
-    const begun = { target: this.plan.target, cursor: this.cursor, purpose: stream.purpose, begunBy: job.id };
+    const { writer } = stream.context;
     for (;;) {
       const { staged } = stream.state;
       const [above, rows] = [staged?.through ?? undefined, staged?.rows ?? 0];
-      const size = Math.min(Math.max(Math.round(rows * RANGE_SHARE), FEWEST_ROWS_PER_RANGE), MOST_ROWS_PER_RANGE);
-      const through = await snapshot.valueAt!(this.table, { column, above }, size - 1, "lowest");
+      const through = await snapshot.valueAt!(this.table, { column, above }, rangeSize(rows) - 1, "lowest");
       const rowsBefore = stream.meter.rows;
       await this.fill({ column, above, atMost: through ?? undefined });
       if (through === null) return;
-      stream.update({ staged: { ...(staged ?? begun), through, rows: rows + stream.meter.rows - rowsBefore } });
+      stream.update({ staged: { ...(staged ?? this.begun), through, rows: rows + stream.meter.rows - rowsBefore } });
       commits.include(stream.meter);
       if (writer.isDue()) await commits.start();
     }
   }
 
-  private async fill(range?: RowRange): Promise<void> {
+  private async fill(range?: RowRange, between: Flow["between"] = async (step) => step()): Promise<void> {
     const { stream, snapshot, table, cursor } = this;
     const { job, writer } = stream.context;
     const { target } = this.plan;
@@ -114,13 +144,13 @@ export class TableCopy {
       }
       return;
     }
-    const sameTypes = columns.every(
+    const sameTypes = stream.passesValuesThrough && columns.every(
       ({ postgresType }, index) => postgresType !== undefined && postgresType === target.columns[index]!.postgresType,
     );
-    const inBinary = stream.passesValuesThrough && sameTypes && !columns.some(({ textOnly }) => textOnly);
+    const inBinary = sameTypes && !columns.some(({ textOnly }) => textOnly);
     if (inBinary && snapshot.readBinary && writer.writeStagedBinary && writer.takesBinary?.(target)) {
       for await (const rows of snapshot.readBinary(table, columns, range)) {
-        await writer.writeStagedBinary(target, rows, stream.logged ? copyStamps(rows.commit, cursor) : []);
+        await between(() => writer.writeStagedBinary!(target, rows, stream.logged ? copyStamps(rows.commit, cursor) : []));
         stream.meter.add(rows.rowCount, rows.bytes.length);
       }
       return;
@@ -129,15 +159,16 @@ export class TableCopy {
       job.signal.throwIfAborted();
       const bytes = rows.data.length;
       const batch = stream.shapeCopied(rows, target, cursor);
-      await writer.writeStaged(target, batch);
+      await between(() => writer.writeStaged(target, batch));
       stream.meter.count(batch, bytes);
     }
   }
 
-  private async publish(): Promise<void> {
+  async publish(): Promise<void> {
     const { stream, plan, rekeys } = this;
     const { job, writer } = stream.context;
-    const { published, keepsHistory, staged, cursor } = stream.state;
+    const { published, keepsHistory, staged, cursor, fills } = stream.state;
+    const { isSkipped } = this;
     const firstCursor = staged?.cursor ?? this.cursor;
     const keyedFrom = rekeys ? firstCursor : keepsHistory ? plan.target.keyedFrom : undefined;
     const target = { ...plan.target, keyedFrom };
@@ -162,6 +193,13 @@ export class TableCopy {
       live: isIncremental(stream.settings.syncMode),
       cursor,
       copiedBy: job.id,
+      copiedAt: isIncremental(stream.settings.syncMode) ? undefined : Date.now(),
+      partial: isSkipped || undefined,
+      fills: fills && { ...fills, pending: [] },
     });
+    const rows = counted(staged?.through === null ? staged.rows : stream.meter.rows - this.rowsBefore, "row");
+    const what = isSkipped ? "starts at the present, with no copy, in" : `copied ${rows} to`;
+    job.log.info(`${stream.label}: ${what} ${displayName(target)}.`);
+    stream.meter.enter("done");
   }
 }

@@ -1,0 +1,128 @@
+import { isIncremental, type Snapshot, type StreamSettings } from "@rowtide/core";
+import { ChangedKeys } from "./changed-keys.ts";
+import { catchUp, type Floor, remember } from "./cursor.ts";
+import { Filler } from "./filler.ts";
+import { nextFill } from "./fills.ts";
+import { type Flow, LogRead } from "./log-read.ts";
+import { blamingStream } from "./parking.ts";
+import type { Stream } from "./stream.ts";
+import type { SyncParts } from "./sync-parts.ts";
+import { TableCopy } from "./table-copy.ts";
+
+/** A table with fewer rows is copied before the changes would miss anything much. */
+const FEW_ROWS = 20_000;
+const SHORT_MS = 2000;
+
+/** What has gone wrong alongside the changes so far. Where it keeps doing so, the changes have to wait instead. */
+export class Setbacks {
+  /** The streams whose copies were begun alongside, and not finished. */
+  readonly begun = new Set<StreamSettings>();
+  /** Whether the log made the last snapshot useless almost at once. */
+  wasCutShort = false;
+}
+
+/** Reads from one snapshot all that the streams need of it. The checkpoint must stand at the snapshot. */
+export class Copies {
+  private readonly parts: SyncParts;
+  private readonly snapshot: Snapshot;
+  private readonly setbacks: Setbacks;
+  /** Whether changes are to go on meanwhile. */
+  private readonly flows: boolean;
+  private readonly refreshes: TableCopy[] = [];
+
+  constructor(parts: SyncParts, snapshot: Snapshot, setbacks: Setbacks, flows: boolean) {
+    this.parts = parts;
+    this.snapshot = snapshot;
+    this.setbacks = setbacks;
+    this.flows = flows;
+  }
+
+  /** Reads a stream's table now, or leaves that to `finish`. */
+  async take(stream: Stream, floor: Floor | undefined): Promise<void> {
+    const { snapshot } = this;
+    const { tables, commits, writer } = this.parts;
+    if (stream.needsCopy || floor) {
+      await blamingStream(stream, async () => {
+        const table = tables.present.get(stream)!;
+        tables.adopt(stream);
+        if (floor && (stream.state.staged || !stream.needsCopy)) await catchUp(stream, snapshot, table);
+        if (floor) await remember(stream, snapshot, table, floor);
+        if (stream.needsCopy && stream.state.staged?.through !== null) await this.copy(stream);
+      });
+      commits.include(stream.meter);
+    }
+    if (writer.isDue()) await commits.commit();
+  }
+
+  /** Does the backfills, and the copies that were left for later. */
+  async finish(): Promise<void> {
+    const { parts, snapshot, setbacks, refreshes } = this;
+    const filled = snapshot.position ? parts.streams.filter((stream) => nextFill(stream)) : [];
+    if (filled.length + refreshes.length === 0) return;
+    const changed = new ChangedKeys(filled);
+    const fillers = filled.map((stream) => new Filler(stream, snapshot, parts.commits, changed));
+    // A message cannot be taken back, so its cursor and the need for the changes that follow it are stored first.
+    await parts.commits.commit();
+    const waitUntil = !this.flows ? Number.POSITIVE_INFINITY : Date.now() + (setbacks.wasCutShort ? SHORT_MS : 0);
+    let isUsable = true;
+    for (const filler of fillers) {
+      const goesFirst = (): boolean => !filler.isDone && (!filler.canGoAlongside || Date.now() < waitUntil);
+      while (isUsable && goesFirst()) isUsable = await filler.step();
+    }
+    const unfinished = fillers.filter(({ isDone }) => !isDone);
+    if (isUsable && unfinished.length + refreshes.length > 0) await this.fillAlongside(unfinished, changed);
+    for (const copy of isUsable ? refreshes : []) await this.publish(copy);
+    for (const { stream, isDone } of fillers) {
+      if (isDone && stream.state.staged) await this.publish(this.copyOf(stream));
+    }
+  }
+
+  private async copy(stream: Stream): Promise<void> {
+    const { begun } = this.setbacks;
+    const { live, staged } = stream.state;
+    const copy = this.copyOf(stream);
+    const goesAlongside = this.flows && !begun.has(stream.settings);
+    const canFill = stream.logged && !live && !staged && !copy.isSkipped;
+    if (goesAlongside && !isIncremental(stream.settings.syncMode)) {
+      begun.add(stream.settings);
+      this.refreshes.push(copy);
+    } else if (canFill && this.parts.job.destination.takesEvents) await copy.stageForFill();
+    else if (canFill && goesAlongside && stream.mirror && (await this.isLarge(stream))) {
+      begun.add(stream.settings);
+      await copy.stageForFill();
+    } else await copy.run();
+  }
+
+  private async fillAlongside(fillers: readonly Filler[], changed: ChangedKeys): Promise<void> {
+    const { parts, setbacks } = this;
+    for (const { stream } of fillers) if (stream.needsWholeRows) parts.wantsWholeRows.add(stream);
+    const began = Date.now();
+    const fill = async (flow: Flow): Promise<void> => {
+      for (const copy of this.refreshes) await blamingStream(copy.stream, () => copy.stageAlongside(flow));
+      for (const filler of fillers) {
+        while (!filler.isDone) if (flow.disturbed.aborted || !(await filler.step(flow))) return;
+      }
+    };
+    try {
+      await new LogRead(parts, changed).alongside(fill);
+    } finally {
+      setbacks.wasCutShort = fillers.some(({ isDone }) => !isDone) && Date.now() - began < SHORT_MS;
+    }
+  }
+
+  private async publish(copy: TableCopy): Promise<void> {
+    await blamingStream(copy.stream, () => copy.publish());
+    this.parts.commits.include(copy.stream.meter);
+    this.setbacks.begun.delete(copy.stream.settings);
+  }
+
+  private copyOf(stream: Stream): TableCopy {
+    return new TableCopy(stream, this.snapshot, this.parts.tables.present.get(stream)!, this.parts.commits);
+  }
+
+  private async isLarge({ state }: Stream): Promise<boolean> {
+    const column = state.table!.key[0];
+    if (column === undefined || !this.snapshot.valueAt) return false;
+    return (await this.snapshot.valueAt(state.table!, { column }, FEW_ROWS, "lowest")) !== null;
+  }
+}
