@@ -1,4 +1,13 @@
-import { BATCH_BYTES, type Batch, blame, isRetryable, type RowRange, type Snapshot, type Table, toRowtideError } from "@rowtide/core";
+import {
+  BATCH_BYTES,
+  type Batch,
+  blame,
+  isRetryable,
+  type RowRange,
+  type Snapshot,
+  type Table,
+  toRowtideError,
+} from "@rowtide/core";
 import type { ChangedKeys } from "./changed-keys.ts";
 import type { Commits } from "./commits.ts";
 import { changeFills, type Fill, nextFill } from "./fills.ts";
@@ -98,11 +107,13 @@ export class Filler {
     const { staged } = stream.state;
     this.isDone = true;
     // A copy's fill stays until the copy is published, so that a crash before then comes back to it.
-    if (staged) return stream.update({ staged: { ...staged, rows } });
-    if (!this.fill.where) stream.update({ partial: undefined });
-    this.replaceFill(null);
-    stream.context.job.log.info(`${stream.label}: backfilled ${counted(rows, "row")}.`);
-    stream.meter.enter("streaming");
+    if (staged) stream.update({ staged: { ...staged, rows } });
+    else {
+      if (!this.fill.where) stream.update({ partial: undefined });
+      this.replaceFill(null);
+      stream.context.job.log.info(`${stream.label}: backfilled ${counted(rows, "row")}.`);
+      stream.meter.enter("streaming");
+    }
   }
 
   private async findEnd(start: RowRange, rows: number): Promise<string | null> {

@@ -40,15 +40,16 @@ export function askForBackfill(stream: Stream, filter: string | undefined, job?:
   }
   const table = state.table!;
   const where = filter?.trim() ? parseCondition(filter, table) : undefined;
-  if (stream.mirror && table.key.length === 0) {
-    if (!where) return stream.fallBehind();
+  const isKeylessMirror = stream.mirror && table.key.length === 0;
+  if (isKeylessMirror && where) {
     throw new RowtideError("BACKFILL_NOT_POSSIBLE", `${label} has no key, so its mirror cannot take only some rows.`, {
       hint: "Leave the filter out.",
     });
   }
   const fill = { ...(job && { job }), ...(where && { where }) };
+  if (isKeylessMirror) stream.fallBehind();
   // One that has not begun will do for both.
-  changeFills(stream, (pending) => [...pending.filter((other) => !isDeepStrictEqual(other, fill)), fill]);
+  else changeFills(stream, (pending) => [...pending.filter((other) => !isDeepStrictEqual(other, fill)), fill]);
 }
 
 /** Asks for a backfill job's rows, once in all its attempts. A stream that the job has copied has them already. */

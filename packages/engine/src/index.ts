@@ -1,6 +1,6 @@
 export type { StreamRequest } from "@rowtide/core";
-export { parseCondition } from "./filters/condition.ts";
 export { continueSync } from "./continuous.ts";
+export { parseCondition } from "./filters/condition.ts";
 export type { ContinuousJob, Job, Lag, StreamProgress } from "./job.ts";
 export { type Routed, routeTables } from "./routes.ts";
 export { runJob } from "./run.ts";

@@ -48,7 +48,7 @@ export class LagMeter {
 
   /** Reports until the signal aborts. It stops at a fault, which the sync meets as well. */
   async report(source: SourceSession, onLag: (lag: Lag) => void, signal: AbortSignal): Promise<never> {
-    let last: Lag | null = null;
+    let last = null as Lag | null;
     for (let count = 0; ; count++) {
       await sleep(REPORT_MS, null, { signal });
       const pending = this.committing ?? this.written;

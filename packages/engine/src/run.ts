@@ -2,25 +2,25 @@ import {
   type Column,
   type RunContext,
   type SourceSession,
-  TablesAltered,
   type StreamSettings,
+  TablesAltered,
   tableId,
   toRowtideError,
   type Writer,
 } from "@rowtide/core";
 import { Checkpoint } from "./checkpoint.ts";
 import { Commits } from "./commits.ts";
-import { entriesOf } from "./entries.ts";
 import { Setbacks } from "./copies.ts";
+import { entriesOf } from "./entries.ts";
 import { dropOtherJobsFills } from "./fills.ts";
 import { isDue, nextDueAt } from "./intervals.ts";
-import { SourceTables } from "./source-tables.ts";
-import type { SyncParts } from "./sync-parts.ts";
 import type { ContinuousJob, Job } from "./job.ts";
 import { blamingStream, Parking, parkedError } from "./parking.ts";
 import { counted, ProgressMeter } from "./progress.ts";
+import { SourceTables } from "./source-tables.ts";
 import { Stream } from "./stream.ts";
 import { AvoidableLogFault, Sync } from "./sync.ts";
+import type { SyncParts } from "./sync-parts.ts";
 
 /** Runs one attempt of a job. It throws a RowtideError, or the signal's reason. */
 export function runJob(job: Job): Promise<void> {
@@ -92,7 +92,16 @@ export class Run {
       const commits = new Commits(session, writer, checkpoint);
       if (session) {
         const tables = new SourceTables(job, session, streams);
-        await this.sync({ job, source: session, writer, checkpoint, commits, streams, tables, wantsWholeRows: new Set() });
+        await this.sync({
+          job,
+          source: session,
+          writer,
+          checkpoint,
+          commits,
+          streams,
+          tables,
+          wantsWholeRows: new Set(),
+        });
       } else {
         for (const stream of streams) await stream.clear();
         await tidyUp(writer, checkpoint, commits);

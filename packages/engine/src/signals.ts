@@ -29,7 +29,8 @@ type SignalData = z.infer<typeof signalData>;
 /** Checks that a table can be a connection's signal table. */
 export function requireSignalTable(table: Table, source: Source): TableName {
   const label = `The signal table ${displayName(table)}`;
-  if (!source.readsLog) throw invalidSignal(`${label} is read from the log.`, "Set the source's replication method to CDC.");
+  if (!source.readsLog)
+    throw invalidSignal(`${label} is read from the log.`, "Set the source's replication method to CDC.");
   if (table.captureObstacle) throw invalidSignal(table.captureObstacle.message, remedyOf(table.captureObstacle));
   for (const name of ["id", "type", "data"]) findColumn(table, name);
   return { namespace: table.namespace, name: table.name };
@@ -111,7 +112,11 @@ function streamsNamed(typed: string, streams: readonly Stream[]): readonly Strea
   for (const fold of [(name: string): string => name.trim(), loosely]) {
     const named = streams.filter((stream) => spellings(stream).some((name) => fold(name) === fold(typed)));
     if (named.length === 1) return named;
-    if (named.length > 1) throw invalidSignal(`${typed} could be ${named.map(({ label }) => label).join(" or ")}.`, "Give its exact name and schema.");
+    if (named.length > 1)
+      throw invalidSignal(
+        `${typed} could be ${named.map(({ label }) => label).join(" or ")}.`,
+        "Give its exact name and schema.",
+      );
   }
   const matches = matchesOf(typed.trim(), streams);
   if (matches.length > 0) return matches;
@@ -120,7 +125,10 @@ function streamsNamed(typed: string, streams: readonly Stream[]): readonly Strea
 
 function matchesOf(pattern: string, streams: readonly Stream[]): Stream[] {
   try {
-    const routed = routeTables([{ pattern, replacement: "matched" }], streams.map(({ settings }) => settings));
+    const routed = routeTables(
+      [{ pattern, replacement: "matched" }],
+      streams.map(({ settings }) => settings),
+    );
     return streams.filter((stream, index) => routed[index] && stream.logged);
   } catch {
     return [];

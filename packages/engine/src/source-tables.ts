@@ -4,9 +4,9 @@ import {
   type Position,
   type SourceSession,
   sameDefinition,
-  TablesAltered,
   type Table,
   type TableName,
+  TablesAltered,
   tableId,
 } from "@rowtide/core";
 import type { Job } from "./job.ts";
@@ -89,14 +89,18 @@ export class SourceTables {
   /** Throws unless the tables that are read from the log are still as they were at the start. */
   async requireUnaltered(): Promise<void> {
     const tables = await this.source.describe(this.names);
-    if (!this.areAsAtStart(this.match(tables)) || !isAlike(this.signals, this.findSignals(tables))) throw new TablesAltered();
+    if (!this.areAsAtStart(this.match(tables)) || !isAlike(this.signals, this.findSignals(tables)))
+      throw new TablesAltered();
   }
 
   /** The same now and then, for a read with no end. DDL moves the log, so a server at rest is not asked. */
   async watch(position: Position): Promise<void> {
     const last = this.watched;
     const lacksTable = this.atStart.size < this.streams.length || (this.job.connection.signalTable && !this.signals);
-    const pause = Math.max(this.source.lineageBetween || lacksTable ? WATCH_MS : RARE_WATCH_MS, last.tookMs / WATCH_SHARE);
+    const pause = Math.max(
+      this.source.lineageBetween || lacksTable ? WATCH_MS : RARE_WATCH_MS,
+      last.tookMs / WATCH_SHARE,
+    );
     const began = Date.now();
     const looks = position === last.position ? last.looks : 0;
     // DDL is in the log a moment before the catalog shows it, so each position gets two looks.

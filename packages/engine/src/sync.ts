@@ -85,7 +85,8 @@ export class Sync {
     const floors = await nextFloors(source, withCursor);
     const positioned = this.toRead().some((stream) => stream.logged);
     const taking = this.toRead().length > 0 ? source.snapshot(tables.names, { positioned }) : null;
-    if (taking && this.keepsFlowing && !(await settlesWithin(taking, this.patienceMs))) return this.streamWhile(taking, now!);
+    if (taking && this.keepsFlowing && !(await settlesWithin(taking, this.patienceMs)))
+      return this.streamWhile(taking, now!);
     const snapshot = await taking;
     try {
       if (snapshot) await tables.review(snapshot.tables, positioned);

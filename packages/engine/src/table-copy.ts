@@ -144,13 +144,17 @@ export class TableCopy {
       }
       return;
     }
-    const sameTypes = stream.passesValuesThrough && columns.every(
-      ({ postgresType }, index) => postgresType !== undefined && postgresType === target.columns[index]!.postgresType,
-    );
+    const sameTypes =
+      stream.passesValuesThrough &&
+      columns.every(
+        ({ postgresType }, index) => postgresType !== undefined && postgresType === target.columns[index]!.postgresType,
+      );
     const inBinary = sameTypes && !columns.some(({ textOnly }) => textOnly);
     if (inBinary && snapshot.readBinary && writer.writeStagedBinary && writer.takesBinary?.(target)) {
       for await (const rows of snapshot.readBinary(table, columns, range)) {
-        await between(() => writer.writeStagedBinary!(target, rows, stream.logged ? copyStamps(rows.commit, cursor) : []));
+        await between(() =>
+          writer.writeStagedBinary!(target, rows, stream.logged ? copyStamps(rows.commit, cursor) : []),
+        );
         stream.meter.add(rows.rowCount, rows.bytes.length);
       }
       return;
