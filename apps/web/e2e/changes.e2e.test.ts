@@ -15,7 +15,6 @@ await shop.query(`
   INSERT INTO customers VALUES (1, 'first')`);
 
 const syncNow = () => user.jobFrom(() => user.press("Sync now"));
-const tab = (name) => user.page.getByRole("navigation", { name: "Connection" }).getByRole("link", { name }).click();
 
 async function openConnection(name, method, prefix) {
   const { api } = user.rowtide;
@@ -30,11 +29,11 @@ async function openConnection(name, method, prefix) {
 
 test("a connection pauses for review, shows what changed, and goes on once that is approved", async () => {
   await openConnection("Reviewed", "CDC", "");
-  await tab("Settings");
+  await user.tab("Settings");
   await user.pick("Pause for review");
   await user.press("Save");
   await user.sees("Saved");
-  await tab("Overview");
+  await user.tab("Overview");
   await user.sees("Succeeded", await syncNow());
 
   await shop.query(`ALTER TABLE customers ADD "<i>tier" int DEFAULT 7; CREATE TABLE refunds (id int PRIMARY KEY)`);
@@ -70,7 +69,7 @@ test("saving the streams keeps one that a sync added during the edit", async () 
   const { api, sync } = user.rowtide;
   const [{ connectionId }] = (await api("GET", "/connections")).data;
   await api("PATCH", `/connections/${connectionId}`, { nonBreakingSchemaUpdatesBehavior: "propagate_fully" });
-  await tab("Streams");
+  await user.tab("Streams");
   await user.field("public.orders").uncheck();
   await shop.query("CREATE TABLE visits (id int PRIMARY KEY)");
   await sync(connectionId);
@@ -80,13 +79,19 @@ test("saving the streams keeps one that a sync added during the edit", async () 
   await user.sees("Saved");
   const { streams } = (await api("GET", `/connections/${connectionId}`)).configurations;
   expect(streams.map(({ name }) => name)).toEqual(["customers", "visits"]);
+});
+
+test("the stream of a dropped table says so", async () => {
   await shop.query("DROP TABLE visits");
+  await user.tab("Overview");
+  await user.sees("Succeeded", await syncNow());
+  await user.sees(/customers\s+Mirror\s+Done.*visits\s+Mirror\s+Table is gone/s, user.card("Streams"));
 });
 
 test("without CDC, the picker asks for a cursor and a missing key, and says that deletes are not seen", async () => {
   const stored = await openConnection("By cursor", "Standard", "polled_");
   await shop.query("DROP TABLE refunds");
-  await tab("Streams");
+  await user.tab("Streams");
   await user.field("public.names").check();
   await user.field("Mode of public.names").selectOption({ label: "Mirror" });
   await user.field("Mode of public.customers").selectOption({ label: "Incremental | Append" });
@@ -106,7 +111,7 @@ test("without CDC, the picker asks for a cursor and a missing key, and says that
     { name: "names", cursorField: ["updated_at"], primaryKey: [["id"]] },
   ]);
 
-  await tab("Overview");
+  await user.tab("Overview");
   await user.sees("Succeeded", await syncNow());
   await user.sees("Cursor: updated_at", user.card("Streams"));
   expect(await warehouse.query("SELECT name FROM polled_names")).toEqual([{ name: "first" }]);

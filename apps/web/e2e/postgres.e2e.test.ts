@@ -201,17 +201,16 @@ test("one stream is cleared, all are refreshed, and the history is paged", async
 });
 
 test("edits outlast a look at another tab, until they are discarded", async () => {
-  const tab = (name) => user.page.getByRole("navigation", { name: "Connection" }).getByRole("link", { name }).click();
-  await tab("Streams");
+  await user.tab("Streams");
   await user.field("public.keyless").check();
-  await tab("Settings");
+  await user.tab("Settings");
   await user.fill({ Prefix: "half_typed" });
-  await tab("Overview");
-  await tab("Streams");
+  await user.tab("Overview");
+  await user.tab("Streams");
   expect(await user.field("public.keyless").isChecked()).toBe(true);
   await user.press("Discard changes");
   expect(await user.field("public.keyless").isChecked()).toBe(false);
-  await tab("Settings");
+  await user.tab("Settings");
   expect(await user.field("Prefix").inputValue()).toBe("half_typed");
   await user.press("Discard changes");
   expect(await user.field("Prefix").inputValue()).toBe("shop_");

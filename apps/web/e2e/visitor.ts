@@ -54,6 +54,11 @@ export class Visitor {
     return this.page.getByRole("link", { name, exact: true }).first().click();
   }
 
+  /** Opens one of a connection's tabs. */
+  tab(name: string): Promise<void> {
+    return this.page.getByRole("navigation", { name: "Connection" }).getByRole("link", { name }).click();
+  }
+
   pick(name: string): Promise<void> {
     return this.page.getByRole("radio", { name }).check();
   }

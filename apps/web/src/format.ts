@@ -28,6 +28,17 @@ export function formatSpan(seconds: number, unitDisplay: "long" | "narrow" = "lo
   return amount.toLocaleString(LOCALE, { style: "unit", unit, unitDisplay, maximumFractionDigits: 1 });
 }
 
+export function formatLag(seconds: number): string {
+  const milliseconds = Math.round(seconds * 1000);
+  return milliseconds > 0 && milliseconds < 1000 ? `${milliseconds}ms` : formatSpan(seconds, "narrow");
+}
+
+/** A trickle keeps two digits, so that it never reads as nothing. */
+export function formatRate(rowsPerSecond: number): string {
+  const digits = rowsPerSecond < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 };
+  return `${rowsPerSecond.toLocaleString(LOCALE, digits)} rows/s`;
+}
+
 /** A job's ISO 8601 duration. */
 export function formatDuration(duration: string): string {
   const part = (letter: string): number => Number(new RegExp(`([\\d.]+)${letter}`).exec(duration)?.[1] ?? 0);

@@ -27,7 +27,7 @@ export function useDefinitions(): UseQueryResult<Definitions> {
   });
 }
 
-type Options<Data> = Pick<UseQueryOptions<Data>, "refetchInterval">;
+type Options<Data> = Pick<UseQueryOptions<Data>, "refetchInterval" | "enabled">;
 
 /** It is forgotten with its page, so that no form starts from an old copy. */
 export function useStored<Data>(path: string, options?: Options<Data>): UseQueryResult<Data> {

@@ -1,17 +1,19 @@
 import type { Job } from "@rowtide/control/api-types";
-import { ArrowRight, Pause, Play, RefreshCw, Square, Trash2 } from "lucide-react";
+import { ArchiveRestore, ArrowRight, Pause, Play, RefreshCw, Square, Trash2 } from "lucide-react";
 import Link from "next/link";
-import type { ReactNode } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import { api } from "../api/client.ts";
 import { useChange, useDeletion } from "../api/queries.ts";
+import { BackfillDialog } from "../backfill/backfill-dialog.tsx";
 import { endpointPage, iconOf, type RoleProps } from "../endpoints/roles.ts";
 import { isOpen } from "../jobs/status.tsx";
+import { useStartJob } from "../jobs/use-start-job.ts";
 import { ActionMenu, type MenuAction } from "../ui/action-menu.tsx";
 import { Button } from "../ui/button.tsx";
 import { PageHeader } from "../ui/layout.tsx";
 import { ErrorNotice } from "../ui/notice.tsx";
 import { type ConnectionProps, connectionPath } from "./addresses.ts";
-import { useDataActions, useStartJob } from "./data-actions.ts";
+import { useDataActions } from "./data-actions.tsx";
 import { StateBadge } from "./state-badge.tsx";
 
 function EndLink({ as: role, connection }: RoleProps & ConnectionProps): ReactNode {
@@ -24,6 +26,24 @@ function EndLink({ as: role, connection }: RoleProps & ConnectionProps): ReactNo
       <Icon />
       <span className="truncate">{connection[`${role}Name`]}</span>
     </Link>
+  );
+}
+
+function BackfillButton({ connection }: ConnectionProps): ReactNode {
+  const [isAsking, setIsAsking] = useState(false);
+  const button = useRef<HTMLButtonElement>(null);
+  return (
+    <>
+      <Button
+        ref={button}
+        icon={ArchiveRestore}
+        disabled={connection.status === "inactive"}
+        onClick={() => setIsAsking(true)}
+      >
+        Backfill
+      </Button>
+      {isAsking && <BackfillDialog connection={connection} opener={button} onClose={() => setIsAsking(false)} />}
+    </>
   );
 }
 
@@ -67,8 +87,9 @@ export function ConnectionHeader({ connection, job }: ConnectionProps & { readon
             {isPaused ? "Resume" : "Pause"}
           </Button>
         )}
+        <BackfillButton connection={connection} />
         <Button
-          variant="primary"
+          variant={connection.continuous ? "secondary" : "primary"}
           icon={RefreshCw}
           disabled={isPaused}
           busy={start.isPending}

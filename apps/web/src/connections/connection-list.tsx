@@ -1,8 +1,10 @@
-import type { Connection } from "@rowtide/control/api-types";
+import type { Connection, ContinuousStatus } from "@rowtide/control/api-types";
 import Link from "next/link";
 import type { ReactNode } from "react";
 import { iconOf } from "../endpoints/roles.ts";
-import { formatCount } from "../format.ts";
+import { formatBytes, formatCount, formatLag, formatRate } from "../format.ts";
+import { ratesOf, useThroughput } from "../live/throughput.ts";
+import { Sparkline } from "../ui/chart.tsx";
 import { IconTile } from "../ui/layout.tsx";
 import { PagedList } from "../ui/pager.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
@@ -19,8 +21,57 @@ function TwoLines({ first, second }: { readonly first: ReactNode; readonly secon
   );
 }
 
+function Runs({ connection }: ConnectionProps): ReactNode {
+  const { lastJob, nextRunAt } = connection;
+  return (
+    <>
+      <TwoLines
+        first={
+          lastJob ? (
+            <>
+              Ran <RelativeTime instant={lastJob.startTime} />
+            </>
+          ) : (
+            "Never ran"
+          )
+        }
+        second={lastJob && formatCount(lastJob.rowsSynced, "row")}
+      />
+      <TwoLines
+        first={
+          nextRunAt ? (
+            <>
+              Next <RelativeTime instant={nextRunAt} isAhead />
+            </>
+          ) : (
+            "No run planned"
+          )
+        }
+        second={describeSchedule(connection.schedule)}
+      />
+    </>
+  );
+}
+
+function Flow({ connection, live }: ConnectionProps & { readonly live: ContinuousStatus }): ReactNode {
+  const { rowsPerSecond, lag } = live;
+  const history = useThroughput(connection.connectionId, "10m", 30_000).data;
+  return (
+    <>
+      <span className="flex items-center justify-between gap-2 tabular-nums">
+        <TwoLines first={formatRate(rowsPerSecond)} second="Continuous" />
+        {history && <Sparkline values={ratesOf(history)} />}
+      </span>
+      <TwoLines
+        first={lag ? `Lag ${formatLag(lag.seconds)}` : "Lag unknown"}
+        second={lag && `${formatBytes(lag.bytes)} of log`}
+      />
+    </>
+  );
+}
+
 function ConnectionRow({ connection }: ConnectionProps): ReactNode {
-  const { connectionId, name, sourceName, destinationName, destinationType, lastJob, nextRunAt } = connection;
+  const { connectionId, name, sourceName, destinationName, destinationType, lastJob, continuous } = connection;
   const route = `${sourceName} → ${destinationName}`;
   const streams = formatCount(connection.configurations.streams.length, "stream");
   const trouble = troubleOf(connection);
@@ -40,33 +91,10 @@ function ConnectionRow({ connection }: ConnectionProps): ReactNode {
             <StateBadge connection={connection} job={lastJob} />
           </span>
         </span>
-        <TwoLines
-          first={
-            lastJob ? (
-              <>
-                Ran <RelativeTime instant={lastJob.startTime} />
-              </>
-            ) : (
-              "Never ran"
-            )
-          }
-          second={lastJob && formatCount(lastJob.rowsSynced, "row")}
-        />
-        <TwoLines
-          first={
-            nextRunAt ? (
-              <>
-                Next <RelativeTime instant={nextRunAt} isAhead />
-              </>
-            ) : (
-              "No run planned"
-            )
-          }
-          second={describeSchedule(connection.schedule)}
-        />
+        {continuous ? <Flow connection={connection} live={continuous} /> : <Runs connection={connection} />}
         {trouble && (
           <span
-            className={`col-span-full line-clamp-2 text-xs @3xl:pl-12 ${connection.review ? "text-warn" : "text-bad"}`}
+            className={`col-span-full line-clamp-2 text-xs @3xl:pl-12 ${connection.review || continuous?.error ? "text-warn" : "text-bad"}`}
           >
             {trouble}
           </span>

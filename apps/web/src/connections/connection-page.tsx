@@ -5,21 +5,16 @@ import Link from "next/link";
 import { useSearchParams } from "next/navigation";
 import type { ReactNode } from "react";
 import { useStored } from "../api/queries.ts";
-import { JobHistory, useJobs } from "../jobs/job-history.tsx";
+import { useJobs } from "../jobs/job-history.tsx";
+import { useLive } from "../live/use-live.ts";
 import { readsLog } from "../streams/modes.ts";
 import { ItemPage, useItemId } from "../ui/item-page.tsx";
 import { Loading } from "../ui/loaded.tsx";
-import { ErrorNotice, Notice } from "../ui/notice.tsx";
-import { RelativeTime } from "../ui/relative-time.tsx";
 import { type ConnectionProps, connectionPage, connectionPath } from "./addresses.ts";
 import { ConnectionHeader } from "./connection-header.tsx";
 import { EditSettings, EditStreams } from "./edit.tsx";
-import { Landing } from "./landing.tsx";
-import { ParkedStreams } from "./parked-streams.tsx";
-import { ReviewNotice, SchemaChanges } from "./schema-changes.tsx";
-import { StreamsCard } from "./stream-progress.tsx";
-import { unexplainedError } from "./troubles.ts";
-import { Vitals } from "./vitals.tsx";
+import { Overview } from "./overview.tsx";
+import { ReviewNotice } from "./schema-changes.tsx";
 
 const TABS = { overview: "Overview", streams: "Streams", settings: "Settings" };
 type Tab = keyof typeof TABS;
@@ -47,7 +42,10 @@ function currentOf(jobs: readonly Job[]): Job | undefined {
   return jobs.find(({ status }) => status === "running" || status === "incomplete") ?? jobs[0];
 }
 
-function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): ReactNode {
+function Details({ connection: stored, tab }: ConnectionProps & { readonly tab: Tab }): ReactNode {
+  const live = useLive(stored);
+  // The live state is read more often, and the whole page should tell the same story.
+  const connection = live ? { ...stored, continuous: live } : stored;
   const { connectionId } = connection;
   const { data: page, isFetched } = useJobs(connectionId);
   if (!page && !isFetched) return <Loading />;
@@ -70,28 +68,7 @@ function Details({ connection, tab }: ConnectionProps & { readonly tab: Tab }): 
           </Link>
         ))}
       </nav>
-      {tab === "overview" && (
-        <>
-          {connection.status === "inactive" && !connection.review && (
-            <Notice tone="neutral" title="Paused: no sync starts until you resume.">
-              {whilePaused}
-            </Notice>
-          )}
-          <ErrorNotice error={unexplainedError(connection, job)} tone={job?.status === "failed" ? "bad" : "warn"}>
-            {job?.nextAttemptAt && (
-              <p className="text-muted">
-                Rowtide tries again <RelativeTime instant={job.nextAttemptAt} isAhead />.
-              </p>
-            )}
-          </ErrorNotice>
-          <ParkedStreams connection={connection} />
-          <Vitals connection={connection} jobs={jobs} />
-          <Landing connection={connection} />
-          <StreamsCard connection={connection} job={job} />
-          <SchemaChanges connection={connection} />
-          <JobHistory connectionId={connectionId} current={job} />
-        </>
-      )}
+      {tab === "overview" && <Overview {...{ connection, live, jobs, job }}>{whilePaused}</Overview>}
       {/* Only hidden, so that a look at another tab does not throw away an edit. */}
       <div hidden={tab !== "streams"}>
         <EditStreams connection={connection} isShown={tab === "streams"} />

@@ -1,98 +1,137 @@
 import type { CheckResult, Connection, ConnectionPatchRequest } from "@rowtide/control/api-types";
-import { type ReactNode, useEffect, useState } from "react";
+import { type PropsWithChildren, type ReactNode, useEffect } from "react";
 import { api, refuseInvalid } from "../api/client.ts";
-import { type CheckedSave, useCheckedSave } from "../checks/checked-save.tsx";
-import { faultOf, nameOf, type Selection, storedSelection, streamKey, toRequests } from "../streams/selection.ts";
+import { useCheckedSave } from "../checks/checked-save.tsx";
+import { faultOf, nameOf, type StreamChoice, storedSelection, streamKey, toRequests } from "../streams/selection.ts";
 import { StreamPicker, useTables } from "../streams/stream-picker.tsx";
 import { Button } from "../ui/button.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { type ConnectionProps, connectionPath } from "./addresses.ts";
 import { CheckedForm } from "./checked-form.tsx";
-import { SettingsFields, toSettingsDraft, toSettingsRequest } from "./settings-fields.tsx";
+import { type SettingsDraft, SettingsFields, toSettingsDraft, toSettingsRequest } from "./settings-fields.tsx";
+import { type Edits, useEdits } from "./use-edits.ts";
 
-/** Follows what is stored until it is edited. While the two differ, it also gives a button that discards the edit. */
-function useDraft<Draft>(
-  stored: Draft,
-  toRequest: (draft: Draft) => unknown,
-): [Draft, (draft: Draft) => void, ReactNode] {
-  const [edited, setEdited] = useState<Draft>();
-  const draft = edited ?? stored;
-  const differs = JSON.stringify(toRequest(draft)) !== JSON.stringify(toRequest(stored));
-  return [draft, setEdited, differs && <Button onClick={() => setEdited(undefined)}>Discard changes</Button>];
+function differ(one: unknown, other: unknown): boolean {
+  return JSON.stringify(one) !== JSON.stringify(other);
 }
 
-function useConnectionEdit(
-  connection: Connection,
-  patch: ConnectionPatchRequest,
-  needsCheck: boolean,
-  fault?: string,
-): CheckedSave {
+function nextRun({ continuous }: Connection): string {
+  return continuous ? "once you save" : "at the next sync";
+}
+
+interface EditFormProps extends ConnectionProps, PropsWithChildren {
+  readonly label: string;
+  readonly edits: Pick<Edits<unknown>, "revision" | "discard" | "forget">;
+  readonly patch: ConnectionPatchRequest;
+  readonly isEdited: boolean;
+  readonly needsCheck: boolean;
+  readonly fault?: string;
+}
+
+function EditForm({
+  connection,
+  label,
+  edits,
+  patch,
+  isEdited,
+  needsCheck,
+  fault,
+  children,
+}: EditFormProps): ReactNode {
   const check = (): Promise<CheckResult> => api("POST", "/connections/check", { ...connection, ...patch });
-  return useCheckedSave({
-    draft: patch,
+  const saving = useCheckedSave({
+    draft: edits.revision,
     validate: () => refuseInvalid(fault ? [{ path: ["configurations"], message: fault }] : []),
     check: needsCheck ? check : undefined,
     stopsAt: ["failed", "warning"],
     save: () => api("PATCH", connectionPath(connection.connectionId), patch),
+    onSaved: edits.forget,
   });
+  const discard = isEdited && <Button onClick={edits.discard}>Discard changes</Button>;
+  return (
+    <CheckedForm saving={saving} label={label} otherAction={discard}>
+      {children}
+    </CheckedForm>
+  );
 }
 
 export function EditStreams({ connection, isShown }: ConnectionProps & { readonly isShown: boolean }): ReactNode {
   const tables = useTables(connection.sourceId, connection.destinationId, isShown);
   const stored = storedSelection(connection.configurations.streams);
-  const [draft, setDraft, discard] = useDraft(stored, toRequests);
-  // A sync may add streams while the page is open, and saving must not take those out unseen.
-  const [editedFrom, setEditedFrom] = useState(stored);
-  const selection = new Map([...draft, ...[...stored].filter(([key]) => !editedFrom.has(key) && !draft.has(key))]);
-  const setSelection = (edited: Selection): void => {
-    setEditedFrom(stored);
-    setDraft(edited);
-  };
+  const edits = useEdits(stored);
+  const selection = edits.draft;
   const { data: listed, refetch } = tables;
   const listedKeys = new Set(listed?.map((table) => streamKey(nameOf(table))));
   const unlisted = listed ? [...stored.keys()].filter((key) => !listedKeys.has(key)).join() : "";
   useEffect(() => {
     if (unlisted) void refetch();
   }, [unlisted, refetch]);
-  const saving = useConnectionEdit(
-    connection,
-    { configurations: { streams: toRequests(selection) } },
-    true,
-    faultOf(selection),
-  );
-  const changesMode = [...stored].some(([key, { syncMode, cursorField }]) => {
-    const edited = selection.get(key);
-    return edited && (edited.syncMode !== syncMode || edited.cursorField !== cursorField);
-  });
+  const changes = (...settings: (keyof StreamChoice)[]): boolean =>
+    [...stored].some(([key, before]) => {
+      const after = selection.get(key);
+      return after && after !== before && settings.some((setting) => differ(before[setting], after[setting]));
+    });
+  const streams = toRequests(selection);
   return (
-    <CheckedForm saving={saving} label="Check and save" otherAction={!saving.isSaved && discard}>
-      <StreamPicker tables={tables} selection={selection} onChange={setSelection} />
-      {changesMode && (
-        <Notice tone="warn" title="A stream whose mode or cursor changes is copied again at the next sync.">
+    <EditForm
+      {...{ connection, edits }}
+      label="Check and save"
+      patch={{ configurations: { streams } }}
+      isEdited={differ(streams, toRequests(stored))}
+      needsCheck
+      fault={faultOf(selection)}
+    >
+      <StreamPicker
+        tables={tables}
+        destinationId={connection.destinationId}
+        selection={selection}
+        onChange={edits.change}
+      />
+      {changes("syncMode", "cursorField") && (
+        <Notice tone="warn" title={`A stream whose mode or cursor changes is copied again ${nextRun(connection)}.`}>
           <p className="text-muted">
             Where the new mode would erase appended or soft-deleted rows, the sync stops until you clear that stream.
           </p>
         </Notice>
       )}
-    </CheckedForm>
+      {changes("mappers") && (
+        <Notice tone="warn" title={`A mirror whose transforms change is copied again ${nextRun(connection)}.`}>
+          <p className="text-muted">
+            Rows that were appended or sent before, and earlier versions, keep the values that they have.
+          </p>
+        </Notice>
+      )}
+    </EditForm>
   );
 }
 
 export function EditSettings({ connection }: ConnectionProps): ReactNode {
   const stored = toSettingsDraft(connection);
-  const [draft, setDraft, discard] = useDraft(stored, toSettingsRequest);
-  const [before, after] = [toSettingsRequest(stored), toSettingsRequest(draft)];
-  const differs = (key: keyof ConnectionPatchRequest): boolean =>
-    JSON.stringify(before[key]) !== JSON.stringify(after[key]);
-  const saving = useConnectionEdit(connection, after, differs("schedule"));
+  const edits = useEdits(new Map(Object.entries(stored)));
+  const draft = Object.fromEntries(edits.draft) as unknown as SettingsDraft;
+  const before: Record<string, unknown> = toSettingsRequest(stored);
+  const changed = Object.entries(toSettingsRequest(draft)).filter(([key, value]) => differ(before[key], value));
+  const changes = (...keys: (keyof ConnectionPatchRequest)[]): boolean =>
+    changed.some(([key]) => (keys as string[]).includes(key));
   return (
-    <CheckedForm saving={saving} label="Save" otherAction={!saving.isSaved && discard}>
-      <SettingsFields draft={draft} onChange={setDraft} />
-      {(["prefix", "namespaceDefinition", "namespaceFormat"] as const).some(differs) && (
-        <Notice tone="warn" title="The next sync copies the streams again, under their new names.">
-          <p className="text-muted">The tables or files with the old names stay, and are no longer updated.</p>
+    <EditForm
+      {...{ connection, edits }}
+      label="Save"
+      patch={Object.fromEntries(changed)}
+      isEdited={changed.length > 0}
+      needsCheck={changes("schedule", "routes", "signalTable")}
+    >
+      <SettingsFields
+        draft={draft}
+        sourceType={connection.sourceType}
+        streams={connection.configurations.streams}
+        onChange={(edited) => edits.change(new Map(Object.entries(edited)))}
+      />
+      {changes("prefix", "namespaceDefinition", "namespaceFormat", "routes") && (
+        <Notice tone="warn" title={`Streams are copied again under their new names ${nextRun(connection)}.`}>
+          <p className="text-muted">The tables, files or topics with the old names stay, and are no longer updated.</p>
         </Notice>
       )}
-    </CheckedForm>
+    </EditForm>
   );
 }

@@ -4,6 +4,7 @@ import { useDefinitions, useStored } from "../api/queries.ts";
 import { readingOf } from "../endpoints/places.ts";
 import { endpointPath, toEndpoint } from "../endpoints/roles.ts";
 import { Copyable } from "../ui/copyable.tsx";
+import { Disclosure } from "../ui/disclosure.tsx";
 import { Prose } from "../ui/notice.tsx";
 import type { ConnectionProps } from "./addresses.ts";
 
@@ -14,16 +15,11 @@ export function Landing({ connection }: ConnectionProps): ReactNode {
   const reading = destination && definitions && readingOf(toEndpoint(destination), definitions.localRoot);
   if (!reading) return null;
   return (
-    <details className="panel">
-      <summary className="rounded-xl px-4 py-3">
-        Rows land in {reading.holder}. <span className="link">How to read them</span>
-      </summary>
-      <div className="space-y-2 px-4 pb-4">
-        <Copyable label="command" text={reading.command} />
-        <p className="text-muted">
-          <Prose text={reading.advice} />
-        </p>
-      </div>
-    </details>
+    <Disclosure summary={`Rows land in ${reading.holder}.`} more="How to read them">
+      {reading.command && <Copyable label="command" text={reading.command} />}
+      <p className="text-muted">
+        <Prose text={reading.advice} />
+      </p>
+    </Disclosure>
   );
 }

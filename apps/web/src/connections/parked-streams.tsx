@@ -2,6 +2,7 @@ import type { ParkedStream } from "@rowtide/control/api-types";
 import { RotateCw } from "lucide-react";
 import type { ReactNode } from "react";
 import { formatCount } from "../format.ts";
+import { useStartJob } from "../jobs/use-start-job.ts";
 import { fullName, streamKey } from "../streams/selection.ts";
 import { StreamName } from "../streams/stream-name.tsx";
 import { Button } from "../ui/button.tsx";
@@ -11,7 +12,6 @@ import { PagedList } from "../ui/pager.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
 import { Badge } from "../ui/tone.tsx";
 import type { ConnectionProps } from "./addresses.ts";
-import { useStartJob } from "./data-actions.ts";
 
 function Row({ connection, stream }: ConnectionProps & { readonly stream: ParkedStream }): ReactNode {
   const { namespace, name, error, since } = stream;

@@ -1,14 +1,14 @@
-import type { SchedulePreview } from "@rowtide/control/api-types";
+import type { Schedule, SchedulePreview } from "@rowtide/control/api-types";
 import { useQuery } from "@tanstack/react-query";
-import { Clock, MousePointerClick } from "lucide-react";
-import { type ReactNode, useEffect, useState } from "react";
+import { Activity, Clock, MousePointerClick } from "lucide-react";
+import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { formatInstant } from "../format.ts";
 import { ChoiceCards } from "../ui/choice-cards.tsx";
 import { Field, Select, TextField } from "../ui/form.tsx";
+import { useAfterTyping } from "../ui/use-after-typing.ts";
+import { IntervalField } from "./interval-field.tsx";
 import { type Cron, joinCron, PRESETS, splitCron } from "./schedule.ts";
-
-const TYPING_PAUSE_MS = 300;
 
 const KINDS = [
   {
@@ -18,10 +18,19 @@ const KINDS = [
     icon: MousePointerClick,
   },
   { value: "cron", title: "On a schedule", description: "By itself, at the times of a cron expression.", icon: Clock },
+  {
+    value: "continuous",
+    title: "Continuous",
+    description: "Always on. Each change arrives as it is committed.",
+    icon: Activity,
+  },
 ];
 
 export interface ScheduleDraft extends Cron {
-  readonly scheduleType: "manual" | "cron";
+  readonly scheduleType: Schedule["scheduleType"];
+  /** As they were typed. */
+  readonly refreshSeconds: string;
+  readonly pollSeconds: string;
 }
 
 interface ScheduleFieldsProps {
@@ -39,17 +48,26 @@ export function ScheduleFields({ schedule, onChange }: ScheduleFieldsProps): Rea
         onChange={(kind) => onChange({ ...schedule, scheduleType: kind as ScheduleDraft["scheduleType"] })}
       />
       {schedule.scheduleType === "cron" && <CronFields schedule={schedule} onChange={onChange} />}
+      {schedule.scheduleType === "continuous" && (
+        <div className="grid gap-4 @2xl:grid-cols-2">
+          <IntervalField
+            label="Seconds between full refreshes"
+            setting="refreshSeconds"
+            about="Streams in a full refresh mode are copied"
+            value={schedule.refreshSeconds}
+            onChange={(refreshSeconds) => onChange({ ...schedule, refreshSeconds })}
+          />
+          <IntervalField
+            label="Seconds between cursor reads"
+            setting="pollSeconds"
+            about="Streams with a cursor are read, and new tables are looked for,"
+            value={schedule.pollSeconds}
+            onChange={(pollSeconds) => onChange({ ...schedule, pollSeconds })}
+          />
+        </div>
+      )}
     </div>
   );
-}
-
-function useAfterTyping(text: string): string {
-  const [settled, setSettled] = useState(text);
-  useEffect(() => {
-    const timer = setTimeout(() => setSettled(text), TYPING_PAUSE_MS);
-    return () => clearTimeout(timer);
-  }, [text]);
-  return settled;
 }
 
 function CronFields({ schedule, onChange }: ScheduleFieldsProps): ReactNode {

@@ -38,6 +38,7 @@ export function joinCron(cron: Cron): string {
 
 export function describeSchedule({ scheduleType, cronExpression = "" }: Schedule): string {
   if (scheduleType === "manual") return "Manual";
+  if (scheduleType === "continuous") return "Continuous";
   const { fields, timeZone } = splitCron(cronExpression);
   const [, seconds] = /^[*0]\/(\d+) \* \* \* \* [*?]$/.exec(fields) ?? [];
   if (seconds && 60 % Number(seconds) === 0) return `Every ${seconds} seconds`;

@@ -64,7 +64,8 @@ function ChangeRow({ change }: { readonly change: SchemaChange }): ReactNode {
         )}
       </div>
       <span className="text-xs text-muted">
-        <RelativeTime instant={change.createdAt} /> · job #{change.jobId}
+        <RelativeTime instant={change.createdAt} />
+        {change.jobId && ` · job #${change.jobId}`}
       </span>
     </li>
   );

@@ -1,6 +1,9 @@
 import type { Connection, ConnectionPatchRequest } from "@rowtide/control/api-types";
 import { Columns3, EyeOff, Grid2x2Plus, Pause } from "lucide-react";
 import type { ReactNode } from "react";
+import { SignalFields } from "../backfill/signal-fields.tsx";
+import { RouteFields } from "../routes/route-fields.tsx";
+import type { Named } from "../streams/selection.ts";
 import { type Choice, ChoiceCards } from "../ui/choice-cards.tsx";
 import { Field, Select, TextField } from "../ui/form.tsx";
 import { joinCron, splitCron } from "./schedule.ts";
@@ -43,16 +46,23 @@ const SCHEMA_POLICIES: readonly Choice[] = [
   },
 ];
 
-type Copied = "name" | "prefix" | "namespaceDefinition" | "nonBreakingSchemaUpdatesBehavior";
+type Copied = "name" | "prefix" | "namespaceDefinition" | "nonBreakingSchemaUpdatesBehavior" | "routes";
 
 export interface SettingsDraft extends Pick<Connection, Copied> {
   readonly namespaceFormat: string;
   readonly schedule: ScheduleDraft;
+  /** With no name, there is none. */
+  readonly signalTable: Named;
 }
 
 /** The settings of a connection, or those that a new one starts from. */
 export function toSettingsDraft(connection?: Connection): SettingsDraft {
-  const { scheduleType = "manual", cronExpression } = connection?.schedule ?? {};
+  const {
+    scheduleType = "manual",
+    cronExpression,
+    refreshSeconds = 3600,
+    pollSeconds = 10,
+  } = connection?.schedule ?? {};
   const cron = cronExpression
     ? splitCron(cronExpression)
     : { fields: "0 * * * *", timeZone: new Intl.DateTimeFormat().resolvedOptions().timeZone };
@@ -62,27 +72,45 @@ export function toSettingsDraft(connection?: Connection): SettingsDraft {
     namespaceDefinition: connection?.namespaceDefinition ?? "destination",
     namespaceFormat: connection?.namespaceFormat ?? SOURCE_NAMESPACE,
     nonBreakingSchemaUpdatesBehavior: connection?.nonBreakingSchemaUpdatesBehavior ?? "propagate_columns",
-    schedule: { scheduleType, ...cron },
+    schedule: { scheduleType, ...cron, refreshSeconds: `${refreshSeconds}`, pollSeconds: `${pollSeconds}` },
+    routes: connection?.routes ?? [],
+    signalTable: { namespace: "", name: "", ...connection?.signalTable },
   };
 }
 
-export function toSettingsRequest({ schedule, namespaceFormat, ...rest }: SettingsDraft): ConnectionPatchRequest {
+function toSchedule(schedule: ScheduleDraft): ConnectionPatchRequest["schedule"] {
   const { scheduleType } = schedule;
+  if (scheduleType === "manual") return { scheduleType };
+  if (scheduleType === "cron") return { scheduleType, cronExpression: joinCron(schedule) };
+  // What is no number goes as zero, which the API refuses at its field.
+  const seconds = (typed: string): number => (Number.isFinite(Number(typed)) ? Number(typed) : 0);
+  return { scheduleType, refreshSeconds: seconds(schedule.refreshSeconds), pollSeconds: seconds(schedule.pollSeconds) };
+}
+
+export function toSettingsRequest(draft: SettingsDraft): ConnectionPatchRequest {
+  const { schedule, namespaceFormat, signalTable, ...rest } = draft;
   return {
     ...rest,
     namespaceFormat: rest.namespaceDefinition === "custom_format" ? namespaceFormat : undefined,
-    schedule: { scheduleType, cronExpression: scheduleType === "cron" ? joinCron(schedule) : undefined },
+    schedule: toSchedule(schedule),
+    signalTable: signalTable.name.trim()
+      ? { name: signalTable.name, namespace: signalTable.namespace.trim() || undefined }
+      : null,
   };
 }
 
 interface SettingsFieldsProps {
   readonly draft: SettingsDraft;
+  readonly sourceType: string;
+  readonly streams: readonly Named[];
   readonly defaultName?: string;
   readonly onChange: (draft: SettingsDraft) => void;
 }
 
-export function SettingsFields({ draft, defaultName, onChange }: SettingsFieldsProps): ReactNode {
-  const bound = (key: Exclude<keyof SettingsDraft, "schedule">): { value: string; onChange(value: string): void } => ({
+export function SettingsFields({ draft, sourceType, streams, defaultName, onChange }: SettingsFieldsProps): ReactNode {
+  const bound = (
+    key: Exclude<keyof SettingsDraft, "schedule" | "routes" | "signalTable">,
+  ): { value: string; onChange(value: string): void } => ({
     value: draft[key],
     onChange: (value) => onChange({ ...draft, [key]: value }),
   });
@@ -126,6 +154,12 @@ export function SettingsFields({ draft, defaultName, onChange }: SettingsFieldsP
           )}
         </div>
       </div>
+      <RouteFields routes={draft.routes} streams={streams} onChange={(routes) => onChange({ ...draft, routes })} />
+      <SignalFields
+        {...{ sourceType, streams }}
+        table={draft.signalTable}
+        onChange={(signalTable) => onChange({ ...draft, signalTable })}
+      />
       <div className="space-y-2 p-4">
         <ChoiceCards
           legend="When the source's tables change"

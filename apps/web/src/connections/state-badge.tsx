@@ -2,6 +2,7 @@ import type { JobSummary } from "@rowtide/control/api-types";
 import type { ReactNode } from "react";
 import { formatCount } from "../format.ts";
 import { isOpen, JobBadge } from "../jobs/status.tsx";
+import { LIVE_STATES } from "../live/states.ts";
 import { Badge } from "../ui/tone.tsx";
 import type { ConnectionProps } from "./addresses.ts";
 import { unexplainedError } from "./troubles.ts";
@@ -11,13 +12,15 @@ interface StateBadgeProps extends ConnectionProps {
 }
 
 export function StateBadge({ connection, job }: StateBadgeProps): ReactNode {
-  const { status, review, parkedStreams } = connection;
-  if (job && isOpen(job)) return <JobBadge status={job.status} />;
+  const { status, review, parkedStreams, continuous } = connection;
+  if (job && isOpen(job) && !continuous) return <JobBadge status={job.status} />;
   if (review) return <Badge tone="warn">Needs review</Badge>;
   if (status === "inactive") return <Badge tone="neutral">Paused</Badge>;
-  if (parkedStreams.length > 0 && !unexplainedError(connection, job)) {
+  const isFailing = continuous ? continuous.error || continuous.state === "waiting" : unexplainedError(connection, job);
+  if (parkedStreams.length > 0 && !isFailing) {
     return <Badge tone="bad">{formatCount(parkedStreams.length, "stream")} parked</Badge>;
   }
+  if (continuous) return <Badge tone={LIVE_STATES[continuous.state].tone}>{LIVE_STATES[continuous.state].label}</Badge>;
   if (!job) return <Badge tone="neutral">Not synced yet</Badge>;
   if (job.status !== "succeeded") return <JobBadge status={job.status} />;
   const isCleared = job.jobType === "clear" || job.jobType === "reset";

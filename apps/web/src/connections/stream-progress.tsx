@@ -1,56 +1,81 @@
-import type { Job, Stream, StreamProgress } from "@rowtide/control/api-types";
-import { CircleCheck, CircleDashed, CircleX } from "lucide-react";
+import type { ContinuousDetail, ContinuousProgress, Job, Stream } from "@rowtide/control/api-types";
+import { Activity, CircleCheck, CircleDashed, CircleSlash, CircleX, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { formatBytes, formatCount } from "../format.ts";
 import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
 import { cursorOf, MODES } from "../streams/modes.ts";
-import { fullName, streamKey } from "../streams/selection.ts";
+import { fullName, optionsOf, streamKey } from "../streams/selection.ts";
 import { StreamName } from "../streams/stream-name.tsx";
 import { ActionMenu } from "../ui/action-menu.tsx";
 import { Spinner } from "../ui/button.tsx";
 import { Card } from "../ui/layout.tsx";
 import { PagedList } from "../ui/pager.tsx";
+import { TONES, type Tone } from "../ui/tone.tsx";
 import type { ConnectionProps } from "./addresses.ts";
-import { useDataActions } from "./data-actions.ts";
+import { backfillAction, useDataActions } from "./data-actions.tsx";
 
-const DOING = { waiting: "Waiting", copying: "Copying", streaming: "Reading changes" };
+/** The job or the continuous sync that the card tells of. */
+interface Run {
+  readonly streams: readonly ContinuousProgress[];
+  readonly caption: string;
+  readonly isContinuous: boolean;
+  readonly isRunning: boolean;
+  /** It runs, or will again. */
+  readonly isOpen: boolean;
+  /** What an unfinished stream says while it does not run. */
+  readonly standstill: string;
+}
 
-function Parked(): ReactNode {
+function runOf(job: Job | undefined, live: ContinuousDetail | undefined): Run | undefined {
+  if (live) {
+    const { streams, state } = live;
+    const isRunning = !["waiting", "retrying", "paused"].includes(state);
+    const standstill = state === "paused" ? "Paused" : "Waiting";
+    return { streams, caption: "Counts are totals", isContinuous: true, isRunning, isOpen: isRunning, standstill };
+  }
+  return (
+    job && {
+      streams: job.streams,
+      caption: `Counts are of ${JOB_TYPES[job.jobType].toLowerCase()} #${job.jobId}`,
+      isContinuous: false,
+      isRunning: job.status === "running",
+      isOpen: isOpen(job),
+      standstill: isOpen(job) ? "Waiting" : "Not finished",
+    }
+  );
+}
+
+function Sign({ icon: Icon, tone, text }: { icon: LucideIcon; tone: Tone; text: string }): ReactNode {
   return (
     <>
-      <CircleX className="text-bad" />
-      Parked
+      <Icon className={TONES[tone].text} />
+      {text}
     </>
   );
 }
 
-function State({ progress, job }: { readonly progress: StreamProgress; readonly job: Job }): ReactNode {
-  const { state, rows, resumedRows = 0, estimatedRows } = progress;
-  if (state === "parked") return <Parked />;
-  if (state === "done") {
-    return (
-      <>
-        <CircleCheck className="text-good" />
-        Done
-      </>
-    );
-  }
-  if (job.status !== "running") return <span className="text-muted">{isOpen(job) ? "Waiting" : "Not finished"}</span>;
+const PARKED = <Sign icon={CircleX} tone="bad" text="Parked" />;
+
+function State({ progress, run }: { readonly progress: ContinuousProgress; readonly run: Run }): ReactNode {
+  const { state, rows, resumedRows = 0, copiedRows = resumedRows + rows, estimatedRows } = progress;
+  if (state === "parked") return PARKED;
+  if (state === "gone") return <Sign icon={CircleSlash} tone="warn" text="Table is gone" />;
+  if (state === "done" && !run.isContinuous) return <Sign icon={CircleCheck} tone="good" text="Done" />;
+  if (!run.isRunning) return <span className="text-muted">{run.standstill}</span>;
+  if (state === "done") return <Sign icon={CircleCheck} tone="good" text="Done for now" />;
+  if (state === "waiting") return <Sign icon={CircleDashed} tone="neutral" text="Waiting" />;
+  if (state === "streaming" && run.isContinuous) return <Sign icon={Activity} tone="good" text="Streaming" />;
   return (
     <>
-      {state === "waiting" ? (
-        <CircleDashed className="text-muted" />
-      ) : (
-        <span className="text-accent">
-          <Spinner />
-        </span>
-      )}
-      {DOING[state]}
+      <span className="text-accent">
+        <Spinner />
+      </span>
+      {state === "copying" ? "Copying" : "Reading changes"}
       {state === "copying" && Boolean(estimatedRows) && (
         <progress
           aria-label={`Copy of ${fullName(progress)}`}
           // The size is only an estimate, so the bar is not full until the copy is.
-          value={Math.min((resumedRows + rows) / estimatedRows!, 0.97)}
+          value={Math.min(copiedRows / estimatedRows!, 0.97)}
           className="h-1.5 min-w-0 flex-1"
         />
       )}
@@ -60,13 +85,13 @@ function State({ progress, job }: { readonly progress: StreamProgress; readonly 
 
 interface RowProps extends ConnectionProps {
   readonly stream: Stream;
-  readonly job: Job | undefined;
-  readonly progress: StreamProgress | undefined;
+  readonly run: Run | undefined;
+  readonly progress: ContinuousProgress | undefined;
 }
 
-function Row({ connection, stream, job, progress }: RowProps): ReactNode {
-  const isPartial = job && !isOpen(job) && progress?.state !== "done";
-  const isMoving = job?.status === "running" && (progress?.state === "copying" || progress?.state === "done");
+function Row({ connection, stream, run, progress }: RowProps): ReactNode {
+  const isPartial = run && !run.isOpen && progress?.state !== "done";
+  const isMoving = run?.isRunning && (progress?.state === "copying" || progress?.state === "done");
   const isParked = !isMoving && connection.parkedStreams.some((parked) => streamKey(parked) === streamKey(stream));
   const { label, meaning, byCursor } = MODES[stream.syncMode];
   const cursor = cursorOf(stream);
@@ -74,14 +99,15 @@ function Row({ connection, stream, job, progress }: RowProps): ReactNode {
     <li className="grid grid-cols-[minmax(0,1fr)_auto_auto] items-center gap-x-4 py-1 pr-2 pl-4 @3xl:grid-cols-[minmax(0,1fr)_11rem_10rem_12rem_auto] @max-3xl:pb-2.5">
       <span className="py-1">
         <StreamName {...stream} />
+        <span className="block text-xs text-muted first-letter:uppercase">{optionsOf(stream).join(" · ")}</span>
       </span>
       <span className="py-1 text-right text-muted @3xl:text-left @max-3xl:text-xs" title={cursor ? byCursor : meaning}>
         {label}
         {cursor && <span className="block text-xs">Cursor: {cursor}</span>}
       </span>
       <span className="flex items-center gap-2 @max-3xl:order-1">
-        {isParked ? <Parked /> : job && progress && <State progress={progress} job={job} />}
-        {!isParked && job && isOpen(job) && job.streams.length === 0 && (
+        {isParked ? PARKED : run && progress && <State progress={progress} run={run} />}
+        {!isParked && run?.isOpen && run.streams.length === 0 && (
           <span className="text-muted">Waiting: see the log</span>
         )}
       </span>
@@ -98,7 +124,7 @@ function Row({ connection, stream, job, progress }: RowProps): ReactNode {
       <ActionMenu
         variant="quiet"
         label={`Actions for ${fullName(stream)}`}
-        actions={useDataActions(connection, stream)}
+        actions={[backfillAction(connection, stream), ...useDataActions(connection, stream)]}
       />
       {progress?.resumedRows && (
         <p className="order-2 col-span-full pb-1.5 text-xs text-muted">
@@ -115,20 +141,19 @@ function Row({ connection, stream, job, progress }: RowProps): ReactNode {
   );
 }
 
-export function StreamsCard({ connection, job }: ConnectionProps & { readonly job: Job | undefined }): ReactNode {
-  const progress = new Map(job?.streams.map((stream) => [streamKey(stream), stream]));
+interface StreamsCardProps extends ConnectionProps {
+  readonly job: Job | undefined;
+  readonly live: ContinuousDetail | undefined;
+}
+
+export function StreamsCard({ connection, job, live }: StreamsCardProps): ReactNode {
+  const run = runOf(job, live);
+  const progress = new Map(run?.streams.map((stream) => [streamKey(stream), stream]));
   return (
-    <Card
-      title="Streams"
-      action={
-        job && (
-          <span className="text-xs text-muted">{`Counts are of ${JOB_TYPES[job.jobType].toLowerCase()} #${job.jobId}`}</span>
-        )
-      }
-    >
+    <Card title="Streams" action={run && <span className="text-xs text-muted">{run.caption}</span>}>
       <PagedList items={connection.configurations.streams}>
         {(stream) => (
-          <Row key={streamKey(stream)} {...{ connection, stream, job }} progress={progress.get(streamKey(stream))} />
+          <Row key={streamKey(stream)} {...{ connection, stream, run }} progress={progress.get(streamKey(stream))} />
         )}
       </PagedList>
     </Card>

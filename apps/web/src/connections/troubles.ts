@@ -11,13 +11,19 @@ export function unexplainedError(connection: Connection, job: JobSummary | null 
   return isParked ? undefined : error;
 }
 
+function stoppageOf(connection: Connection): string | undefined {
+  const { continuous, lastJob } = connection;
+  if (!continuous) return unexplainedError(connection, lastJob)?.message;
+  return continuous.state === "waiting" ? "No worker is running." : continuous.error?.message;
+}
+
 /** What keeps the connection from syncing everything, in a line or two. */
 export function troubleOf(connection: Connection): string | undefined {
-  const { review, parkedStreams, lastJob } = connection;
+  const { review, parkedStreams } = connection;
   const [parked] = parkedStreams;
   return (
     review?.changes.map(({ message }) => message).join(" ") ??
-    unexplainedError(connection, lastJob)?.message ??
+    stoppageOf(connection) ??
     (parked && `${fullName(parked)} is parked. ${parked.error.message}`)
   );
 }

@@ -1,8 +1,16 @@
-import type { Job, JobStatus, LogStatus } from "@rowtide/control/api-types";
+import type { ContinuousStatus, Job, JobStatus, LogStatus } from "@rowtide/control/api-types";
 import { useQuery } from "@tanstack/react-query";
 import type { PropsWithChildren, ReactNode } from "react";
 import { api } from "../api/client.ts";
-import { formatBytes, formatCount, formatDuration, formatNumber, formatSpan } from "../format.ts";
+import {
+  formatBytes,
+  formatCount,
+  formatDuration,
+  formatLag,
+  formatNumber,
+  formatRate,
+  formatSpan,
+} from "../format.ts";
 import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
 import { readsLog } from "../streams/modes.ts";
 import { RelativeTime } from "../ui/relative-time.tsx";
@@ -30,8 +38,8 @@ function Vital({ label, detail, children }: PropsWithChildren<{ label: string; d
 /** What the connection costs the source's log, or how long that log waits for it. */
 function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly endedJobId?: number }): ReactNode {
   const { data, error } = useQuery({
-    // Each job that ends moves the slot.
-    queryKey: ["log status", connection.connectionId, endedJobId],
+    // Each job that ends moves the slot, and so does catching up.
+    queryKey: ["log status", connection.connectionId, endedJobId, connection.continuous?.state === "streaming"],
     queryFn: () => api<LogStatus>("GET", `${connectionPath(connection.connectionId)}/log-status`),
     refetchInterval: 10_000,
   });
@@ -44,17 +52,15 @@ function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly ende
     );
   }
   if (readsLog(connection) && retentionSeconds !== undefined) {
+    const warning = connection.continuous ? "Never pause for longer than this" : "Sync more often than this";
     return (
-      <Vital
-        label="Binlog retention"
-        detail={retentionSeconds ? "Sync more often than this" : "The server never purges it"}
-      >
+      <Vital label="Binlog retention" detail={retentionSeconds ? warning : "The server never purges it"}>
         {retentionSeconds ? formatSpan(retentionSeconds) : "No limit"}
       </Vital>
     );
   }
   const [state, detail] = readsLog(connection)
-    ? ["Nothing held", "The next sync makes the slot"]
+    ? ["Nothing held", connection.continuous ? "The slot is made at the start" : "The next sync makes the slot"]
     : ["Not used", "No stream reads it"];
   return (
     <Vital label="Source log" detail={error?.message ?? (data && detail)}>
@@ -63,11 +69,27 @@ function SourceLog({ connection, endedJobId }: ConnectionProps & { readonly ende
   );
 }
 
-export function Vitals({ connection, jobs }: ConnectionProps & { readonly jobs: readonly Job[] }): ReactNode {
-  const { nextRunAt, schedule, status } = connection;
-  const ended = jobs.find((job) => !isOpen(job));
+function LiveVitals({ live }: { readonly live: ContinuousStatus }): ReactNode {
+  const { lag, rowsPerSecond, rowsSynced, bytesSynced, lastCommitAt } = live;
   return (
-    <dl className="panel grid grid-cols-2 gap-px overflow-hidden bg-line @3xl:grid-cols-4">
+    <>
+      <Vital label="Lag" detail={lag ? `${formatBytes(lag.bytes)} of the source's log` : "Not measured at present"}>
+        {lag ? formatLag(lag.seconds) : "–"}
+      </Vital>
+      <Vital label="Throughput" detail={`${formatCount(rowsSynced, "row")} and ${formatBytes(bytesSynced)} in all`}>
+        {formatRate(rowsPerSecond)}
+      </Vital>
+      <Vital label="Rows last arrived" detail="Continuous">
+        {lastCommitAt ? <RelativeTime instant={lastCommitAt} /> : "Never"}
+      </Vital>
+    </>
+  );
+}
+
+function JobVitals({ connection, ended }: ConnectionProps & { readonly ended: Job | undefined }): ReactNode {
+  const { nextRunAt, schedule, status } = connection;
+  return (
+    <>
       <Vital
         label={`Last ${JOB_TYPES[ended?.jobType ?? "sync"].toLowerCase()}`}
         detail={ended && `${ENDINGS[ended.status]} ${formatDuration(ended.duration)}`}
@@ -83,6 +105,20 @@ export function Vitals({ connection, jobs }: ConnectionProps & { readonly jobs: 
       <Vital label="Next run" detail={describeSchedule(schedule)}>
         {nextRunAt ? <RelativeTime instant={nextRunAt} isAhead /> : status === "inactive" ? "Paused" : "When you ask"}
       </Vital>
+    </>
+  );
+}
+
+interface VitalsProps extends ConnectionProps {
+  readonly live: ContinuousStatus | undefined;
+  readonly jobs: readonly Job[];
+}
+
+export function Vitals({ connection, live, jobs }: VitalsProps): ReactNode {
+  const ended = jobs.find((job) => !isOpen(job));
+  return (
+    <dl className="panel grid grid-cols-2 gap-px overflow-hidden bg-line @3xl:grid-cols-4">
+      {live ? <LiveVitals live={live} /> : <JobVitals connection={connection} ended={ended} />}
       <SourceLog connection={connection} endedJobId={ended?.jobId} />
     </dl>
   );

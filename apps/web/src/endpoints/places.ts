@@ -1,8 +1,11 @@
 import type { Endpoint } from "./roles.ts";
 
-/** The file, folder or database of an endpoint. A path setting lies under the local root, which `/local` also names. */
+/** The file, folder, database or server of an endpoint. A path setting lies under the local root, which `/local` also names. */
 export function placeOf({ configuration }: Endpoint, localRoot: string): string {
-  const { host, port, database, destination_path: path } = configuration;
+  const { host, port, database, destination_path: path, bootstrap_servers: brokers, url } = configuration;
+  if (brokers) return String(brokers);
+  // The rest of a webhook's address often holds a token.
+  if (url) return URL.canParse(String(url)) ? new URL(String(url)).host : "its address";
   // A host that is a path is the folder of a Unix socket, which says little.
   if (host) return String(host).startsWith("/") ? String(database) : `${host}:${port}/${database}`;
   const names = String(path)
@@ -18,7 +21,7 @@ function shellWord(text: string): string {
 
 export interface Reading {
   readonly holder: string;
-  readonly command: string;
+  readonly command?: string;
   readonly advice: string;
 }
 
@@ -26,7 +29,9 @@ export interface Reading {
 export function readingOf(destination: Endpoint, localRoot: string): Reading | undefined {
   const place = placeOf(destination, localRoot);
   const name = place.split("/").at(-1);
-  const encoded = (key: string): string => encodeURIComponent(String(destination.configuration[key]));
+  const setting = (key: string): string => String(destination.configuration[key]);
+  const encoded = (key: string): string => encodeURIComponent(setting(key));
+  const option = (name: string, key: string): string => `--${name}=${shellWord(setting(key))}`;
   switch (destination.type) {
     case "local-json":
       return {
@@ -45,7 +50,26 @@ export function readingOf(destination: Endpoint, localRoot: string): Reading | u
       return {
         holder: `the PostgreSQL database ${place}`,
         command: `psql ${shellWord(`postgresql://${encoded("username")}@${encoded("host")}:${encoded("port")}/${encoded("database")}`)}`,
-        advice: "Each stream has a table. The log of the job that first copied it gives its schema and name.",
+        advice: "Each stream has a table. The log of its first copy gives its schema and name.",
+      };
+    case "mysql":
+      return {
+        holder: `the MySQL database ${place}`,
+        command: `mysql ${option("host", "host")} ${option("port", "port")} ${option("user", "username")} ${option("database", "database")} -p`,
+        advice: "Each stream has a table. `SHOW TABLES;` lists them.",
+      };
+    case "kafka":
+      return {
+        holder: `Kafka topics on ${place}`,
+        command: `kcat -b ${shellWord(place)} -L`,
+        advice:
+          "This lists the topics. With `-C -t <topic>` in place of `-L` it prints one's messages. Add the broker's TLS and SASL settings with `-X`.",
+      };
+    case "webhook":
+      return {
+        holder: `requests to ${place}`,
+        advice:
+          "Each POST holds a batch of changes, in order. Check its `webhook-signature` header with a Standard Webhooks library, and answer with a 2xx status. A batch may come twice.",
       };
   }
 }

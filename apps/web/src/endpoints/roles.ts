@@ -1,5 +1,5 @@
 import type { Destination, Source } from "@rowtide/control/api-types";
-import { Braces, Database, HardDriveDownload, type LucideIcon, Table2 } from "lucide-react";
+import { Braces, Database, HardDriveDownload, type LucideIcon, Table2, Waypoints, Webhook } from "lucide-react";
 import { itemPath } from "../api/client.ts";
 
 /** Sources and destinations differ only in these words, so they share every page. */
@@ -17,7 +17,7 @@ export const ROLES = {
     definitions: "destinations",
     singular: "Destination",
     plural: "Destinations",
-    purpose: "The databases and files that Rowtide writes to.",
+    purpose: "The databases, files, brokers and webhooks that Rowtide writes to.",
     icon: HardDriveDownload,
   },
 } as const;
@@ -51,7 +51,12 @@ export function endpointPage(role: Role, id: string): string {
   return `${ROLES[role].path}/view?id=${id}`;
 }
 
-const ICONS: Readonly<Record<string, LucideIcon>> = { "local-json": Braces, duckdb: Table2 };
+const ICONS: Readonly<Record<string, LucideIcon>> = {
+  "local-json": Braces,
+  duckdb: Table2,
+  kafka: Waypoints,
+  webhook: Webhook,
+};
 
 export function iconOf(type: string): LucideIcon {
   return ICONS[type] ?? Database;

@@ -55,7 +55,7 @@ export function withValue(
 }
 
 /** Undefined for a field that was left empty, so that the connector's default applies. */
-function parse(setting: Setting, typed: unknown): unknown {
+export function parseSetting(setting: Setting, typed: unknown): unknown {
   if (Array.isArray(typed)) return typed.filter((item) => item.trim() !== "");
   if (typeof typed !== "string") return typed;
   // Spaces are part of a password.
@@ -75,7 +75,7 @@ function isNumber(text: string): boolean {
 export function toConfiguration(settings: readonly Setting[], draft: Configuration): Configuration {
   return settings.reduce((sent, setting) => {
     const typed = valueAt(draft, setting.path);
-    return typed === undefined ? sent : withValue(sent, setting.path, parse(setting, typed));
+    return typed === undefined ? sent : withValue(sent, setting.path, parseSetting(setting, typed));
   }, draft);
 }
 

@@ -51,30 +51,40 @@ function JobRow({ job, isShown, onShow }: { job: Job; isShown: boolean; onShow()
   );
 }
 
-export function JobHistory({
-  connectionId,
-  current,
-}: {
+interface JobHistoryProps {
   readonly connectionId: string;
   readonly current?: Job;
-}): ReactNode {
+  /** A continuous connection's log, which is shown unless a job is chosen or running. */
+  readonly ownLog?: ReactNode;
+}
+
+export function JobHistory({ connectionId, current, ownLog }: JobHistoryProps): ReactNode {
   const [page, setPage] = useState(0);
   const [pinned, setPinned] = useState<Job>();
   const jobs = useJobs(connectionId, page);
-  const shown = pinned ? (jobs.data?.data.find(({ jobId }) => jobId === pinned.jobId) ?? pinned) : current;
+  const followed = ownLog && current?.status !== "running" ? undefined : current;
+  const shown = pinned ? (jobs.data?.data.find(({ jobId }) => jobId === pinned.jobId) ?? pinned) : followed;
   const follow = (
     <button type="button" className="link" onClick={() => setPinned(undefined)}>
-      Follow the latest
+      {ownLog ? "Back to the connection's log" : "Follow the latest"}
     </button>
   );
   return (
-    <div className={`grid grid-cols-1 gap-5 ${shown ? "@3xl:grid-cols-[minmax(0,5fr)_minmax(0,7fr)]" : ""}`}>
+    <div className={`grid grid-cols-1 gap-5 ${shown || ownLog ? "@3xl:grid-cols-[minmax(0,5fr)_minmax(0,7fr)]" : ""}`}>
       <Card title="Job history">
         <Loaded query={jobs}>
           {({ data, next }) => (
             <>
               {data.length === 0 && (
-                <Empty icon={History} title="No jobs yet" description="Press Sync now to make the first copy." />
+                <Empty
+                  icon={History}
+                  title="No jobs yet"
+                  description={
+                    ownLog
+                      ? "A continuous connection needs none. Backfills and refreshes are listed here."
+                      : "Press Sync now to make the first copy."
+                  }
+                />
               )}
               <ul className="divide-y">
                 {data.map((job) => (
@@ -91,7 +101,7 @@ export function JobHistory({
           )}
         </Loaded>
       </Card>
-      {shown && <JobLog key={shown.jobId} job={shown} action={pinned && follow} />}
+      {shown ? <JobLog key={shown.jobId} job={shown} action={pinned && follow} /> : ownLog}
     </div>
   );
 }

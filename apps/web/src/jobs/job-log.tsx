@@ -1,18 +1,21 @@
 import type { JobSummary, LogLine, Logs } from "@rowtide/control/api-types";
 import { useQuery } from "@tanstack/react-query";
-import { type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
+import { type ComponentProps, type ReactNode, useEffect, useLayoutEffect, useRef } from "react";
 import { api } from "../api/client.ts";
 import { formatClock, formatCount } from "../format.ts";
+import { fullName } from "../streams/selection.ts";
 import { Card } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { isOpen } from "./status.tsx";
 
 const LEVELS: Readonly<Record<LogLine["level"], string>> = { info: "", warn: "text-warn", error: "text-bad" };
 
+const MOST_LINES = 2000;
+
 /** Asks only for the lines after those that it has. */
-async function readOn(jobId: number, known: readonly LogLine[]): Promise<readonly LogLine[]> {
-  const { data } = await api<Logs>("GET", `/jobs/${jobId}/logs?after=${known.at(-1)?.id ?? 0}`);
-  return [...known, ...data];
+async function readOn(path: string, known: readonly LogLine[]): Promise<readonly LogLine[]> {
+  const { data } = await api<Logs>("GET", `${path}?after=${known.at(-1)?.id ?? 0}`);
+  return [...known, ...data].slice(-MOST_LINES);
 }
 
 function Lines({ lines }: { readonly lines: readonly LogLine[] }): ReactNode {
@@ -46,25 +49,42 @@ function Lines({ lines }: { readonly lines: readonly LogLine[] }): ReactNode {
   );
 }
 
-export function JobLog({ job, action }: { readonly job: JobSummary; readonly action: ReactNode }): ReactNode {
-  const isLive = isOpen(job);
+interface LogCardProps extends Pick<ComponentProps<typeof Card>, "title" | "description" | "action"> {
+  readonly path: string;
+  /** False once no more lines will come. */
+  readonly pollMs: number | false;
+}
+
+export function LogCard({ path, pollMs, ...card }: LogCardProps): ReactNode {
   const log = useQuery<readonly LogLine[]>({
-    queryKey: ["log", job.jobId],
-    queryFn: ({ client, queryKey }) => readOn(job.jobId, client.getQueryData(queryKey) ?? []),
-    refetchInterval: isLive && 700,
+    queryKey: ["log", path],
+    queryFn: ({ client, queryKey }) => readOn(path, client.getQueryData(queryKey) ?? []),
+    refetchInterval: pollMs,
   });
   const { refetch } = log;
   useEffect(() => {
-    // The last lines are written as the job ends, after the last poll.
-    if (!isLive) void refetch();
-  }, [isLive, refetch]);
+    // The last lines are written as a job ends, after the last poll.
+    if (!pollMs) void refetch();
+  }, [pollMs, refetch]);
   return (
-    <Card
-      title={`Log of job ${job.jobId}`}
-      description={job.attempts > 1 && formatCount(job.attempts, "attempt")}
-      action={action}
-    >
+    <Card {...card}>
       <Loaded query={log}>{(lines) => <Lines lines={lines} />}</Loaded>
     </Card>
+  );
+}
+
+export function JobLog({ job, action }: { readonly job: JobSummary; readonly action: ReactNode }): ReactNode {
+  const scope = job.requestedStreams
+    ?.filter(({ filter }) => filter)
+    .map((stream) => `${fullName(stream)} where ${stream.filter}`)
+    .join("; ");
+  return (
+    <LogCard
+      title={`Log of job ${job.jobId}`}
+      description={[scope, job.attempts > 1 && formatCount(job.attempts, "attempt")].filter(Boolean).join(" · ")}
+      action={action}
+      path={`/jobs/${job.jobId}/logs`}
+      pollMs={isOpen(job) && 700}
+    />
   );
 }

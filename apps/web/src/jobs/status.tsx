@@ -14,6 +14,7 @@ const STATUSES: Readonly<Record<JobStatus, { label: string; tone: Tone }>> = {
 export const JOB_TYPES: Readonly<Record<JobType, string>> = {
   sync: "Sync",
   refresh: "Refresh",
+  backfill: "Backfill",
   clear: "Clear",
   reset: "Clear",
 };

@@ -1,35 +1,19 @@
-import type { StreamProperties } from "@rowtide/control/api-types";
 import type { ReactNode } from "react";
 import { Select } from "../ui/form.tsx";
+import { ColumnChecks } from "./column-fields.tsx";
 import { MIRROR } from "./modes.ts";
-import { fullName, lacksKey, type StreamChoice, withLockedColumns } from "./selection.ts";
+import { type ChoiceProps, fullName, lacksKey, type StreamChoice, withLockedColumns } from "./selection.ts";
 
-interface CursorFieldsProps {
-  readonly table: StreamProperties;
-  readonly choice: StreamChoice;
-  readonly onChange: (choice: StreamChoice) => void;
-}
-
-function KeyChoice({ table, choice, onChange }: CursorFieldsProps): ReactNode {
-  const key = choice.primaryKey ?? [];
-  const toggle = (column: string, isKey: boolean): void =>
-    onChange({ ...choice, primaryKey: isKey ? [...key, column] : key.filter((name) => name !== column) });
+function KeyChoice({ table, choice, onChange }: ChoiceProps): ReactNode {
   return (
     <fieldset aria-label={`Key of ${fullName(choice)}`} className="flex min-w-0 gap-3">
       <span className="w-12 shrink-0 font-medium">Key</span>
       <div className="min-w-0 flex-1 space-y-1.5">
-        <div className="flex max-h-32 flex-wrap gap-x-5 gap-y-1.5 overflow-y-auto">
-          {table.columns.map(({ name }) => (
-            <label key={name} className="flex min-w-0 items-center gap-2 wrap-anywhere">
-              <input
-                type="checkbox"
-                checked={key.includes(name)}
-                onChange={(event) => toggle(name, event.target.checked)}
-              />
-              {name}
-            </label>
-          ))}
-        </div>
+        <ColumnChecks
+          table={table}
+          chosen={choice.primaryKey ?? []}
+          onChange={(primaryKey) => onChange({ ...choice, primaryKey })}
+        />
         <p className={`text-xs ${lacksKey(choice) ? "font-medium text-warn" : "text-muted"}`}>
           It has no primary key. Choose the columns that tell its rows apart.
         </p>
@@ -39,7 +23,7 @@ function KeyChoice({ table, choice, onChange }: CursorFieldsProps): ReactNode {
 }
 
 /** How a stream finds its new rows on a source without CDC. */
-export function CursorFields({ table, choice, onChange }: CursorFieldsProps): ReactNode {
+export function CursorFields({ table, choice, onChange }: ChoiceProps): ReactNode {
   const change = (changed: StreamChoice): void => onChange(withLockedColumns(table, changed));
   const types = new Map(table.columns.map(({ name, type }) => [name, type]));
   return (

@@ -3,22 +3,32 @@ import type { Connection, Stream, SyncMode } from "@rowtide/control/api-types";
 interface Mode {
   readonly label: string;
   readonly meaning: string;
-  /** What it means on a source without CDC. Only the incremental modes have it. */
+  /** What it means on a source without CDC. */
   readonly byCursor?: string;
+  /** What it asks of the source and the destination. Only the incremental modes have it. */
+  readonly needs?: string;
 }
 
 export const MIRROR = "incremental_deduped_history";
+export const APPEND = "incremental_append";
 
 export const MODES: Readonly<Record<SyncMode, Mode>> = {
   [MIRROR]: {
     label: "Mirror",
     meaning: "Keeps a copy that matches the table. Each sync applies the inserts, updates and deletes since the last.",
     byCursor: "Keeps one row for each key, updated whenever its cursor column rises. Deleted rows stay.",
+    needs: "CDC or a cursor column at the source, and a database as the destination",
   },
-  incremental_append: {
+  incremental_history: {
+    label: "History",
+    meaning: "Keeps every version of each row, with the commit times from and until which it held (SCD type 2).",
+    needs: "CDC and a primary key at the source, and a database as the destination",
+  },
+  [APPEND]: {
     label: "Incremental | Append",
     meaning: "Copies the table once, then adds a row for every insert, update and delete: a record of its changes.",
     byCursor: "Copies the table once, then adds each row whose cursor column has risen. Deletes are not seen.",
+    needs: "CDC or a cursor column at the source",
   },
   full_refresh_overwrite: {
     label: "Full refresh | Overwrite",
@@ -33,7 +43,7 @@ export const MODES: Readonly<Record<SyncMode, Mode>> = {
 export const MODE_ORDER = Object.keys(MODES) as SyncMode[];
 
 export function isIncremental(mode: SyncMode): boolean {
-  return MODES[mode].byCursor !== undefined;
+  return MODES[mode].needs !== undefined;
 }
 
 /** The column that a stream is read by. One that reads the log names Rowtide's own. */

@@ -1,7 +1,10 @@
-import type { Stream, StreamProperties, StreamRequest, SyncMode } from "@rowtide/control/api-types";
+import type { Outbox, Stream, StreamProperties, StreamRequest, SyncMode } from "@rowtide/control/api-types";
+import { MASK } from "../endpoints/settings.ts";
+import { formatCount } from "../format.ts";
 import { cursorOf, isIncremental, MIRROR } from "./modes.ts";
+import { mistakeIn, type Transform } from "./transforms.ts";
 
-interface Named {
+export interface Named {
   readonly namespace: string;
   readonly name: string;
 }
@@ -15,6 +18,17 @@ export interface StreamChoice extends Named {
   readonly cursorField?: string;
   /** Set for a mirror with a cursor. */
   readonly primaryKey?: readonly string[];
+  readonly initialCopy?: boolean;
+  readonly mappers?: readonly Transform[];
+  /** The hashed columns whose own key is stored. */
+  readonly keyedColumns?: readonly unknown[];
+  readonly outbox?: Partial<Outbox>;
+}
+
+export interface ChoiceProps {
+  readonly table: StreamProperties;
+  readonly choice: StreamChoice;
+  readonly onChange: (choice: StreamChoice) => void;
 }
 
 /** The chosen streams, by `streamKey`. */
@@ -48,22 +62,41 @@ export function defaultSelection(tables: readonly StreamProperties[]): Selection
 export function storedSelection(streams: readonly Stream[]): Selection {
   return toSelection(
     streams.map((stream) => {
-      const { namespace, name, syncMode, selectedFields, destinationObjectName } = stream;
+      // Whatever the page does not know of stays in `rest`, and is sent back as it came.
+      const { selectedFields, ...rest } = stream;
       const columns = selectedFields.length > 0 ? selectedFields.flatMap(({ fieldPath }) => fieldPath) : undefined;
       const cursorField = cursorOf(stream);
-      const primaryKey = cursorField && syncMode === MIRROR ? stream.primaryKey.flat() : undefined;
-      return { namespace, name, syncMode, columns, destinationObjectName, cursorField, primaryKey };
+      const primaryKey = cursorField && stream.syncMode === MIRROR ? stream.primaryKey.flat() : undefined;
+      const keyedColumns = stream.mappers.flatMap(({ type, mapperConfiguration: given }) =>
+        type === "hashing" && given.key === MASK ? given.targetField : [],
+      );
+      return { ...rest, columns, cursorField, primaryKey, keyedColumns };
     }),
   );
 }
 
 export function toRequests(selection: Selection): StreamRequest[] {
-  return [...selection.values()].map(({ columns, cursorField, primaryKey, ...stream }) => ({
+  return [...selection.values()].map(({ columns, cursorField, primaryKey, keyedColumns: _, ...stream }) => ({
     ...stream,
     cursorField: cursorField === undefined ? undefined : [cursorField],
     primaryKey: primaryKey?.map((column) => [column]),
     selectedFields: (columns ?? []).map((column) => ({ fieldPath: [column] })),
+    // The API checks these, and fills in their defaults.
+    mappers: stream.mappers as StreamRequest["mappers"],
+    outbox: stream.outbox as StreamRequest["outbox"],
   }));
+}
+
+type StreamOptions = Pick<StreamChoice, "mappers" | "initialCopy" | "outbox" | "destinationObjectName">;
+
+/** What sets a stream apart beside its mode and its columns, in a few words each. */
+export function optionsOf({ mappers = [], initialCopy, outbox, destinationObjectName }: StreamOptions): string[] {
+  return [
+    outbox && "outbox",
+    initialCopy === false && !outbox && "no first copy",
+    mappers.length > 0 && formatCount(mappers.length, "transform"),
+    destinationObjectName && `as ${destinationObjectName}`,
+  ].filter((words): words is string => Boolean(words));
 }
 
 export function lacksKey({ primaryKey }: StreamChoice): boolean {
@@ -73,8 +106,12 @@ export function lacksKey({ primaryKey }: StreamChoice): boolean {
 /** Why the API would not take the selection, if it would not. To the API, no streams means every table. */
 export function faultOf(selection: Selection): string | undefined {
   if (selection.size === 0) return "Select at least one stream.";
-  const keyless = [...selection.values()].find(lacksKey);
-  return keyless && `Choose a key for ${fullName(keyless)}.`;
+  for (const choice of selection.values()) {
+    if (lacksKey(choice)) return `Choose a key for ${fullName(choice)}.`;
+    const mistake = choice.mappers?.map(mistakeIn).find(Boolean);
+    if (mistake) return `Finish a transform in the options of ${fullName(choice)}. ${mistake}.`;
+  }
+  return undefined;
 }
 
 /** An incremental stream cannot leave out the columns by which its rows are found and told apart. */
@@ -109,17 +146,19 @@ export function withColumn(
 }
 
 export function withLockedColumns(table: StreamProperties, choice: StreamChoice): StreamChoice {
-  return withColumns(table, choice, (name) => hasColumn(choice, name));
+  const columns = choice.columns && [...new Set([...choice.columns, ...lockedColumns(table, choice)])];
+  return { ...choice, columns };
 }
 
-/** Leaves the choice as it is if the table cannot use the mode. */
+/** Leaves the choice as it is if the table cannot use the mode. An outbox has only one. */
 export function withMode(table: StreamProperties, choice: StreamChoice, syncMode: SyncMode): StreamChoice {
-  if (!table.syncModes.includes(syncMode)) return choice;
+  if (!table.syncModes.includes(syncMode) || choice.outbox) return choice;
   const hasCursor = isIncremental(syncMode) && !table.sourceDefinedCursorField;
   const key = choice.primaryKey ?? table.sourceDefinedPrimaryKey.flat();
   return withLockedColumns(table, {
     ...choice,
     syncMode,
+    initialCopy: isIncremental(syncMode) ? choice.initialCopy : undefined,
     cursorField: hasCursor ? (choice.cursorField ?? table.defaultCursorField[0]) : undefined,
     primaryKey: hasCursor && syncMode === MIRROR ? key : undefined,
   });

@@ -1,8 +1,10 @@
-import type { StreamProperties } from "@rowtide/control/api-types";
+import type { Destination, StreamProperties } from "@rowtide/control/api-types";
 import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { RefreshCw, Table2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api } from "../api/client.ts";
+import { useStored } from "../api/queries.ts";
+import { endpointPath } from "../endpoints/roles.ts";
 import { formatNumber } from "../format.ts";
 import { Button } from "../ui/button.tsx";
 import { matchesSearch, SearchBox } from "../ui/form.tsx";
@@ -11,7 +13,7 @@ import { Loaded } from "../ui/loaded.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";
 import { BulkEdit } from "./bulk-edit.tsx";
-import { isIncremental, MIRROR, MODE_ORDER, MODES } from "./modes.ts";
+import { isIncremental, MODE_ORDER, MODES } from "./modes.ts";
 import { defaultChoice, fullName, nameOf, type Selection, type StreamChoice, streamKey } from "./selection.ts";
 import { StreamRow } from "./stream-row.tsx";
 
@@ -32,6 +34,7 @@ export function useTables(
 
 interface StreamPickerProps {
   readonly tables: UseQueryResult<StreamProperties[]>;
+  readonly destinationId: string;
   readonly selection: Selection;
   readonly onChange: (selection: Selection) => void;
 }
@@ -58,8 +61,9 @@ interface Discovered {
   readonly all: readonly StreamProperties[];
 }
 
-function TableList({ all, tables, selection, onChange }: StreamPickerProps & Discovered): ReactNode {
+function TableList({ all, tables, destinationId, selection, onChange }: StreamPickerProps & Discovered): ReactNode {
   const [search, setSearch] = useState("");
+  const takesEvents = useStored<Destination>(endpointPath("destination", destinationId)).data?.takesEvents;
   const found = all.filter((table) => matchesSearch(search, fullName(nameOf(table))));
   const chosen = found.filter((table) => selection.has(keyOf(table)));
   const hasAll = found.length > 0 && chosen.length === found.length;
@@ -112,6 +116,7 @@ function TableList({ all, tables, selection, onChange }: StreamPickerProps & Dis
           <StreamRow
             key={keyOf(table)}
             table={table}
+            takesEvents={Boolean(takesEvents)}
             choice={selection.get(keyOf(table))}
             onChange={(choice) => apply([table], () => choice)}
           />
@@ -143,18 +148,14 @@ function VanishedStreams({ all, selection, onChange }: StreamPickerProps & Disco
 function ModeLegend({ all }: Discovered): ReactNode {
   const usesCursors = all.some(({ cursorCandidates }) => cursorCandidates.length > 0);
   return (
-    <dl className="grid gap-x-6 gap-y-3 px-1 text-xs @lg:grid-cols-2 @3xl:grid-cols-4">
+    <dl className="grid gap-x-6 gap-y-3 px-1 text-xs @lg:grid-cols-2 @3xl:grid-cols-3">
       {MODE_ORDER.map((mode) => (
         <div key={mode}>
           <dt className="font-medium">{MODES[mode].label}</dt>
           <dd className="text-muted">
             {(usesCursors && MODES[mode].byCursor) || MODES[mode].meaning}
             {isIncremental(mode) && !all.some(({ syncModes }) => syncModes.includes(mode)) && (
-              <span className="text-warn">
-                {" "}
-                Not offered here: it needs CDC or a cursor column at the source
-                {mode === MIRROR && ", and a database as the destination"}.
-              </span>
+              <span className="text-warn"> Not offered here: it needs {MODES[mode].needs}.</span>
             )}
           </dd>
         </div>

@@ -1,33 +1,39 @@
 import type { StreamProperties, SyncMode } from "@rowtide/control/api-types";
-import { ChevronDown, KeyRound } from "lucide-react";
+import { KeyRound } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { formatCount } from "../format.ts";
 import { Copyable } from "../ui/copyable.tsx";
-import { Select } from "../ui/form.tsx";
+import { Expander } from "../ui/disclosure.tsx";
+import { Checkbox, Select } from "../ui/form.tsx";
 import { Prose } from "../ui/notice.tsx";
 import { CursorFields } from "./cursor-fields.tsx";
 import { MODE_ORDER, MODES } from "./modes.ts";
 import {
+  type ChoiceProps,
   defaultChoice,
   fullName,
   hasColumn,
   lockedColumns,
   nameOf,
+  optionsOf,
   type StreamChoice,
   withColumn,
   withMode,
 } from "./selection.ts";
 import { StreamName } from "./stream-name.tsx";
+import { StreamOptions } from "./stream-options.tsx";
 
 interface StreamRowProps {
   readonly table: StreamProperties;
   readonly choice: StreamChoice | undefined;
+  readonly takesEvents: boolean;
   readonly onChange: (choice: StreamChoice | undefined) => void;
 }
 
-function Columns({ table, choice, onChange }: StreamRowProps & { readonly choice: StreamChoice }): ReactNode {
+function Columns({ table, choice, onChange }: ChoiceProps): ReactNode {
   const locked = lockedColumns(table, choice);
   const key = choice.primaryKey ?? table.sourceDefinedPrimaryKey.flat();
+  const names = table.columns.map(({ name }) => name);
   return (
     <fieldset
       aria-label={`Columns of ${fullName(choice)}`}
@@ -46,12 +52,23 @@ function Columns({ table, choice, onChange }: StreamRowProps & { readonly choice
           <span className="min-w-0 flex-1 truncate font-mono text-xs text-muted">{type}</span>
         </label>
       ))}
+      <div className="col-span-full border-t pt-2.5">
+        <Checkbox
+          label="Also sync columns that are added later"
+          description="A list of chosen columns never grows. To leave out some and still get new ones, exclude them under Options."
+          checked={!choice.columns}
+          disabled={!names.every((name) => hasColumn(choice, name))}
+          onChange={(isOn) => onChange({ ...choice, columns: isOn ? undefined : names })}
+        />
+      </div>
     </fieldset>
   );
 }
 
-export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNode {
+export function StreamRow({ table, choice, takesEvents, onChange }: StreamRowProps): ReactNode {
   const [showsColumns, setShowsColumns] = useState(false);
+  const [showsOptions, setShowsOptions] = useState(false);
+  const options = choice ? optionsOf(choice) : [];
   const { kind, columns, estimatedRows, captureObstacle: obstacle, syncModes } = table;
   const { syncMode, columns: chosenColumns } = choice ?? defaultChoice(table);
   const name = nameOf(table);
@@ -69,21 +86,24 @@ export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNod
           <StreamName {...name} />
           <span className="shrink-0 text-xs text-muted">{kind === "view" ? "view" : size}</span>
         </label>
-        <button
-          type="button"
-          disabled={!choice}
-          aria-expanded={showsColumns}
-          className="group flex ml-7 shrink-0 h-9 items-center gap-1 rounded-lg text-muted enabled:hover:text-ink disabled:opacity-50"
-          onClick={() => setShowsColumns(!showsColumns)}
-        >
-          {chosenColumns && `${chosenColumns.length} of `}
-          {formatCount(columns.length, "column")}
-          <ChevronDown className="group-aria-expanded:rotate-180" />
-        </button>
-        <div className="min-w-0 flex-1 @xl:w-54 @xl:flex-none">
+        <div className="ml-7 flex gap-3">
+          <Expander disabled={!choice} aria-expanded={showsColumns} onClick={() => setShowsColumns(!showsColumns)}>
+            {chosenColumns && `${chosenColumns.length} of `}
+            {formatCount(columns.length, "column")}
+          </Expander>
+          <Expander
+            aria-label={`Options for ${fullName(name)}`}
+            disabled={!choice}
+            aria-expanded={showsOptions}
+            onClick={() => setShowsOptions(!showsOptions)}
+          >
+            Options
+          </Expander>
+        </div>
+        <div className="min-w-0 flex-1 basis-48 @max-xl:ml-7 @xl:w-54 @xl:flex-none">
           <Select
             aria-label={`Mode of ${fullName(name)}`}
-            disabled={!choice}
+            disabled={!choice || Boolean(choice.outbox)}
             value={syncMode}
             onChange={(mode) => onChange(withMode(table, choice!, mode as SyncMode))}
           >
@@ -95,6 +115,9 @@ export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNod
           </Select>
         </div>
       </div>
+      {options.length > 0 && (
+        <p className="-mt-2 ml-7 text-xs text-accent first-letter:uppercase">{options.join(" · ")}</p>
+      )}
       {obstacle && (
         <div className="ml-7 space-y-1.5">
           <p className="text-xs text-muted">
@@ -105,6 +128,7 @@ export function StreamRow({ table, choice, onChange }: StreamRowProps): ReactNod
       )}
       {choice?.cursorField && <CursorFields table={table} choice={choice} onChange={onChange} />}
       {choice && showsColumns && <Columns table={table} choice={choice} onChange={onChange} />}
+      {choice && showsOptions && <StreamOptions {...{ table, choice, takesEvents, onChange }} />}
     </li>
   );
 }

@@ -2,11 +2,14 @@ import { Ellipsis, type LucideIcon } from "lucide-react";
 import { DropdownMenu } from "radix-ui";
 import { type ReactNode, useRef, useState } from "react";
 import { Button } from "./button.tsx";
-import { Confirm, type Confirmation } from "./confirm.tsx";
+import { Confirm, type Confirmation, type DialogProps } from "./confirm.tsx";
 
-export interface MenuAction extends Confirmation {
-  readonly icon: LucideIcon;
+interface OwnDialog {
+  readonly verb: string;
+  readonly dialog: (props: DialogProps) => ReactNode;
 }
+
+export type MenuAction = (Confirmation | OwnDialog) & { readonly icon: LucideIcon };
 
 interface ActionMenuProps {
   readonly label: string;
@@ -14,10 +17,11 @@ interface ActionMenuProps {
   readonly actions: readonly MenuAction[];
 }
 
-/** A menu of destructive actions, each of which asks first. */
+/** A menu of actions, each of which asks first. */
 export function ActionMenu({ label, variant, actions }: ActionMenuProps): ReactNode {
   const [chosen, setChosen] = useState<MenuAction>();
   const trigger = useRef<HTMLButtonElement>(null);
+  const closing = { opener: trigger, onClose: () => setChosen(undefined) };
   return (
     <>
       <DropdownMenu.Root modal={false}>
@@ -39,7 +43,7 @@ export function ActionMenu({ label, variant, actions }: ActionMenuProps): ReactN
           </DropdownMenu.Content>
         </DropdownMenu.Portal>
       </DropdownMenu.Root>
-      {chosen && <Confirm {...chosen} opener={trigger} onClose={() => setChosen(undefined)} />}
+      {chosen && ("dialog" in chosen ? chosen.dialog(closing) : <Confirm {...chosen} {...closing} />)}
     </>
   );
 }

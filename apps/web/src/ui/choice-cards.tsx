@@ -24,7 +24,7 @@ export function ChoiceCards({ legend, choices, inPairs, value, onChange }: Choic
     <fieldset className="min-w-0">
       <legend className="mb-2 font-medium">{legend}</legend>
       <div
-        className={`grid gap-3 ${inPairs ? "@2xl:grid-cols-2" : "grid-cols-[repeat(auto-fit,minmax(min(17rem,100%),1fr))]"}`}
+        className={`grid gap-3 ${inPairs ? "@2xl:grid-cols-2" : "grid-cols-[repeat(auto-fit,minmax(min(16rem,100%),1fr))]"}`}
       >
         {choices.map((choice) => (
           <label

@@ -13,22 +13,19 @@ export interface Confirmation {
   readonly run: () => Promise<unknown>;
 }
 
-interface ConfirmProps extends Confirmation {
+export interface DialogProps {
   /** Gets the focus back. */
   readonly opener: RefObject<HTMLElement | null>;
   readonly onClose: () => void;
 }
 
-export function Confirm({ title, consequence, verb, run, opener, onClose }: ConfirmProps): ReactNode {
+export function Confirm({ title, consequence, verb, run, opener, onClose }: Confirmation & DialogProps): ReactNode {
   const action = useMutation({ mutationFn: run, onSuccess: onClose });
   return (
     <AlertDialog.Root open onOpenChange={onClose}>
       <AlertDialog.Portal>
-        <AlertDialog.Overlay className="fixed inset-0 z-40 grid place-items-center overflow-y-auto bg-scrim p-4">
-          <AlertDialog.Content
-            className="panel w-full max-w-md min-w-0 space-y-3 p-5 shadow-2xl"
-            onCloseAutoFocus={() => opener.current?.focus()}
-          >
+        <AlertDialog.Overlay className="overlay">
+          <AlertDialog.Content className="dialog max-w-md" onCloseAutoFocus={() => opener.current?.focus()}>
             <AlertDialog.Title className="text-base font-semibold">{title}</AlertDialog.Title>
             <AlertDialog.Description className="text-muted">{consequence}</AlertDialog.Description>
             <ErrorNotice error={action.error} />

@@ -10,11 +10,11 @@ import {
   useRef,
   useState,
 } from "react";
-import { ApiError, type FieldErrors } from "../api/client.ts";
+import { ApiError } from "../api/client.ts";
 import { Actions } from "./layout.tsx";
-import { ErrorNotice } from "./notice.tsx";
+import { ErrorNotice, Prose } from "./notice.tsx";
 
-const FieldErrorsContext = createContext<FieldErrors>([]);
+const FieldErrorsContext = createContext<ApiError | undefined>(undefined);
 
 interface FormProps extends PropsWithChildren {
   readonly error: Error | null;
@@ -43,7 +43,7 @@ export function Form({ error, onSubmit, actions, children }: FormProps): ReactNo
         onSubmit();
       }}
     >
-      <FieldErrorsContext value={error instanceof ApiError ? error.errors : []}>{children}</FieldErrorsContext>
+      <FieldErrorsContext value={error instanceof ApiError ? error : undefined}>{children}</FieldErrorsContext>
       {!isAtField && <ErrorNotice error={error} />}
       <Actions>{actions}</Actions>
     </form>
@@ -68,7 +68,8 @@ interface FieldProps {
 
 export function Field({ label, path, description, optional, error, children }: FieldProps): ReactNode {
   const id = useId();
-  const refused = use(FieldErrorsContext).find((found) => path?.every((name, depth) => found.path[depth] === name));
+  const refusal = use(FieldErrorsContext);
+  const refused = refusal?.errors.find((found) => path?.every((name, depth) => found.path[depth] === name));
   const message = error ?? refused?.message;
   return (
     <div className="min-w-0 space-y-1.5">
@@ -81,6 +82,11 @@ export function Field({ label, path, description, optional, error, children }: F
       {children({ id, "aria-invalid": Boolean(message), "aria-describedby": `${id}-about` })}
       <div id={`${id}-about`} className="text-xs empty:hidden">
         {message && <p className="font-medium text-bad">{message}</p>}
+        {refused && refusal?.code !== "INVALID_REQUEST" && refusal?.hint && (
+          <p className="text-bad">
+            <Prose text={refusal.hint} />
+          </p>
+        )}
         {description && <p className="text-muted">{description}</p>}
       </div>
     </div>
@@ -109,6 +115,33 @@ type TextFieldProps = Omit<FieldProps, "children"> & Valued<"input">;
 export function TextField({ label, path, description, optional, error, ...input }: TextFieldProps): ReactNode {
   return (
     <Field {...{ label, path, description, optional, error }}>{(control) => <Input {...control} {...input} />}</Field>
+  );
+}
+
+interface CheckboxProps extends Omit<ComponentProps<"input">, "onChange" | "className"> {
+  readonly label: string;
+  readonly description: ReactNode;
+  readonly onChange: (isChecked: boolean) => void;
+}
+
+export function Checkbox({ label, description, onChange, ...input }: CheckboxProps): ReactNode {
+  const id = useId();
+  return (
+    <div className="grid min-w-0 grid-cols-[auto_minmax(0,1fr)] items-center gap-x-2">
+      <input
+        id={id}
+        type="checkbox"
+        aria-describedby={`${id}-about`}
+        onChange={(event) => onChange(event.target.checked)}
+        {...input}
+      />
+      <label htmlFor={id} className="w-fit font-medium">
+        {label}
+      </label>
+      <p id={`${id}-about`} className="col-start-2 text-xs text-muted">
+        {description}
+      </p>
+    </div>
   );
 }
 

@@ -61,6 +61,22 @@ export function Card({
   );
 }
 
+/** A headed part of a form's panel. */
+export function Section({ title, description, children }: HeadedProps): ReactNode {
+  const id = useId();
+  return (
+    <section aria-labelledby={id} className="space-y-3 p-4">
+      <div>
+        <h2 id={id} className="font-medium">
+          {title}
+        </h2>
+        <p className="text-xs text-muted">{description}</p>
+      </div>
+      {children}
+    </section>
+  );
+}
+
 export function IconTile({ icon: Icon }: { readonly icon: LucideIcon }): ReactNode {
   return (
     <span className="grid size-9 shrink-0 place-items-center rounded-lg border bg-sunken text-muted">

@@ -50,7 +50,7 @@ export function RouteSteps({ source, destination, step, goTo, settings, setSetti
     const fault = faultOf(selection);
     return (
       <>
-        <StreamPicker tables={tables} selection={selection} onChange={setEdited} />
+        <StreamPicker tables={tables} destinationId={destination.id} selection={selection} onChange={setEdited} />
         <Actions>
           <Button variant="primary" disabled={Boolean(fault)} onClick={() => goTo("Settings")}>
             Continue
@@ -68,7 +68,13 @@ export function RouteSteps({ source, destination, step, goTo, settings, setSetti
         label="Check and create"
         otherAction={<Button onClick={() => goTo("Streams")}>Back</Button>}
       >
-        <SettingsFields draft={settings} defaultName={defaultName} onChange={setSettings} />
+        <SettingsFields
+          draft={settings}
+          sourceType={source.type}
+          streams={[...selection.values()]}
+          defaultName={defaultName}
+          onChange={setSettings}
+        />
       </CheckedForm>
     )
   );

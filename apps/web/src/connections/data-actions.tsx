@@ -1,15 +1,16 @@
-import type { Connection, Job, JobCreateRequest, Stream } from "@rowtide/control/api-types";
-import type { UseMutationResult } from "@tanstack/react-query";
-import { Eraser, RotateCw } from "lucide-react";
-import { api } from "../api/client.ts";
-import { useChange } from "../api/queries.ts";
+import type { Connection, Stream } from "@rowtide/control/api-types";
+import { ArchiveRestore, Eraser, RotateCw } from "lucide-react";
+import { BackfillDialog } from "../backfill/backfill-dialog.tsx";
+import { useStartJob } from "../jobs/use-start-job.ts";
 import { fullName } from "../streams/selection.ts";
 import type { MenuAction } from "../ui/action-menu.tsx";
 
-export function useStartJob({
-  connectionId,
-}: Connection): UseMutationResult<Job, Error, Omit<JobCreateRequest, "connectionId">> {
-  return useChange((request) => api<Job>("POST", "/jobs", { connectionId, ...request }));
+export function backfillAction(connection: Connection, stream: Stream): MenuAction {
+  return {
+    icon: ArchiveRestore,
+    verb: "Backfill stream",
+    dialog: (closing) => <BackfillDialog connection={connection} stream={stream} {...closing} />,
+  };
 }
 
 /** Refresh and clear, for one stream or for all. */

@@ -1,0 +1,71 @@
+import type { Connection, ContinuousDetail, Job } from "@rowtide/control/api-types";
+import type { PropsWithChildren, ReactNode } from "react";
+import { SignalExample } from "../backfill/signal-fields.tsx";
+import { JobHistory } from "../jobs/job-history.tsx";
+import { LogCard } from "../jobs/job-log.tsx";
+import { Activity } from "../live/activity.tsx";
+import { LiveNotice, NextTry } from "../live/live-notice.tsx";
+import { fullName } from "../streams/selection.ts";
+import { Disclosure } from "../ui/disclosure.tsx";
+import { ErrorNotice, Notice } from "../ui/notice.tsx";
+import { type ConnectionProps, connectionPath } from "./addresses.ts";
+import { Landing } from "./landing.tsx";
+import { ParkedStreams } from "./parked-streams.tsx";
+import { SchemaChanges } from "./schema-changes.tsx";
+import { StreamsCard } from "./stream-progress.tsx";
+import { unexplainedError } from "./troubles.ts";
+import { Vitals } from "./vitals.tsx";
+
+interface OverviewProps extends ConnectionProps, PropsWithChildren {
+  readonly live: ContinuousDetail | undefined;
+  readonly jobs: readonly Job[];
+  readonly job: Job | undefined;
+}
+
+function Signals({ connection }: ConnectionProps): ReactNode {
+  const { signalTable, sourceType, configurations } = connection;
+  if (!signalTable) return null;
+  return (
+    <Disclosure summary={`A row in ${fullName(signalTable)} starts a backfill.`} more="How to send one">
+      <SignalExample sourceType={sourceType} table={signalTable} streams={configurations.streams} />
+    </Disclosure>
+  );
+}
+
+function JobError({ connection, job }: { readonly connection: Connection; readonly job: Job | undefined }): ReactNode {
+  // A continuous connection makes up for a failed sync by itself, and tells of its own errors.
+  if (connection.continuous && (job?.jobType === "sync" || job?.error?.code === connection.continuous.error?.code)) {
+    return null;
+  }
+  return (
+    <ErrorNotice error={unexplainedError(connection, job)} tone={job?.status === "failed" ? "bad" : "warn"}>
+      {connection.continuous && <p className="text-muted">This is the error of job #{job?.jobId}.</p>}
+      <NextTry at={job?.nextAttemptAt} />
+    </ErrorNotice>
+  );
+}
+
+/** Its children say what a pause costs. */
+export function Overview({ connection, live, jobs, job, children }: OverviewProps): ReactNode {
+  const { connectionId, status, review } = connection;
+  const ownLog = live && <LogCard title="Log" path={`${connectionPath(connectionId)}/logs`} pollMs={2000} />;
+  return (
+    <>
+      {status === "inactive" && !review && (
+        <Notice tone="neutral" title={`Paused: ${live ? "nothing is synced" : "no sync starts"} until you resume.`}>
+          {children}
+        </Notice>
+      )}
+      {live && <LiveNotice live={live} />}
+      <JobError connection={connection} job={job} />
+      <ParkedStreams connection={connection} />
+      <Vitals connection={connection} live={live} jobs={jobs} />
+      {live && <Activity connection={connection} />}
+      <Landing connection={connection} />
+      <Signals connection={connection} />
+      <StreamsCard connection={connection} live={live} job={job} />
+      <SchemaChanges connection={connection} />
+      <JobHistory connectionId={connectionId} current={job} ownLog={ownLog} />
+    </>
+  );
+}

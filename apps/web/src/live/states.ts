@@ -1,0 +1,12 @@
+import type { ContinuousState } from "@rowtide/control/api-types";
+import type { Tone } from "../ui/tone.tsx";
+
+export const LIVE_STATES: Readonly<Record<ContinuousState, { label: string; tone: Tone }>> = {
+  waiting: { label: "No worker", tone: "warn" },
+  starting: { label: "Starting", tone: "active" },
+  copying: { label: "Copying", tone: "active" },
+  catching_up: { label: "Catching up", tone: "active" },
+  streaming: { label: "Streaming", tone: "good" },
+  retrying: { label: "Reconnecting", tone: "warn" },
+  paused: { label: "Paused", tone: "neutral" },
+};
