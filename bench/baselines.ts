@@ -16,8 +16,7 @@ export interface Contestant {
   close(): Promise<void>;
 }
 
-export async function nativeSubscription(source: TestDatabase, server: DatabaseServer): Promise<Contestant> {
-  const target = await server.createDatabase();
+export async function nativeSubscription(source: TestDatabase, target: TestDatabase): Promise<Contestant> {
   await target.query(ordersTable("postgres"));
   await source.query("CREATE PUBLICATION native FOR TABLE orders");
   const marker = "SELECT max(id)::text AS id, min(id)::text AS first FROM orders";

@@ -1,7 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
-import type { DatabaseServer, Rowtide, TestDatabase } from "@rowtide/testkit";
+import {
+  createConnection,
+  type DatabaseServer,
+  eventually,
+  type Row,
+  type Rowtide,
+  type TestDatabase,
+} from "@rowtide/testkit";
 import type { Contestant } from "./baselines.ts";
 import { type SourceType, SUMMARY } from "./workloads.ts";
 
@@ -58,4 +65,15 @@ export async function rowtideConnection(
       await rowtide.api("DELETE", `/sources/${sourceId}`);
     },
   };
+}
+
+/** A continuous connection at default settings, once it passes changes on as they come. */
+export async function streamingConnection(rowtide: Rowtide, source: Row, destination: Row): Promise<string> {
+  const connectionId = await createConnection(rowtide, source, destination, {
+    schedule: { scheduleType: "continuous" },
+  });
+  await eventually(
+    async () => (await rowtide.api("GET", `/connections/${connectionId}`)).continuous.state === "streaming",
+  );
+  return connectionId;
 }

@@ -32,14 +32,19 @@ export async function createOrders(db: TestDatabase, type: SourceType, rows: num
   if (type === "postgres") await db.query("VACUUM ANALYZE orders");
 }
 
+/** Three statements, which insert, update and delete `size` rows each. The round's last new id is `rows + (round + 1) * size`. */
+export function changeRound(type: SourceType, rows: number, round: number, size: number): string[] {
+  const range = (first: number): string => `id BETWEEN ${first} AND ${first + size - 1}`;
+  const offset = round * size;
+  return [
+    insertOrders(type, rows + offset + 1, rows + offset + size),
+    `UPDATE orders SET quantity = quantity + 1, status = 'sent' WHERE ${range(rows / 2 + offset)}`,
+    `DELETE FROM orders WHERE ${range(offset + 1)}`,
+  ];
+}
+
 /** Transactions of 100 rows that insert, update and delete in turn. */
 export async function changeOrders(db: TestDatabase, type: SourceType, rows: number, changes: number): Promise<void> {
-  const rounds = changes / ROWS_PER_STATEMENT / 3;
-  for (let round = 0; round < rounds; round++) {
-    const range = (first: number): string => `id BETWEEN ${first} AND ${first + ROWS_PER_STATEMENT - 1}`;
-    const offset = round * ROWS_PER_STATEMENT;
-    await db.query(insertOrders(type, rows + offset + 1, rows + offset + ROWS_PER_STATEMENT));
-    await db.query(`UPDATE orders SET quantity = quantity + 1, status = 'sent' WHERE ${range(rows / 2 + offset)}`);
-    await db.query(`DELETE FROM orders WHERE ${range(offset + 1)}`);
-  }
+  for (let round = 0; round < changes / ROWS_PER_STATEMENT / 3; round++)
+    for (const statement of changeRound(type, rows, round, ROWS_PER_STATEMENT)) await db.query(statement);
 }

@@ -1,0 +1,62 @@
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Rowtide } from "@rowtide/testkit";
+import { streamingConnection } from "./rowtide.ts";
+import type { Servers } from "./servers.ts";
+import type { Options } from "./throughput.ts";
+import { createOrders } from "./workloads.ts";
+
+const CONNECTIONS = 50;
+const [SETTLING_SECONDS, SECONDS] = [25, 30];
+const TICKS_PER_SECOND = 100;
+
+function sumOver(pids: readonly number[], file: string, pick: (text: string) => number): number {
+  return pids.reduce((sum, pid) => sum + pick(readFileSync(`/proc/${pid}/${file}`, "utf8")), 0);
+}
+
+function cpuSeconds(pids: readonly number[]): number {
+  const ticks = (stat: string): number => {
+    const [user, system] = stat
+      .slice(stat.lastIndexOf(")") + 2)
+      .split(" ")
+      .slice(11);
+    return Number(user) + Number(system);
+  };
+  return sumOver(pids, "stat", ticks) / TICKS_PER_SECOND;
+}
+
+/** Of all of Rowtide's processes, its private cluster among them. Pages that they share count once. */
+async function atRest(rowtide: Rowtide, connections: string): Promise<object> {
+  await sleep(SETTLING_SECONDS * 1000);
+  const pidsNow = (): number[] => rowtide.processes().map(({ pid }) => pid);
+  const before = new Map(pidsNow().map((pid) => [pid, cpuSeconds([pid])]));
+  await sleep(SECONDS * 1000);
+  const pids = pidsNow();
+  const used = cpuSeconds(pids) - pids.reduce((sum, pid) => sum + (before.get(pid) ?? 0), 0);
+  const kilobytes = sumOver(pids, "smaps_rollup", (text) => Number(/^Pss:\s*(\d+)/m.exec(text)![1]));
+  return { connections, MB: Math.round(kilobytes / 1024), "% of one core": ((100 * used) / SECONDS).toFixed(1) };
+}
+
+/** Measures what continuous connections cost while nothing changes. It needs Linux. */
+export async function measureIdleness(servers: Servers, { sources }: Options): Promise<void> {
+  const { upstream, downstream, mariadb, rowtide } = servers;
+  const figures = [await atRest(rowtide, "none")];
+  for (const destinationType of ["postgres", "duckdb"]) {
+    const ids: string[] = [];
+    for (let index = 0; index < CONNECTIONS; index++) {
+      const sourceType = sources[index % sources.length]!;
+      const source = await (sourceType === "postgres" ? upstream : mariadb).createDatabase();
+      await createOrders(source, sourceType, 100);
+      const place =
+        destinationType === "postgres"
+          ? (await downstream.createDatabase()).configuration
+          : { destination_path: `idle-${index}.duckdb` };
+      ids.push(
+        await streamingConnection(rowtide, { sourceType, ...source.configuration }, { destinationType, ...place }),
+      );
+    }
+    figures.push(await atRest(rowtide, `${CONNECTIONS} into ${destinationType}`));
+    for (const id of ids) await rowtide.api("DELETE", `/connections/${id}`);
+  }
+  console.table(figures);
+}

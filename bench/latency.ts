@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { eventually, type TestDatabase } from "@rowtide/testkit";
+import { nativeSubscription } from "./baselines.ts";
+import { streamingConnection } from "./rowtide.ts";
+import type { Servers } from "./servers.ts";
+import { median, percentile } from "./statistics.ts";
+import type { Options } from "./throughput.ts";
+import { changeRound, createOrders, type SourceType, SUMMARY } from "./workloads.ts";
+
+const ROWS = 200_000;
+const CHANGES_PER_SECOND = 5000;
+const ROWS_PER_TRANSACTION = 10;
+const [WARM_UP_SECONDS, SECONDS] = [3, 15];
+
+/** Starts following the source, and gives the call that stops it. */
+type Follower = (type: SourceType, source: TestDatabase, target: TestDatabase) => Promise<() => Promise<unknown>>;
+
+interface Figures {
+  readonly p50: number;
+  readonly p99: number;
+  readonly rate: number;
+}
+
+/** From just before each insert is sent to the first answer of the destination that has its rows. */
+async function measure(type: SourceType, source: TestDatabase, target: TestDatabase): Promise<Figures> {
+  const roundMs = (3 * ROWS_PER_TRANSACTION * 1000) / CHANGES_PER_SECOND;
+  const rounds = ((WARM_UP_SECONDS + SECONDS) * 1000) / roundMs;
+  const sentAt: number[] = [];
+  const delays: number[] = [];
+  const write = async (): Promise<number> => {
+    const began = performance.now();
+    for (let round = 0; round < rounds; round++) {
+      for (const [index, statement] of changeRound(type, ROWS, round, ROWS_PER_TRANSACTION).entries()) {
+        const early = began + (round + index / 3) * roundMs - performance.now();
+        if (early >= 1) await sleep(early);
+        if (index === 0) sentAt.push(performance.now());
+        await source.query(statement);
+      }
+    }
+    return (rounds * 3 * ROWS_PER_TRANSACTION * 1000) / (performance.now() - began);
+  };
+  const watch = async (): Promise<void> => {
+    while (delays.length < rounds) {
+      const [{ id }] = (await target.query("SELECT max(id) AS id FROM orders")) as [{ id: string }];
+      const now = performance.now();
+      while (delays.length < (Number(id) - ROWS) / ROWS_PER_TRANSACTION) delays.push(now - sentAt[delays.length]!);
+      await sleep(1);
+    }
+  };
+  const [rate] = await Promise.all([write(), watch()]);
+  const summary = async (db: TestDatabase): Promise<string> => (await db.query(SUMMARY))[0]!.summary;
+  await eventually(async () => (await summary(target)) === (await summary(source)));
+  const warm = delays.slice((WARM_UP_SECONDS * 1000) / roundMs);
+  return { p50: median(warm), p99: percentile(warm, 0.99), rate };
+}
+
+/** Measures how soon a commit is visible in PostgreSQL, under a steady load. */
+export async function measureLatency(servers: Servers, { runs, sources }: Options): Promise<void> {
+  const { upstream, downstream, mariadb, rowtide } = servers;
+  const native: Follower = async (_, source, target) => {
+    const subscription = await nativeSubscription(source, target);
+    await subscription.copy();
+    return subscription.close;
+  };
+  const continuous: Follower = async (sourceType, source, target) => {
+    const destination = { destinationType: "postgres", ...target.configuration };
+    const id = await streamingConnection(rowtide, { sourceType, ...source.configuration }, destination);
+    return () => rowtide.api("DELETE", `/connections/${id}`);
+  };
+  const contestants = [
+    { type: "postgres", by: "native subscription", follow: native, figures: [] as Figures[] } as const,
+    ...sources.map((type) => ({ type, by: "Rowtide", follow: continuous, figures: [] as Figures[] })),
+  ];
+  for (let run = 0; run < runs; run++) {
+    for (const { type, follow, figures } of contestants) {
+      const source = await (type === "postgres" ? upstream : mariadb).createDatabase();
+      const target = await downstream.createDatabase();
+      await createOrders(source, type, ROWS);
+      const stop = await follow(type, source, target);
+      await Promise.all([upstream.query("CHECKPOINT"), downstream.query("CHECKPOINT")]);
+      figures.push(await measure(type, source, target));
+      await stop();
+    }
+  }
+  console.table(
+    contestants.map(({ type, by, figures }) => ({
+      work: `${type}: commit to visible in PostgreSQL`,
+      by,
+      "changes/s": Math.round(median(figures.map(({ rate }) => rate))),
+      "p50 ms": median(figures.map(({ p50 }) => p50)).toFixed(1),
+      "p99 ms": median(figures.map(({ p99 }) => p99)).toFixed(1),
+    })),
+  );
+}
