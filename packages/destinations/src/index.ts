@@ -1,10 +1,14 @@
 import type { DestinationConnector } from "@rowtide/core";
 import { duckdbDestination } from "./duckdb/index.ts";
 import { jsonlDestination } from "./jsonl/index.ts";
+import { kafkaDestination } from "./kafka/index.ts";
 import { postgresDestination } from "./postgres/index.ts";
+import { webhookDestination } from "./webhook/index.ts";
 
 export const destinationConnectors: readonly DestinationConnector[] = [
   jsonlDestination,
   postgresDestination,
   duckdbDestination,
+  kafkaDestination,
+  webhookDestination,
 ];

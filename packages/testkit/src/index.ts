@@ -1,8 +1,11 @@
 export * from "./browser.ts";
+export * from "./certificates.ts";
+export * from "./checkpoints.ts";
 export * from "./connections.ts";
 export * from "./database.ts";
 export * from "./eventually.ts";
 export * from "./gate.ts";
+export * from "./kafka.ts";
 export * from "./landed.ts";
 export * from "./mariadb.ts";
 export * from "./postgres.ts";
@@ -10,3 +13,4 @@ export * from "./processes.ts";
 export * from "./redis.ts";
 export * from "./rowtide.ts";
 export * from "./scratch.ts";
+export * from "./webhook.ts";

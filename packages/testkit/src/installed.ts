@@ -24,6 +24,7 @@ const PROGRAMS = {
     conda: "redis-server",
     find: () => findProgram("redis-server"),
   },
+  kcat: { title: "kcat", apt: "kcat", brew: "kcat", find: () => findProgram("kcat") },
   chromium: { title: "Chromium", apt: "chromium", brew: "google-chrome", find: findChromium },
   openssl: { title: "OpenSSL", apt: "openssl", brew: "openssl", conda: "openssl", find: () => findProgram("openssl") },
   ps: { title: "ps", apt: "procps", conda: "procps-ng", find: () => findProgram("ps") },

@@ -39,9 +39,16 @@ export function eventDestination({ encoding, checkpoints, check, open }: EventDe
         });
       }
       const held = await checkpoints.open(connectionId);
+      const closing = new AbortController();
+      const stop = (): void => closing.abort(signal.reason);
+      // AbortSignal.any would leave something on a long-lived signal for each attempt.
+      signal.addEventListener("abort", stop, { signal: closing.signal });
+      if (signal.aborted) stop();
       try {
-        return new EventWriter(encoding, held, await open({ signal, log, confirmTurn: () => held.save(new Map()) }));
+        const sink = await open({ signal: closing.signal, log, confirmTurn: () => held.save(new Map()) });
+        return new EventWriter(encoding, held, sink, closing);
       } catch (error) {
+        closing.abort();
         await held.close();
         throw error;
       }

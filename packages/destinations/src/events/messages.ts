@@ -1,4 +1,4 @@
-import { ByteWriter, type EventOrigin } from "@rowtide/core";
+import { ByteWriter, displayName, type EventOrigin } from "@rowtide/core";
 
 /** Debezium's letters for read, create, update, delete and truncate. */
 export type MessageOp = "r" | "c" | "u" | "d" | "t" | "tombstone";
@@ -9,6 +9,7 @@ export const Part = { Id: 0, Key: 1, Value: 2 } as const;
 export type Part = (typeof Part)[keyof typeof Part];
 const PARTS = 3;
 const NULL_PART = -1;
+const LONGEST_KEY_SHOWN = 200;
 
 /** Messages in the order of delivery, as bytes and offsets. To add one, call `begin` and then end each of its parts. */
 export class Messages {
@@ -70,6 +71,18 @@ export class Messages {
 
   value(index: number): Buffer | null {
     return this.bytes(index, Part.Value);
+  }
+
+  /** Says which one it is, for an error. */
+  describe(index: number): string {
+    const key = this.key(index)
+      ?.toString()
+      .replace(/^\{"schema":.*?,"payload":(.*)\}$/s, "$1");
+    const row =
+      key === undefined
+        ? "a row"
+        : `the key ${key.length > LONGEST_KEY_SHOWN ? `${key.slice(0, LONGEST_KEY_SHOWN)}…` : key}`;
+    return `message for ${row} of ${displayName(this.origins[index]!)}`;
   }
 
   private bytes(index: number, part: Part): Buffer | null {

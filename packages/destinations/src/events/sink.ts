@@ -15,6 +15,7 @@ export interface MessageSink {
   close(): Promise<void>;
 }
 
+/** Its signal also aborts when the writer closes. */
 export interface SinkContext extends RunContext {
   /** Throws once a later attempt has begun. The writer asks before each `send`; a sink does before it tries again. */
   confirmTurn(): Promise<void>;

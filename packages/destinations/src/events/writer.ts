@@ -40,6 +40,7 @@ export class EventWriter implements Writer {
   private readonly encoding: Encoding;
   private readonly held: HeldCheckpoint;
   private readonly sink: MessageSink;
+  private readonly closing: AbortController;
   private readonly numbering = new Numbering();
   private readonly order = new LogOrder();
   private readonly encoders = new WeakMap<Target, StreamEncoder>();
@@ -49,12 +50,12 @@ export class EventWriter implements Writer {
   /** The end of the steps that were asked for. Once one has failed, no later one runs. */
   private steps: Promise<unknown> = Promise.resolve();
   private sending: Promise<void> = Promise.resolve();
-  private closed = false;
 
-  constructor(encoding: Encoding, held: HeldCheckpoint, sink: MessageSink) {
+  constructor(encoding: Encoding, held: HeldCheckpoint, sink: MessageSink, closing: AbortController) {
     this.encoding = encoding;
     this.held = held;
     this.sink = sink;
+    this.closing = closing;
     this.checkpoint = new Map([...held.entries].filter(([name]) => name !== COPYING));
     this.copying = new Set(held.entries.get(COPYING) as readonly string[] | undefined);
   }
@@ -146,7 +147,7 @@ export class EventWriter implements Writer {
   }
 
   async close(): Promise<void> {
-    this.closed = true;
+    this.closing.abort();
     try {
       await this.sink.close();
       await Promise.allSettled([this.steps, this.sending]);
@@ -209,7 +210,7 @@ export class EventWriter implements Writer {
   private async deliver(messages: Messages): Promise<void> {
     // An attempt that was taken over would put old values after its successor's new ones.
     await this.held.save(new Map());
-    if (this.closed) throw new Error("The writer is closed");
+    this.closing.signal.throwIfAborted();
     await this.sink.send(messages);
   }
 }

@@ -1,0 +1,2 @@
+export { preflight } from "./preflight.ts";
+export { KafkaSink } from "./sink.ts";

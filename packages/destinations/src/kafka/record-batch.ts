@@ -1,0 +1,112 @@
+import { compressionsAlgorithms, crc32c } from "@platformatic/kafka";
+import { ByteWriter } from "@rowtide/core";
+import { type Messages, Part } from "../events/messages.ts";
+import type { KafkaSettings } from "./settings.ts";
+
+/** Where the fields lie in the header of a record batch, version 2. */
+const At = {
+  Length: 8,
+  LeaderEpoch: 12,
+  Magic: 16,
+  Crc: 17,
+  Attributes: 21,
+  LastOffset: 23,
+  FirstTime: 27,
+  LastTime: 35,
+  Producer: 43,
+  Count: 57,
+  Records: 61,
+} as const;
+/** The most that a record's length, offset and other small fields can take, with the names of its two usual headers. */
+const RECORD_OVERHEAD = 72;
+const ID_HEADER = lengthAndText("rowtide.id");
+const CURSOR_HEADER = lengthAndText("rowtide.cursor");
+
+/** A length or an offset, as a zigzag varint. It is at least -1. */
+function writeVarint(out: ByteWriter, value: number): void {
+  let rest = value < 0 ? 1 : value * 2;
+  for (; rest > 0x7f; rest >>>= 7) out.byte((rest & 0x7f) | 0x80);
+  out.byte(rest);
+}
+
+function lengthAndText(text: string, out = new ByteWriter(32)): ByteWriter {
+  writeVarint(out, Buffer.byteLength(text));
+  out.text(text);
+  return out;
+}
+
+function writePart(out: ByteWriter, messages: Messages, index: number, part: Part): void {
+  const start = messages.start(index, part);
+  const end = messages.end(index, part);
+  writeVarint(out, start < 0 ? -1 : end - start);
+  if (start >= 0) out.range(messages.data, start, end);
+}
+
+function writeHeaders(out: ByteWriter, messages: Messages, index: number): void {
+  const own = messages.headers[index];
+  const cursor = messages.cursors[index]!;
+  // An outbox's message is the application's own, and has its own id.
+  const isChange = !messages.origins[index]!.outbox;
+  const texts = own ? Object.entries(own) : undefined;
+  writeVarint(out, (texts?.length ?? 0) + (isChange ? (cursor === null ? 1 : 2) : 0));
+  if (texts) for (const text of texts.flat()) lengthAndText(text, out);
+  if (!isChange) return;
+  out.range(ID_HEADER);
+  writePart(out, messages, index, Part.Id);
+  if (cursor === null) return;
+  out.range(CURSOR_HEADER);
+  const lengthAt = out.length;
+  out.byte(0);
+  out.integer(cursor);
+  out.buffer[lengthAt] = (out.length - lengthAt - 1) * 2;
+}
+
+/** About how large a message's record is, and never less, but for headers of its own. */
+export function recordBytes(messages: Messages, index: number): number {
+  const sizeOf = (part: Part): number => messages.end(index, part) - messages.start(index, part);
+  return RECORD_OVERHEAD + sizeOf(Part.Id) + sizeOf(Part.Key) + sizeOf(Part.Value);
+}
+
+/** Kafka's record batch of these messages. The client's own encoder takes a dozen objects for each. */
+export function recordBatch(
+  messages: Messages,
+  indexes: readonly number[],
+  bytes: number,
+  compression: KafkaSettings["compression_type"],
+): Buffer {
+  const out = new ByteWriter(At.Records + bytes);
+  const record = new ByteWriter();
+  out.length = At.Records;
+  for (let offset = 0; offset < indexes.length; offset++) {
+    record.length = 0;
+    // No attributes, and the batch's own time.
+    record.byte(0);
+    record.byte(0);
+    writeVarint(record, offset);
+    writePart(record, messages, indexes[offset]!, Part.Key);
+    writePart(record, messages, indexes[offset]!, Part.Value);
+    writeHeaders(record, messages, indexes[offset]!);
+    writeVarint(out, record.length);
+    out.range(record);
+  }
+  const { bitmask, compressSync } = compressionsAlgorithms[compression];
+  if (bitmask !== 0) {
+    const compressed = compressSync(out.view().subarray(At.Records));
+    out.length = At.Records;
+    out.bytes(compressed);
+  }
+
+  const batch = out.view();
+  batch.fill(0, 0, At.Length);
+  batch.writeInt32BE(batch.length - At.LeaderEpoch, At.Length);
+  batch.writeInt32BE(-1, At.LeaderEpoch);
+  batch[At.Magic] = 2;
+  batch.writeInt16BE(bitmask, At.Attributes);
+  batch.writeInt32BE(indexes.length - 1, At.LastOffset);
+  for (const at of [At.FirstTime, At.LastTime]) batch.writeBigInt64BE(BigInt(messages.time), at);
+  // No producer id, epoch or sequence: each is -1.
+  batch.fill(0xff, At.Producer, At.Count);
+  batch.writeInt32BE(indexes.length, At.Count);
+  batch.writeUInt32BE(crc32c(batch.subarray(At.Attributes)), At.Crc);
+  return batch;
+}

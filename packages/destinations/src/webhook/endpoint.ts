@@ -1,0 +1,124 @@
+import { once } from "node:events";
+import * as http from "node:http";
+import * as https from "node:https";
+import { connect, isIP } from "node:net";
+import { connect as connectTls } from "node:tls";
+import { RowtideError, toRowtideError } from "@rowtide/core";
+import { isTlsFault, tlsOptions, tlsReason } from "../events/tls.ts";
+import { guardedLookup, hostOf } from "./addresses.ts";
+import type { WebhookSettings } from "./settings.ts";
+
+/** An answer's body means nothing. It is read only so that the connection can be used again. */
+const LONGEST_BODY_READ = 64 * 1024;
+const CHECK_MS = 8000;
+
+export interface Answer {
+  readonly status: number;
+  readonly retryAfter: string | undefined;
+}
+
+/** The receiver's URL. Node's own client is used because it follows no redirect and lets each address be judged. */
+export class Endpoint {
+  /** All that a message may say of it: a path or a query often holds a token. */
+  readonly name: string;
+  private readonly url: URL;
+  private readonly settings: WebhookSettings;
+  private readonly isSecure: boolean;
+  private readonly agent: http.Agent;
+
+  constructor(settings: WebhookSettings) {
+    this.url = new URL(settings.url);
+    this.name = this.url.origin;
+    this.settings = settings;
+    this.isSecure = this.url.protocol === "https:";
+    const options = { keepAlive: true, lookup: guardedLookup };
+    this.agent = this.isSecure ? new https.Agent({ ...options, ...tlsOptions(settings.tls) }) : new http.Agent(options);
+  }
+
+  post(headers: Record<string, string>, body: Buffer, signal: AbortSignal): Promise<Answer> {
+    const { username = "", password = "", timeout_seconds: seconds } = this.settings;
+    return new Promise<Answer>((resolve, reject) => {
+      let answer: Answer | undefined;
+      let fault: unknown = Object.assign(new Error("the connection was closed"), { code: "ECONNRESET" });
+      const request = (this.isSecure ? https : http).request(this.url, {
+        method: "POST",
+        agent: this.agent,
+        signal,
+        auth: username || password ? `${username}:${password}` : undefined,
+        headers: {
+          ...headers,
+          "content-type": "application/json",
+          "content-length": body.length,
+          "user-agent": "Rowtide",
+        },
+      });
+      const timer = setTimeout(() => request.destroy(this.silence(seconds)), seconds * 1000);
+      request.on("response", (response) => {
+        answer = { status: response.statusCode!, retryAfter: response.headers["retry-after"] };
+        let read = 0;
+        response.on("error", () => {});
+        response.on("data", (chunk: Buffer) => {
+          read += chunk.length;
+          if (read > LONGEST_BODY_READ) request.destroy();
+        });
+        // A receiver that refuses a body may never read the rest of it.
+        response.on("end", () => request.writableFinished || request.destroy());
+      });
+      request.on("error", (error) => {
+        fault = error;
+      });
+      request.on("close", () => {
+        clearTimeout(timer);
+        if (answer) resolve(answer);
+        else reject(fault);
+      });
+      request.end(body);
+    }).catch((error: unknown) => {
+      throw this.faultOf(error);
+    });
+  }
+
+  /** Connects and sends nothing, since a receiver may act on whatever it gets. */
+  async reach(): Promise<void> {
+    const host = hostOf(this.url);
+    const options = { host, port: Number(this.url.port || (this.isSecure ? 443 : 80)), lookup: guardedLookup };
+    try {
+      const servername = isIP(host) ? undefined : host;
+      const socket = this.isSecure
+        ? connectTls({ ...options, ...tlsOptions(this.settings.tls), servername })
+        : connect(options);
+      const timer = setTimeout(() => socket.destroy(this.silence(CHECK_MS / 1000)), CHECK_MS);
+      await once(socket, this.isSecure ? "secureConnect" : "connect").finally(() => {
+        clearTimeout(timer);
+        socket.destroy();
+      });
+    } catch (error) {
+      throw this.faultOf(error);
+    }
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+
+  private silence(seconds: number): RowtideError {
+    return new RowtideError("WEBHOOK_TIMEOUT", `${this.name} did not answer within ${seconds} s.`, {
+      hint: "Check that the receiver is up and can be reached. If it is slow, raise timeout_seconds or lower max_batch_bytes.",
+      retryable: true,
+    });
+  }
+
+  private faultOf(error: unknown): RowtideError {
+    if (isTlsFault(error)) {
+      return new RowtideError("WEBHOOK_TLS_FAILED", `TLS with ${this.name} failed: ${tlsReason(error as Error)}.`, {
+        hint: "Check that this port speaks TLS and is reached by a name in its certificate. Give the CA certificate if it is a private one.",
+      });
+    }
+    const fault = toRowtideError(error, `Connecting to ${this.name}`);
+    if (fault.code !== "INTERNAL") return fault;
+    return new RowtideError("WEBHOOK_UNAVAILABLE", fault.message, {
+      hint: "Check that the URL's port speaks HTTP.",
+      retryable: true,
+    });
+  }
+}
