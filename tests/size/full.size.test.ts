@@ -13,8 +13,6 @@ import {
 } from "./cases.ts";
 
 const BOUND_MB = 400;
-/** DuckDB takes more for these, as docs/limits.md says. */
-const DUCKDB_BOUNDS_MB = { "50 MB of text": 420, "50 MB of json": 480, "1,000 tables": 1300 };
 const HOUR = 3_600_000;
 /** The size of the lock table follows from these, and the test servers would have twice the usual. */
 const STOCK_LOCKS = { max_connections: 100, max_wal_senders: 10 };
@@ -68,7 +66,7 @@ describe.each(SOURCE_TYPES)("from %s", (type) => {
         });
         const figure = `${title}, ${step}, ${type} to ${place.type}: ${peak} MB, ${Math.round((Date.now() - began) / 1000)} s`;
         process.stdout.write(`${figure}\n`);
-        expect.soft(peak, figure).toBeLessThan((place.type === "duckdb" && DUCKDB_BOUNDS_MB[title]) || BOUND_MB);
+        expect.soft(peak, figure).toBeLessThan(BOUND_MB);
         await compare(source, place, step);
       }
     }

@@ -31,6 +31,20 @@ export function freeYoungBuffers(): void {
   collect()({ type: "minor" });
 }
 
+/**
+ * WebAssembly that `load` compiles is never optimised, while later modules are. Optimising Prisma's query compiler
+ * would leave the process over 30 MB larger for good.
+ */
+export async function withBaselineWasm<Result>(load: () => Promise<Result>): Promise<Result> {
+  setFlagsFromString("--no-wasm-tier-up");
+  setFlagsFromString("--no-wasm-dynamic-tiering");
+  try {
+    return await load();
+  } finally {
+    setFlagsFromString("--wasm-dynamic-tiering");
+  }
+}
+
 /** At least `size` bytes. A large buffer gets room to spare, which costs nothing until it is written to. */
 export function allocate(size: number): Buffer {
   if (size < LARGE_BYTES) return Buffer.allocUnsafe(size);

@@ -4,6 +4,7 @@ import {
   type Column,
   type ColumnType,
   Escapes,
+  INTERNAL_PREFIX,
   LARGE_BYTES,
   quoteText,
   type ScalarType,
@@ -19,6 +20,11 @@ const LINE_FEED = 0x0a;
 const CARRIAGE_RETURN = 0x0d;
 const IN_QUOTES = new Escapes({ '"': '""' });
 const MIN_BUFFER_BYTES = 4 * 1024 * 1024;
+/** DuckDB checks JSON by parsing it whole, in several times its size. The source has checked it already. */
+const UNCHECKED_JSON_BYTES = 1024 * 1024;
+
+/** A function that is there for its type alone: text under another name, which is cast to JSON without a check. */
+export const TRUSTED_TEXT = `${INTERNAL_PREFIX}trusted_text`;
 
 /** What DuckDB has to know of a file to read it. */
 export interface CsvShape {
@@ -56,7 +62,11 @@ export function encodeCsv(batch: Batch, shape: CsvShape): Buffer[] {
 export function readCsv(path: string, columns: readonly Column[], shape: CsvShape, extractedAt: string): string {
   const { longestLine, multiline } = shape;
   const fields = columns.map(({ type }, index) => `c${index}: '${isReadAsText(type) ? "VARCHAR" : typeName(type)}'`);
-  const values = columns.map(({ type }, index) => (isReadAsText(type) ? convert(`c${index}`, type) : `c${index}`));
+  const values = columns.map(({ type }, index) => {
+    const isTrusted = type.kind === "json" && longestLine >= UNCHECKED_JSON_BYTES;
+    const field = isTrusted ? `cast_to_type(c${index}, ${TRUSTED_TEXT}())` : `c${index}`;
+    return isReadAsText(type) ? convert(field, type) : field;
+  });
   const bufferBytes = Math.max(MIN_BUFFER_BYTES, longestLine + 2);
   // The path is a pattern to DuckDB, in which brackets make a wildcard plain.
   const pattern = path.replace(/[[*?]/g, "[$&]");

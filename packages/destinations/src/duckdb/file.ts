@@ -1,19 +1,19 @@
 import { existsSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
-import { constants, totalmem } from "node:os";
+import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { INTERNAL_PREFIX, makeRoom, quoteText, RowtideError, type RunContext, toRowtideError } from "@rowtide/core";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { lockFile, waitUntilFree } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
+import { TRUSTED_TEXT } from "./csv.ts";
+import { dropCachedBlocks, MemoryLimit, outOfMemory, USUAL_LIMIT } from "./memory-limit.ts";
 
 const ALIAS = `${INTERNAL_PREFIX}file`;
 const { EAGAIN, EACCES, ENOSPC, EDQUOT, EFBIG } = constants.errno;
-/** Beyond its limit DuckDB spills to disk. What cannot spill, such as one large value, makes the limit rise. */
-const FIRST_MEMORY_LIMIT = 96 * 2 ** 20;
-/** By file, the limit for the next attempt, where the first one proved too low to commit, open or close it. */
-const memoryLimits = new Map<string, number>();
+/** By file, the limit for the next attempt, where one has run out of memory too late to try again. */
+const carriedLimits = new Map<string, MemoryLimit>();
 
 /** What DuckDB's errors say under `errors_as_json`. */
 interface Report {
@@ -30,7 +30,10 @@ export class DuckdbFile {
   private readonly instance: DuckDBInstance;
   private readonly connection: DuckDBConnection;
   private readonly context: RunContext;
-  private memoryLimit: number;
+  private readonly workingLimit: MemoryLimit;
+  /** Apart from the other, since closing fills whatever it is given with the blocks that it reads. */
+  private readonly closingLimit = new MemoryLimit();
+  private limitBytes = USUAL_LIMIT;
   /** Whether the present use of the file has got as far as a commit or a failed close, after which it must not be repeated. */
   private isFinal = false;
 
@@ -40,7 +43,7 @@ export class DuckdbFile {
     this.instance = instance;
     this.connection = connection;
     this.context = context;
-    this.memoryLimit = memoryLimits.get(path) ?? FIRST_MEMORY_LIMIT;
+    this.workingLimit = carriedLimits.get(path) ?? new MemoryLimit();
   }
 
   /** `path` must be real, so that all who write one file take one lock. */
@@ -49,15 +52,21 @@ export class DuckdbFile {
     // DuckDB's allocator reads this when it is loaded. It would keep freed blocks of up to 256 MB for itself.
     process.env.DUCKDB_JE_MALLOC_CONF ??= `oversize_threshold:${4 * 2 ** 20}`;
     // Loaded on first use: the library is large, and many processes never need it.
-    const { DuckDBInstance } = await import("@duckdb/node-api");
+    const { DuckDBInstance, DuckDBScalarFunction, DuckDBVarCharType } = await import("@duckdb/node-api");
     const instance = await DuckDBInstance.create(":memory:", {
       autoinstall_known_extensions: "false",
       // By default a new file could be read only by this version and later ones.
       storage_compatibility_version: "v1.0.0",
       enable_external_file_cache: "false",
+      // What each column takes for the first row that a transaction adds to it.
+      initial_column_segment_size: "256",
       temp_directory: join(sideFolderOf(path), "spill"),
     });
     const connection = await instance.connect();
+    const returnType = new DuckDBVarCharType(TRUSTED_TEXT);
+    connection.registerScalarFunction(
+      DuckDBScalarFunction.create({ name: TRUSTED_TEXT, returnType, mainFunction() {} }),
+    );
     await connection.run("SET errors_as_json = true; SET TimeZone = 'UTC'");
     return new DuckdbFile(path, instance, connection, context);
   }
@@ -66,7 +75,7 @@ export class DuckdbFile {
    * Opens the file, waiting for whoever has it, and closes it with nothing left in its write-ahead log. `use` runs one
    * transaction, and is run again if that needs more memory.
    */
-  async whileOpen<Result>(use: (query: Query) => Promise<Result>): Promise<Result> {
+  async whileOpen<Result>(use: (query: Query) => Promise<Result>, leastLimit = USUAL_LIMIT): Promise<Result> {
     // DuckDB's own lock is per process, and two writers in one process would overwrite each other.
     const lock = await lockFile(
       join(this.sideFolder, "lock"),
@@ -76,14 +85,18 @@ export class DuckdbFile {
     try {
       if (!existsSync(this.path)) await this.create();
       for (;;) {
-        const limit = this.memoryLimit;
+        const limit = this.workingLimit.bytes(leastLimit);
         this.isFinal = false;
         try {
-          return await this.openFor(use);
+          const result = await this.openFor(use, leastLimit);
+          carriedLimits.delete(this.path);
+          return result;
         } catch (error) {
-          if (this.memoryLimit === limit || this.isFinal) throw error;
-          memoryLimits.delete(this.path);
-          this.context.log.info(`DuckDB's memory limit rises to ${this.memoryLimit / 2 ** 20} MB for this sync.`);
+          const raised = this.workingLimit.bytes(leastLimit);
+          if (raised === limit) throw error;
+          carriedLimits.set(this.path, this.workingLimit);
+          if (this.isFinal) throw error;
+          this.context.log.info(`DuckDB's memory limit rises to ${raised / 2 ** 20} MB for this sync.`);
         }
       }
     } finally {
@@ -106,10 +119,10 @@ export class DuckdbFile {
   }
 
   /** A rollback does not undo all of a statement that ran out of memory, so each try opens the file anew. */
-  private async openFor<Result>(use: (query: Query) => Promise<Result>): Promise<Result> {
+  private async openFor<Result>(use: (query: Query) => Promise<Result>, leastLimit: number): Promise<Result> {
     const { signal } = this.context;
     const interrupt = (): void => this.connection.interrupt();
-    await this.connection.run(`SET memory_limit = '${this.memoryLimit}B'`);
+    await this.limitMemory(this.workingLimit.bytes(leastLimit));
     await waitUntilFree(() => this.attach(), this.context);
     makeRoom(0);
     signal.addEventListener("abort", interrupt);
@@ -121,7 +134,7 @@ export class DuckdbFile {
       throw error;
     } finally {
       signal.removeEventListener("abort", interrupt);
-      await this.detach();
+      await this.detach(leastLimit);
     }
   }
 
@@ -135,10 +148,32 @@ export class DuckdbFile {
     }
   };
 
+  /**
+   * For statements that may carry large values from table to table, within `whileOpen`. Where they have made the limit
+   * rise, the blocks that each has read are dropped before the next, which would otherwise hold one more copy.
+   */
+  async runSparingly(sql: string): Promise<void> {
+    if (this.limitBytes <= USUAL_LIMIT) return void (await this.query(sql));
+    // A limit that cannot be met is an error, which would end the transaction of the connection that set it.
+    const aside = await this.instance.connect();
+    try {
+      const statements = await this.connection.extractStatements(sql);
+      for (let index = 0; index < statements.count; index++) {
+        const statement = await statements.prepare(index);
+        await statement.run().finally(() => statement.destroySync());
+        await dropCachedBlocks(aside, this.limitBytes);
+      }
+    } catch (error) {
+      throw this.explain(reportOf(error));
+    } finally {
+      aside.closeSync();
+    }
+  }
+
   /** Returns the reason to wait, if there is one. */
   private async attach(): Promise<string | null> {
     try {
-      await this.connection.run(`ATTACH ${quoteText(this.path)} AS ${ALIAS} (TYPE duckdb); USE ${ALIAS}`);
+      await this.connection.run(`${this.attaching}; USE ${ALIAS}`);
       return null;
     } catch (error) {
       const report = reportOf(error);
@@ -159,27 +194,36 @@ export class DuckdbFile {
     }
   }
 
-  private async detach(): Promise<void> {
-    try {
-      await this.connection.run(`USE memory; DETACH ${ALIAS}`);
-    } catch (error) {
-      this.isFinal = true;
-      // The file must be closed before its lock is released.
-      this.close();
-      throw this.explain(reportOf(error));
+  private get attaching(): string {
+    return `ATTACH IF NOT EXISTS ${quoteText(this.path)} AS ${ALIAS} (TYPE duckdb)`;
+  }
+
+  /** A close that fails leaves what was committed in the write-ahead log, from which the next try takes it. */
+  private async detach(leastLimit: number): Promise<void> {
+    for (let isRepeat = false; ; isRepeat = true) {
+      try {
+        await this.limitMemory(this.closingLimit.bytes(leastLimit));
+        if (isRepeat) await this.connection.run(this.attaching);
+        await this.connection.run(`USE memory; DETACH ${ALIAS}`);
+        return;
+      } catch (error) {
+        const report = reportOf(error);
+        if (isOutOfMemory(report) && this.closingLimit.raiseAbove(this.limitBytes)) continue;
+        this.isFinal = true;
+        // The file must be closed before its lock is released.
+        this.close();
+        throw this.explain(report);
+      }
     }
   }
 
+  private async limitMemory(bytes: number): Promise<void> {
+    this.limitBytes = bytes;
+    await this.connection.run(`SET memory_limit = '${bytes}B'`);
+  }
+
   private outOfMemory(): RowtideError {
-    const needed = `DuckDB needs more than ${this.memoryLimit / 2 ** 20} MB of memory to write ${this.path}.`;
-    const retryable =
-      this.memoryLimit * 2 <= (process.constrainedMemory() || Infinity) && this.memoryLimit * 4 <= totalmem();
-    if (retryable) this.memoryLimit = Math.ceil((this.memoryLimit * 1.5) / 2 ** 20) * 2 ** 20;
-    memoryLimits.set(this.path, this.memoryLimit);
-    const hint = retryable
-      ? "The next attempt allows it more."
-      : "Leave out the columns with the largest values, or add memory.";
-    return new RowtideError("DUCKDB_OUT_OF_MEMORY", needed, { hint, retryable });
+    return outOfMemory(this.path, this.limitBytes, this.workingLimit.raiseAbove(this.limitBytes));
   }
 
   private explain(report: Report): RowtideError {

@@ -14,10 +14,10 @@ import { z } from "zod";
 import { locateFile, pathSetting, segmentsOf } from "../files/local-path.ts";
 import { Bookkeeping } from "../sql/bookkeeping.ts";
 import { deletionOf, deletionSetting } from "../sql/session.ts";
-import { SqlWriter } from "../sql/writer.ts";
 import { duckdbDialect } from "./dialect.ts";
 import { DuckdbFile } from "./file.ts";
 import { DuckdbSession } from "./session.ts";
+import { DuckdbWriter } from "./writer.ts";
 
 /** DuckDB's own catalogs and schemas. It cannot tell a schema from a catalog of the same name. */
 const RESERVED_SCHEMAS = ["memory", "system", "temp", "information_schema", "pg_catalog"];
@@ -105,7 +105,12 @@ async function begin(path: string, schema: string, connectionId: string, context
       await query(`BEGIN; ${books.install(false)}`);
       const attempt = await books.takeOver(query, "NULL", RELATIONS);
       await query("COMMIT");
-      return new SqlWriter(duckdbDialect, await DuckdbSession.start(file, connectionId, attempt.epoch), books, attempt);
+      return new DuckdbWriter(
+        duckdbDialect,
+        await DuckdbSession.start(file, connectionId, attempt.epoch),
+        books,
+        attempt,
+      );
     });
   } catch (error) {
     file.close();

@@ -1,30 +1,22 @@
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { blame, type Column, LARGE_BYTES, RowtideError, reach, type TableName } from "@rowtide/core";
+import { blame, reach, type TableName, tableId } from "@rowtide/core";
 import { Appender } from "../files/appender.ts";
 import type { Query } from "../sql/bookkeeping.ts";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
-import { columnList } from "../sql/table-statements.ts";
-import { type CsvShape, encodeCsv, readCsv } from "./csv.ts";
+import { encodeCsv } from "./csv.ts";
 import type { DuckdbFile } from "./file.ts";
+import { MANY_TABLES, MANY_TABLES_LIMIT, USUAL_LIMIT } from "./memory-limit.ts";
+import { Rewrites } from "./rewrites.ts";
+import { createView, insertRows, isFull, type Spool } from "./spool.ts";
 
 const COMMIT_INTERVAL_MS = 1000;
 /** Changes that are applied as one pass through memory. */
 const COMBINED_BYTES = 64 * 1024 * 1024;
 
-/** Rows on disk that wait for the commit. */
-interface Spool {
-  readonly path: string;
-  readonly table: string;
-  readonly columns: readonly Column[];
-  readonly extractedAt: string;
-  readonly shape: CsvShape;
-  bytes: number;
-  rows: number;
-}
-
 interface Step {
-  readonly work: string | Spool;
+  readonly work: string | ((query: Query, rewrites: Rewrites) => Promise<void>);
+  readonly spool?: Spool;
   /** Empty for Rowtide's own. */
   readonly owners: readonly TableName[];
 }
@@ -64,29 +56,45 @@ export class DuckdbSession implements SqlSession {
   }
 
   load(load: Load): Promise<void> {
-    const last = this.steps.at(-1)?.work;
+    const last = this.steps.at(-1)?.spool;
     // One long file is read in parallel, which many short ones are not.
-    const continues = typeof last === "object" && last.table === load.table && last.columns === load.batch.columns;
+    const continues = last?.table === load.table && last.columns === load.batch.columns;
     return this.extend(continues && !isFull(last) ? last : this.startSpool(load), load);
   }
 
   /** Each statement costs DuckDB milliseconds and a look through the mirror, so few and large ones are faster. */
   apply(load: Load, sql: string, combines: boolean): Promise<void> {
     if (!combines) this.combining.clear();
-    let spool = this.combining.get(sql);
-    if (!spool || spool.bytes >= COMBINED_BYTES || isFull(spool)) {
+    let spool = this.joinable(sql);
+    if (!spool) {
       spool = this.startSpool(load);
-      this.steps.push({ work: sql, owners: this.owners });
+      // Those that do not combine take values from the mirror, and nothing tells how large these are.
+      this.steps.push({ work: combines ? sql : () => this.file.runSparingly(sql), owners: this.owners });
       if (combines) this.combining.set(sql, spool);
     }
     return this.extend(spool, load);
   }
 
+  /** As `apply`, but the load's table is a view of its file. `rewriting` runs in place of `sql` if the mirror allows. */
+  applyThroughView(load: Load, mirror: TableName, sql: string, rewriting: string): Promise<void> {
+    const joinable = this.joinable(sql);
+    if (joinable) return this.extend(joinable, load);
+    const spool = this.startSpool(load, createView);
+    this.combining.set(sql, spool);
+    this.steps.push({
+      work: async (query, rewrites) => void (await query((await rewrites.admits(query, mirror)) ? rewriting : sql)),
+      owners: this.owners,
+    });
+    return this.extend(spool, load);
+  }
+
   async commit(sql: string, guard: string): Promise<void> {
-    const steps = [...this.steps, { work: sql, owners: [] }];
+    const steps: Step[] = [...this.steps, { work: sql, owners: [] }];
     this.steps = [];
     this.combining.clear();
     this.dueAt = Number.POSITIVE_INFINITY;
+    const tables = new Set(steps.flatMap(({ owners }) => owners.map(tableId)));
+    const leastLimit = tables.size > MANY_TABLES ? MANY_TABLES_LIMIT : USUAL_LIMIT;
     let openedAt = Date.now();
     try {
       await this.appender.flush();
@@ -94,20 +102,21 @@ export class DuckdbSession implements SqlSession {
         openedAt = Date.now();
         // No other attempt can begin while the file is open, so the epoch can be checked first.
         if ((await query(`BEGIN; ${guard}`)).length === 0) throw takenOver();
+        const rewrites = new Rewrites();
         for (const { work, owners } of steps) {
-          await (typeof work === "string" ? query(work) : insertFrom(query, work)).catch((error: unknown) => {
+          await (typeof work === "string" ? query(work) : work(query, rewrites)).catch((error: unknown) => {
             throw blame(error, "destination", owners);
           });
         }
         reach("inside-commit");
         await query("COMMIT");
         reach("commit-durable");
-      });
+      }, leastLimit);
     } finally {
       // Closed for at least as long as it was open, so that other programs get their turn.
       this.dueAt = Date.now() + Math.max(COMMIT_INTERVAL_MS, Date.now() - openedAt);
     }
-    for (const { work } of steps) if (typeof work !== "string") await rm(work.path, { force: true });
+    for (const { spool } of steps) if (spool) await rm(spool.path, { force: true });
   }
 
   isDue(): boolean {
@@ -120,10 +129,15 @@ export class DuckdbSession implements SqlSession {
     await rm(this.folder, { recursive: true, force: true });
   }
 
-  private startSpool({ table, batch: { columns }, extractedAt }: Load): Spool {
+  private joinable(sql: string): Spool | undefined {
+    const spool = this.combining.get(sql);
+    return spool && spool.bytes < COMBINED_BYTES && !isFull(spool) ? spool : undefined;
+  }
+
+  private startSpool({ table, batch: { columns }, extractedAt }: Load, read = insertRows): Spool {
     const path = join(this.folder, `${this.spoolCount++}.csv`);
     const spool = { path, table, columns, extractedAt, shape: { longestLine: 0, multiline: false }, bytes: 0, rows: 0 };
-    this.steps.push({ work: spool, owners: this.owners });
+    this.steps.push({ work: (query) => read(query, spool), spool, owners: this.owners });
     return spool;
   }
 
@@ -134,19 +148,4 @@ export class DuckdbSession implements SqlSession {
       await this.appender.append(spool.path, piece);
     }
   }
-}
-
-/** DuckDB holds 2,048 rows at a time however long they are, so it is given long ones in small files. */
-function isFull({ bytes, shape }: Spool): boolean {
-  return Math.min(bytes, 2048 * shape.longestLine) >= LARGE_BYTES;
-}
-
-/** The rows are counted, since DuckDB's reader of CSV can pass over lines without an error. */
-async function insertFrom(query: Query, { path, table, columns, shape, extractedAt, rows }: Spool): Promise<void> {
-  const select = readCsv(path, columns, shape, extractedAt);
-  const [result] = await query<{ Count: bigint }>(`INSERT INTO ${table} (${columnList(columns)}) ${select}`);
-  if (Number(result!.Count) === rows) return;
-  throw new RowtideError("DUCKDB_ROWS_MISCOUNTED", `DuckDB read ${result!.Count} of ${rows} rows for ${table}.`, {
-    hint: "Nothing was committed. Please report this, with the job's log.",
-  });
 }
