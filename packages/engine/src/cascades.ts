@@ -1,11 +1,5 @@
-import {
-  type Cascade,
-  type Commit,
-  formatInstant,
-  type MirrorCascade,
-  type TableName,
-  type Target,
-} from "@rowtide/core";
+import { type Cascade, type Commit, formatInstant, type MirrorCascade, type TableName } from "@rowtide/core";
+import { hidesValues } from "./mappers/rules.ts";
 import type { Stream } from "./stream.ts";
 
 /** Runs, during one read of the log, the actions of foreign keys on the mirrors that they changed at the source. */
@@ -34,26 +28,28 @@ export class Cascades {
     });
   }
 
-  /** Null unless every table on the path is a mirror that is up to date, and has the columns that link it. */
+  /** Null unless every table on the path is up to date and has all its rows, with the values that link it. */
   private pathInMirrors({ path }: Cascade): MirrorCascade["path"] | null {
-    const targets = path.map(({ table }) => {
+    const streams = path.map(({ table }) => {
       const stream = this.streamOf(table);
-      return stream?.mirror && stream.state.live ? stream.state.target : undefined;
+      const isWhole = stream?.keyed && stream.state.live && !stream.state.stale && !stream.needsWholeRows;
+      return isWhole ? stream : undefined;
     });
     const steps: MirrorCascade["path"][number][] = [];
     for (const [index, reference] of path.entries()) {
-      const table = targets[index];
-      const columns = table && namesIn(table, reference.columns);
-      const parent = targets[index + 1];
+      const stream = streams[index];
+      const columns = stream && namesIn(stream, reference.columns);
+      const parent = streams[index + 1];
       const parentColumns = parent ? namesIn(parent, reference.parentColumns) : [];
       if (!columns || !parentColumns) return null;
-      steps.push({ table, columns, parentColumns });
+      steps.push({ table: stream.state.target, columns, parentColumns });
     }
     return steps;
   }
 }
 
-function namesIn({ columns }: Target, sources: readonly string[]): string[] | null {
-  const names = sources.map((source) => columns.find((column) => column.source === source)?.name);
+function namesIn({ state, shape }: Stream, sources: readonly string[]): string[] | null {
+  if (sources.some((source) => hidesValues(shape.treatmentOf(source)))) return null;
+  const names = sources.map((source) => state.target.columns.find((column) => column.source === source)?.name);
   return names.every((name) => name !== undefined) ? names : null;
 }

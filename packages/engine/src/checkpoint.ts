@@ -6,12 +6,16 @@ import {
   isIncremental,
   type Json,
   type Position,
+  type Shard,
   type SyncMode,
   type Table,
   type Target,
+  tableId,
 } from "@rowtide/core";
 import type { Fills } from "./fills.ts";
 import type { Aliases } from "./lineage.ts";
+import type { Bearers } from "./mappers/bearers.ts";
+import type { ShapeRecord } from "./mappers/shape.ts";
 import type { SeenRows } from "./seen-rows.ts";
 
 const FORMAT_VERSION = 1;
@@ -64,6 +68,14 @@ export interface StreamState {
   readonly staged?: StagedCopy;
   readonly cursor?: CursorState;
   readonly aliases?: Aliases;
+  readonly bearers?: Bearers;
+  readonly shaped?: ShapeRecord;
+  /** For a shard: stands for the routed name that it shares with the others. */
+  readonly mergedAs?: string;
+  /** The shard that the rows of its table, which was its own so far, are yet to become. */
+  readonly joining?: Shard;
+  /** Its history goes on, but only a copy can tell which of its current versions are still right. */
+  readonly stale?: true;
   /** Another table has its name, which is yet to be copied. */
   readonly replaced?: true;
   /** Its table no longer exists, and that has been reported. */
@@ -77,6 +89,15 @@ export interface StreamState {
   readonly partial?: true;
   readonly fills?: Fills;
 }
+
+/** The state of a stream that only a new copy can bring back. */
+export const BEHIND = {
+  live: false,
+  staged: undefined,
+  replaced: undefined,
+  stale: undefined,
+  cursor: undefined,
+} as const;
 
 interface Head {
   readonly version: number;
@@ -128,11 +149,18 @@ export class Checkpoint {
     this.storedHead = this.head;
     const entries = new Map<string, Json>([[HEAD, this.storedHead as unknown as Json]]);
     for (const name of this.changed) entries.set(name, this.states.get(name) as unknown as Json);
-    const standings = [...this.changed].flatMap((name) => {
-      const { target, published, mode, live } = this.states.get(name)!;
-      return published ? { table: target, isBehind: mode === null || (isIncremental(mode) && !live) } : [];
-    });
+    const standings = this.standings();
     this.changed.clear();
     return { entries, standings };
+  }
+
+  /** A table of shards is behind while any of them is. */
+  private standings(): CheckpointChanges["standings"] {
+    const isBehind = ({ mode, live }: StreamState): boolean => mode === null || (isIncremental(mode) && !live);
+    const changed = [...this.changed].map((name) => this.states.get(name)!).filter(({ published }) => published);
+    const concerned = changed.some(({ target }) => target.shard) ? [...this.states.values()] : changed;
+    const behind = new Set(concerned.filter(isBehind).map(({ target }) => tableId(target)));
+    const tables = new Map(changed.map(({ target }) => [tableId(target), target]));
+    return [...tables].map(([id, table]) => ({ table, isBehind: behind.has(id) }));
   }
 }

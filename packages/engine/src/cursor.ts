@@ -81,16 +81,17 @@ function versionColumns(stream: Stream, table: Table): number[] {
 
 function recogniserFor(stream: Stream, table: Table, seen: SeenRows): RowRecogniser | null {
   const columns = stream.syncedColumns(table);
+  const key = seen.keyed && stream.context.job.connection.hashKey;
   const places = placesOf(
     seen.columns.map(({ name }) => name),
     columns,
   );
   if (places.every((place, index) => columns[place]?.sourceType === seen.columns[index]!.sourceType)) {
-    return new RowRecogniser(places, seen.contents);
+    return new RowRecogniser(places, seen.contents, key);
   }
   if (stream.mirror) return null;
   if (seen.versions !== null && table.key.length > 0)
-    return new RowRecogniser(versionColumns(stream, table), seen.versions);
+    return new RowRecogniser(versionColumns(stream, table), seen.versions, key);
   stream.context.job.log.warn(`${stream.label}: its columns changed, so its newest rows are appended once more.`);
   return null;
 }
@@ -99,8 +100,12 @@ function recogniserFor(stream: Stream, table: Table, seen: SeenRows): RowRecogni
 export async function remember(stream: Stream, snapshot: Snapshot, table: Table, next: Floor): Promise<void> {
   const columns = stream.syncedColumns(table);
   const range = { column: cursorColumn(stream, table), atLeast: next.floor ?? undefined };
-  const contents = new RowRecorder(columns.map((_, index) => index));
-  const versions = new RowRecorder(versionColumns(stream, table));
+  const key = stream.settings.mappers && stream.context.job.connection.hashKey;
+  const contents = new RowRecorder(
+    columns.map((_, index) => index),
+    key,
+  );
+  const versions = new RowRecorder(versionColumns(stream, table), key);
   const keepsVersions = (): boolean => !stream.mirror && table.key.length > 0 && count <= MOST_REMEMBERED_VERSIONS;
   let count = 0;
   for await (const batch of snapshot.read(table, columns, range)) {
@@ -117,6 +122,7 @@ export async function remember(stream: Stream, snapshot: Snapshot, table: Table,
           columns: columns.map(({ name, sourceType }) => ({ name, sourceType })),
           contents: contents.finish(),
           versions: keepsVersions() ? versions.finish() : null,
+          ...(key && { keyed: true as const }),
         };
   const cursor = { ...next, seen };
   if (JSON.stringify(cursor) !== JSON.stringify(stream.state.cursor)) stream.update({ cursor });

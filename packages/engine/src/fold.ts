@@ -1,20 +1,24 @@
-import { Batch, CURSOR, type NetChanges, Op, type Target } from "@rowtide/core";
+import { Batch, type Changes, CURSOR, type NetChanges, Op, type Target } from "@rowtide/core";
 
 const NONE = -1;
 
-/**
- * Folds a stamped batch to one net change for each key, column by column: a value that a later change leaves out
- * comes from the earlier one, and failing that from the mirror's own row.
- */
-export function fold(changes: Batch, target: Target, softDelete: boolean): NetChanges {
-  if (target.key.length === 0) return { batch: changes, origins: new Map(), softDelete };
+/** How the rows of a stamped batch follow one another under each key. */
+interface Trace {
+  readonly superseded: Uint8Array;
+  /** Whether the key's first change here was an insert, so that the mirror cannot have it. */
+  readonly isNew: Uint8Array;
+  /** For a row with absent cells: the key under which the table holds them. */
+  originOf(row: number): string[] | undefined;
+}
+
+/** Fills each value that a change leaves out from an earlier change, where there is one. */
+function trace(changes: Batch, target: Target): Trace {
   const key = target.key.map((name) => target.columns.findIndex((column) => column.name === name));
   const { rowCount, ops } = changes;
   const mask = 2 ** Math.ceil(Math.log2(rowCount * 2 + 1)) - 1;
   /** An open-addressed table from each key to its latest row, so that no key becomes a string. */
   const latest = new Int32Array(mask + 1).fill(NONE);
   const superseded = new Uint8Array(rowCount);
-  /** Whether the key's first change here was an insert, so that the mirror cannot have it. */
   const isNew = new Uint8Array(rowCount);
   /** For a row with absent cells: a row that has the key under which the mirror holds them. */
   const origin = new Int32Array(rowCount).fill(NONE);
@@ -34,21 +38,39 @@ export function fold(changes: Batch, target: Target, softDelete: boolean): NetCh
     const parent = ops[row] === Op.Insert ? row - 1 : earlier;
     if (changes.inherit(row, parent === NONE ? row : parent)) origin[row] = parent === NONE ? row : origin[parent]!;
   }
+  const originOf = (row: number): string[] | undefined =>
+    origin[row] === NONE ? undefined : key.map((column) => changes.text(origin[row]!, column)!);
+  return { superseded, isNew, originOf };
+}
 
+/** Every change of a stamped batch, for a table that keeps each version. */
+export function unfolded(batch: Batch, target: Target): Changes {
+  const { originOf } = trace(batch, target);
+  const origins = new Map<number, string[]>();
+  for (let row = 0; row < batch.rowCount; row++) {
+    const origin = originOf(row);
+    if (origin) origins.set(row, origin);
+  }
+  return { batch, origins };
+}
+
+/**
+ * Folds a stamped batch to one net change for each key, column by column: a value that a later change leaves out
+ * comes from the earlier one, and failing that from the mirror's own row.
+ */
+export function fold(changes: Batch, target: Target, softDelete: boolean): NetChanges {
+  if (target.key.length === 0) return { batch: changes, origins: new Map(), softDelete };
+  const { rowCount, ops } = changes;
+  const { superseded, isNew, originOf } = trace(changes, target);
   const batch = new Batch(changes.columns, changes.data, rowCount);
   const origins = new Map<number, string[]>();
   const saidOfRemoved = target.columns.map(({ name }) => name === CURSOR || target.key.includes(name));
   for (let row = 0; row < rowCount; row++) {
     const removes = ops[row] === Op.Delete && !softDelete;
     if (superseded[row] || (removes && isNew[row])) continue;
-    const needsOrigin = !removes && origin[row] !== NONE;
-    if (needsOrigin) {
-      origins.set(
-        batch.rowCount,
-        key.map((column) => changes.text(origin[row]!, column)!),
-      );
-    }
-    const op = removes ? Op.Delete : isNew[row] && !softDelete && !needsOrigin ? Op.Insert : Op.Update;
+    const origin = removes ? undefined : originOf(row);
+    if (origin) origins.set(batch.rowCount, origin);
+    const op = removes ? Op.Delete : isNew[row] && !softDelete && !origin ? Op.Insert : Op.Update;
     batch.startRowFrom(changes, row, op);
     for (let column = 0; column < batch.width; column++) {
       if (removes && !saidOfRemoved[column]) batch.addNull();

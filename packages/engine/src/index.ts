@@ -1,7 +1,9 @@
 export type { StreamRequest } from "@rowtide/core";
 export { continueSync } from "./continuous.ts";
+export { checkRoutes } from "./entries.ts";
 export { parseCondition } from "./filters/condition.ts";
 export type { ContinuousJob, Job, Lag, StreamProgress } from "./job.ts";
+export { namedColumns } from "./mappers/rules.ts";
 export { type Routed, routeTables } from "./routes.ts";
 export { runJob } from "./run.ts";
 export { ReviewNeeded, SCHEMA_CHANGE_KINDS, type SchemaChange } from "./schema-changes.ts";

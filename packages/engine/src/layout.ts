@@ -9,12 +9,16 @@ import {
   META,
   type NamingRules,
   type Reshaping,
+  RowtideError,
+  type Shard,
   type Succession,
   type Target,
   type TargetColumn,
   UPDATED_AT,
+  VALID_FROM,
+  VALID_TO,
 } from "@rowtide/core";
-import { freeName, NameSet } from "./naming.ts";
+import { columnNames, freeName, type NameSet } from "./naming.ts";
 
 /** How the names of all change columns and log columns start. */
 export const CHANGE_PREFIX = "_ab_cdc_";
@@ -25,12 +29,23 @@ const CHANGE_COLUMNS: readonly Column[] = [
   { name: CURSOR, type: { kind: "integer", bits: 64 }, sourceType: "bigint" },
 ];
 
+/** A source's column, with the type that the mappers leave it. */
+export interface WantedColumn extends Column {
+  /** The name that they give it. */
+  readonly as?: string;
+}
+
+export interface PlacedColumn extends TargetColumn, WantedColumn {
+  /** Only other shards have filled it. */
+  readonly foreign?: boolean;
+}
+
 export interface LayoutRequest {
   /** The source's columns that are synced. */
-  readonly columns: readonly Column[];
+  readonly columns: readonly WantedColumn[];
   /** The source's log columns. Null for a stream that is not read from the log. */
   readonly logColumns: readonly Column[] | null;
-  /** The source's key, for a mirror. */
+  /** The source's key, for a mirror or a history. */
   readonly key: readonly string[];
   /** Whether a column takes the new name of its source column. */
   readonly renames: boolean;
@@ -41,20 +56,49 @@ export interface LayoutRequest {
 }
 
 export interface Plan {
-  /** The synced columns first, then the change columns. */
+  /** The synced columns first, then a shard's, then the change columns. */
   readonly target: Target;
   readonly reshaping: Reshaping;
 }
 
-export function storedColumns({ columns, kept }: Target): TargetColumn[] {
+export function storedColumns({ columns, kept }: Target): PlacedColumn[] {
   return [...columns, ...kept];
 }
 
-function wishOf({ name }: Column): string {
+const OWN_COLUMNS = [EXTRACTED_AT, META, VALID_FROM, VALID_TO];
+
+export function wishOf({ name: source, as = source }: Pick<WantedColumn, "name" | "as">, rules: NamingRules): string {
+  const name = rules.legalName?.(as) ?? as;
   // Also in a stream that has no change columns, since its mode may change.
   return [INTERNAL_PREFIX, CHANGE_PREFIX].some((prefix) => name.toLowerCase().startsWith(prefix))
     ? `source${name}`
     : name;
+}
+
+type Claim = (wish: string, identity: string, isAvoided?: (name: string) => boolean) => string;
+
+/** Gives out column names that are free beside those of `held`. */
+export function nameClaimer(held: readonly Column[], rules: NamingRules): { taken: NameSet; claim: Claim } {
+  const taken = columnNames(rules, [...held.map(({ name }) => name), ...rules.reservedColumns, ...OWN_COLUMNS]);
+  const claim: Claim = (wish, identity, isAvoided) => {
+    const name = freeName(wish, identity, rules.maxColumnBytes, (name) => taken.has(name) || !!isAvoided?.(name));
+    taken.add(name);
+    return name;
+  };
+  return { taken, claim };
+}
+
+export function columnName(name: string, rules: NamingRules): string {
+  return nameClaimer([], rules).claim(wishOf({ name }, rules), name);
+}
+
+export function shardColumn({ column: name }: Shard, others: readonly Column[]): TargetColumn {
+  if (others.some((other) => other.name.toLowerCase() === name.toLowerCase())) {
+    throw new RowtideError("ROUTE_INVALID", `A route's keyField is ${name}, which is a column of its tables too.`, {
+      hint: "Route the streams to another name with another keyField, or rename that column with a mapper.",
+    });
+  }
+  return { name, type: { kind: "text" }, sourceType: "text", source: null };
 }
 
 /** The target that these columns need, and the way there. A column keeps its name while its source column does. */
@@ -64,23 +108,18 @@ export function layOut(request: LayoutRequest, before: Target, rules: NamingRule
   const dropped = new Map(existing.filter(({ source }) => source === null).map((column) => [column.name, column]));
   const wanted = request.columns.map((column) => {
     const own = bySource.get(column.name);
-    const needsName = !own || (own.renamed === true && request.renames);
+    const needsName = !own || (own.renamed === true && request.renames) || own.as !== column.as;
     // A dropped column yields its name. Views of the user's then see the new one, as they would not after a rename.
-    return { column, own, needsName, predecessor: needsName ? dropped.get(wishOf(column)) : undefined };
+    return { column, own, needsName, predecessor: needsName ? dropped.get(wishOf(column, rules)) : undefined };
   });
   const released = new Set(wanted.flatMap(({ own, needsName }) => (needsName ? own : [])));
-  const held = existing.filter((column) => !released.has(column)).map(({ name }) => name);
-  const taken = new NameSet(rules.columnsIgnoreCase, [...held, ...rules.reservedColumns, EXTRACTED_AT, META]);
-  const claim = (wish: string, identity: string, isAvoided = (_: string): boolean => false): string => {
-    const name = freeName(wish, identity, rules.maxColumnBytes, (name) => taken.has(name) || isAvoided(name));
-    taken.add(name);
-    return name;
-  };
+  const held = existing.filter((column) => !released.has(column));
+  const { taken, claim } = nameClaimer(held, rules);
 
   const renames = new Map<string, string>();
   const yielding: Omit<Succession, "aside">[] = [];
   const columns = wanted.map(({ column, own, needsName, predecessor }): TargetColumn => {
-    const name = predecessor?.name ?? (needsName ? claim(wishOf(column), column.name) : own!.name);
+    const name = predecessor?.name ?? (needsName ? claim(wishOf(column, rules), column.name) : own!.name);
     if (own && !predecessor && name !== own.name) renames.set(own.name, name);
     const next = { ...column, name, source: column.name, ...(own?.renamed && !needsName && { renamed: own.renamed }) };
     const common = own && request.keepsRows ? commonColumn(own, next) : next;
@@ -97,27 +136,36 @@ export function layOut(request: LayoutRequest, before: Target, rules: NamingRule
   const vacated = wanted.flatMap(({ own, predecessor }) => (own && predecessor ? own.name : []));
   const inTheWay = vacated.filter((name) => taken.has(name));
   for (const name of vacated) taken.add(name);
-  const former = new NameSet(
-    rules.columnsIgnoreCase,
+  const former = columnNames(
+    rules,
     existing.map(({ name }) => name),
   );
   const asideOf = (name: string): string => claim(`${name}_old`, name, (aside) => former.has(aside));
   const successions = yielding.map((succession) => ({ ...succession, aside: asideOf(succession.column.name) }));
   for (const name of inTheWay) renames.set(name, asideOf(name));
-  const after = reshaped(before, successions, renames);
+  const reshaping = { before, successions, renames, after: reshaped(before, successions, renames) };
+  return completePlan(request, columns, reshaping, rules);
+}
 
+/** Adds Rowtide's own columns to the synced ones, and works out the key and which columns are merely kept. */
+export function completePlan(
+  request: LayoutRequest,
+  synced: readonly TargetColumn[],
+  reshaping: Reshaping,
+  rules: NamingRules,
+): Plan {
+  const { before, after } = reshaping;
+  const shard = before.shard ? [shardColumn(before.shard, synced)] : [];
   const stamps = request.logColumns ? [...CHANGE_COLUMNS, ...request.logColumns] : [];
-  columns.push(...stamps.map((column) => ({ ...column, source: null })));
+  const columns = [...synced, ...shard, ...stamps.map((column) => ({ ...column, source: null }))];
   const names = new Set(columns.map(({ name }) => name));
   const sources = new Set(columns.map(({ source }) => source));
   const kept = storedColumns(after)
     .filter(({ name }) => !names.has(name))
     .map((column) => (sources.has(column.source) ? { ...column, source: null } : column));
   const key = request.key.map((name) => columns.find((column) => column.source === name)!.name);
-  const [target, reshaping] = [
-    { ...before, columns, kept, key },
-    { before, successions, renames, after },
-  ];
+  if (before.shard && key.length > 0) key.push(before.shard.column);
+  const target = { ...before, columns, kept, key };
   return { target: rules.placeColumns?.(target, reshaping) ?? target, reshaping };
 }
 
@@ -146,7 +194,7 @@ export function sameType(a: Column, b: Column): boolean {
  * The column that holds the values of both types exactly, for a target whose rows stay. Null when there is none.
  * Where two spellings of a PostgreSQL type differ, as varchar(10) and varchar(20) do, the canonical type holds both.
  */
-function commonColumn(stored: TargetColumn, wanted: TargetColumn): TargetColumn | null {
+export function commonColumn(stored: TargetColumn, wanted: PlacedColumn): PlacedColumn | null {
   if (sameType(stored, wanted)) return wanted;
   const narrows = stored.type.kind === wanted.type.kind && holds(stored.type, wanted.type);
   const type = holds(wanted.type, stored.type) ? wanted.type : narrows ? stored.type : null;

@@ -5,10 +5,14 @@ import type { CursorState } from "./checkpoint.ts";
 export class Transition {
   readonly from: Table;
   readonly to: Table;
+  /** Whether the source has said which columns were renamed. */
+  private readonly isTold: boolean;
   private readonly successors = new Map<string, string>();
   private readonly origins = new Map<string, string>();
 
-  constructor(from: Table, to: Table, lineage: Lineage = new Map()) {
+  constructor(from: Table, to: Table, told?: Lineage) {
+    const lineage: Lineage = told ?? new Map();
+    this.isTold = told !== undefined;
     this.from = from;
     this.to = to;
     const former = new Set(from.columns.map(({ name }) => name));
@@ -29,6 +33,14 @@ export class Transition {
   /** Undefined for a column that is new. */
   originOf(name: string): string | undefined {
     return this.origins.get(name);
+  }
+
+  /** For a column that seems new where renames are not told: one of its kind that has vanished from its place. */
+  likelyOriginOf(name: string): string | undefined {
+    const place = this.to.columns.findIndex((column) => column.name === name);
+    const former = this.from.columns[place];
+    const fits = former?.type.kind === this.to.columns[place]!.type.kind && !this.successors.has(former.name);
+    return fits && !this.isTold ? former.name : undefined;
   }
 
   /** The same table at the destination, with each column tied to what its source column has become. */

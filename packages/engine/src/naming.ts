@@ -1,5 +1,6 @@
 import {
   type ConnectionSettings,
+  type Destination,
   INTERNAL_PREFIX,
   type NamingRules,
   type StreamSettings,
@@ -7,6 +8,7 @@ import {
   type TableName,
   tableId,
 } from "@rowtide/core";
+import type { Routed } from "./routes.ts";
 
 type Fold = (name: string) => string;
 
@@ -34,6 +36,10 @@ export class NameSet {
   }
 }
 
+export function columnNames(rules: NamingRules, names: Iterable<string>): NameSet {
+  return new NameSet(rules.columnsIgnoreCase, names, rules.columnsIgnoreAllCase && foldUnicode);
+}
+
 /** The name itself if it fits and is free; otherwise as much of it as fits, and a hash of `identity`. */
 export function freeName(name: string, identity: string, maxBytes: number, isTaken: (name: string) => boolean): string {
   if (Buffer.byteLength(name) <= maxBytes && !isTaken(name)) return name;
@@ -49,23 +55,42 @@ function withHash(name: string, identity: string, maxBytes: number): string {
   return name.slice(0, read) + suffix;
 }
 
+export type NameSettings = Pick<ConnectionSettings, "prefix" | "namespaceDefinition" | "namespaceFormat">;
+
 /** Where the settings ask a stream to go, before the destination's limits and other streams have their say. */
-function requestedName(stream: StreamSettings, connection: ConnectionSettings, rules: NamingRules): TableName {
+export interface NameRequest extends TableName {
+  /** The name for when another wants the same. */
+  readonly qualified: string;
+  readonly identity: string;
+}
+
+export function requestName(
+  stream: StreamSettings,
+  routed: Routed | undefined,
+  connection: NameSettings,
+  { naming: rules, takesEvents }: Destination,
+): NameRequest {
   const namespaces = {
-    destination: "",
+    destination: takesEvents && !routed ? stream.namespace : "",
     source: stream.namespace,
     custom_format: (connection.namespaceFormat ?? "")
       .trim()
       .split(/\$\{SOURCE_NAMESPACE\}/)
       .join(stream.namespace),
   };
-  const name = connection.prefix + (stream.destinationObjectName ?? stream.name);
-  if (rules.defaultNamespace === null) return { namespace: "", name };
-  const namespace = namespaces[connection.namespaceDefinition];
+  const bare = routed?.name ?? stream.destinationObjectName ?? stream.name;
+  const qualified = `${connection.prefix}${routed?.namespace ?? stream.namespace}_${bare}`;
+  const request = { name: connection.prefix + bare, qualified, identity: tableId(stream) };
+  if (rules.defaultNamespace === null) return { namespace: "", ...request };
+  const asked = routed?.namespace ?? namespaces[connection.namespaceDefinition];
+  const namespace = (asked && rules.legalName?.(asked)) || asked;
   const isReserved = (name: string): boolean => rules.reservedNamespaces?.includes(name.toLowerCase()) ?? false;
   // PostgreSQL refuses to create any schema that starts with pg_.
   const wish = namespace.startsWith("pg_") ? `source_${namespace}` : outsideInternal(namespace);
-  return { namespace: freeName(wish || rules.defaultNamespace, namespace, rules.maxTableBytes, isReserved), name };
+  return {
+    namespace: freeName(wish || rules.defaultNamespace, namespace, rules.maxTableBytes, isReserved),
+    ...request,
+  };
 }
 
 function isInternal(name: string): boolean {
@@ -88,39 +113,27 @@ function namespaceSeparator(given: readonly TableName[], rules: NamingRules): (n
   };
 }
 
-/**
- * The name of a stream's checkpoint entry. It includes the requested name, so a new prefix starts a new table while
- * the old one stays known as this connection's.
- */
-export function entryName(stream: StreamSettings, connection: ConnectionSettings, rules: NamingRules): string {
-  const requested = requestedName(stream, connection, rules);
-  return JSON.stringify([stream.namespace, stream.name, requested.namespace, requested.name]);
-}
-
 /** Names streams that have none yet. Those that would share a name all get their namespace in front. */
 export function nameStreams(
-  streams: readonly StreamSettings[],
+  requests: readonly NameRequest[],
   given: readonly TableName[],
-  connection: ConnectionSettings,
   rules: NamingRules,
 ): TableName[] {
   const tableSet = (tables: readonly TableName[]): NameSet =>
     new NameSet(rules.tablesIgnoreCase, tables.map(tableId), foldUnicode);
   const [taken, wished, contested] = [tableSet(given), tableSet(given), tableSet([])];
   const separate = namespaceSeparator(given, rules);
-  const wishes = streams.map((stream) => {
-    const { namespace, name } = requestedName(stream, connection, rules);
+  const wishes = requests.map(({ namespace, name }) => {
     return { namespace: separate(namespace), name: rules.legalTableName(name) };
   });
   for (const wish of wishes) (wished.has(tableId(wish)) ? contested : wished).add(tableId(wish));
 
-  return streams.map((stream, index) => {
+  return requests.map(({ qualified, identity }, index) => {
     const { namespace, name: wish } = wishes[index]!;
     const qualify = contested.has(tableId({ namespace, name: wish })) || isInternal(wish);
-    const qualified = `${connection.prefix}${stream.namespace}_${stream.destinationObjectName ?? stream.name}`;
     const name = freeName(
       qualify ? outsideInternal(rules.legalTableName(qualified)) : wish,
-      tableId(stream),
+      identity,
       rules.maxTableBytes,
       (name) => {
         const id = tableId({ namespace, name });

@@ -11,6 +11,7 @@ export const SCHEMA_CHANGE_KINDS = [
   "table_dropped",
   "table_renamed",
   "table_replaced",
+  "table_truncated",
 ] as const;
 
 /** Something that was done to a stream's table at the source. */

@@ -8,6 +8,8 @@ export interface SeenRows {
   readonly contents: string;
   /** The hashes of just their key and cursor, which still serve once a column is dropped or retyped. */
   readonly versions: string | null;
+  /** The hashes are keyed, since they stand for values that mappers may hide. */
+  readonly keyed?: true;
 }
 
 const HASH_BYTES = 8;
@@ -16,14 +18,17 @@ const HASH_BYTES = 8;
 class RowHasher {
   private readonly columns: readonly number[];
   private readonly scratch = new ByteWriter();
+  private readonly keyLength: number;
 
-  constructor(columns: readonly number[]) {
+  constructor(columns: readonly number[], key = "") {
     this.columns = columns;
+    this.scratch.text(key);
+    this.keyLength = this.scratch.length;
   }
 
   digest(batch: Batch, row: number): Buffer {
     const { scratch } = this;
-    scratch.length = 0;
+    scratch.length = this.keyLength;
     for (const column of this.columns) {
       const [start, end] = [batch.start(row, column), batch.end(row, column)];
       scratch.integer(start < 0 ? start : end - start);
@@ -42,8 +47,8 @@ export class RowRecorder {
   private readonly hasher: RowHasher;
   private readonly hashes = new ByteWriter();
 
-  constructor(columns: readonly number[]) {
-    this.hasher = new RowHasher(columns);
+  constructor(columns: readonly number[], key: string | undefined) {
+    this.hasher = new RowHasher(columns, key);
   }
 
   add(batch: Batch): void {
@@ -62,8 +67,8 @@ export class RowRecogniser {
   /** At the first of equal hashes: how many of them have been met. */
   private readonly met: Uint32Array;
 
-  constructor(columns: readonly number[], recorded: string) {
-    this.hasher = new RowHasher(columns);
+  constructor(columns: readonly number[], recorded: string, key: string | undefined) {
+    this.hasher = new RowHasher(columns, key);
     this.hashes = hashesIn(Buffer.from(recorded, "base64"));
     this.met = new Uint32Array(this.hashes.length + 1);
   }

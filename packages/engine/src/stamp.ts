@@ -1,10 +1,13 @@
-import { ABSENT_CELL, Batch, type Commit, formatInstant, NULL_CELL, Op, type Target } from "@rowtide/core";
+import { ABSENT_CELL, Batch, type Commit, CURSOR, formatInstant, NULL_CELL, Op, type Target } from "@rowtide/core";
 
 export interface StampOptions {
   readonly target: Target;
   /** The source's key. */
   readonly key: readonly string[];
-  readonly mirror: boolean;
+  /** Whether the rows change those that are there, which can then supply absent values. */
+  readonly keyed: boolean;
+  /** Whether each update keeps its old image, whatever becomes of its key. */
+  readonly keepsPairs?: boolean;
   /** A row's `_ab_cdc_cursor` is this plus its ordinal. */
   readonly cursorBase: number;
 }
@@ -15,15 +18,18 @@ export function copyStamps(snapshot: Commit, cursor: number): (string | null)[] 
 }
 
 /**
- * Turns a source's batch into a target's: its columns, then the change columns in the order that `layOut` gives them.
- * A change of key becomes a delete and an insert. Only a mirror with no key keeps the old images of other updates.
+ * Turns a source's batch into a target's: its columns, then a shard's and the change columns, in the order that `layOut` gives them.
+ * A change of key becomes a delete and an insert. A mirror with no key keeps the old images of other updates.
  */
-export function stamp(source: Batch, { target, key, mirror, cursorBase }: StampOptions): Batch {
+export function stamp(source: Batch, { target, key, keyed, keepsPairs, cursorBase }: StampOptions): Batch {
   const positions = new Map(source.columns.map((column, index) => [column.name, index]));
   const picks = target.columns.flatMap((column) => (column.source === null ? [] : [positions.get(column.source)!]));
   const keyColumns = key.map((name) => positions.get(name)!);
-  const stamped = picks.length < target.columns.length;
+  const stamped = target.columns.some(({ name }) => name === CURSOR);
   const { data } = source;
+  const shardStart = data.length;
+  if (target.shard) data.text(target.shard.value);
+  const shardEnd = data.length;
   const batch = new Batch(target.columns, data, source.rowCount);
   let commit: Commit | undefined;
   /** Where the commit's time and then each of its log values start, and where the last ends. */
@@ -35,15 +41,16 @@ export function stamp(source: Batch, { target, key, mirror, cursorBase }: StampO
     keyChanged = false;
     if (op === Op.Before) {
       source.inherit(row + 1, row);
-      keyChanged = !source.sameCells(row, row + 1, keyColumns);
+      keyChanged = !keepsPairs && !source.sameCells(row, row + 1, keyColumns);
       if (keyChanged) op = Op.Delete;
-      else if (keyColumns.length > 0 || !mirror) continue;
+      else if (!keepsPairs && (keyColumns.length > 0 || !keyed)) continue;
     }
     batch.startRowFrom(source, row, op);
     for (const column of picks) {
-      if (mirror || source.start(row, column) !== ABSENT_CELL) batch.addCell(source, row, column);
+      if (keyed || source.start(row, column) !== ABSENT_CELL) batch.addCell(source, row, column);
       else batch.addNull();
     }
+    if (target.shard) batch.addRange(shardStart, shardEnd);
     if (!stamped) continue;
 
     if (commit !== source.commits[row]) {

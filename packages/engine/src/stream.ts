@@ -1,9 +1,11 @@
 import {
   type Batch,
   type Column,
+  type Commit,
   type DeletionMark,
   type Doubt,
   displayName,
+  formatInstant,
   isIncremental,
   type Lineage,
   nameTaken,
@@ -15,16 +17,18 @@ import {
   type Target,
   type Writer,
 } from "@rowtide/core";
-import type { Checkpoint, StreamState } from "./checkpoint.ts";
-import { fold } from "./fold.ts";
+import { BEHIND, type Checkpoint, type StreamState } from "./checkpoint.ts";
+import { deliver, shapeRows } from "./delivery.ts";
 import type { Job } from "./job.ts";
 import type { Plan } from "./layout.ts";
 import { backdateAliases, carryAliases, carryCursor, Transition, withAliases } from "./lineage.ts";
+import { withoutRowKey } from "./mappers/disguise.ts";
+import { noteShape, reviewMappers } from "./mappers/edits.ts";
+import type { Shape } from "./mappers/shape.ts";
 import type { ProgressMeter } from "./progress.ts";
-import { changesThrough } from "./rows.ts";
 import { describeTransition, type SchemaChange, schemaChange } from "./schema-changes.ts";
-import { stamp } from "./stamp.ts";
-import { TargetPlanner, whyRefill } from "./target-planner.ts";
+import { openToShards, requireCommonKey, shareLayout } from "./shards.ts";
+import { KEY_CHANGED, TargetPlanner, whyRefill } from "./target-planner.ts";
 
 export interface StreamContext {
   readonly job: Job;
@@ -33,8 +37,7 @@ export interface StreamContext {
   readonly logColumns: readonly Column[];
 }
 
-/** The state of a stream that only a new copy can bring back. */
-export const BEHIND = { live: false, staged: undefined, replaced: undefined, cursor: undefined } as const;
+export { BEHIND };
 
 /** One stream during one attempt: its stored state, and what each thing that the source says does to its target. */
 export class Stream {
@@ -42,13 +45,17 @@ export class Stream {
   readonly label: string;
   readonly logged: boolean;
   readonly mirror: boolean;
+  /** Whether it keeps each version of a row. */
+  readonly versioned: boolean;
+  /** Whether a change acts on the rows that are there, as in a mirror or a history. */
+  readonly keyed: boolean;
+  readonly softDelete: boolean;
   readonly meter: ProgressMeter;
   /** Whether the job's `only` includes it. */
   readonly chosen: boolean;
   readonly context: StreamContext;
   readonly planner: TargetPlanner;
   private readonly entry: string;
-  private readonly softDelete: boolean;
   private readonly reported = new Set<string>();
   /** The source layout that the target was last fitted to. */
   private fittedTo: Table | null = null;
@@ -62,6 +69,8 @@ export class Stream {
     this.label = displayName(settings);
     this.logged = readsLog(settings);
     this.mirror = settings.syncMode === "incremental_deduped_history";
+    this.versioned = settings.syncMode === "incremental_history";
+    this.keyed = this.mirror || this.versioned;
     this.softDelete = this.mirror && this.logged && context.job.destination.deletion === "soft";
     this.planner = new TargetPlanner(settings, context.job, context.logColumns);
   }
@@ -76,9 +85,9 @@ export class Stream {
   }
 
   get needsCopy(): boolean {
-    const { live, replaced, copiedBy } = this.state;
+    const { live, replaced, stale, copiedBy } = this.state;
     if (!this.logged && !this.chosen) return false;
-    if (isIncremental(this.settings.syncMode)) return !live || replaced === true || this.refreshing;
+    if (isIncremental(this.settings.syncMode)) return !live || replaced === true || stale === true || this.refreshing;
     return copiedBy !== this.context.job.id;
   }
 
@@ -89,12 +98,14 @@ export class Stream {
 
   /** Whether a value that the log leaves out cannot be taken from an earlier row at the destination. */
   get needsWholeRows(): boolean {
-    const { partial, staged } = this.state;
-    const filters = this.settings.mappers?.some(({ type }) => type === "row-filtering") ?? false;
-    return this.settings.syncMode === "incremental_append" || partial === true || staged?.through === null || filters;
+    const { partial, stale, staged } = this.state;
+    if (!this.keyed) return !this.settings.outbox;
+    const filters = this.planner.tracker.rules.condition !== undefined;
+    return partial === true || stale === true || staged?.through === null || filters;
   }
 
   get publishMode(): PublishMode {
+    if (this.versioned) return "add-versions";
     if (this.softDelete) return "mark-deleted";
     return this.mirror || this.settings.syncMode === "full_refresh_overwrite" ? "replace" : "append";
   }
@@ -105,18 +116,26 @@ export class Stream {
     return cursorField && JSON.stringify([cursorField, primaryKey]);
   }
 
+  /** What its mappers do to the layout that was last noted. */
+  get shape(): Shape {
+    return this.planner.shapeOf(this.state.table!, this.state);
+  }
+
   private get refreshing(): boolean {
     const { job } = this.context;
     return job.type === "refresh" && this.chosen && this.state.copiedBy !== job.id;
   }
 
   update(change: Partial<StreamState>): void {
+    const earlier = this.state;
     this.context.checkpoint.update(this.entry, change);
+    if (change.target) shareLayout(this.context.checkpoint, this.entry, earlier, this.planner.typed);
   }
 
   /** Squares the stored state with the destination and the settings, before anything is read. */
-  reconcile(): void {
-    const { job, writer } = this.context;
+  async reconcile(): Promise<void> {
+    const { job, writer, checkpoint } = this.context;
+    if (this.state.mergedAs) await openToShards(checkpoint, writer, this.state.target, this.planner.typed);
     const { target, published, mode, keepsHistory, readBy, staged, live } = this.state;
     const owner = writer.owner(target);
     if (owner === "someone else") throw nameTaken(displayName(target));
@@ -127,10 +146,10 @@ export class Stream {
       this.forgetRows();
       this.update({
         published: false,
-        target: { namespace: target.namespace, name: target.name, columns: [], kept: [], key: [] },
+        target: { namespace: target.namespace, name: target.name, shard: target.shard, columns: [], kept: [], key: [] },
       });
     } else if (mode !== null && changesMode) {
-      const erases = keepsHistory && (this.mirror || this.publishMode === "replace");
+      const erases = keepsHistory && (this.keyed || this.publishMode === "replace" || mode === "incremental_history");
       if (erases && job.type !== "clear") throw needsClearing(target);
       if (live) this.fallBehind();
     } else if (live && (changesMethod || (this.refreshing && this.publishMode === "replace"))) {
@@ -151,12 +170,14 @@ export class Stream {
     const aliases = ahead ? backdateAliases(this.settings, this.state.aliases, ahead) : this.state.aliases;
     if (aliases !== this.state.aliases) this.update({ aliases });
     if (this.state.live && this.state.readBy !== this.readBy) this.fallBehind();
+    if (ahead) reviewMappers(this, ahead);
     this.requireFit(() => false);
   }
 
-  doubt({ cause, reason }: Doubt): void {
+  doubt({ cause, reason: given }: Doubt): void {
     const { log } = this.context.job;
     if (!this.current) return;
+    const reason = this.settings.mappers ? withoutRowKey(given) : given;
     if (cause === "replaced" && !this.state.replaced)
       this.report(schemaChange(this.settings, "table_replaced", reason));
     if (this.mirror || !this.state.live || (cause === "gap" && !this.appendsChanges)) {
@@ -164,8 +185,12 @@ export class Stream {
       this.fallBehind();
     } else if (cause === "replaced") {
       this.update({ replaced: true });
+    } else if (cause === "unlogged" && this.versioned) {
+      if (!this.state.stale) log.warn(`${this.label} is compared with a new copy: ${reason}.`);
+      this.update({ stale: true });
     } else if (cause === "unlogged") {
-      if (!this.reported.has(reason)) log.warn(`${this.label}: ${reason}. No rows are appended for that.`);
+      if (!this.reported.has(reason) && !this.settings.outbox)
+        log.warn(`${this.label}: ${reason}. No rows are appended for that.`);
       this.reported.add(reason);
     } else {
       throw new RowtideError("LOG_GAP", `Changes of ${this.label} are missing: ${reason}.`, {
@@ -182,10 +207,11 @@ export class Stream {
 
   /** Notes the source's next layout. The destination is not altered before `fit` or a copy. */
   takeLayout(table: Table, lineage?: Lineage): void {
-    const { table: stored, target, aliases, cursor } = this.state;
+    const { table: stored, target, aliases, bearers, cursor } = this.state;
     this.fittedTo = null;
     if (!stored) {
-      this.update({ table });
+      this.update({ table, bearers: this.planner.tracker.begin(table) });
+      noteShape(this);
       return;
     }
     const transition = new Transition(stored, table, lineage);
@@ -198,8 +224,10 @@ export class Stream {
       table,
       target: transition.carry(target),
       aliases: carryAliases(this.settings, aliases, transition),
+      bearers: this.planner.tracker.carry(transition, bearers),
       cursor: carried,
     });
+    noteShape(this, transition);
     if (this.state.live) this.update({ readBy: this.readBy });
     this.reportIgnored(transition);
     if (this.state.staged && changes.length > 0)
@@ -222,7 +250,9 @@ export class Stream {
   }
 
   plan(): Plan {
-    return this.planner.plan(this.state.table!, this.state);
+    const plan = this.planner.plan(this.state.table!, this.state);
+    requireCommonKey(this.context.checkpoint, this.settings, this.state.target, plan.target);
+    return plan;
   }
 
   reportReshaping({ reshaping }: Plan): void {
@@ -233,12 +263,12 @@ export class Stream {
 
   /** Whether a copy's values reach the target as they are, so that they need not be parsed. */
   get passesValuesThrough(): boolean {
-    return true;
+    return this.shape.isTransparent && !this.state.target.shard;
   }
 
   /** A snapshot's rows, with the `syncedColumns`, as the target takes them. */
   shapeCopied(rows: Batch, target: Target, cursor: number): Batch {
-    return stamp(rows, { target, key: [], mirror: false, cursorBase: cursor });
+    return shapeRows(this, rows, target, cursor, "copy")!;
   }
 
   /**
@@ -248,24 +278,20 @@ export class Stream {
   async apply(changes: Batch, cursorBase: number): Promise<void> {
     if (!this.current) return;
     await this.fit();
-    const { writer } = this.context;
-    const { table, staged } = this.state;
-    const target = staged?.target ?? this.state.target;
-    const bytes = changes.data.length;
-    const stamped = stamp(changes, { target, key: table!.key, mirror: this.mirror, cursorBase });
-    const leadingKey = (): number => target.columns.findIndex(({ source }) => source === table!.key[0]);
-    const batch = staged?.through ? changesThrough(stamped, leadingKey(), staged.through) : stamped;
-    if (!batch) return this.doubt({ cause: "unlogged", reason: "a row moved into the part that was copied" });
-    const net = this.mirror ? fold(batch, target, this.softDelete && !staged) : null;
-    if (staged) await (net ? writer.mergeStaged(target, net) : writer.writeStaged(target, batch));
-    else await (net ? writer.merge(target, net) : writer.append(target, batch));
-    this.meter.count(batch, bytes, net?.batch);
+    await deliver(this, changes, cursorBase);
   }
 
-  async truncate(mark: DeletionMark): Promise<void> {
-    if (this.mirror && this.state.live)
-      await this.context.writer.empty(this.state.target, this.softDelete ? mark : null);
-    else this.doubt({ cause: "unlogged", reason: "it was truncated, which removes every row" });
+  async truncate(mark: DeletionMark, commit: Commit = { time: Date.now() * 1000, log: [] }): Promise<void> {
+    const { job, writer } = this.context;
+    const { live, target, staged } = this.state;
+    if (this.keyed && live) await writer.empty(target, this.publishMode === "replace" ? null : mark);
+    else if (!job.destination.takesEvents)
+      this.doubt({ cause: "unlogged", reason: "it was truncated, which removes every row" });
+    else if (this.current && !this.settings.outbox) {
+      if (await writer.truncated?.(staged?.target ?? target, commit, Number(mark.cursor))) return;
+      const what = `the table was truncated at ${formatInstant(commit.time)}, and no message says so`;
+      this.report(schemaChange(this.settings, "table_truncated", what));
+    }
   }
 
   async clear(): Promise<void> {
@@ -284,7 +310,7 @@ export class Stream {
 
   private reportIgnored(transition: Transition): void {
     if (this.settings.selectedFields) return;
-    const synced = new Set(this.syncedColumns(transition.to));
+    const synced = new Set(this.planner.chosenColumns(transition.to, this.state));
     for (const { name } of transition.to.columns.filter((column) => !synced.has(column))) {
       if (transition.originOf(name) !== undefined) continue;
       this.context.job.log.warn(`${this.label}: the new column ${name} is ignored, as the connection's settings ask.`);
@@ -300,9 +326,11 @@ export class Stream {
     if (staged) {
       const fits = JSON.stringify(this.plan().target) === JSON.stringify(staged.target);
       if (!fits) this.doubt({ cause: "unlogged", reason: "its synced columns changed during its copy" });
-    } else if (live && this.mirror) {
+    } else if (live && this.keyed) {
       const reason = whyRefill(this.plan(), isEmpty);
       if (reason) this.doubt({ cause: "unlogged", reason });
+      // Versions cannot be added by a key that the table does not have yet.
+      if (reason === KEY_CHANGED) this.fallBehind();
     }
   }
 }
@@ -310,7 +338,7 @@ export class Stream {
 function needsClearing(target: Target): RowtideError {
   return new RowtideError(
     "STREAM_NEEDS_CLEARING",
-    `${displayName(target)} holds rows that the source may no longer have, and its new mode would erase them.`,
+    `${displayName(target)} holds rows that the source may no longer have, which its new mode has no place for.`,
     { hint: "To keep them, give the stream another destination name. To give them up, clear the stream." },
   );
 }

@@ -16,6 +16,7 @@ import {
 } from "@rowtide/core";
 import { findColumn, isOrderedText, loosely } from "./columns.ts";
 import { CHANGE_PREFIX } from "./layout.ts";
+import { resolveMappers } from "./mappers/resolve.ts";
 
 /** The modes that a table can be synced in. Without a destination, those that some destination offers. */
 export function syncModesOf(table: Table, source: Source, destination?: Destination): SyncMode[] {
@@ -71,7 +72,7 @@ export function resolveStreams(
     );
     const { destinationObjectName, mappers, outbox } = request;
     const stream = { namespace, name, ...reading, selectedFields, destinationObjectName, mappers, outbox };
-    return { ...stream, initialCopy: initialCopyOf(request, stream) };
+    return { ...stream, ...resolveMappers(stream, table), initialCopy: initialCopyOf(request, stream) };
   });
 }
 

@@ -1,12 +1,30 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Column, chosenColumns, isIncremental, readsLog, type StreamSettings, type Table } from "@rowtide/core";
+import {
+  type Column,
+  chosenColumns,
+  type EventOrigin,
+  isIncremental,
+  readsLog,
+  type StreamSettings,
+  type Table,
+  type Target,
+} from "@rowtide/core";
 import type { StreamState } from "./checkpoint.ts";
 import type { Job } from "./job.ts";
-import { layOut, type Plan, sameType, storedColumns } from "./layout.ts";
+import { layOut, type PlacedColumn, type Plan, sameType, storedColumns } from "./layout.ts";
 import { withAliases } from "./lineage.ts";
+import { BearerTracker, columnMeant } from "./mappers/bearers.ts";
+import { withFields } from "./mappers/outbox.ts";
+import { invalidMapper, requireIdentity } from "./mappers/rules.ts";
+import { Shape } from "./mappers/shape.ts";
+import { layOutShard } from "./shard-layout.ts";
 
 /** Decides which columns, types and key a stream's target needs for a layout of the source, given what it holds. */
 export class TargetPlanner {
+  readonly tracker: BearerTracker;
+  /** A database fixes a name and a type for each column. A file of JSON does not. */
+  readonly typed: boolean;
+  private lastShape: Shape | undefined;
   private readonly settings: StreamSettings;
   private readonly job: Job;
   private readonly logColumns: readonly Column[];
@@ -15,22 +33,35 @@ export class TargetPlanner {
     this.settings = settings;
     this.job = job;
     this.logColumns = logColumns;
+    this.tracker = new BearerTracker(settings);
+    this.typed = job.destination.deletion !== null;
   }
 
   plan(table: Table, state: StreamState): Plan {
-    const { settings, job } = this;
-    // A database fixes a name and a type for each column. A file of JSON does not.
-    const typed = job.destination.deletion !== null;
+    const { settings, job, typed } = this;
     const mirror = settings.syncMode === "incremental_deduped_history";
+    const versioned = settings.syncMode === "incremental_history" || undefined;
+    const shape = this.shapeOf(table, state);
+    const key = this.keyOf(table, state);
+    requireIdentity(withAliases(settings, state.aliases), key, (column) => shape.treatmentOf(column));
     const request = {
-      columns: this.syncedColumns(table, state),
+      columns: this.deliveredColumns(table, state).map((column) => shape.wanted(column)),
       logColumns: readsLog(settings) ? this.logColumns : null,
-      key: mirror ? this.keyOf(table, state) : [],
+      key: mirror || versioned ? key : [],
       renames: job.connection.schemaPolicy !== "ignore",
       keepsDropped: typed && state.mode !== null && (mirror || state.keepsHistory),
       keepsRows: typed && state.keepsHistory,
     };
-    return layOut(request, state.target, job.destination.naming);
+    const arrange = typed && state.target.shard ? layOutShard : layOut;
+    const { target, reshaping } = arrange(request, state.target, job.destination.naming);
+    const origin = job.destination.takesEvents && this.originOf(target, shape, key);
+    return { target: { ...target, versioned, origin }, reshaping };
+  }
+
+  shapeOf(table: Table, { bearers }: StreamState): Shape {
+    if (this.lastShape?.table !== table || this.lastShape.bearers !== bearers)
+      this.lastShape = new Shape(this.tracker.rules, table, bearers, this.job.connection.hashKey);
+    return this.lastShape;
   }
 
   keyOf(table: Table, state: StreamState): readonly string[] {
@@ -39,25 +70,58 @@ export class TargetPlanner {
     return primaryKey.every((name) => table.columns.some((column) => column.name === name)) ? primaryKey : [];
   }
 
+  /** The columns to read: those that are delivered, and those that rows are filtered by. */
   syncedColumns(table: Table, state: StreamState): readonly Column[] {
+    const delivered = this.deliveredColumns(table, state);
+    const { tested } = this.shapeOf(table, state);
+    if (tested.length === 0) return delivered;
+    return chosenColumns(table, [...delivered.map(({ name }) => name), ...tested], false);
+  }
+
+  /** Those that the settings choose, before the mappers have their say. */
+  chosenColumns(table: Table, state: StreamState): readonly Column[] {
     const { selectedFields, cursorField, primaryKey = [], syncMode } = withAliases(this.settings, state.aliases);
-    const frozen = state.published && this.job.connection.schemaPolicy === "ignore";
+    const frozen =
+      state.published && (!state.target.shard || state.mode !== null) && this.job.connection.schemaPolicy === "ignore";
     const stored = frozen ? storedColumns(state.target).flatMap(({ source }) => source ?? []) : undefined;
     const chosen = selectedFields ?? stored;
     const needed = [...primaryKey, ...(cursorField ? [cursorField] : [])];
     return chosenColumns(table, chosen && [...chosen, ...needed], isIncremental(syncMode));
   }
+
+  private deliveredColumns(table: Table, state: StreamState): readonly Column[] {
+    const shape = this.shapeOf(table, state);
+    return this.chosenColumns(table, state).filter(({ name }) => !shape.treatmentOf(name).excluded);
+  }
+
+  private originOf({ columns, shard }: Target, { table, bearers }: Shape, sourceKey: readonly string[]): EventOrigin {
+    const { namespace, name, outbox } = this.settings;
+    const nameOf = (source: string | undefined): string | undefined =>
+      columns.find((column) => column.source === source)?.name;
+    const fieldOf = (field: string): string => {
+      const found = nameOf(columnMeant(this.tracker.rules.sourceOf(field), table, bearers));
+      if (found !== undefined) return found;
+      throw invalidMapper(`The outbox ${name} has changes without ${field}.`, "Name a column that all its rows have.");
+    };
+    const own = sourceKey.flatMap((source) => nameOf(source) ?? []);
+    const key = own.length > 0 && own.length === sourceKey.length ? [...own, ...(shard ? [shard.column] : [])] : [];
+    return { ...this.job.source.origin, namespace, name, key, outbox: outbox && withFields(outbox, fieldOf) };
+  }
 }
+
+export const KEY_CHANGED = "its key changed";
 
 /** Why a mirror's rows cannot be brought to the plan in place, if they cannot. `isEmpty` columns hold only nulls. */
 export function whyRefill({ target, reshaping }: Plan, isEmpty: (source: string) => boolean): string | null {
-  if (!isDeepStrictEqual(target.key, reshaping.after.key)) return "its key changed";
+  if (!isDeepStrictEqual(target.key, reshaping.after.key)) return KEY_CHANGED;
   const synced = new Set(reshaping.before.columns.map(({ source }) => source));
-  const stored = new Map(storedColumns(reshaping.after).map((column) => [column.name, column]));
+  const stored = new Map<string, PlacedColumn>(storedColumns(reshaping.after).map((column) => [column.name, column]));
   for (const column of target.columns) {
     const { name, source } = column;
     if (source === null) continue;
-    if (!synced.has(source) && !isEmpty(source)) return `its rows have no values yet for ${source}`;
+    // A shard's new column takes up the table's column of that name, with whatever the shard had in it.
+    const isReused = target.shard !== undefined && stored.has(name) && !stored.get(name)!.foreign;
+    if (!synced.has(source) && (isReused || !isEmpty(source))) return `its rows have no values yet for ${source}`;
     const emptied = reshaping.successions.some(({ successor }) => successor === column) && !isEmpty(source);
     if (emptied || !sameType(stored.get(name) ?? column, column)) return `the type of ${source} changed`;
   }

@@ -25,6 +25,8 @@ export interface FileState {
   readonly length: number;
   /** The staged file that takes this one's place. The commit renames it; after a crash, recovery does. */
   readonly staged?: string;
+  /** The shards that may have lines in it. */
+  readonly shards?: readonly string[];
 }
 
 interface State {
@@ -32,7 +34,7 @@ interface State {
   readonly epoch: number;
   readonly emittedAt: number;
   readonly files: Readonly<Record<string, FileState>>;
-  /** Copies that are not yet published, by the name of the file that each is for. */
+  /** Copies that are not yet published, by the file and shard that each is for. */
   readonly staging: Readonly<Record<string, FileState>>;
   readonly checkpoint: Readonly<Record<string, Json>>;
 }
@@ -144,7 +146,7 @@ export class Ledger {
       reach("commit-durable");
       for (const [name, file] of staged) await rename(this.pathOf(name, file), join(this.folder, name));
       if (staged.length > 0) await sync(this.folder);
-      const renamed = Object.fromEntries(staged.map(([name, { length }]) => [name, { length }]));
+      const renamed = Object.fromEntries(staged.map(([name, { length, shards }]) => [name, { length, shards }]));
       this.state = { ...state, files: { ...state.files, ...renamed } };
       this.settled = true;
       for (const file of spent) await this.removeStaged(file);
@@ -192,7 +194,7 @@ export class Ledger {
         });
       }
       if (size > file.length) await truncate(path, file.length);
-      files[name] = { length: file.length };
+      files[name] = { length: file.length, shards: file.shards };
     }
     const staging: Record<string, FileState> = {};
     for (const [name, file] of Object.entries(this.state.staging)) {

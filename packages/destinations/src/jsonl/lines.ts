@@ -1,20 +1,29 @@
 import { randomUUID } from "node:crypto";
-import { type Batch, ByteWriter, META } from "@rowtide/core";
+import { type Batch, ByteWriter, META, type Shard } from "@rowtide/core";
 import { jsonEncoder } from "../values/json.ts";
 import { metaOf } from "../values/limits.ts";
 import { noteLookalikes } from "./lookalikes.ts";
 
 export const LINE_START = '{"_airbyte_ab_id":"';
+export const DATA_START = '"_airbyte_data":{';
 const NULL = ByteWriter.of("null");
 const LINE_END = ByteWriter.of("}}\n");
 const HEX = Buffer.from("0123456789abcdef");
 const COUNTER_DIGITS = 6;
 
+/** It comes first in a line's data, where it can be found without parsing the line. */
+export function shardField({ column, value }: Shard): string {
+  return `${JSON.stringify(column)}:${JSON.stringify(value)}`;
+}
+
 /** One line for each row. */
-export function encodeLines(batch: Batch, emittedAt: number): Buffer {
+export function encodeLines(batch: Batch, emittedAt: number, shard?: Shard): Buffer {
   noteLookalikes(batch);
   const opening = LINE_START + randomUUID();
-  const head = ByteWriter.of(`${opening}","_airbyte_emitted_at":${emittedAt},"_airbyte_data":{`);
+  const head = ByteWriter.of(
+    `${opening}","_airbyte_emitted_at":${emittedAt},${DATA_START}${shard ? `${shardField(shard)},` : ""}`,
+  );
+  const shardPlace = batch.columns.findIndex(({ name }) => name === shard?.column);
   const labels = batch.columns.map(({ name }, index) =>
     ByteWriter.of(`${index > 0 ? "," : ""}${JSON.stringify(name)}:`),
   );
@@ -29,6 +38,7 @@ export function encodeLines(batch: Batch, emittedAt: number): Buffer {
     for (let digit = 0; digit < COUNTER_DIGITS; digit++)
       out.buffer[idEnd - 1 - digit] = HEX[(row >> (4 * digit)) & 15]!;
     for (let column = 0; column < batch.width; column++) {
+      if (column === shardPlace) continue;
       out.range(labels[column]!);
       const start = batch.start(row, column);
       if (start < 0) out.range(NULL);

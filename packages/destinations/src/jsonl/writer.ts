@@ -1,4 +1,5 @@
 import { createReadStream, createWriteStream } from "node:fs";
+import { stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import type {
   Batch,
@@ -10,17 +11,23 @@ import type {
   RunContext,
   TableName,
   Target,
+  TargetName,
   Writer,
 } from "@rowtide/core";
 import { Appender } from "../files/appender.ts";
 import { type FileState, Ledger } from "./ledger.ts";
 import { encodeLines } from "./lines.ts";
+import { intoShard, type Rewrite, withoutShard } from "./shards.ts";
 
 /** Each commit costs several flushes to disk, so they are spaced. */
 const COMMIT_INTERVAL_MS = 250;
 
 function fileName({ name }: TableName): string {
   return `_airbyte_raw_${name}.jsonl`;
+}
+
+function stagingName(target: TargetName): string {
+  return target.shard ? `${fileName(target)}/${target.shard.value}` : fileName(target);
 }
 
 export class JsonlWriter implements Writer {
@@ -50,26 +57,27 @@ export class JsonlWriter implements Writer {
   }
 
   async stage(target: Target): Promise<void> {
-    this.staging.set(fileName(target), await this.ledger.createStaged());
+    this.staging.set(stagingName(target), await this.ledger.createStaged());
   }
 
-  hasStaged(target: TableName): boolean {
-    return this.staging.has(fileName(target));
+  hasStaged(target: TargetName): boolean {
+    return this.staging.has(stagingName(target));
   }
 
-  async discardStaged(target: TableName): Promise<void> {
-    this.staging.delete(fileName(target));
+  async discardStaged(target: TargetName): Promise<void> {
+    this.staging.delete(stagingName(target));
   }
 
   async writeStaged(target: Target, batch: Batch): Promise<void> {
-    const name = fileName(target);
-    await this.extend(this.staging, name, this.staging.get(name)!, batch);
+    const name = stagingName(target);
+    await this.extend(this.staging, name, this.staging.get(name)!, target, batch);
   }
 
   async publish(target: Target, previous: Reshaping | null, mode: PublishMode): Promise<void> {
     const name = fileName(target);
-    const staged = this.staging.get(name)!;
-    if (previous && mode === "append") {
+    const staged = this.staging.get(stagingName(target))!;
+    if (previous && (mode === "append" || target.shard)) {
+      if (mode !== "append") await this.empty(target);
       await this.appender.flush();
       const file = this.current(name);
       const stagedPath = this.ledger.pathOf(name, staged);
@@ -82,15 +90,20 @@ export class JsonlWriter implements Writer {
     } else {
       this.written.set(name, staged);
     }
-    this.staging.delete(name);
+    this.staging.delete(stagingName(target));
+    this.noteShard(target);
   }
 
-  /** Each line names its own fields, so there is nothing to alter. */
-  async alter(): Promise<void> {}
+  /** Each line names its own fields, so there is nothing to alter until a file comes to have shards. */
+  async alter(target: Target, { before }: Reshaping): Promise<void> {
+    if (!target.shard || before.shard) return;
+    await this.rewrite(fileName(target), intoShard(target.shard));
+    this.noteShard(target);
+  }
 
   async append(target: Target, batch: Batch): Promise<void> {
     const name = fileName(target);
-    await this.extend(this.written, name, this.current(name), batch);
+    await this.extend(this.written, name, this.current(name), target, batch);
   }
 
   mergeStaged(): Promise<void> {
@@ -102,7 +115,9 @@ export class JsonlWriter implements Writer {
   }
 
   async empty(target: Target): Promise<void> {
-    this.written.set(fileName(target), await this.ledger.createStaged());
+    const [name, { shard }] = [fileName(target), target];
+    if (!shard) this.written.set(name, await this.ledger.createStaged());
+    else if (this.current(name).shards?.includes(shard.value)) await this.rewrite(name, withoutShard(shard));
   }
 
   isDue(): boolean {
@@ -126,9 +141,30 @@ export class JsonlWriter implements Writer {
     return this.written.get(name) ?? this.ledger.committed(name)!;
   }
 
-  private async extend(files: Map<string, FileState>, name: string, file: FileState, batch: Batch): Promise<void> {
+  private noteShard(target: Target): void {
+    const file = this.current(fileName(target));
+    const shards = target.shard && [...new Set(file.shards).add(target.shard.value)];
+    if (shards) this.written.set(fileName(target), { ...file, shards });
+  }
+
+  private async rewrite(name: string, rewrite: Rewrite): Promise<void> {
+    await this.appender.flush();
+    const [file, next] = [this.current(name), await this.ledger.createStaged()];
+    const path = this.ledger.pathOf(name, next);
+    await pipeline(createReadStream(this.ledger.pathOf(name, file)), rewrite, createWriteStream(path));
+    this.written.set(name, { ...file, ...next, length: (await stat(path)).size });
+    if (file.staged) await this.ledger.removeStaged(file);
+  }
+
+  private async extend(
+    files: Map<string, FileState>,
+    name: string,
+    file: FileState,
+    target: Target,
+    batch: Batch,
+  ): Promise<void> {
     this.emittedAt = Math.max(this.emittedAt, Date.now());
-    const lines = encodeLines(batch, this.emittedAt);
+    const lines = encodeLines(batch, this.emittedAt, target.shard);
     // Noted first, so that closing after a write that failed half-way cuts it off.
     files.set(name, { ...file, length: file.length + lines.length });
     await this.appender.append(this.ledger.pathOf(name, file), lines);

@@ -27,6 +27,8 @@ export function matcherOf(condition: Condition, columns: readonly Column[]): Mat
 function judgeOf(condition: Condition, columns: readonly Column[]): Judge {
   if ("column" in condition) {
     const place = placesOf([condition.column], columns)[0]!;
+    // The column was added after these rows were logged.
+    if (place < 0) return () => (condition.kind === "is-null" ? TRUE : UNKNOWN);
     if (condition.kind === "is-null") return (batch, row) => (batch.start(row, place) === NULL_CELL ? TRUE : FALSE);
     const holds = textTest(condition, columns[place]!);
     return (batch, row) => (batch.start(row, place) < 0 ? UNKNOWN : holds(batch.text(row, place)!) ? TRUE : FALSE);

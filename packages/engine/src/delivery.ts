@@ -1,0 +1,53 @@
+import { type Batch, Op, type Target } from "@rowtide/core";
+import { filterRows } from "./filters/filter-rows.ts";
+import { fold, unfolded } from "./fold.ts";
+import { changesThrough, keepRows } from "./rows.ts";
+import { stamp } from "./stamp.ts";
+import type { Stream } from "./stream.ts";
+
+/**
+ * The one way from a source's rows to a target's, which no row reaches a destination without. Null if changes cannot
+ * be applied to the part that a staged copy has.
+ */
+export function shapeRows(
+  stream: Stream,
+  source: Batch,
+  target: Target,
+  cursorBase: number,
+  kind: "copy" | "changes",
+): Batch | null {
+  const { shape, keyed, mirror, logged, state } = stream;
+  const { table, condition } = shape;
+  const { takesEvents } = stream.context.job.destination;
+  const isCopy = kind === "copy";
+  let rows = source;
+  if (stream.settings.outbox) rows = keepRows(source, (row) => source.ops[row]! <= Op.Insert);
+  if (condition) {
+    // In a copy a row can recur only under a key that the user chose.
+    const readsReplace = mirror && !logged && (!isCopy || table.key.length === 0);
+    rows = filterRows(rows, { condition, key: stream.planner.keyOf(table, state), readsReplace, upserts: keyed });
+  }
+  const stamped = stamp(rows, { target, key: isCopy ? [] : table.key, keyed, keepsPairs: takesEvents, cursorBase });
+  // A message about a row beyond the staged part may have been sent all the same.
+  const through = !isCopy && !takesEvents && state.staged?.through;
+  const leadingKey = (): number => target.columns.findIndex((column) => column.source === table.key[0]);
+  const batch = through ? changesThrough(stamped, leadingKey(), through) : stamped;
+  if (batch) shape.conceal(batch, target);
+  return batch;
+}
+
+/** Writes changes to a stream's target, or to its staged copy. */
+export async function deliver(stream: Stream, changes: Batch, cursorBase: number): Promise<void> {
+  const { writer } = stream.context;
+  const { staged } = stream.state;
+  const target = staged?.target ?? stream.state.target;
+  const bytes = changes.data.length;
+  const batch = shapeRows(stream, changes, target, cursorBase, "changes");
+  if (!batch) return stream.doubt({ cause: "unlogged", reason: "a row moved into the part that was copied" });
+  if (batch.rowCount === 0) return;
+  const net = stream.mirror || (stream.versioned && staged) ? fold(batch, target, stream.softDelete && !staged) : null;
+  if (staged) await (net ? writer.mergeStaged(target, net) : writer.writeStaged(target, batch));
+  else if (stream.versioned) await writer.addVersions!(target, unfolded(batch, target));
+  else await (net ? writer.merge(target, net) : writer.append(target, batch));
+  stream.meter.count(batch, bytes, net?.batch);
+}
