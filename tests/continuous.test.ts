@@ -148,6 +148,15 @@ test("changes go on while a snapshot waits for an open transaction", async () =>
   await isEqual("u", "id");
 });
 
+test("a table that is dropped at the destination is made anew", async () => {
+  const { db, place, connection, isEqual } = await setUp("postgres", { sql: "CREATE TABLE u (id int PRIMARY KEY)" });
+  const run = startStreaming(connection);
+  await run.caughtUp();
+  await place.drop("t");
+  await db.query("INSERT INTO t VALUES (3, 3)");
+  await run.until(() => isEqual("t", "id"));
+});
+
 test("the lag grows while the destination holds a commit up", async () => {
   const { db, connection } = await setUp("postgres");
   let held = null;

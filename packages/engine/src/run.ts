@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Column,
+  isRetryable,
   type RunContext,
   type SourceSession,
   type StreamSettings,
@@ -21,6 +23,8 @@ import { SourceTables } from "./source-tables.ts";
 import { Stream } from "./stream.ts";
 import { AvoidableLogFault, Sync } from "./sync.ts";
 import type { SyncParts } from "./sync-parts.ts";
+
+const FRESH_START_MS = 50;
 
 /** Runs one attempt of a job. It throws a RowtideError, or the signal's reason. */
 export function runJob(job: Job): Promise<void> {
@@ -46,6 +50,8 @@ export class Run {
   private readonly parking = new Parking();
   private readonly setbacks = new Setbacks();
   private streams: Stream[] = [];
+  private hasCaughtUp = false;
+  private lastFault: string | undefined;
   private readonly skippingLog = new Set<StreamSettings>();
 
   constructor(job: Job, continuous?: ContinuousJob, meters = new Map<string, ProgressMeter>()) {
@@ -65,18 +71,31 @@ export class Run {
     if (parked.length > 0 && !this.continuous) throw parkedError(parked);
   }
 
-  private getAround(error: unknown): false {
+  private async getAround(error: unknown): Promise<false> {
     const { job } = this;
     job.signal.throwIfAborted();
+    const startsAfresh = error instanceof TablesAltered || this.mayBeOutdated(error);
+    this.hasCaughtUp = false;
     if (error instanceof AvoidableLogFault) {
       const labels = error.streams.length === 1 ? error.streams[0]!.label : counted(error.streams.length, "stream");
       job.log.warn(`The remaining changes of ${labels} since the last sync are skipped. ${error.message}`);
       for (const { settings } of error.streams) this.skippingLog.add(settings);
+    } else if (startsAfresh) {
+      // Unending DDL must not make it spin.
+      await sleep(FRESH_START_MS);
     } else if (job.type !== "clear" && this.parking.absorbs(error, this.streams)) {
       job.log.warn(`A stream is parked, and the others go on. ${toRowtideError(error).message}`);
-    } else if (!(error instanceof TablesAltered)) throw error;
+    } else throw error;
     for (const meter of this.meters.values()) meter.rollBack();
     return false;
+  }
+
+  /** What a continuous sync knows of both ends can be days old. A new try may see what to do, as about a dropped table. */
+  private mayBeOutdated(error: unknown): boolean {
+    const { message } = toRowtideError(error);
+    const isNew = this.hasCaughtUp && !isRetryable(error) && message !== this.lastFault;
+    this.lastFault = message;
+    return isNew;
   }
 
   private async tryOnce(): Promise<void> {
@@ -128,6 +147,7 @@ export class Run {
       await tidyUp(writer, checkpoint, commits);
       for (const stream of streams) stream.meter.enter(tables.present.has(stream) ? "done" : "gone");
       if (!continuous) return warnOfLeftovers(parts);
+      this.hasCaughtUp = true;
       this.nextDueAt = nextDueAt(streams, job.connection);
       await sync.streamUntil(this.nextDueAt, () => continuous.onCaughtUp?.());
       this.nextDueAt = Math.min(this.nextDueAt, nextDueAt(streams, job.connection));
