@@ -1,25 +1,22 @@
 import type { Fault } from "@rowtide/control/api-types";
 import {
-  connectorOf,
-  destinationOf,
-  engineSettingsOf,
   findConnection,
   findFormerSlots,
   type JobRow,
   type LoadedConnection,
-  MASK,
   type Prisma,
-  readerOf,
+  type RequestedStream,
   retireFormerSlots,
   type Services,
-  secretsOf,
-  settingsOf,
-  sourceForJob,
 } from "@rowtide/control/worker-api";
-import { isRetryable, RowtideError, type TableName, toRowtideError } from "@rowtide/core";
+import { isRetryable, RowtideError, toRowtideError } from "@rowtide/core";
 import { type Job, ReviewNeeded, runJob } from "@rowtide/engine";
-import { AttemptRecord, storable } from "./attempt-record.ts";
+import { AttemptRecord } from "./attempt-record.ts";
+import { beginEngineRun, forUsers, unlessStopped } from "./engine-job.ts";
+import type { LiveRecord } from "./live-record.ts";
 import { syncWithNewTables } from "./new-tables.ts";
+
+const WORKER_STOPPED = { code: "INTERRUPTED", message: "The worker stopped.", hint: "The job goes on when a worker is up." };
 
 /** A job that takes its worker down each time, as by running out of memory, must end at some point. */
 const MAX_CRASHES = 20;
@@ -30,12 +27,15 @@ type Outcome = Prisma.JobUpdateManyMutationInput;
 export class Attempt {
   private readonly services: Services;
   private readonly retryDelaysMs: readonly number[];
+  private readonly live: LiveRecord | undefined;
   private readonly stopping = new AbortController();
   private readonly began = new Date();
   private cancelled = false;
-  private secrets: string[] = [];
+  private interruption: Fault | undefined;
+  private connection: LoadedConnection | undefined;
 
-  constructor(services: Services, retryDelaysMs: readonly number[]) {
+  constructor(services: Services, retryDelaysMs: readonly number[], live?: LiveRecord) {
+    this.live = live;
     this.services = services;
     this.retryDelaysMs = retryDelaysMs;
   }
@@ -46,7 +46,8 @@ export class Attempt {
   }
 
   /** Stops the attempt and leaves the job to be taken up again. */
-  interrupt(): void {
+  interrupt(reason: Fault = WORKER_STOPPED): void {
+    this.interruption ??= reason;
     this.stopping.abort(new RowtideError("INTERRUPTED", "The job was stopped.", { hint: "Start it again." }));
   }
 
@@ -88,9 +89,9 @@ export class Attempt {
       });
     }
     const connection = await findConnection(services.store, job.connectionId);
-    this.secrets = allSecrets(services, connection);
+    this.connection = connection;
     const type = job.type === "reset" ? "clear" : (job.type as Job["type"]);
-    const hasFormerSlots = type !== "clear" && (await findFormerSlots(services, connection, record));
+    const hasFormerSlots = type !== "clear" && (await unlessStopped(signal, findFormerSlots(services, connection, record)));
     const run = (settings: LoadedConnection): Promise<void> => this.runEngine(job, type, settings, record);
     if (type === "sync") await syncWithNewTables({ services, job, record, signal, sync: run }, connection);
     else await run(connection);
@@ -103,25 +104,12 @@ export class Attempt {
     connection: LoadedConnection,
     record: AttemptRecord,
   ): Promise<void> {
-    const { services } = this;
-    const settings = engineSettingsOf(services, connection);
-    record.beginRun();
-    await runJob({
-      id: job.key,
-      type,
-      only: (job.only as unknown as TableName[] | null) ?? undefined,
-      resumesParked: job.trigger !== "schedule",
-      reader: readerOf(connection),
-      source: sourceForJob(services, connection),
-      destination: destinationOf(services, connection.destination),
-      connection: settings,
-      signal: this.stopping.signal,
-      log: record,
-      onProgress: (stream) =>
-        record.progress(stream.error ? { ...stream, error: this.forUsers(stream.error) } : stream),
-      onSchemaChange: (change) => record.tell({ change }),
-    });
-    const { approvedLayouts = [] } = settings;
+    const { services, live } = this;
+    const run = beginEngineRun({ services, signal: this.stopping.signal, record, live }, connection);
+    const only = (job.only as unknown as RequestedStream[] | null) ?? undefined;
+    const filters = only?.flatMap(({ filter, ...stream }) => (filter ? { ...stream, filter } : []));
+    await runJob({ ...run, id: job.key, type, only, filters, resumesParked: job.trigger !== "schedule" });
+    const { approvedLayouts = [] } = run.connection;
     const readAll = type !== "clear" && job.only === null;
     if (readAll && approvedLayouts.length > 0) record.tell({ appliedLayouts: approvedLayouts });
   }
@@ -131,18 +119,13 @@ export class Attempt {
       record.warn("The job was cancelled. What it had committed stays.");
       return { status: "cancelled", endedAt: new Date() };
     }
-    if (this.stopping.signal.aborted) {
-      const fault = {
-        code: "INTERRUPTED",
-        message: "The worker stopped.",
-        hint: "The job goes on when a worker is up.",
-      };
-      record.warn(`${fault.message} ${fault.hint}`);
-      return { status: "incomplete", error: fault };
+    if (this.interruption) {
+      record.warn(`${this.interruption.message} ${this.interruption.hint}`);
+      return { status: "incomplete", error: this.interruption };
     }
     if (error instanceof ReviewNeeded) record.tell({ review: error });
-    const fault = this.forUsers(toRowtideError(error));
-    record.write("error", `${fault.code}: ${fault.message}\n${fault.hint}`);
+    const fault = forUsers(this.services, this.connection, toRowtideError(error));
+    record.writeFault(fault);
     const earlierFailures = record.advanced ? 0 : job.failures;
     const backOff = isRetryable(error) ? this.retryDelaysMs[earlierFailures] : undefined;
     if (backOff === undefined) return { status: "failed", error: fault, endedAt: new Date() };
@@ -152,17 +135,4 @@ export class Attempt {
     record.info(`Trying again in ${delay / 1000} s.`);
     return { status: "incomplete", error: fault, failures: earlierFailures + 1, retryAt: new Date(Date.now() + delay) };
   }
-
-  private forUsers({ code, message, hint }: Fault): Fault {
-    // Rowtide's own messages hold no credentials, but one that it did not expect could quote anything.
-    const secrets = code === "INTERNAL" ? this.secrets : [];
-    const safe = secrets.reduce((text, secret) => text.replaceAll(secret, MASK), message);
-    return { code, message: storable(safe), hint: storable(hint) };
-  }
-}
-
-function allSecrets(services: Services, connection: LoadedConnection): string[] {
-  return (["source", "destination"] as const).flatMap((role) =>
-    secretsOf(connectorOf(role, connection[role].type), settingsOf(services, role, connection[role])),
-  );
 }

@@ -1,5 +1,6 @@
 import {
-  type JobRow,
+  type Reporter,
+  settleChanges,
   pauseForReview,
   type Review,
   spendApprovals,
@@ -9,22 +10,25 @@ import {
 } from "@rowtide/control/worker-api";
 import type { SchemaChange, StreamProgress } from "@rowtide/engine";
 
-/** Something that an attempt has learnt, which outlasts its job. */
+/** Something that a run has learnt, which its connection keeps. */
 export type News =
   | { readonly change: SchemaChange }
   /** The stream is done or parked. */
   | { readonly ended: StreamProgress }
+  /** The changes that were reported so far will not be found again. */
+  | { readonly changesCommitted: true }
   | { readonly review: Review }
   | { readonly appliedLayouts: readonly string[] };
 
 /** The caller holds the connection's lock. */
-export async function tellConnection(tx: Transaction, job: JobRow, news: readonly News[]): Promise<void> {
+export async function tellConnection(tx: Transaction, reporter: Reporter, news: readonly News[]): Promise<void> {
   const changes = news.flatMap((item) => ("change" in item ? item.change : []));
   const ended = news.flatMap((item) => ("ended" in item ? item.ended : []));
-  await storeChanges(tx, job, changes);
-  if (ended.length > 0) await updateParked(tx, job.connectionId, ended);
+  await storeChanges(tx, reporter, changes);
+  if (ended.length > 0) await updateParked(tx, reporter.connectionId, ended);
   for (const item of news) {
-    if ("review" in item) await pauseForReview(tx, job, item.review);
-    if ("appliedLayouts" in item) await spendApprovals(tx, job.connectionId, item.appliedLayouts);
+    if ("changesCommitted" in item) await settleChanges(tx, reporter.connectionId);
+    if ("review" in item) await pauseForReview(tx, reporter, item.review);
+    if ("appliedLayouts" in item) await spendApprovals(tx, reporter.connectionId, item.appliedLayouts);
   }
 }

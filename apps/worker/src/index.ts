@@ -10,14 +10,19 @@ import {
   tradeInDemoShop,
 } from "@rowtide/control/worker-api";
 import { Runner } from "./runner.ts";
+import type { ReconnectDelays } from "./streaming.ts";
 
 const SECOND = 1000;
+const inMs = (...seconds: number[]): number[] => seconds.map((each) => each * SECOND);
+const RECONNECT_DELAYS = { passingMs: inMs(0.5, 1, 2, 4, 8, 15), lastingMs: inMs(10, 20, 40, 60) };
 
 export interface WorkerOptions {
   /** How many jobs run at once. */
   readonly concurrency?: number;
   /** The wait before each retry. A job that fails once more than this has entries has failed for good. */
   readonly retryDelaysMs?: readonly number[];
+  /** The same for continuous connections, which never give up. */
+  readonly reconnectDelays?: ReconnectDelays;
 }
 
 export interface RunningWorker {
@@ -25,11 +30,11 @@ export interface RunningWorker {
   close(): Promise<void>;
 }
 
-/** Runs jobs and schedules. Any number of workers may share a store. */
+/** Runs jobs, schedules and continuous connections. Any number of workers may share a store. */
 export async function startWorker(config: PlatformConfig, options: WorkerOptions = {}): Promise<RunningWorker> {
-  const { concurrency = 8, retryDelaysMs = [1, 3, 10, 30, 60].map((seconds) => seconds * SECOND) } = options;
+  const { concurrency = 8, retryDelaysMs = inMs(1, 3, 10, 30, 60), reconnectDelays = RECONNECT_DELAYS } = options;
   const services = await openServices(config);
-  const runner = new Runner(services, retryDelaysMs);
+  const runner = new Runner(services, retryDelaysMs, reconnectDelays);
   const consumer = await runner
     .stayPresent()
     .then(() => services.queue.consume(concurrency, (connectionId) => runner.take(connectionId)))
@@ -51,7 +56,8 @@ export async function startWorker(config: PlatformConfig, options: WorkerOptions
   const duties = [
     repeat("Reaching Rowtide's own database", SECOND, () => runner.stayPresent()),
     repeat("Looking for jobs", SECOND, () => fireSchedules(services).then(() => offerDueJobs(services))),
-    repeat("Removing unused slots", 2 * SECOND, () => runDueCleanups(services, signal)),
+    repeat("Looking for continuous connections", SECOND, () => runner.balance()),
+    repeat("Removing unused slots", 2 * SECOND, () => runDueCleanups(services, signal, (id) => runner.live.get(id))),
     repeat("Deleting old jobs", 600 * SECOND, () => applyRetention(services.store)),
     repeat("Changing the demo shop", SECOND, () => tradeInDemoShop(services)),
   ];

@@ -4,10 +4,14 @@ import {
   type JobRow,
   type LoadedConnection,
   NOT_SYNCED,
+  type ReportedChange,
   type Services,
+  type Survey,
   surveyTables,
   tableAdded,
 } from "@rowtide/control/worker-api";
+import type { Log } from "@rowtide/core";
+import { unlessStopped } from "./engine-job.ts";
 import { ReviewNeeded } from "@rowtide/engine";
 import type { AttemptRecord } from "./attempt-record.ts";
 
@@ -20,25 +24,26 @@ export interface SyncContext {
   sync(connection: LoadedConnection): Promise<void>;
 }
 
-/** Asking the source cannot be broken off, and must not keep a job from stopping. */
-function unlessStopped<Result>(signal: AbortSignal, work: Promise<Result>): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    const stop = (): void => reject(signal.reason);
-    if (signal.aborted) stop();
-    signal.addEventListener("abort", stop);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
-  });
+/** Only the engine can tell a renamed table from a new one, and one review should show all that has changed. */
+export function needsSyncFirst(connection: LoadedConnection, survey: Survey): boolean {
+  return survey.missesStream || connection.schemaBehavior === "disable_connection";
+}
+
+export function logNewTables(log: Log, reported: readonly ReportedChange[]): void {
+  for (const { message, hint } of reported) {
+    if (hint) log.warn(`${message}\n${hint}`);
+    else log.info(message);
+  }
 }
 
 /** Syncs the connection, and deals with the tables that are new at its source as its policy says. */
 export async function syncWithNewTables(context: SyncContext, connection: LoadedConnection): Promise<void> {
   const { services, job, record, signal, sync } = context;
-  let survey = await unlessStopped(signal, surveyTables(services, connection, job, record));
+  let survey = await unlessStopped(signal, surveyTables(services, connection, job.trigger, record));
   if (survey.newTables.length === 0) return sync(connection);
 
-  // Only the engine can tell a renamed table from a new one, and one review should show all that has changed.
   const reviews = connection.schemaBehavior === "disable_connection";
-  const syncsFirst = survey.missesStream || reviews;
+  const syncsFirst = needsSyncFirst(connection, survey);
   let failure: unknown;
   if (syncsFirst) {
     await sync(connection).catch((error: unknown) => {
@@ -48,18 +53,15 @@ export async function syncWithNewTables(context: SyncContext, connection: Loaded
     });
     if (failure instanceof ReviewNeeded) for (const change of failure.changes) record.tell({ change });
     await record.saveNow();
-    survey = await unlessStopped(signal, surveyTables(services, connection, job, record));
+    survey = await unlessStopped(signal, surveyTables(services, connection, job.trigger, record));
   }
 
   // A table that the user has already left out needs no review.
   const unseen = survey.newTables.filter(({ state }) => reviews && state !== "declined");
   const others = survey.newTables.filter((table) => !unseen.includes(table));
-  const reported = await unlessStopped(signal, admitTables(services, connection, job, others));
+  const reported = await unlessStopped(signal, admitTables(services, connection, job.id, others));
   const toReview = unseen.map(({ table }) => tableAdded(table, NOT_SYNCED));
-  for (const { message, hint } of [...reported, ...toReview]) {
-    if (hint) record.warn(`${message}\n${hint}`);
-    else record.info(message);
-  }
+  logNewTables(record, [...reported, ...toReview]);
   if (toReview.length > 0) {
     const { changes = [], layouts = [] } = failure instanceof ReviewNeeded ? failure : {};
     throw new ReviewNeeded([...changes, ...toReview], layouts);

@@ -1,5 +1,10 @@
-import { ABSENCE_MS, clientConfig, lockKey, STOP_CHANNEL, WORKER_LOCK } from "@rowtide/control/worker-api";
+import { ABSENCE_MS, clientConfig, lockKey, PROMPT_CHANNEL, STOP_CHANNEL, WORKER_LOCK } from "@rowtide/control/worker-api";
 import pg from "pg";
+
+export interface Listener {
+  onStop(jobId: number): void;
+  onPrompt(connectionId: string): void;
+}
 
 /**
  * A worker's own session in the store. Its advisory locks say that the worker lives and which connections it runs.
@@ -17,12 +22,15 @@ export class Presence {
     this.session.on("error", () => this.close());
   }
 
-  static async open(databaseUrl: string, onStop: (jobId: number) => void): Promise<Presence> {
+  static async open(databaseUrl: string, listener: Listener): Promise<Presence> {
     const presence = new Presence(databaseUrl);
-    await presence.session.on("notification", ({ payload }) => onStop(Number(payload))).connect();
+    presence.session.on("notification", ({ channel, payload = "" }) =>
+      channel === STOP_CHANNEL ? listener.onStop(Number(payload)) : listener.onPrompt(payload),
+    );
+    await presence.session.connect();
     await presence.query(
       `SET application_name = 'rowtide worker'; SET idle_session_timeout = ${ABSENCE_MS};
-       LISTEN ${STOP_CHANNEL}; SELECT pg_advisory_lock_shared(${lockKey(WORKER_LOCK)})`,
+       LISTEN ${STOP_CHANNEL}; LISTEN ${PROMPT_CHANNEL}; SELECT pg_advisory_lock_shared(${lockKey(WORKER_LOCK)})`,
     );
     return presence;
   }

@@ -1,9 +1,14 @@
-import { offerDueJobs, reportFault, type Services, UNFINISHED } from "@rowtide/control/worker-api";
+import { type JobRow, offerDueJobs, QUEUED, reportFault, type Services } from "@rowtide/control/worker-api";
 import { Attempt } from "./attempt.ts";
+import type { Activity } from "./live-connection.ts";
+import { LiveConnections } from "./live-connections.ts";
+import type { LiveRecord } from "./live-record.ts";
 import { Presence } from "./presence.ts";
+import type { ReconnectDelays } from "./streaming.ts";
 
-/** Runs the next job of each connection that the queue names. */
+/** Runs the next job of each connection that the queue names, and the worker's share of continuous connections. */
 export class Runner {
+  readonly live: LiveConnections;
   private readonly services: Services;
   private readonly retryDelaysMs: readonly number[];
   private readonly attempts = new Map<Attempt, number>();
@@ -11,18 +16,31 @@ export class Runner {
   private presence: Presence | undefined;
   private stopping = false;
 
-  constructor(services: Services, retryDelaysMs: readonly number[]) {
+  constructor(services: Services, retryDelaysMs: readonly number[], delays: ReconnectDelays) {
     this.services = services;
     this.retryDelaysMs = retryDelaysMs;
+    this.live = new LiveConnections({ services, delays, startJob: (job, live) => this.start(job, live) });
   }
 
   /** Keeps the worker's session in the store alive, or opens a new one. */
   async stayPresent(): Promise<void> {
     if (this.presence && !this.presence.lost.aborted) return this.presence.heartbeat();
-    this.presence = await Presence.open(this.services.config.databaseUrl, (stoppedId) => {
-      for (const [attempt, jobId] of this.attempts) if (jobId === stoppedId) attempt.cancel();
+    this.presence = await Presence.open(this.services.config.databaseUrl, {
+      onStop: (stoppedId) => {
+        for (const [attempt, jobId] of this.attempts) if (jobId === stoppedId) attempt.cancel();
+      },
+      onPrompt: (connectionId) => {
+        const live = this.live.get(connectionId);
+        if (live) live.prompt();
+        // The next of the regular calls reports a fault, and makes up for it.
+        else this.balance().catch(() => {});
+      },
     });
     this.presence.lost.addEventListener("abort", () => this.interruptAll());
+  }
+
+  async balance(): Promise<void> {
+    if (this.presence && !this.stopping) await this.live.balance(this.presence);
   }
 
   /** Never throws: a job that could not be run stays in the store, and is offered again. */
@@ -37,7 +55,7 @@ export class Runner {
   async drain(): Promise<void> {
     this.stopping = true;
     this.interruptAll();
-    await Promise.all(this.turns);
+    await Promise.all([...this.turns, this.live.drain()]);
   }
 
   async leave(): Promise<void> {
@@ -46,6 +64,15 @@ export class Runner {
 
   private interruptAll(): void {
     for (const attempt of this.attempts.keys()) attempt.interrupt();
+    this.live.stopAll();
+  }
+
+  private start(job: JobRow, live?: LiveRecord): Activity {
+    const attempt = new Attempt(this.services, this.retryDelaysMs, live);
+    // Known before the job is marked as running, so that no order to stop it is missed.
+    this.attempts.set(attempt, job.id);
+    const done = attempt.run(job).finally(() => this.attempts.delete(attempt));
+    return { done, interrupt: (reason) => attempt.interrupt(reason) };
   }
 
   private async turn(connectionId: string): Promise<void> {
@@ -53,14 +80,11 @@ export class Runner {
     if (!presence || presence.lost.aborted || this.stopping) return;
     const held = await presence.holding(connectionId, async () => {
       const job = await services.store.job.findFirst({
-        where: { connectionId, ...UNFINISHED },
+        where: { connectionId, ...QUEUED },
         orderBy: { id: "asc" },
       });
       if (!job || (job.retryAt && job.retryAt > new Date()) || this.stopping || presence.lost.aborted) return;
-      const attempt = new Attempt(services, this.retryDelaysMs);
-      // Known before the job is marked as running, so that no order to stop it is missed.
-      this.attempts.set(attempt, job.id);
-      await attempt.run(job).finally(() => this.attempts.delete(attempt));
+      await this.start(job).done;
     });
     if (held && !this.stopping) await offerDueJobs(services, connectionId);
   }

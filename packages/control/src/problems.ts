@@ -34,6 +34,13 @@ export function invalidField(path: string, message: string, hint?: string): Refu
   return invalid([{ path: path.split("."), message }], hint);
 }
 
+/** Says which field of the request the engine has turned down. */
+export function atField(path: string, error: unknown): unknown {
+  if (!(error instanceof RowtideError)) return error;
+  const { code, message, hint } = error;
+  return new Refusal(400, code, message, hint, [{ path: path.split("."), message }]);
+}
+
 export function unknownField(known: readonly string[]): string {
   return `Unknown field; the fields here are ${known.join(", ")}`;
 }

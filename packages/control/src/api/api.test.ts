@@ -152,12 +152,12 @@ describe("connections", () => {
   const withStream = (stream) => ({ configurations: { streams: [{ name: "cars", ...stream }] } });
   test.each([
     [withStream({ name: "bikes" }), "bikes"],
-    [withStream({ syncMode: "incremental_history" }), "incremental_history"],
+    [withStream({ syncMode: "incremental_history" }), "history"],
     [withStream({ syncMode: "incremental_deduped_history" }), "mirror"],
     [withStream({ sync_mode: "incremental_append" }), "sync_mode"],
     [withStream({ mappers: [{ type: "hashing" }] }), "mappers"],
     [withStream({ adopt: true }), "adopt"],
-    [withStream({ initialCopy: false }), "initialCopy"],
+    [withStream({ outbox: {} }), "outbox"],
     [withStream({ cursorField: ["name"] }), "takes no cursor"],
     [withStream({ cursorField: ["name", "first"] }), "cursorField"],
     [{ schedule: { scheduleType: "basic" } }, "basic"],

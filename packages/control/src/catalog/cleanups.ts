@@ -1,4 +1,5 @@
-import { type Log, quoteText, type Reader, type Source, toRowtideError } from "@rowtide/core";
+import { type Log, quoteText, type Reader, RowtideError, type Source, toRowtideError } from "@rowtide/core";
+import { isAlwaysOn } from "../continuous/prompts.ts";
 import type { Services } from "../services.ts";
 import { withLock } from "../store/session.ts";
 import {
@@ -80,7 +81,13 @@ export function sourceForJob(services: Services, connection: ConnectionRow & { r
   const open: Source["open"] = async (reader, context) => {
     const session = await source.open(reader, context);
     try {
-      await services.store.connection.updateMany({ where: { id: connection.id }, data: { reachedSource: true } });
+      // An edit or a deletion allows for what a running job may make, but knows nothing of a continuous sync.
+      const where = { id: connection.id, revision: isAlwaysOn(connection) ? connection.revision : undefined };
+      const { count } = await services.store.connection.updateMany({ where, data: { reachedSource: true } });
+      if (count === 0) {
+        const hint = "Nothing needs doing.";
+        throw new RowtideError("INTERRUPTED", "The connection was edited or deleted.", { hint, retryable: true });
+      }
     } catch (error) {
       await session.close();
       throw error;
@@ -154,35 +161,45 @@ export async function cleanUpAfter(services: Services, connectionIds: string[]):
   }
 }
 
-export async function runDueCleanups(services: Services, signal: AbortSignal): Promise<void> {
+/** Has a continuous connection's lock for as long as that runs, and so does what needs the lock for others. */
+export interface LockHolder {
+  alongside<Result>(work: () => Promise<Result>): Promise<Result>;
+}
+
+export async function runDueCleanups(
+  services: Services,
+  signal: AbortSignal,
+  holderOf: (connectionId: string) => LockHolder | undefined,
+): Promise<void> {
   for (const cleanup of await services.store.cleanup.findMany({ where: { dueAt: { lte: new Date() } } })) {
-    if (!signal.aborted) await runCleanup(services, cleanup, 0);
+    if (signal.aborted) return;
+    const holder = cleanup.leftBehind ? holderOf(cleanup.connectionId) : undefined;
+    await (holder ? holder.alongside(() => release(services, cleanup)) : runCleanup(services, cleanup, 0));
   }
 }
 
 /** The connection's lock keeps this apart from a job, which could make the slot again. */
-async function runCleanup(services: Services, { id, connectionId }: CleanupRow, waitMs: number): Promise<boolean> {
-  const { store, config } = services;
-  const done = await withLock(config.databaseUrl, connectionId, waitMs, async () => {
-    const cleanup = await store.cleanup.findUnique({ where: { id } });
-    if (!cleanup?.dueAt) return true;
-    try {
-      await formerSource(services, cleanup).release({ connectionId, ordinal: cleanup.ordinal });
-    } catch (error) {
-      const { message, hint } = toRowtideError(error);
-      const dueAt = new Date(Date.now() + Math.min(1000 * 2 ** cleanup.attempts, LONGEST_RETRY_MS));
-      await store.cleanup.updateMany({
-        where: { id },
-        data: { dueAt, lastError: message, attempts: { increment: 1 } },
-      });
-      console.warn(
-        `Connection ${connectionId} may still have a slot on ${serverOf(services, cleanup)}, which holds WAL: ` +
-          `${message}\n${hint} Rowtide tries to remove it again at ${dueAt.toISOString()}.`,
-      );
-      return false;
-    }
-    await store.cleanup.deleteMany({ where: { id } });
-    return true;
-  });
-  return done ?? false;
+async function runCleanup(services: Services, cleanup: CleanupRow, waitMs: number): Promise<boolean> {
+  const { databaseUrl } = services.config;
+  return (await withLock(databaseUrl, cleanup.connectionId, waitMs, () => release(services, cleanup))) ?? false;
+}
+
+async function release(services: Services, { id, connectionId }: CleanupRow): Promise<boolean> {
+  const { store } = services;
+  const cleanup = await store.cleanup.findUnique({ where: { id } });
+  if (!cleanup?.dueAt) return true;
+  try {
+    await formerSource(services, cleanup).release({ connectionId, ordinal: cleanup.ordinal });
+  } catch (error) {
+    const { message, hint } = toRowtideError(error);
+    const dueAt = new Date(Date.now() + Math.min(1000 * 2 ** cleanup.attempts, LONGEST_RETRY_MS));
+    await store.cleanup.updateMany({ where: { id }, data: { dueAt, lastError: message, attempts: { increment: 1 } } });
+    console.warn(
+      `Connection ${connectionId} may still have a slot on ${serverOf(services, cleanup)}, which holds WAL: ` +
+        `${message}\n${hint} Rowtide tries to remove it again at ${dueAt.toISOString()}.`,
+    );
+    return false;
+  }
+  await store.cleanup.deleteMany({ where: { id } });
+  return true;
 }

@@ -12,7 +12,7 @@ import {
 } from "@rowtide/core";
 import { resolveStreams } from "@rowtide/engine";
 import type { Services } from "../services.ts";
-import { asJson, type JobRow, lockRow } from "../store/store.ts";
+import { asJson, lockRow } from "../store/store.ts";
 import { readerOf } from "./cleanups.ts";
 import { findConnection, type LoadedConnection } from "./connections.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
@@ -21,7 +21,7 @@ import { type ReportedChange, storeChanges } from "./schema-changes.ts";
 import { checkedStream, type StoredStream, streamsOf } from "./streams.ts";
 
 /** Each look at a blocked table costs the source a discovery and a check, which a tight schedule should not repeat. */
-const SCHEDULED_RECHECK_MS = 5 * 60_000;
+export const SCHEDULED_RECHECK_MS = 5 * 60_000;
 /** The streams wait for these checks, and hundreds of tables may lack one grant. */
 const CHECKS_PER_SYNC = 50;
 
@@ -41,13 +41,13 @@ export interface Survey {
 export async function surveyTables(
   services: Services,
   connection: LoadedConnection,
-  job: JobRow,
+  trigger: string,
   log: Log,
 ): Promise<Survey> {
   const source = sourceOf(services, connection.source);
   const names = await source.listTables();
   const known = await knownTablesOf(services.store, connection.id);
-  const recheckUpTo = Date.now() - (job.trigger === "schedule" ? SCHEDULED_RECHECK_MS : 0);
+  const recheckUpTo = Date.now() - (trigger === "schedule" ? SCHEDULED_RECHECK_MS : 0);
   const isOpen = (name: TableName): boolean => {
     const { state, checkedAt } = known.get(tableId(name)) ?? {};
     if (state !== "blocked") return state !== "settled";
@@ -120,7 +120,7 @@ function defaultStreams(services: Services, connection: LoadedConnection, tables
 export async function admitTables(
   services: Services,
   connection: LoadedConnection,
-  job: JobRow,
+  jobId: number | null,
   newTables: readonly NewTable[],
 ): Promise<ReportedChange[]> {
   const { id, schemaBehavior } = connection;
@@ -163,7 +163,7 @@ export async function admitTables(
     }
     await rememberTables(tx, id, blocked, "blocked");
     await rememberTables(tx, id, settled, "settled");
-    await storeChanges(tx, job, changes);
+    await storeChanges(tx, { connectionId: id, jobId }, changes);
     if (added.length > 0) {
       await tx.connection.update({ where: { id }, data: { streams: asJson([...streamsOf(present), ...added]) } });
     }

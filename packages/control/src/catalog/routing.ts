@@ -1,6 +1,7 @@
-import { displayName, type Route, remedyOf, type Source, type TableName } from "@rowtide/core";
+import { displayName, type Route, type Source, type TableName } from "@rowtide/core";
 import type { ConnectionPatchRequest } from "../api-types.ts";
-import { invalidField } from "../problems.ts";
+import { requireSignalTable } from "@rowtide/engine";
+import { atField, invalidField } from "../problems.ts";
 import type { ConnectionRow } from "../store/store.ts";
 import { namedBy } from "./streams.ts";
 
@@ -21,18 +22,14 @@ export async function chooseSignalTable(
   if (request === undefined) return present;
   if (!request?.name.trim()) return null;
   if (request.name === present?.name && request.namespace === present.namespace) return present;
-  if (!source.readsLog) {
-    throw invalidField("signalTable", "Signals are read from the log", "Set the source's replication method to CDC.");
-  }
   const [table, other] = namedBy(request, await source.discover());
   const typed = displayName({ namespace: request.namespace ?? "", name: request.name });
   const hint = "Make it with: CREATE TABLE rowtide_signal (id varchar(64) PRIMARY KEY, type varchar(32), data text);";
   if (table?.kind !== "table") throw invalidField("signalTable", `The source has no table ${typed}`, hint);
   if (other) throw invalidField("signalTable", `More than one table is named ${typed}`, "Give its namespace too.");
-  const columns = table.columns.map(({ name }) => name.toLowerCase());
-  const missing = ["type", "data"].find((name) => !columns.includes(name));
-  if (missing) throw invalidField("signalTable", `${displayName(table)} has no column ${missing}`, hint);
-  const { captureObstacle, namespace, name } = table;
-  if (captureObstacle) throw invalidField("signalTable", captureObstacle.message, remedyOf(captureObstacle));
-  return { namespace, name };
+  try {
+    return requireSignalTable(table, source);
+  } catch (error) {
+    throw atField("signalTable", error);
+  }
 }

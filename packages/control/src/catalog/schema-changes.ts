@@ -1,6 +1,6 @@
 import { shortHash, tableId } from "@rowtide/core";
 import type { SchemaChange } from "@rowtide/engine";
-import { asJson, type ConnectionRow, type JobRow, Prisma, type Transaction } from "../store/store.ts";
+import { asJson, type ConnectionRow, Prisma, type Transaction } from "../store/store.ts";
 import { rememberTables } from "./known-tables.ts";
 
 export interface ReportedChange extends SchemaChange {
@@ -15,7 +15,11 @@ export interface Review {
   readonly layouts: readonly string[];
 }
 
-export type ReportingJob = Pick<JobRow, "id" | "connectionId">;
+/** A job, or without one the connection's continuous sync. */
+export interface Reporter {
+  readonly connectionId: string;
+  readonly jobId: number | null;
+}
 
 export function reviewOf(connection: Pick<ConnectionRow, "review">): Review | null {
   return connection.review as Review | null;
@@ -32,19 +36,20 @@ function identityOf(change: SchemaChange): string {
 /** Until a sync succeeds, every attempt may find the same change again. After that, it is another change. */
 export async function storeChanges(
   tx: Transaction,
-  { id: jobId, connectionId }: ReportingJob,
+  { jobId, connectionId }: Reporter,
   changes: readonly ReportedChange[],
 ): Promise<void> {
   if (changes.length === 0) return;
   const lastSuccess = await tx.job.findFirst({
-    where: { connectionId, id: { lt: jobId }, status: "succeeded", type: { in: ["sync", "refresh"] } },
+    where: { connectionId, id: { lt: jobId ?? undefined }, status: "succeeded", type: { in: ["sync", "refresh"] } },
     orderBy: { id: "desc" },
     select: { id: true },
   });
+  const { changeRound } = await tx.connection.findUniqueOrThrow({ where: { id: connectionId }, select: { changeRound: true } });
   await tx.schemaChange.createMany({
     data: changes.map((change) => {
       const { namespace, name, kind, message, hint } = change;
-      const digest = shortHash(`${lastSuccess?.id} ${identityOf(change)}`, 32);
+      const digest = shortHash(`${lastSuccess?.id} ${changeRound} ${identityOf(change)}`, 32);
       return { connectionId, jobId, namespace, name, kind, message, hint, digest };
     }),
     skipDuplicates: true,
@@ -54,12 +59,17 @@ export async function storeChanges(
   await rememberTables(tx, connectionId, newNames, "settled");
 }
 
+/** A continuous sync has committed what it reported, so a change that reads the same is another from now on. */
+export async function settleChanges(tx: Transaction, id: string): Promise<void> {
+  await tx.connection.updateMany({ where: { id }, data: { changeRound: { increment: 1 } } });
+}
+
 /** The caller holds the connection's lock. */
-export async function pauseForReview(tx: Transaction, job: ReportingJob, found: Review): Promise<void> {
-  const where = { id: job.connectionId };
+export async function pauseForReview(tx: Transaction, reporter: Reporter, found: Review): Promise<void> {
+  const where = { id: reporter.connectionId };
   const newTables = found.changes.filter(({ kind }) => kind === "table_added");
-  await storeChanges(tx, job, found.changes);
-  await rememberTables(tx, job.connectionId, newTables, "settled");
+  await storeChanges(tx, reporter, found.changes);
+  await rememberTables(tx, reporter.connectionId, newTables, "settled");
 
   const connection = await tx.connection.findUniqueOrThrow({ where });
   const approved = approvedLayoutsOf(connection);

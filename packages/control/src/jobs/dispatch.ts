@@ -1,4 +1,4 @@
-import { ALWAYS_ON } from "../continuous/prompts.ts";
+import { ALWAYS_ON, promptWorkers } from "../continuous/prompts.ts";
 import { reportFault } from "../report.ts";
 import type { Services } from "../services.ts";
 import { lockKey } from "../store/session.ts";
@@ -41,4 +41,10 @@ export async function fireSchedules({ store }: Services): Promise<void> {
       })
       .catch((error: unknown) => reportFault(`Starting the scheduled sync of connection ${id}`, error));
   }
+}
+
+/** Gives a continuous connection a sync that only reads its log, and then deals with its source's new tables. */
+export async function requestCatchUp({ store }: Services, connectionId: string): Promise<void> {
+  await store.job.create({ data: { connectionId, type: "sync", trigger: "schedule", only: [] } });
+  await promptWorkers(store, [connectionId]);
 }

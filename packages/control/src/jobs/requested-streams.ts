@@ -1,10 +1,10 @@
-import { displayName, RowtideError, type Table, type TableName, tableId } from "@rowtide/core";
+import { displayName, readsLog, type Table, type TableName, tableId } from "@rowtide/core";
 import { parseCondition } from "@rowtide/engine";
 import type { JobCreateRequest } from "../api-types.ts";
 import type { LoadedConnection } from "../catalog/connections.ts";
 import { sourceOf } from "../catalog/connectors.ts";
 import { namedBy, streamsOf } from "../catalog/streams.ts";
-import { invalidField, Refusal } from "../problems.ts";
+import { atField, invalidField } from "../problems.ts";
 import type { Services } from "../services.ts";
 
 export interface RequestedStream extends TableName {
@@ -17,12 +17,19 @@ export async function requestedStreams(
   connection: LoadedConnection,
   { jobType, streams: requested }: JobCreateRequest,
 ): Promise<RequestedStream[] | undefined> {
-  if (!requested?.length) return undefined;
   const streams = streamsOf(connection);
+  if (jobType === "backfill" && !streams.some(readsLog)) {
+    throw invalidField("jobType", "No stream is read from the log, so there is nothing to backfill", "Ask for a refresh.");
+  }
+  if (!requested?.length) return undefined;
   const picked = requested.map(({ name, namespace, filter }, index): RequestedStream => {
     const [stream, other] = namedBy({ name, namespace }, streams);
     if (filter && jobType !== "backfill") {
       throw invalidField(`streams.${index}.filter`, "Only a backfill takes a filter", "Set jobType to backfill.");
+    }
+    if (stream && !other && jobType === "backfill" && !readsLog(stream)) {
+      const problem = `${displayName(stream)} is not read from the log, so it takes no backfill`;
+      throw invalidField(`streams.${index}`, problem, "Refresh the stream, which copies it again.");
     }
     if (stream && !other) return { namespace: stream.namespace, name: stream.name, filter: filter || undefined };
     const typed = displayName({ namespace: namespace ?? "", name });
@@ -32,11 +39,13 @@ export async function requestedStreams(
       "Give the name and namespace that the connection lists.",
     );
   });
-  if (picked.some(({ filter }) => filter)) checkFilters(picked, await sourceOf(services, connection.source).discover());
+  if (!picked.some(({ filter }) => filter)) return picked;
+  const mirrors = streams.filter(({ syncMode }) => syncMode === "incremental_deduped_history").map(tableId);
+  checkFilters(picked, await sourceOf(services, connection.source).discover(), new Set(mirrors));
   return picked;
 }
 
-function checkFilters(streams: readonly RequestedStream[], tables: readonly Table[]): void {
+function checkFilters(streams: readonly RequestedStream[], tables: readonly Table[], mirrors: ReadonlySet<string>): void {
   const byId = new Map(tables.map((table) => [tableId(table), table]));
   const seen = new Set<string>();
   for (const [index, stream] of streams.entries()) {
@@ -45,13 +54,15 @@ function checkFilters(streams: readonly RequestedStream[], tables: readonly Tabl
     seen.add(id);
     if (!stream.filter) continue;
     const table = byId.get(id);
+    if (table?.key.length === 0 && mirrors.has(id)) {
+      const problem = `${label} has no key, so its mirror cannot take only some rows`;
+      throw invalidField(`streams.${index}.filter`, problem, "Leave the filter out.");
+    }
     if (!table) throw invalidField(`streams.${index}`, `The source no longer has ${label}`, "Leave it out.");
     try {
       parseCondition(stream.filter, table);
     } catch (error) {
-      if (!(error instanceof RowtideError)) throw error;
-      const { code, message, hint } = error;
-      throw new Refusal(400, code, message, hint, [{ path: ["streams", String(index), "filter"], message }]);
+      throw atField(`streams.${index}.filter`, error);
     }
   }
 }

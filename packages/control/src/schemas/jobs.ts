@@ -52,6 +52,7 @@ export const streamProgress = z.object({
   changedValues: z.number(),
   estimatedRows: z.number().optional(),
   resumedRows: z.number().optional().meta({ description: "The rows that a copy has taken over from earlier jobs." }),
+  copiedRows: z.number().optional().meta({ description: "How far a copy or a backfill has come, with those." }),
   error: fault.optional().meta({ description: "Why the stream is parked." }),
 });
 

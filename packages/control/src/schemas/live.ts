@@ -24,16 +24,7 @@ export const continuousStatus = z.object({
   lastCommitAt: instant.optional().meta({ description: "When rows last arrived." }),
 });
 
-export const continuousDetail = continuousStatus.extend({
-  streams: z.array(
-    streamProgress.extend({
-      copiedRows: z
-        .number()
-        .optional()
-        .meta({ description: "While it is copied: how many of estimatedRows are done." }),
-    }),
-  ),
-});
+export const continuousDetail = continuousStatus.extend({ streams: z.array(streamProgress) });
 
 export const throughputQuery = z.strictObject({
   range: choiceSetting(["10m", "1h", "6h", "24h", "7d", "30d"]).default("1h"),

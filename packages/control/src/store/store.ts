@@ -29,13 +29,18 @@ export async function lockRow(tx: Transaction, table: "endpoint" | "connection",
   await tx.$executeRawUnsafe(`SELECT FROM public.${table} WHERE id = $1::uuid FOR NO KEY UPDATE`, id);
 }
 
-/** The keys of the advisory locks that any session holds now. */
-export async function heldLocks(store: Store): Promise<Set<string>> {
-  const rows = await store.$queryRaw<{ key: string }[]>`
-    SELECT (classid::int8 << 32 | objid::int8)::text AS key FROM pg_locks
+/** The keys of the advisory locks that each session holds now, by its process id. */
+export async function locksBySession(store: Store): Promise<Map<number, string[]>> {
+  const rows = await store.$queryRaw<{ pid: number; keys: string[] }[]>`
+    SELECT pid, array_agg((classid::int8 << 32 | objid::int8)::text) AS keys FROM pg_locks
     WHERE locktype = 'advisory' AND granted AND objsubid = 1
-      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
-  return new Set(rows.map(({ key }) => key));
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    GROUP BY pid`;
+  return new Map(rows.map(({ pid, keys }) => [pid, keys]));
+}
+
+export async function heldLocks(store: Store): Promise<Set<string>> {
+  return new Set([...(await locksBySession(store)).values()].flat());
 }
 
 /** Prisma takes no read-only or interface types for a JSON column. */
