@@ -16,7 +16,11 @@ import { beginEngineRun, forUsers, unlessStopped } from "./engine-job.ts";
 import type { LiveRecord } from "./live-record.ts";
 import { syncWithNewTables } from "./new-tables.ts";
 
-const WORKER_STOPPED = { code: "INTERRUPTED", message: "The worker stopped.", hint: "The job goes on when a worker is up." };
+const WORKER_STOPPED = {
+  code: "INTERRUPTED",
+  message: "The worker stopped.",
+  hint: "The job goes on when a worker is up.",
+};
 
 /** A job that takes its worker down each time, as by running out of memory, must end at some point. */
 const MAX_CRASHES = 20;
@@ -91,7 +95,8 @@ export class Attempt {
     const connection = await findConnection(services.store, job.connectionId);
     this.connection = connection;
     const type = job.type === "reset" ? "clear" : (job.type as Job["type"]);
-    const hasFormerSlots = type !== "clear" && (await unlessStopped(signal, findFormerSlots(services, connection, record)));
+    const hasFormerSlots =
+      type !== "clear" && (await unlessStopped(signal, findFormerSlots(services, connection, record)));
     const run = (settings: LoadedConnection): Promise<void> => this.runEngine(job, type, settings, record);
     if (type === "sync") await syncWithNewTables({ services, job, record, signal, sync: run }, connection);
     else await run(connection);

@@ -1,8 +1,8 @@
 import {
-  type Reporter,
-  settleChanges,
   pauseForReview,
+  type Reporter,
   type Review,
+  settleChanges,
   spendApprovals,
   storeChanges,
   type Transaction,

@@ -31,8 +31,16 @@ interface Plan {
   readonly jobDueAt: Date | undefined;
 }
 
-const PAUSED = { code: "CONNECTION_PAUSED", message: "The connection was paused.", hint: "The job goes on when it is resumed." };
-const EDITED = { code: "INTERRUPTED", message: "The connection was edited.", hint: "The job goes on with the new settings." };
+const PAUSED = {
+  code: "CONNECTION_PAUSED",
+  message: "The connection was paused.",
+  hint: "The job goes on when it is resumed.",
+};
+const EDITED = {
+  code: "INTERRUPTED",
+  message: "The connection was edited.",
+  hint: "The job goes on with the new settings.",
+};
 
 /**
  * Runs a continuous connection on the worker that holds its lock: its jobs when it has any, and its stream whenever it

@@ -43,7 +43,9 @@ export class LiveConnections {
     const { unheld, share } = await shareOfWork(store);
     if (this.isDraining || presence.lost.aborted) return;
     for (const id of unheld) if (this.held.size < share && !this.held.has(id)) this.take(presence, id);
-    const surplus = [...this.held].filter(([, { live }]) => live.isMovable).slice(0, Math.max(0, this.held.size - share));
+    const surplus = [...this.held]
+      .filter(([, { live }]) => live.isMovable)
+      .slice(0, Math.max(0, this.held.size - share));
     for (const [id, { live, ended }] of surplus) {
       live.stop();
       ended.then(() => promptWorkers(store, [id])).catch(() => {});

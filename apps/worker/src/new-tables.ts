@@ -11,9 +11,9 @@ import {
   tableAdded,
 } from "@rowtide/control/worker-api";
 import type { Log } from "@rowtide/core";
-import { unlessStopped } from "./engine-job.ts";
 import { ReviewNeeded } from "@rowtide/engine";
 import type { AttemptRecord } from "./attempt-record.ts";
+import { unlessStopped } from "./engine-job.ts";
 
 export interface SyncContext {
   readonly services: Services;

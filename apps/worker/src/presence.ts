@@ -1,4 +1,11 @@
-import { ABSENCE_MS, clientConfig, lockKey, PROMPT_CHANNEL, STOP_CHANNEL, WORKER_LOCK } from "@rowtide/control/worker-api";
+import {
+  ABSENCE_MS,
+  clientConfig,
+  lockKey,
+  PROMPT_CHANNEL,
+  STOP_CHANNEL,
+  WORKER_LOCK,
+} from "@rowtide/control/worker-api";
 import pg from "pg";
 
 export interface Listener {

@@ -1,5 +1,12 @@
 import type { Fault, LogLine } from "@rowtide/control/api-types";
-import { lockRow, type Reporter, RETENTION, reportFault, type Store, type Transaction } from "@rowtide/control/worker-api";
+import {
+  lockRow,
+  RETENTION,
+  type Reporter,
+  reportFault,
+  type Store,
+  type Transaction,
+} from "@rowtide/control/worker-api";
 import { type Log, tableId } from "@rowtide/core";
 import type { StreamProgress } from "@rowtide/engine";
 import { type News, tellConnection } from "./connection-news.ts";
@@ -168,7 +175,12 @@ export abstract class RunRecord implements Log {
 async function storeLines(tx: Transaction, { jobId, connectionId }: Reporter, lines: readonly Line[]): Promise<void> {
   const where = jobId === null ? { connectionId } : { jobId };
   await tx.logLine.createMany({ data: lines.map((line) => ({ ...line, ...where })) });
-  const newestToDrop = await tx.logLine.findFirst({ where, orderBy: { id: "desc" }, skip: RETENTION.linesPerJob, select: { id: true } });
+  const newestToDrop = await tx.logLine.findFirst({
+    where,
+    orderBy: { id: "desc" },
+    skip: RETENTION.linesPerJob,
+    select: { id: true },
+  });
   if (newestToDrop) await tx.logLine.deleteMany({ where: { ...where, id: { lte: newestToDrop.id } } });
 }
 

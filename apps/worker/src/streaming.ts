@@ -74,7 +74,10 @@ async function stream(streaming: Streaming, failures: number): Promise<never> {
     record.caughtUp();
     if (!isFirst) return;
     isFirst = false;
-    Promise.all([hasFormerSlots && retireFormerSlots(services, connection.id), streaming.whileCaughtUp(ended.signal)]).catch(
+    Promise.all([
+      hasFormerSlots && retireFormerSlots(services, connection.id),
+      streaming.whileCaughtUp(ended.signal),
+    ]).catch(
       (error: unknown) => ended.signal.aborted || reportFault(`Looking after connection ${connection.id}`, error),
     );
   };

@@ -62,7 +62,8 @@ export class TableWatch {
     const survey = await surveyTables(services, connection, "schedule", log);
     signal.throwIfAborted();
     let added = false;
-    if (survey.newTables.length > 0 && needsSyncFirst(connection, survey)) await requestCatchUp(services, connection.id);
+    if (survey.newTables.length > 0 && needsSyncFirst(connection, survey))
+      await requestCatchUp(services, connection.id);
     else if (survey.newTables.length > 0) {
       const reported = await admitTables(services, connection, null, survey.newTables);
       logNewTables(log, reported);

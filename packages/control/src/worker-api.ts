@@ -2,21 +2,44 @@
 export { findFormerSlots, readerOf, retireFormerSlots, runDueCleanups, sourceForJob } from "./catalog/cleanups.ts";
 export { engineSettingsOf, findConnection, type LoadedConnection, WITH_ENDPOINTS } from "./catalog/connections.ts";
 export { connectorOf, destinationOf, settingsOf, sourceOf } from "./catalog/connectors.ts";
-export { admitTables, NOT_SYNCED, SCHEDULED_RECHECK_MS, type Survey, surveyTables, tableAdded } from "./catalog/new-tables.ts";
-export { parkedOf, updateParked } from "./catalog/parked-streams.ts";
-export { pauseForReview, type ReportedChange, type Reporter, type Review, settleChanges, spendApprovals, storeChanges } from "./catalog/schema-changes.ts";
-export { MASK, secretsOf } from "./catalog/settings.ts";
-export { tradeInDemoShop } from "./demo/demo.ts";
-export { fireSchedules, offerDueJobs, QUEUED, requestCatchUp } from "./jobs/dispatch.ts";
-export { STOP_CHANNEL, UNFINISHED } from "./jobs/jobs.ts";
-export { applyRetention, RETENTION } from "./jobs/retention.ts";
-export { reportFault } from "./report.ts";
-export { openServices, type Services } from "./services.ts";
-export { ABSENCE_MS, clientConfig, lockKey, WORKER_LOCK } from "./store/session.ts";
-export { asJson, type JobRow, type LiveRow, lockRow, type Prisma, type Store, type Transaction } from "./store/store.ts";
 export { keysOf } from "./catalog/hash-keys.ts";
+export {
+  admitTables,
+  NOT_SYNCED,
+  SCHEDULED_RECHECK_MS,
+  type Survey,
+  surveyTables,
+  tableAdded,
+} from "./catalog/new-tables.ts";
+export { parkedOf, updateParked } from "./catalog/parked-streams.ts";
+export {
+  pauseForReview,
+  type ReportedChange,
+  type Reporter,
+  type Review,
+  settleChanges,
+  spendApprovals,
+  storeChanges,
+} from "./catalog/schema-changes.ts";
+export { MASK, secretsOf } from "./catalog/settings.ts";
 export { isAlwaysOn, PROMPT_CHANNEL, promptWorkers } from "./continuous/prompts.ts";
 export { shareOfWork } from "./continuous/shares.ts";
 export { lagOf, type Report, reportOf } from "./continuous/status.ts";
 export { addSample } from "./continuous/throughput.ts";
+export { tradeInDemoShop } from "./demo/demo.ts";
+export { fireSchedules, offerDueJobs, QUEUED, requestCatchUp } from "./jobs/dispatch.ts";
+export { STOP_CHANNEL, UNFINISHED } from "./jobs/jobs.ts";
 export type { RequestedStream } from "./jobs/requested-streams.ts";
+export { applyRetention, RETENTION } from "./jobs/retention.ts";
+export { reportFault } from "./report.ts";
+export { openServices, type Services } from "./services.ts";
+export { ABSENCE_MS, clientConfig, lockKey, WORKER_LOCK } from "./store/session.ts";
+export {
+  asJson,
+  type JobRow,
+  type LiveRow,
+  lockRow,
+  type Prisma,
+  type Store,
+  type Transaction,
+} from "./store/store.ts";

@@ -61,7 +61,10 @@ export async function openTestPlatform(postgres, overrides = {}) {
   }
 
   /** A connection from a database that `sql` fills into a PostgreSQL database, and shorthands for it. */
-  async function addRoute(sql, { server = postgres, source = {}, connection = {}, intoItself = false } = {}) {
+  async function addRoute(
+    sql,
+    { server = postgres, source = {}, destination = undefined, connection = {}, intoItself = false } = {},
+  ) {
     const database = await server.createDatabase();
     await database.query(sql);
     const warehouse = intoItself ? database : await postgres.createDatabase();
@@ -71,7 +74,7 @@ export async function openTestPlatform(postgres, overrides = {}) {
     });
     const { destinationId } = await ok("POST", "/destinations", {
       name: "Warehouse",
-      configuration: { destinationType: "postgres", ...warehouse.configuration },
+      configuration: destination ?? { destinationType: "postgres", ...warehouse.configuration },
     });
     const { connectionId } = await ok("POST", "/connections", { sourceId, destinationId, ...connection });
     const path = `/connections/${connectionId}`;
@@ -86,6 +89,29 @@ export async function openTestPlatform(postgres, overrides = {}) {
       changes: async () => (await ok("GET", `${path}/schema-changes?limit=100`)).data,
       landed: async (table) => (await warehouse.query(`SELECT id FROM "${table}" ORDER BY id`)).map(({ id }) => id),
     };
+  }
+
+  /** The same with a continuous schedule. */
+  async function addContinuous(sql, options = {}) {
+    const connection = { schedule: { scheduleType: "continuous" }, ...options.connection };
+    const route = await addRoute(sql, { ...options, connection });
+    const log = async () => (await ok("GET", `${route.path}/logs`)).data.map(({ message }) => message).join("\n");
+    return {
+      ...route,
+      log,
+      reaches: (state) =>
+        eventually(async () => {
+          const { continuous } = await route.show();
+          expect(continuous.state, continuous.error?.message).toBe(state);
+          return continuous;
+        }),
+      holds: (table, ids) => eventually(async () => expect(await route.landed(table)).toEqual(ids)),
+    };
+  }
+
+  async function deleteConnections() {
+    for (const { connectionId } of (await ok("GET", "/connections")).data)
+      await ok("DELETE", `/connections/${connectionId}`);
   }
 
   const request = (connectionId, jobType = "sync", streams?) => ok("POST", "/jobs", { connectionId, jobType, streams });
@@ -103,5 +129,19 @@ export async function openTestPlatform(postgres, overrides = {}) {
     return job;
   }
 
-  return { platform, config, store, call, ok, addSource, addCars, addRoute, request, reached, run };
+  return {
+    platform,
+    config,
+    store,
+    call,
+    ok,
+    addSource,
+    addCars,
+    addRoute,
+    addContinuous,
+    deleteConnections,
+    request,
+    reached,
+    run,
+  };
 }

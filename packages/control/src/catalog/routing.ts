@@ -1,6 +1,6 @@
 import { displayName, type Route, type Source, type TableName } from "@rowtide/core";
-import type { ConnectionPatchRequest } from "../api-types.ts";
 import { requireSignalTable } from "@rowtide/engine";
+import type { ConnectionPatchRequest } from "../api-types.ts";
 import { atField, invalidField } from "../problems.ts";
 import type { ConnectionRow } from "../store/store.ts";
 import { namedBy } from "./streams.ts";

@@ -45,7 +45,10 @@ export async function storeChanges(
     orderBy: { id: "desc" },
     select: { id: true },
   });
-  const { changeRound } = await tx.connection.findUniqueOrThrow({ where: { id: connectionId }, select: { changeRound: true } });
+  const { changeRound } = await tx.connection.findUniqueOrThrow({
+    where: { id: connectionId },
+    select: { changeRound: true },
+  });
   await tx.schemaChange.createMany({
     data: changes.map((change) => {
       const { namespace, name, kind, message, hint } = change;

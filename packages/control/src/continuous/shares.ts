@@ -19,7 +19,9 @@ export async function shareOfWork(store: Store): Promise<Share> {
   const holders = new Map([...sessions].flatMap(([pid, keys]) => keys.map((key) => [key, pid] as const)));
   const workers = [...sessions].filter(([, keys]) => keys.includes(lockKey(WORKER_LOCK))).map(([pid]) => pid);
   const silent = workers.length > 1 ? await silentAmong(store, workers) : [];
-  const open = connections.map(({ id }) => ({ id, pid: holders.get(lockKey(id)) })).filter(({ pid }) => !pid || !silent.includes(pid));
+  const open = connections
+    .map(({ id }) => ({ id, pid: holders.get(lockKey(id)) }))
+    .filter(({ pid }) => !pid || !silent.includes(pid));
   const answering = workers.length - silent.length;
   return {
     unheld: open.filter(({ pid }) => !pid).map(({ id }) => id),

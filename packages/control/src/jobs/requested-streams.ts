@@ -19,7 +19,11 @@ export async function requestedStreams(
 ): Promise<RequestedStream[] | undefined> {
   const streams = streamsOf(connection);
   if (jobType === "backfill" && !streams.some(readsLog)) {
-    throw invalidField("jobType", "No stream is read from the log, so there is nothing to backfill", "Ask for a refresh.");
+    throw invalidField(
+      "jobType",
+      "No stream is read from the log, so there is nothing to backfill",
+      "Ask for a refresh.",
+    );
   }
   if (!requested?.length) return undefined;
   const picked = requested.map(({ name, namespace, filter }, index): RequestedStream => {
@@ -45,7 +49,11 @@ export async function requestedStreams(
   return picked;
 }
 
-function checkFilters(streams: readonly RequestedStream[], tables: readonly Table[], mirrors: ReadonlySet<string>): void {
+function checkFilters(
+  streams: readonly RequestedStream[],
+  tables: readonly Table[],
+  mirrors: ReadonlySet<string>,
+): void {
   const byId = new Map(tables.map((table) => [tableId(table), table]));
   const seen = new Set<string>();
   for (const [index, stream] of streams.entries()) {
