@@ -109,7 +109,7 @@ test("with no first copy, a signal row delivers two schemas' users into all_shar
 
 test("a webhook's checkpoint is kept in the store, so that a resumed connection sends only what is new", async () => {
   const receiver = await startWebhookReceiver();
-  onTestFinished(() => receiver.close());
+  onTestFinished(() => receiver.stop());
   const configuration = { destinationType: "webhook", ...receiver.configuration, format: "flat" };
   const cars = await addContinuous(CARS, { destination: configuration });
   await cars.reaches("streaming");

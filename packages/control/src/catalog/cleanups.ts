@@ -78,8 +78,10 @@ export async function noteSourceEdit(
 export function sourceForJob(services: Services, connection: ConnectionRow & { readonly source: EndpointRow }): Source {
   const source = sourceOf(services, connection.source);
   if (connection.reachedSource) return source;
+  let isNoted = false;
   const open: Source["open"] = async (reader, context) => {
     const session = await source.open(reader, context);
+    if (isNoted) return session;
     try {
       // An edit or a deletion allows for what a running job may make, but knows nothing of a continuous sync.
       const where = { id: connection.id, revision: isAlwaysOn(connection) ? connection.revision : undefined };
@@ -92,6 +94,7 @@ export function sourceForJob(services: Services, connection: ConnectionRow & { r
       await session.close();
       throw error;
     }
+    isNoted = true;
     return session;
   };
   return Object.create(source, { open: { value: open } });

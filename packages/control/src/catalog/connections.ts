@@ -8,7 +8,7 @@ import {
   type TableName,
   tableId,
 } from "@rowtide/core";
-import { routeTables } from "@rowtide/engine";
+import { checkRoutes } from "@rowtide/engine";
 import type { ConnectionCreateRequest, ConnectionPatchRequest } from "../api-types.ts";
 import { isAlwaysOn, promptWorkers, revise, untilFollowed } from "../continuous/prompts.ts";
 import { Cron } from "../jobs/cron.ts";
@@ -52,6 +52,14 @@ export async function findConnection(store: Transaction, id: string): Promise<Lo
   return connection;
 }
 
+function namingOf(options: Options): Pick<ConnectionSettings, "prefix" | "namespaceDefinition" | "namespaceFormat"> {
+  return {
+    prefix: options.prefix,
+    namespaceDefinition: options.namespaceDefinition as ConnectionSettings["namespaceDefinition"],
+    namespaceFormat: options.namespaceFormat ?? undefined,
+  };
+}
+
 export function engineSettingsOf({ vault }: Services, connection: ConnectionRow): ConnectionSettings {
   const { scheduleType, refreshSeconds, pollSeconds } = connection;
   return {
@@ -61,9 +69,7 @@ export function engineSettingsOf({ vault }: Services, connection: ConnectionRow)
     routes: routesOf(connection),
     signalTable: signalTableOf(connection) ?? undefined,
     continuous: scheduleType === "continuous" ? { refreshSeconds, pollSeconds } : undefined,
-    prefix: connection.prefix,
-    namespaceDefinition: connection.namespaceDefinition as ConnectionSettings["namespaceDefinition"],
-    namespaceFormat: connection.namespaceFormat ?? undefined,
+    ...namingOf(connection),
     schemaPolicy: connection.schemaBehavior as ConnectionSettings["schemaPolicy"],
     approvedLayouts: approvedLayoutsOf(connection),
   };
@@ -167,8 +173,10 @@ async function select(
     present && (requested.length === 0 || isDeepStrictEqual(asSent(requested), asSent(present.map(describeStream))));
   const choice = keeps ? undefined : await chooseStreams(services, ends, requested, signalTable, present);
   const routes = request.routes ?? (existing ? routesOf(existing) : []);
-  const routed = (choice?.streams ?? present ?? []).filter(({ destinationObjectName }) => !destinationObjectName);
-  if (choice || request.routes) routeTables(routes, routed);
+  if (routes.length > 0 && (choice || !isDeepStrictEqual(asSent(routes), existing?.routes))) {
+    const naming = namingOf(applyOptions(existing ?? DEFAULTS, request));
+    checkRoutes({ ...naming, routes, streams: choice?.streams ?? present! }, destinationOf(services, ends.destination));
+  }
   return { choice, signalTable, routes };
 }
 

@@ -8,7 +8,7 @@ import {
   tableId,
   toStreamRequest,
 } from "@rowtide/core";
-import { type StreamRequest as EngineRequest, resolveStreams } from "@rowtide/engine";
+import { type StreamRequest as EngineRequest, namedColumns, resolveStreams } from "@rowtide/engine";
 import type { StreamRequest } from "../api-types.ts";
 import { invalidField } from "../problems.ts";
 import type { Services } from "../services.ts";
@@ -41,9 +41,8 @@ const SETTINGS = [
 
 /** Whether the stream names a key or columns that its table no longer has. */
 function isOutdated(stream: StoredStream, table: Table): boolean {
-  const named = [stream.cursorField ?? [], stream.primaryKey ?? [], stream.selectedFields ?? []].flat();
   const columns = new Set(table.columns.map(({ name }) => name));
-  return !isDeepStrictEqual(stream.key, table.key) || named.some((name) => !columns.has(name));
+  return !isDeepStrictEqual(stream.key, table.key) || namedColumns(stream).some((name) => !columns.has(name));
 }
 
 /** The present stream that a request stands for, if the source has changed so that it could not be chosen anew. */
