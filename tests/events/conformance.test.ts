@@ -163,6 +163,32 @@ test("a webhook gets the changes of all tables in the order of the log, also tho
   expect(sentBeforeCommit).toBeGreaterThan(500);
 });
 
+test("an id is kept wherever a read begins, and never passes to another change when a filter is edited", async () => {
+  const { db, place, connection, events } = await setUp("webhook", CARS);
+  await connection.sync();
+  await db.query("INSERT INTO cars VALUES (3, 'three')");
+  const run = startStreaming(connection);
+  await run.until(() => place.receiver.events.length === 3 && run.progress.get("cars").committedRows === 1);
+  place.receiver.intercept = ({ body }, response) =>
+    place.receiver.events.push(...JSON.parse(body).data) && response.writeHead(400).end();
+  await db.query("INSERT INTO cars VALUES (4, 'four'), (5, 'five'), (6, 'six')");
+  await run.ended;
+  await expect(connection.sync()).rejects.toMatchObject({ code: "WEBHOOK_REJECTED" });
+  const inserts = async () => (await events()).filter(({ op }) => op === "c").map(({ id, key }) => [id, key.id]);
+  const [, ...refused] = await inserts();
+  expect(refused.length).toBeGreaterThan(3);
+  expect([...new Map(refused).values()]).toEqual([4, 5, 6]);
+
+  place.receiver.intercept = undefined;
+  await connection.choose([
+    { name: "cars", mappers: [{ type: "row-filtering", mapperConfiguration: { where: "id <> 4" } }] },
+  ]);
+  await connection.sync();
+  const replayed = (await inserts()).slice(1 + refused.length);
+  expect(replayed.map(([, key]) => key)).toEqual([5, 6]);
+  for (const [id, key] of replayed) expect(new Map(refused).get(id) ?? key).toBe(key);
+});
+
 describe("the formats", () => {
   const CHANGES = "UPDATE cars SET name = 'uno' WHERE id = 1; DELETE FROM cars WHERE id = 2";
   async function after(changes, settings, sql = CARS) {

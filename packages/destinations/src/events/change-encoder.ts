@@ -121,7 +121,7 @@ export class ChangeEncoder implements StreamEncoder {
     const { format, tombstones } = this.encoding;
     const row = after === NO_ROW ? before : after;
     const commit = batch.commits[row]!;
-    this.numbering.next(this.stream, commit, op === "r");
+    this.numbering.next(this.stream, commit, op === "r", batch.ordinals[row]);
     out.begin(this.topic, this.origin, op, cursor, withMeta(headers, batch, row));
     this.addIdAndKey(out, batch, row);
     if (format === "upsert" && op === "d") {

@@ -8,8 +8,9 @@ export function originTag({ database, namespace, name }: EventOrigin): ByteWrite
 }
 
 /**
- * Gives events their ids. A change is known by its table, its transaction and its place among that table's changes
- * there, so its id depends neither on where a read began nor on which other tables are read.
+ * Gives events their ids, which do not depend on where a read began. A change is known by its table, its transaction
+ * and two places there: among all that was read, and among its table's events. An edit of the streams moves the first
+ * and one of a filter the second, so with either alone a replay could give a change the id that another has had.
  */
 export class Numbering {
   /** The present change's place in its transaction, among those of all tables. */
@@ -20,10 +21,12 @@ export class Numbering {
   private changes = 0;
   private reads = 0;
   private serial = 0;
+  private place = 0;
 
   /** Moves on to the next event. Changes must come in log order. */
-  next(stream: string, commit: Commit, isRead: boolean): void {
+  next(stream: string, commit: Commit, isRead: boolean, ordinal?: number): void {
     if (commit !== this.commit) this.enter(commit, isRead);
+    this.place = isRead || ordinal === undefined ? 0 : ordinal - (commit.ordinalBefore ?? 0);
     this.index = isRead ? 0 : this.changes++;
     this.serial = isRead ? this.reads++ : (this.counts.get(stream) ?? 0);
     if (!isRead) this.counts.set(stream, this.serial + 1);
@@ -32,6 +35,8 @@ export class Numbering {
   writeId(out: ByteWriter, tag: ByteWriter): void {
     out.range(tag);
     out.range(this.stem);
+    out.integer(this.place);
+    out.byte(DASH);
     out.integer(this.serial);
   }
 

@@ -85,7 +85,7 @@ export class OutboxEncoder implements StreamEncoder {
       string
     >;
     const topic = this.topic ?? this.routed(batch, row, present.id);
-    this.numbering.next(this.stream, batch.commits[row]!, isRead);
+    this.numbering.next(this.stream, batch.commits[row]!, isRead, batch.ordinals[row]);
     out.begin(topic, this.origin, isRead ? "r" : "c", cursor, withMeta(present, batch, row));
     this.numbering.writeId(out.data, this.tag);
     out.endPart();
