@@ -134,7 +134,7 @@ export class ChangeEncoder implements StreamEncoder {
     if (format === "flat") {
       // In place of the row's closing brace.
       out.data.length--;
-      out.data.range(op === "d" ? IS_DELETED : IS_PRESENT);
+      out.data.range(op === "d" ? IS_DELETED : IS_PRESENT, this.fields.size > 0 ? 0 : ",".length);
     }
     this.closeValue(out);
 

@@ -86,8 +86,12 @@ export function connectionFault(error: unknown, where: string, { protocol }: Kaf
     });
   }
   const system = chain.find((link) => /^E[A-Z_]+$/.test(errorCode(link) ?? ""));
-  if (system && !["ECONNRESET", "EPIPE"].includes(errorCode(system)!))
-    return toRowtideError(system, `Connecting to ${where}`);
+  const fault = system && toRowtideError(system, `Connecting to ${where}`);
+  if (fault?.code === "HOST_NOT_FOUND") {
+    const hint = "Check the spelling of the bootstrap servers, and the brokers' advertised.listeners.";
+    return new RowtideError(fault.code, fault.message, { ...fault, hint });
+  }
+  if (fault && !["CONNECTION_LOST", "INTERNAL"].includes(fault.code)) return fault;
   const reason = chain.find((link) => link instanceof UserError) ?? chain.at(-1);
   return new RowtideError("KAFKA_CONNECTION_LOST", `${where} did not answer: ${reason?.message.replace(/\.$/, "")}.`, {
     hint: `Check that a broker listens there, and which security protocol it expects. ${chosen}.`,

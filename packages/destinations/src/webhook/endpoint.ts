@@ -115,6 +115,9 @@ export class Endpoint {
       });
     }
     const fault = toRowtideError(error, `Connecting to ${this.name}`);
+    if (fault.code === "HOST_NOT_FOUND") {
+      return new RowtideError(fault.code, fault.message, { ...fault, hint: "Check the spelling of the URL's host." });
+    }
     if (fault.code !== "INTERNAL") return fault;
     return new RowtideError("WEBHOOK_UNAVAILABLE", fault.message, {
       hint: "Check that the URL's port speaks HTTP.",
