@@ -147,15 +147,15 @@ test("its jobs use no slot of the queue, and streaming goes on after one and dur
   expect((await reached(backfill)).status).toBe("succeeded");
 });
 
-test("a backfill brings the rows that match its filter", async () => {
+test("with no first copy it begins when its creation is answered, and a backfill brings the rows that match", async () => {
   await addWorker();
   const streams = [{ name: "cars", initialCopy: false }];
   const cars = await addContinuous(`${CARS}, (2, 'b'), (3, 'c')`, { connection: { configurations: { streams } } });
-  await cars.reaches("streaming");
-  expect(await cars.landed("cars")).toEqual([]);
+  await cars.database.query("INSERT INTO cars VALUES (0, 'new')");
+  await cars.holds("cars", [0]);
   const job = await run(cars.connectionId, "backfill", [{ name: "Cars", filter: "id >= 2" }]);
   expect(job).toMatchObject({ rowsSynced: 2, requestedStreams: [{ name: "cars", filter: "id >= 2" }] });
-  expect(await cars.landed("cars")).toEqual([2, 3]);
+  expect(await cars.landed("cars")).toEqual([0, 2, 3]);
 });
 
 test("connections spread over the workers, and move when one loses its session", async () => {

@@ -70,6 +70,7 @@ export class LiveRecord extends RunRecord {
   follow(revision: number, parked: readonly ParkedStream[]): Promise<void> | undefined {
     this.parked = new Map(parked.map((stream) => [tableId(stream), stream.error.message]));
     if (revision === this.revision && this.saved.text) return undefined;
+    super.beginRun();
     this.revision = revision;
     this.isCaughtUp = false;
     this.change({ error: undefined, nextAttemptAt: undefined });

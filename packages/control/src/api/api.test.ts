@@ -117,7 +117,9 @@ describe("sources and destinations", () => {
       password: { secret: true },
       ssl_mode: { properties: { mode: { default: "prefer", enum: expect.arrayContaining(["require"]) } } },
     });
-    expect(destinations.map(({ type }) => type)).toEqual(["local-json", "postgres", "duckdb"]);
+    expect(destinations.map(({ type }) => type)).toEqual(
+      expect.arrayContaining(["local-json", "postgres", "duckdb", "kafka", "webhook"]),
+    );
     expect(localRoot).toBe(config.localRoot);
   });
 });

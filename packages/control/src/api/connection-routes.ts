@@ -1,10 +1,9 @@
 import { routeTables } from "@rowtide/engine";
 import type { Connection, SchemaChange } from "../api-types.ts";
 import { readerOf } from "../catalog/cleanups.ts";
+import { checkConnection, checkDraft } from "../catalog/connection-checks.ts";
 import { deleteConnection } from "../catalog/connection-removal.ts";
 import {
-  checkConnection,
-  checkDraft,
   createConnection,
   editConnection,
   findConnection,

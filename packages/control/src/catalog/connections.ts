@@ -1,21 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import {
-  type ConnectionSettings,
-  type Finding,
-  failedWith,
-  type Reader,
-  type Route,
-  type TableName,
-  tableId,
-} from "@rowtide/core";
+import type { ConnectionSettings, Route, TableName } from "@rowtide/core";
 import { checkRoutes } from "@rowtide/engine";
 import type { ConnectionCreateRequest, ConnectionPatchRequest } from "../api-types.ts";
+import { untilCaptured } from "../continuous/capture.ts";
 import { isAlwaysOn, promptWorkers, revise, untilFollowed } from "../continuous/prompts.ts";
 import { Cron } from "../jobs/cron.ts";
 import { invalidField, notFound } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { asJson, type ConnectionRow, type EndpointRow, lockRow, Prisma, type Transaction } from "../store/store.ts";
-import { readerOf } from "./cleanups.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
 import { findEndpoint } from "./endpoints.ts";
 import { openKeys } from "./hash-keys.ts";
@@ -24,16 +16,16 @@ import { parkedOf, stillChosen } from "./parked-streams.ts";
 import { chooseSignalTable, routesOf, signalTableOf } from "./routing.ts";
 import { approvalOf, approvedLayoutsOf } from "./schema-changes.ts";
 import { chooseStreams, type StreamChoice } from "./stream-choice.ts";
-import { checkedStream, describeStream, type StoredStream, streamsOf } from "./streams.ts";
+import { describeStream, streamsOf } from "./streams.ts";
 
 export type LoadedConnection = ConnectionRow & { readonly source: EndpointRow; readonly destination: EndpointRow };
 
 export const WITH_ENDPOINTS = { source: true, destination: true } as const;
 
 /** What a user chooses for a connection, beside its name and its streams. */
-type Options = Pick<ConnectionRow, keyof typeof DEFAULTS>;
+export type Options = Pick<ConnectionRow, keyof typeof DEFAULTS>;
 
-const DEFAULTS = {
+export const DEFAULTS = {
   prefix: "",
   namespaceDefinition: "destination",
   namespaceFormat: null,
@@ -108,7 +100,7 @@ function scheduleTypeOf(
   return type;
 }
 
-function applyOptions(present: Options, request: ConnectionPatchRequest): Options {
+export function applyOptions(present: Options, request: ConnectionPatchRequest): Options {
   const status = request.status ?? present.status;
   const cronExpression = cronOf(request.schedule, present.cronExpression);
   const unchanged = status === present.status && cronExpression === present.cronExpression;
@@ -138,9 +130,9 @@ async function freeOrdinal(tx: Transaction, sourceId: string): Promise<number> {
   return ordinal;
 }
 
-type Ends = Pick<LoadedConnection, "source" | "destination">;
+export type Ends = Pick<LoadedConnection, "source" | "destination">;
 
-async function findEnds({ store }: Services, request: ConnectionCreateRequest): Promise<Ends> {
+export async function findEnds({ store }: Services, request: ConnectionCreateRequest): Promise<Ends> {
   const source = await findEndpoint(store, "source", request.sourceId);
   return { source, destination: await findEndpoint(store, "destination", request.destinationId) };
 }
@@ -157,7 +149,7 @@ function asSent(value: unknown): unknown {
   return JSON.parse(JSON.stringify(value));
 }
 
-async function select(
+export async function select(
   services: Services,
   ends: Ends,
   request: ConnectionPatchRequest,
@@ -191,7 +183,7 @@ export async function createConnection(
   const { choice, signalTable, routes } = await select(services, ends, request);
   const { streams, tables } = choice!;
   const name = request.name ?? `${ends.source.name} → ${ends.destination.name}`;
-  return services.store.$transaction(async (tx) => {
+  const created = await services.store.$transaction(async (tx) => {
     await lockRow(tx, "endpoint", sourceId);
     const ordinal = await freeOrdinal(tx, sourceId);
     const lists = { streams: asJson(streams), routes: asJson(routes), tags: asJson(request.tags ?? []) };
@@ -209,6 +201,8 @@ export async function createConnection(
     await promptWorkers(tx, [connection.id]);
     return connection;
   });
+  await untilCaptured(services.store, created);
+  return created;
 }
 
 /** All of a connection that bears on a sync. */
@@ -224,7 +218,7 @@ export async function editConnection(services: Services, id: string, request: Co
     throw invalidField(field, "It cannot be changed", "Create another connection.");
   }
   const { choice, signalTable } = await select(services, connection, request, connection);
-  const revisions = await store.$transaction(async (tx) => {
+  const revised = await store.$transaction(async (tx) => {
     await lockRow(tx, "connection", id);
     const present = await tx.connection.findUniqueOrThrow({ where: { id } });
     const data = {
@@ -240,58 +234,11 @@ export async function editConnection(services: Services, id: string, request: Co
     const edited = await tx.connection.update({ where: { id }, data });
     await rememberTables(tx, id, [...(choice?.streams ?? []), ...(signalTable ? [signalTable] : [])], "settled");
     if (choice) await rememberTables(tx, id, choice.tables, "declined");
-    if (isDeepStrictEqual(withoutLabels(edited), withoutLabels(present))) return [];
-    const revised = await revise(tx, { id });
-    return isAlwaysOn(present) ? revised : [];
+    if (isDeepStrictEqual(withoutLabels(edited), withoutLabels(present))) return undefined;
+    const [revision] = await revise(tx, { id });
+    return { before: present, after: { ...edited, ...revision } };
   });
-  await untilFollowed(store, revisions);
-}
-
-interface CheckSubject extends Ends, Pick<Options, "scheduleType" | "cronExpression"> {
-  readonly streams: readonly StoredStream[];
-  readonly signalTable: TableName | null;
-  readonly reader: Reader | undefined;
-}
-
-function longestPauseSeconds({ scheduleType, cronExpression }: CheckSubject): number {
-  if (scheduleType === "continuous") return 0;
-  return cronExpression ? new Cron(cronExpression).longestPauseSeconds() : Infinity;
-}
-
-async function check(services: Services, subject: CheckSubject): Promise<Finding[]> {
-  const { streams, signalTable, reader } = subject;
-  const isStream = signalTable && streams.some((stream) => tableId(stream) === tableId(signalTable));
-  const findings = await Promise.all([
-    sourceOf(services, subject.source).check({
-      streams: [...streams.map(checkedStream), ...(signalTable && !isStream ? [{ ...signalTable, logged: true }] : [])],
-      longestPauseSeconds: longestPauseSeconds(subject),
-      reader,
-    }),
-    destinationOf(services, subject.destination).check(),
-  ]);
-  return findings.flat();
-}
-
-export async function checkConnection(services: Services, id: string): Promise<Finding[]> {
-  const connection = await findConnection(services.store, id);
-  const read = { streams: streamsOf(connection), signalTable: signalTableOf(connection) };
-  return check(services, { ...connection, ...read, reader: readerOf(connection) });
-}
-
-/** Checks a connection before it is saved. With `connectionId`, the request is an edit of that one. */
-export async function checkDraft(
-  services: Services,
-  request: ConnectionCreateRequest & { readonly connectionId?: string },
-): Promise<Finding[]> {
-  const existing = request.connectionId ? await findConnection(services.store, request.connectionId) : undefined;
-  const options = applyOptions(existing ?? DEFAULTS, request);
-  const subject = { ...(await findEnds(services, request)), ...options, reader: existing && readerOf(existing) };
-  try {
-    const { choice, signalTable } = await select(services, subject, request, existing);
-    return await check(services, { ...subject, signalTable, streams: choice?.streams ?? streamsOf(existing!) });
-  } catch (error) {
-    const obstacle = failedWith(error);
-    const others = await check(services, { ...subject, signalTable: null, streams: [] });
-    return others.some(({ code }) => code === obstacle.code) ? others : [obstacle, ...others];
-  }
+  if (!revised) return;
+  if (isAlwaysOn(revised.before)) await untilFollowed(store, [revised.after]);
+  await untilCaptured(store, revised.after, revised.before);
 }

@@ -8,8 +8,8 @@ export const PROMPT_CHANNEL = "rowtide_connection";
 /** The connections that a worker holds all the time, and whose jobs that worker runs. */
 export const ALWAYS_ON = { scheduleType: "continuous", status: "active" } as const;
 
-const FOLLOW_WAIT_MS = 10_000;
-const FOLLOW_POLL_MS = 20;
+const WAIT_MS = 10_000;
+const POLL_MS = 20;
 
 export function isAlwaysOn({ scheduleType, status }: Pick<ConnectionRow, "scheduleType" | "status">): boolean {
   return scheduleType === ALWAYS_ON.scheduleType && status === ALWAYS_ON.status;
@@ -33,14 +33,20 @@ export async function revise(tx: Transaction, where: Prisma.ConnectionWhereInput
 
 /**
  * Waits until nothing syncs with earlier settings, so that a row that is written after an edit is answered cannot
- * slip past a pause or a new mask. It gives up on a worker that does not answer.
+ * slip past a pause or a new mask.
  */
 export async function untilFollowed(store: Store, revisions: readonly Revision[]): Promise<void> {
-  const deadline = Date.now() + FOLLOW_WAIT_MS;
-  for (const { id, revision } of revisions) {
-    const isBehind = async (): Promise<boolean> =>
-      (await store.live.count({ where: { connectionId: id, revision: { lt: revision } } })) > 0 &&
-      (await heldLocks(store)).has(lockKey(id));
-    while (Date.now() < deadline && (await isBehind())) await sleep(FOLLOW_POLL_MS);
-  }
+  if (revisions.length === 0) return;
+  const OR = revisions.map(({ id, revision }) => ({ connectionId: id, revision: { lt: revision } }));
+  await waitWhile(async () => {
+    const behind = await store.live.findMany({ where: { OR }, select: { connectionId: true } });
+    const locks = behind.length > 0 ? await heldLocks(store) : undefined;
+    return behind.some(({ connectionId }) => locks?.has(lockKey(connectionId)));
+  });
+}
+
+/** Waits for a worker, but not for one that does not answer. */
+export async function waitWhile(isPending: () => Promise<boolean>): Promise<void> {
+  const deadline = Date.now() + WAIT_MS;
+  while (Date.now() < deadline && (await isPending())) await sleep(POLL_MS);
 }
