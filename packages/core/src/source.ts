@@ -88,6 +88,8 @@ export interface ChangeRequest {
   readonly signal?: AbortSignal;
   /** The tables whose changes are appended. With no earlier row to take an absent value from, they need all cells. */
   readonly appended: readonly TableName[];
+  /** The tables that need all cells only for a change of key. */
+  readonly unsettled?: readonly TableName[];
   /** The columns of a layout that reach the destination. Cells of the others may be absent. Default: all. */
   syncedColumns?(table: Table): readonly Column[];
 }

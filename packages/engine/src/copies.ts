@@ -1,8 +1,8 @@
-import { isIncremental, type Snapshot, type StreamSettings } from "@rowtide/core";
+import { displayName, isIncremental, type Snapshot, type StreamSettings } from "@rowtide/core";
 import { ChangedKeys } from "./changed-keys.ts";
 import { catchUp, type Floor, remember } from "./cursor.ts";
 import { Filler } from "./filler.ts";
-import { nextFill } from "./fills.ts";
+import { changeFills, nextFill, startsEmpty } from "./fills.ts";
 import { type Flow, LogRead } from "./log-read.ts";
 import { blamingStream } from "./parking.ts";
 import type { Stream } from "./stream.ts";
@@ -29,6 +29,8 @@ export class Copies {
   /** Whether changes are to go on meanwhile. */
   private readonly flows: boolean;
   private readonly refreshes: TableCopy[] = [];
+  /** Whether the last stream started at the present, which is stored before any long copy. */
+  private hasStarted = false;
 
   constructor(parts: SyncParts, snapshot: Snapshot, setbacks: Setbacks, flows: boolean) {
     this.parts = parts;
@@ -39,6 +41,9 @@ export class Copies {
 
   /** Reads a stream's table now, or leaves that to `finish`. */
   async take(stream: Stream, floor: Floor | undefined): Promise<void> {
+    const isStart = startsEmpty(stream);
+    if (this.hasStarted && !isStart) await this.parts.commits.commit();
+    this.hasStarted = isStart;
     const { snapshot } = this;
     const { tables, commits, writer } = this.parts;
     if (stream.needsCopy || floor) {
@@ -78,16 +83,26 @@ export class Copies {
   }
 
   private async copy(stream: Stream): Promise<void> {
+    const { job } = this.parts;
     const { begun } = this.setbacks;
-    const { live, staged } = stream.state;
+    const { live, staged, target, fills } = stream.state;
     const copy = this.copyOf(stream);
     const goesAlongside = this.flows && !begun.has(stream.settings);
-    const canFill = stream.logged && !live && !staged && !copy.isSkipped;
-    if (goesAlongside && !isIncremental(stream.settings.syncMode)) {
+    const isKeylessMirror = stream.mirror && stream.state.table!.key.length === 0;
+    if (startsEmpty(stream) && !(isKeylessMirror && fills?.pending.length)) {
+      await copy.startEmpty();
+      job.log.info(`${stream.label}: starts at the present, with no copy, in ${displayName(target)}.`);
+    } else if (stream.logged && job.destination.takesEvents) {
+      // A row that was sent needs its changes, however the copy ends.
+      await copy.startEmpty();
+      changeFills(stream, () => [
+        { isCopy: true, ...(live && job.type === "refresh" && stream.chosen && { job: job.id }) },
+      ]);
+    } else if (goesAlongside && !isIncremental(stream.settings.syncMode) && !target.shard) {
+      // Not a shard, whose plan would be outdated once another has been published.
       begun.add(stream.settings);
       this.refreshes.push(copy);
-    } else if (canFill && this.parts.job.destination.takesEvents) await copy.stageForFill();
-    else if (canFill && goesAlongside && stream.mirror && (await this.isLarge(stream))) {
+    } else if (goesAlongside && stream.logged && stream.mirror && !live && !staged && (await this.isLarge(stream))) {
       begun.add(stream.settings);
       await copy.stageForFill();
     } else await copy.run();
@@ -95,7 +110,9 @@ export class Copies {
 
   private async fillAlongside(fillers: readonly Filler[], changed: ChangedKeys): Promise<void> {
     const { parts, setbacks } = this;
-    for (const { stream } of fillers) if (stream.needsWholeRows) parts.wantsWholeRows.add(stream);
+    for (const { stream } of fillers.filter(({ stream }) => stream.keyed && stream.needsWholeRows)) {
+      stream.update({ fills: { ...stream.state.fills!, isUnsettled: true } });
+    }
     const began = Date.now();
     const fill = async (flow: Flow): Promise<void> => {
       for (const copy of this.refreshes) await blamingStream(copy.stream, () => copy.stageAlongside(flow));

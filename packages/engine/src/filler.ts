@@ -12,8 +12,10 @@ import type { ChangedKeys } from "./changed-keys.ts";
 import type { Commits } from "./commits.ts";
 import { changeFills, type Fill, nextFill } from "./fills.ts";
 import type { Flow } from "./log-read.ts";
+import { withoutRowKey } from "./mappers/disguise.ts";
 import { blamingStream } from "./parking.ts";
 import { counted } from "./progress.ts";
+import { sealKey, unsealKey } from "./sealed-key.ts";
 import type { Stream } from "./stream.ts";
 import { rangeSize } from "./table-copy.ts";
 
@@ -37,6 +39,7 @@ export class Filler {
   private readonly table: Table;
   private readonly cursor: number;
   private fill: Fill;
+  private rowsBetweenChanges = ROWS_BETWEEN_CHANGES;
 
   /** The checkpoint must stand at the snapshot. */
   constructor(stream: Stream, snapshot: Snapshot, commits: Commits, changed: ChangedKeys) {
@@ -61,10 +64,12 @@ export class Filler {
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
       const { stream, fill } = this;
-      if (stream.state.staged) throw blame(error.cause, "source", [stream.settings]);
+      if (fill.isCopy) throw blame(error.cause, "source", [stream.settings]);
       if (fill.job || isRetryable(error.cause) || flow?.disturbed.aborted) throw error.cause;
       // Nobody could take the signal back, and it would stop the connection for good.
-      stream.context.job.log.warn(`${stream.label}: a backfill is given up. ${toRowtideError(error.cause).message}`);
+      stream.context.job.log.warn(
+        `${stream.label}: a backfill is given up. ${withoutRowKey(toRowtideError(error.cause).message)}`,
+      );
       await (flow ? flow.between(() => this.replaceFill(null)) : this.replaceFill(null));
       return false;
     }
@@ -75,10 +80,11 @@ export class Filler {
     const { writer } = stream.context;
     const column = table.columns.find(({ name }) => name === table.key[0]) ?? table.columns[0]!;
     const by = `${column.name} ${column.sourceType}`;
-    const done = this.fill.done?.by === by ? this.fill.done : undefined;
-    const start = { column: column.name, above: done?.through, where: this.fill.where };
+    const above = this.fill.done?.by === by ? unsealKey(stream, column.name, this.fill.done.through) : undefined;
+    const done = above === undefined ? undefined : this.fill.done;
+    const start = { column: column.name, above, where: this.fill.where };
     if (!stream.meter.isCopying) stream.meter.beginCopy(start.where ? undefined : table.estimatedRows, done?.rows ?? 0);
-    const through = await this.findEnd(start, flow ? ROWS_BETWEEN_CHANGES : rangeSize(done?.rows ?? 0));
+    const through = await this.findEnd(start, flow ? this.rowsBetweenChanges : rangeSize(done?.rows ?? 0));
     const batches = this.read({ ...start, atMost: through ?? undefined });
     const ready: Batch[] = [];
     for (let bytes = 0; bytes < BATCH_BYTES; bytes += ready.at(-1)!.size) {
@@ -86,6 +92,12 @@ export class Filler {
       if (next.done) break;
       ready.push(next.value);
     }
+    const [first] = ready;
+    if (first)
+      this.rowsBetweenChanges = Math.min(
+        Math.ceil((first.rowCount * BATCH_BYTES) / first.size / 2),
+        ROWS_BETWEEN_CHANGES,
+      );
 
     const write = async (): Promise<boolean> => {
       if (!this.changed.isComplete || !stream.current) return false;
@@ -94,7 +106,7 @@ export class Filler {
       for await (const rows of batches) await this.write(rows);
       const rows = (done?.rows ?? 0) + stream.meter.rows - rowsBefore;
       if (through === null) this.finish(rows);
-      else this.replaceFill({ ...this.fill, done: { through, by, rows } });
+      else this.replaceFill({ ...this.fill, done: { through: sealKey(stream, column.name, through), by, rows } });
       commits.include(stream.meter);
       if (writer.isDue()) await commits.start();
       return true;
@@ -111,7 +123,9 @@ export class Filler {
     else {
       if (!this.fill.where) stream.update({ partial: undefined });
       this.replaceFill(null);
-      stream.context.job.log.info(`${stream.label}: backfilled ${counted(rows, "row")}.`);
+      stream.context.job.log.info(
+        `${stream.label}: ${this.fill.isCopy ? "copied" : "backfilled"} ${counted(rows, "row")}.`,
+      );
       stream.meter.enter("streaming");
     }
   }

@@ -1,14 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Condition, RowtideError, tableId } from "@rowtide/core";
+import { type Condition, RowtideError, type Table, tableId } from "@rowtide/core";
 import { parseCondition } from "./filters/condition.ts";
 import type { Stream } from "./stream.ts";
 
 /** Rows that a stream is to get while its changes go on, read in the order of the key's first column. */
 export interface Fill {
-  /** The job that asked for it. A signal's has none, and nor has a copy. */
+  /** The job that it ends with. A signal's has none, and nor has a first copy. */
   readonly job?: string;
+  /** It stands for a copy, and is never given up. */
+  readonly isCopy?: true;
   readonly where?: Condition;
-  /** The rows up to this value are done, in the order of the column that `by` describes. */
+  /** The rows up to this sealed value are done, in the order of the column that `by` describes. */
   readonly done?: { readonly through: string; readonly by: string; readonly rows: number };
 }
 
@@ -16,6 +18,17 @@ export interface Fills {
   readonly pending: readonly Fill[];
   /** The job that last asked for one. */
   readonly askedBy?: string;
+  /**
+   * Values were read late during one, from after the checkpoint and so perhaps under a key that their row had left.
+   * Until the log is read that far, a change of key cannot take what it leaves out from the destination.
+   */
+  readonly isUnsettled?: true;
+}
+
+/** Whether the stream is yet to start, with no copy. Once it has rows, only a whole copy can make them right. */
+export function startsEmpty({ settings, state, logged, chosen, context }: Stream): boolean {
+  const isAskedFor = state.staged !== undefined || (context.job.type === "refresh" && chosen);
+  return logged && settings.initialCopy === false && state.mode === null && !isAskedFor;
 }
 
 /** The one that is next. That of another job waits for that job's next attempt. */
@@ -31,14 +44,13 @@ export function changeFills(stream: Stream, change: (pending: readonly Fill[]) =
 }
 
 /** Notes that a stream is to get its table's rows again: those that meet the filter, or all. */
-export function askForBackfill(stream: Stream, filter: string | undefined, job?: string): void {
-  const { label, state } = stream;
+export function askForBackfill(stream: Stream, table: Table, filter: string | undefined, job?: string): void {
+  const { label } = stream;
   if (!stream.logged) {
     throw new RowtideError("BACKFILL_NOT_POSSIBLE", `${label} is not read from the log, so it takes no backfill.`, {
       hint: "Refresh the stream, which copies it again.",
     });
   }
-  const table = state.table!;
   const where = filter?.trim() ? parseCondition(filter, table) : undefined;
   const isKeylessMirror = stream.mirror && table.key.length === 0;
   if (isKeylessMirror && where) {
@@ -47,7 +59,7 @@ export function askForBackfill(stream: Stream, filter: string | undefined, job?:
     });
   }
   const fill = { ...(job && { job }), ...(where && { where }) };
-  if (isKeylessMirror) stream.fallBehind();
+  if (isKeylessMirror && stream.state.live) stream.fallBehind();
   // One that has not begun will do for both.
   else changeFills(stream, (pending) => [...pending.filter((other) => !isDeepStrictEqual(other, fill)), fill]);
 }
@@ -59,8 +71,8 @@ export function askForJobsBackfill(stream: Stream): void {
   if (job.type !== "backfill" || !stream.chosen || (!job.only && !stream.logged)) return;
   if (fills?.askedBy === job.id || (stream.logged && (!live || (copiedBy === job.id && !partial)))) return;
   const filter = job.filters?.find((filter) => tableId(filter) === tableId(stream.settings))?.filter;
-  askForBackfill(stream, filter, job.id);
-  stream.update({ fills: { pending: stream.state.fills?.pending ?? [], askedBy: job.id } });
+  askForBackfill(stream, stream.state.table!, filter, job.id);
+  stream.update({ fills: { pending: [], ...stream.state.fills, askedBy: job.id } });
 }
 
 /** Jobs run in line, so another job's backfill has failed or was cancelled. */

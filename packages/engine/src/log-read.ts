@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { formatInstant, type Position, type SourceEvent, TablesAltered, tableId } from "@rowtide/core";
+import { formatInstant, type Position, type SourceEvent, type Table, TablesAltered, tableId } from "@rowtide/core";
 import { Cascades } from "./cascades.ts";
 import type { ChangedKeys } from "./changed-keys.ts";
 import { blamingStream } from "./parking.ts";
@@ -70,17 +70,19 @@ export class LogRead {
   }
 
   private async read(until: Position | null, signal?: AbortSignal): Promise<void> {
-    const { source, checkpoint, tables, wantsWholeRows } = this.parts;
+    const { source, checkpoint, tables } = this.parts;
     for (const { state, meter } of this.streams) if (state.live) meter.enter("streaming");
     const layouts = this.streams.map((stream) => stream.state.table!);
     const signals = tables.signals && !this.byTable.has(tableId(tables.signals)) ? [tables.signals] : [];
     const present = until ? this.streams.flatMap((stream) => tables.destinyOf(stream) ?? []) : layouts;
-    const appended = this.streams.filter((stream) => stream.needsWholeRows || wantsWholeRows.has(stream));
+    const layoutsOf = (test: (stream: Stream) => unknown): Table[] =>
+      this.streams.filter(test).map(({ state }) => state.table!);
     const events = source
       .changes({
         tables: [...layouts, ...signals],
         present: [...present, ...signals],
-        appended: appended.map((stream) => stream.state.table!),
+        appended: layoutsOf((stream) => stream.needsWholeRows),
+        unsettled: layoutsOf(({ state }) => state.fills?.isUnsettled),
         syncedColumns: (table) => this.byTable.get(tableId(table))?.syncedColumns(table) ?? [],
         from: checkpoint.position!,
         until,
@@ -123,19 +125,19 @@ export class LogRead {
   }
 
   private async take(event: Change, isEndless: boolean): Promise<void> {
-    const { job, commits, checkpoint, tables, streams } = this.parts;
+    const { job, commits, checkpoint, tables } = this.parts;
     job.signal.throwIfAborted();
     if (isEndless && event.kind === "schema") throw new TablesAltered();
     // Also for a signal, so that a read from any boundary gives each change the same cursor.
     checkpoint.cursor = Math.max(checkpoint.cursor, this.cursorBase + lastOrdinalOf(event));
     const id = tableId(event.table);
-    if (tables.signals && id === tableId(tables.signals) && obeySignals(event, streams, job.log)) this.disturb();
+    if (tables.signals && id === tableId(tables.signals) && obeySignals(event, this.parts)) this.disturb();
     const stream = this.byTable.get(id);
     if (!stream) return;
     if (this.changed?.note(stream, event) === false) this.disturb();
     commits.include(stream.meter);
     await blamingStream(stream, () => this.apply(stream, event));
-    if (!stream.current || stream.state.replaced) this.disturb();
+    if (!stream.current || stream.state.replaced || stream.state.stale) this.disturb();
   }
 
   private disturb(): void {
@@ -151,13 +153,16 @@ export class LogRead {
       await stream.apply(batch, this.cursorBase);
       batch.data.release();
     } else if (event.kind === "truncate") {
-      await stream.truncate({ time: formatInstant(event.commit.time), cursor: String(checkpoint.cursor) });
+      await stream.truncate(
+        { time: formatInstant(event.commit.time), cursor: String(checkpoint.cursor) },
+        event.commit,
+      );
     } else if (event.kind === "cascade") {
       await this.cascades.apply(stream, event.cascade, event.commit, checkpoint.cursor);
     } else if (event.kind === "schema") {
       stream.takeLayout(event.table, event.lineage);
       // At once, while it is known which of a mirror's columns are empty because they are new.
-      if (stream.mirror) await stream.fit();
+      if (stream.keyed) await stream.fit();
     } else stream.doubt(event.doubt);
   }
 }

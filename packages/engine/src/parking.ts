@@ -1,6 +1,6 @@
 import { blame, displayName, RowtideError, tableId } from "@rowtide/core";
-import type { Fault } from "./checkpoint.ts";
-import { BEHIND, type Stream } from "./stream.ts";
+import { BEHIND, type Fault } from "./checkpoint.ts";
+import type { Stream } from "./stream.ts";
 
 /** Does work for one stream. A fault in it is that stream's, unless the destination has named another table. */
 export async function blamingStream<Result>(stream: Stream, work: () => Result | Promise<Result>): Promise<Result> {

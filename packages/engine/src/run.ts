@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Column,
   isRetryable,
+  RowtideError,
   type RunContext,
   type SourceSession,
   type StreamSettings,
@@ -17,6 +18,7 @@ import { entriesOf } from "./entries.ts";
 import { dropOtherJobsFills } from "./fills.ts";
 import { isDue, nextDueAt } from "./intervals.ts";
 import type { ContinuousJob, Job } from "./job.ts";
+import { withoutRowKey } from "./mappers/disguise.ts";
 import { blamingStream, Parking, parkedError } from "./parking.ts";
 import { counted, ProgressMeter } from "./progress.ts";
 import { SourceTables } from "./source-tables.ts";
@@ -25,6 +27,7 @@ import { AvoidableLogFault, Sync } from "./sync.ts";
 import type { SyncParts } from "./sync-parts.ts";
 
 const FRESH_START_MS = 50;
+const CURSOR_LEAP = 1e9;
 
 /** Runs one attempt of a job. It throws a RowtideError, or the signal's reason. */
 export function runJob(job: Job): Promise<void> {
@@ -74,6 +77,8 @@ export class Run {
   private async getAround(error: unknown): Promise<false> {
     const { job } = this;
     job.signal.throwIfAborted();
+    const hidesValues = job.connection.streams.some(({ mappers }) => mappers);
+    if (hidesValues && error instanceof RowtideError) error.message = withoutRowKey(error.message);
     const startsAfresh = error instanceof TablesAltered || this.mayBeOutdated(error);
     this.hasCaughtUp = false;
     if (error instanceof AvoidableLogFault) {
@@ -102,11 +107,17 @@ export class Run {
     const { job } = this;
     let writer: Writer | undefined;
     let session: SourceSession | undefined;
+    // It also ends what a failed try leaves waiting at the source, such as a snapshot.
+    const ending = new AbortController();
+    const end = (): void => ending.abort(job.signal.reason);
+    job.signal.addEventListener("abort", end);
     try {
+      job.signal.throwIfAborted();
       // The epoch comes first: an earlier attempt is shut out before this one touches the source.
       writer = await job.destination.begin(job.reader.connectionId, job);
       const checkpoint = new Checkpoint(writer.checkpoint);
-      session = job.type === "clear" ? undefined : await job.source.open(job.reader, job);
+      session =
+        job.type === "clear" ? undefined : await job.source.open(job.reader, { signal: ending.signal, log: job.log });
       const streams = await this.loadStreams(writer, checkpoint, session?.logColumns ?? []);
       const commits = new Commits(session, writer, checkpoint);
       if (session) {
@@ -119,7 +130,6 @@ export class Run {
           commits,
           streams,
           tables,
-          wantsWholeRows: new Set(),
         });
       } else {
         for (const stream of streams) await stream.clear();
@@ -129,6 +139,8 @@ export class Run {
     } finally {
       await writer?.close();
       await session?.close();
+      job.signal.removeEventListener("abort", end);
+      end();
     }
   }
 
@@ -160,6 +172,7 @@ export class Run {
   private async loadStreams(writer: Writer, checkpoint: Checkpoint, logColumns: readonly Column[]): Promise<Stream[]> {
     const { job, meters } = this;
     const only = job.only && new Set(job.only.map(tableId));
+    const wereLive = [...checkpoint.streams].filter(([, { live }]) => live);
     this.streams = [];
     for (const [entry, settings] of entriesOf(job, checkpoint)) {
       const chosen = this.continuous
@@ -177,6 +190,9 @@ export class Run {
     }
     const running = this.streams.filter(({ state }) => !state.parked);
     for (const stream of running) await blamingStream(stream, () => stream.reconcile());
+    // A change's cursor counts those of all streams. With fewer, one that is sent again must not get a lower one.
+    const hasShrunk = wereLive.some(([entry]) => !checkpoint.streams.get(entry)!.live);
+    if (hasShrunk && job.destination.takesEvents) checkpoint.cursor += CURSOR_LEAP;
     return running;
   }
 }

@@ -1,6 +1,5 @@
 import {
   displayName,
-  type Log,
   Op,
   quoteTable,
   RowtideError,
@@ -12,9 +11,10 @@ import {
 } from "@rowtide/core";
 import { z } from "zod";
 import { findColumn, loosely, meantBy, namesOf } from "./columns.ts";
-import { askForBackfill, changeFills } from "./fills.ts";
+import { askForBackfill, changeFills, startsEmpty } from "./fills.ts";
 import { routeTables } from "./routes.ts";
 import type { Stream } from "./stream.ts";
+import type { SyncParts } from "./sync-parts.ts";
 
 const LONGEST_DATA = 1024 * 1024;
 const EXAMPLE = '{"data-collections": ["schema.table"]}';
@@ -40,7 +40,11 @@ export function requireSignalTable(table: Table, source: Source): TableName {
  * Acts on the rows inserted in the signal table, and returns whether any stream's backfills have changed. A signal
  * that cannot be followed is reported and passed over: it is in the log for good, and would stop every later sync.
  */
-export function obeySignals(event: SourceEvent, streams: readonly Stream[], log: Log): boolean {
+export function obeySignals(event: SourceEvent, parts: SyncParts): boolean {
+  const {
+    streams,
+    job: { log },
+  } = parts;
   if (event.kind === "doubt" && event.doubt.cause !== "unlogged") {
     log.warn(`Signals in ${displayName(event.table)} may have been missed: ${event.doubt.reason}.`);
   }
@@ -58,13 +62,13 @@ export function obeySignals(event: SourceEvent, streams: readonly Stream[], log:
         log.warn(`The signal ${field("id").trim().slice(0, 80)} cannot be followed. ${error.message} ${error.hint}`);
       }
     };
-    attempt(() => obey(loosely(field("type")), field("data"), streams, attempt));
+    attempt(() => obey(loosely(field("type")), field("data"), parts, attempt));
   }
   return streams.some(({ state }, index) => state !== before[index]);
 }
 
 /** What fails for one table is left to `attempt`, so that the others are not passed over with it. */
-function obey(type: string, text: string, streams: readonly Stream[], attempt: (step: () => void) => void): void {
+function obey(type: string, text: string, { streams, tables }: SyncParts, attempt: (step: () => void) => void): void {
   // A Debezium connector that shares the table writes these for itself.
   if (type.startsWith("snapshot-window-")) return;
   if (type !== "execute-snapshot" && type !== "stop-snapshot") {
@@ -77,10 +81,11 @@ function obey(type: string, text: string, streams: readonly Stream[], attempt: (
   for (const name of collections) attempt(() => void streamsNamed(name, streams).map((stream) => chosen.add(stream)));
   const filterOf = filtersIn(data, streams);
   for (const stream of chosen) {
-    // One that is not live is going to be copied whole.
-    if (stream.logged && !stream.state.live) continue;
-    if (type === "execute-snapshot") attempt(() => askForBackfill(stream, filterOf(stream)));
-    else changeFills(stream, (pending) => pending.filter(({ job }) => job !== undefined));
+    const table = stream.state.live ? stream.state.table : tables.present.get(stream);
+    const getsCopy = stream.logged && !stream.state.live && !startsEmpty(stream);
+    if (!table || getsCopy) continue;
+    if (type === "execute-snapshot") attempt(() => askForBackfill(stream, table, filterOf(stream)));
+    else changeFills(stream, (pending) => pending.filter(({ job, isCopy }) => job || isCopy));
   }
 }
 

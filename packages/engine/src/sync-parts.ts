@@ -14,9 +14,4 @@ export interface SyncParts {
   readonly commits: Commits;
   readonly streams: readonly Stream[];
   readonly tables: SourceTables;
-  /**
-   * The streams that were filled with values read late. Those came from after the checkpoint, so until the log is read
-   * that far, a change cannot take what it leaves out from the destination.
-   */
-  readonly wantsWholeRows: Set<Stream>;
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isRetryable, type Position, type Snapshot, TablesAltered, toRowtideError } from "@rowtide/core";
 import { Copies, type Setbacks } from "./copies.ts";
 import { nextFloors } from "./cursor-floors.ts";
-import { askForJobsBackfill, nextFill } from "./fills.ts";
+import { askForJobsBackfill, nextFill, startsEmpty } from "./fills.ts";
 import { followLog } from "./follow-log.ts";
 import { LogRead } from "./log-read.ts";
 import { blamingStream, culpritsOf } from "./parking.ts";
@@ -96,7 +96,9 @@ export class Sync {
       if (snapshot) {
         this.patienceMs = FIRST_PATIENCE_MS;
         const copies = new Copies(this.parts, snapshot, this.setbacks, this.keepsFlowing);
-        for (const stream of this.toRead()) {
+        // Until it is committed, the present at which a stream starts would move with each new attempt.
+        const inOrder = this.toRead().sort((a, b) => Number(startsEmpty(b)) - Number(startsEmpty(a)));
+        for (const stream of inOrder) {
           if (stream.logged ? !positioned : stream.settings.cursorField && !floors.has(stream)) continue;
           await copies.take(stream, floors.get(stream));
           this.unread.delete(stream);
@@ -129,13 +131,14 @@ export class Sync {
 
   /** With `layoutsAreExact`, the present layouts are those at `until`. */
   private async readLog(until: Position, layoutsAreExact: boolean): Promise<void> {
-    const { job, source, checkpoint, tables, commits, wantsWholeRows } = this.parts;
+    const { job, source, checkpoint, tables, commits } = this.parts;
     const log = new LogRead(this.parts);
-    if (!checkpoint.position || log.streams.length === 0) {
+    const awaitsSignals = tables.signals !== undefined && this.logged.some(startsEmpty);
+    if (!checkpoint.position || (log.streams.length === 0 && !awaitsSignals)) {
       checkpoint.position = until;
       return;
     }
-    const rowsBefore = log.streams.map((stream) => stream.meter.rows);
+    const before = log.streams.map(({ meter: { rows, changedValues } }) => ({ rows, changedValues }));
     try {
       await log.to(until);
       for (const [index, stream] of log.streams.entries()) {
@@ -143,7 +146,7 @@ export class Sync {
         const isKnown = tables.present.has(stream) && (layoutsAreExact || tables.isSteady(stream));
         if (source.lineageBetween && isKnown && !stream.state.replaced) tables.adopt(stream);
         await blamingStream(stream, () => stream.fit());
-        const changes = stream.meter.rows - rowsBefore[index]!;
+        const changes = stream.meter.rows - before[index]!.rows;
         if (changes > 0) job.log.info(`${stream.label}: read ${counted(changes, "change")} from the log.`);
       }
       // What was read from the log should not wait for a long copy.
@@ -151,8 +154,12 @@ export class Sync {
     } catch (error) {
       this.judge(error);
     }
-    wantsWholeRows.clear();
-    for (const stream of log.streams) stream.meter.enter(stream.needsCopy ? "waiting" : "done");
+    for (const [index, stream] of log.streams.entries()) {
+      const { fills } = stream.state;
+      const readsNothingLate = stream.meter.changedValues === before[index]!.changedValues;
+      if (fills?.isUnsettled && readsNothingLate) stream.update({ fills: { ...fills, isUnsettled: undefined } });
+      stream.meter.enter(stream.needsCopy ? "waiting" : "done");
+    }
   }
 
   private judge(error: unknown): never {

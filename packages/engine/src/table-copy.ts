@@ -9,7 +9,7 @@ import {
   type Snapshot,
   type Table,
 } from "@rowtide/core";
-import type { StagedCopy } from "./checkpoint.ts";
+import { BEHIND, type StagedCopy } from "./checkpoint.ts";
 import type { Commits } from "./commits.ts";
 import { inCursorOrder } from "./cursor.ts";
 import { changeFills } from "./fills.ts";
@@ -18,7 +18,7 @@ import type { Plan } from "./layout.ts";
 import type { Flow } from "./log-read.ts";
 import { counted } from "./progress.ts";
 import { copyStamps } from "./stamp.ts";
-import { BEHIND, type Stream } from "./stream.ts";
+import type { Stream } from "./stream.ts";
 
 /** A range is a share of what is copied so far, which is all that an interruption can cost. */
 const RANGE_SHARE = 1 / 16;
@@ -54,13 +54,6 @@ export class TableCopy {
     this.cursor = stream.context.checkpoint.cursor;
   }
 
-  /** Whether the stream is to start with no rows. Once it has any, only a whole copy can make them right. */
-  get isSkipped(): boolean {
-    const { settings, state, logged, chosen, context } = this.stream;
-    const isAskedFor = state.staged !== undefined || (context.job.type === "refresh" && chosen);
-    return logged && settings.initialCopy === false && state.mode === null && !isAskedFor;
-  }
-
   async run(): Promise<void> {
     const { stream, table } = this;
     const { job, writer } = stream.context;
@@ -70,8 +63,17 @@ export class TableCopy {
     stream.meter.beginCopy(table.estimatedRows, staged?.rows ?? 0);
 
     const column = this.rangeColumn;
-    if (!this.isSkipped) await (column === undefined ? this.fill() : this.fillInRanges(column));
+    await (column === undefined ? this.fill() : this.fillInRanges(column));
     await this.publish();
+  }
+
+  /** Makes the stream live with no new rows. */
+  async startEmpty(): Promise<void> {
+    const { stream } = this;
+    const { fills } = stream.state;
+    await stream.context.writer.stage(this.plan.target);
+    await this.publishStaged();
+    stream.update({ partial: true, fills });
   }
 
   /** Stages a full refresh between the other streams' changes. */
@@ -86,7 +88,7 @@ export class TableCopy {
     const { stream } = this;
     await stream.context.writer.stage(this.plan.target);
     stream.update({ staged: { ...this.begun, through: null, rows: 0 } });
-    changeFills(stream, () => [{}]);
+    changeFills(stream, () => [{ isCopy: true }]);
   }
 
   private get begun(): Omit<StagedCopy, "through" | "rows"> {
@@ -108,7 +110,8 @@ export class TableCopy {
     const { stream, table } = this;
     if (!this.snapshot.valueAt || !isIncremental(stream.settings.syncMode) || stream.state.live) return undefined;
     const column = table.columns.find(({ name }) => name === table.key[0]);
-    if (!column) return undefined;
+    // The checkpoint would show a value of a key that is hashed.
+    if (!column || stream.shape.treatmentOf(column.name).disguises.length > 0) return undefined;
     // MySQL's BIGINT UNSIGNED is such a decimal. PostgreSQL's can be NaN.
     const isWhole = column.type.kind === "decimal" && column.type.scale === 0 && !column.postgresType;
     return column.type.kind === "integer" || isWhole ? column.name : undefined;
@@ -169,10 +172,17 @@ export class TableCopy {
   }
 
   async publish(): Promise<void> {
+    const { stream } = this;
+    const { staged } = stream.state;
+    await this.publishStaged();
+    const rows = counted(staged?.through === null ? staged.rows : stream.meter.rows - this.rowsBefore, "row");
+    stream.context.job.log.info(`${stream.label}: copied ${rows} to ${displayName(this.plan.target)}.`);
+  }
+
+  private async publishStaged(): Promise<void> {
     const { stream, plan, rekeys } = this;
     const { job, writer } = stream.context;
     const { published, keepsHistory, staged, cursor, fills } = stream.state;
-    const { isSkipped } = this;
     const firstCursor = staged?.cursor ?? this.cursor;
     const keyedFrom = rekeys ? firstCursor : keepsHistory ? plan.target.keyedFrom : undefined;
     const target = { ...plan.target, keyedFrom };
@@ -183,7 +193,7 @@ export class TableCopy {
     await writer.publish(
       target,
       published ? plan.reshaping : null,
-      keepsHistory ? stream.publishMode : "replace",
+      keepsHistory || stream.versioned ? stream.publishMode : "replace",
       mark,
     );
     reach("after-publish");
@@ -198,12 +208,9 @@ export class TableCopy {
       cursor,
       copiedBy: job.id,
       copiedAt: isIncremental(stream.settings.syncMode) ? undefined : Date.now(),
-      partial: isSkipped || undefined,
+      partial: undefined,
       fills: fills && { ...fills, pending: [] },
     });
-    const rows = counted(staged?.through === null ? staged.rows : stream.meter.rows - this.rowsBefore, "row");
-    const what = isSkipped ? "starts at the present, with no copy, in" : `copied ${rows} to`;
-    job.log.info(`${stream.label}: ${what} ${displayName(target)}.`);
     stream.meter.enter("done");
   }
 }

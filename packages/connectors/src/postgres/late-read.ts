@@ -25,9 +25,12 @@ export interface Layouts {
   readonly present: Table | undefined;
 }
 
+/** The changes that need all their cells. */
+export type WholeRows = "all" | "rekeyed" | "none";
+
 /**
  * Fills the cells of `synced` columns that the log left out and that no destination row can supply, from the table as
- * it is now, and marks each. Those are generated columns, and for an appended stream also unchanged TOAST values.
+ * it is now, and marks each. Those are generated columns, and in `whole` rows also unchanged TOAST values.
  * The values can be far larger than the batch, so its rows are handed on in parts.
  */
 export async function* readLate(
@@ -35,11 +38,19 @@ export async function* readLate(
   layouts: Layouts,
   batch: Batch,
   synced: readonly Column[],
-  appended: boolean,
+  whole: WholeRows,
 ): AsyncIterable<Batch> {
+  const key = layouts.logged.key.map((name) => batch.columns.findIndex((column) => column.name === name));
+  const isRekeyed = (rows: Batch, row: number): boolean =>
+    rows.ops[row - 1] === Op.Before && !rows.sameCells(row - 1, row, key);
+  const wanted = (rows: Batch, column: number, first: number): number[] => {
+    if (whole === "all" || fingerprintOf(layouts.logged).columns[column]!.generated)
+      return rowsLacking(rows, column, first);
+    return whole === "rekeyed" ? rowsLacking(rows, column, first).filter((row) => isRekeyed(rows, row)) : [];
+  };
   const names = new Set(synced.map(({ name }) => name));
-  const columns = fingerprintOf(layouts.logged).columns.flatMap(({ name, generated }, column) =>
-    (generated || appended) && names.has(name) && rowsLacking(batch, column, 0).length > 0 ? column : [],
+  const columns = fingerprintOf(layouts.logged).columns.flatMap(({ name }, column) =>
+    names.has(name) && wanted(batch, column, 0).length > 0 ? column : [],
   );
   if (columns.length === 0) return yield batch;
 
@@ -48,7 +59,7 @@ export async function* readLate(
     const { rowCount: first, size } = part;
     const end = Math.min(row + step, batch.rowCount);
     while (row < end || batch.ops[row - 1] === Op.Before) copyRow(part, batch, row++);
-    for (const column of columns) await fill(server, layouts, part, column, rowsLacking(part, column, first));
+    for (const column of columns) await fill(server, layouts, part, column, wanted(part, column, first));
     step = Math.min(Math.ceil((step * BATCH_BYTES) / (part.size - size)), 2 * step, MOST_ROWS_PER_QUERY);
     if (part.size < BATCH_BYTES && row < batch.rowCount) continue;
     yield part;

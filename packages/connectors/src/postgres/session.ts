@@ -16,16 +16,17 @@ import {
   sameDefinition,
   type Table,
   type TableName,
+  TablesAltered,
   tableId,
   toRowtideError,
 } from "@rowtide/core";
-import { PostgresConnection, withConnection } from "@rowtide/postgres";
+import { PostgresConnection, sqlState, withConnection } from "@rowtide/postgres";
 import { describeTables, findRenamed } from "./catalog.ts";
 import { copyTable, copyTableBinary, valueAt } from "./copy.ts";
 import { replaceInvalidText, UNCHECKED, withValidText } from "./encoding.ts";
 import { doubtBetween, lineageBetween } from "./fingerprint.ts";
 import { doubtOfLabels } from "./labels.ts";
-import { readLate } from "./late-read.ts";
+import { readLate, type WholeRows } from "./late-read.ts";
 import { haveEnded, openTransactions } from "./open-transactions.ts";
 import { formatLsn, lsnOf, parseLsn, toPosition } from "./position.ts";
 import { dropPublication, publishExactly } from "./publication.ts";
@@ -42,6 +43,9 @@ import type { LogObjects, Settings } from "./settings.ts";
 import { advanceSlot, awaitRelease, createSlot, dropSlot, readSlot, type SlotState } from "./slot.ts";
 import { LogReader, SENDER_TIMEOUT_MS } from "./stream.ts";
 import { resolveTypes } from "./types.ts";
+
+const LOCK_NOT_AVAILABLE = "55P03";
+const LATE_READ_PATIENCE_MS = 1000;
 
 export class PostgresSession implements SourceSession {
   readonly logColumns: readonly Column[] = [
@@ -175,7 +179,12 @@ export class PostgresSession implements SourceSession {
     }
     const stored = new Map(request.tables.map((table) => [tableId(table), table]));
     const present = new Map(request.present.map((table) => [tableId(table), table]));
-    const appended = new Set(request.appended.map(tableId));
+    const whole = new Map<string, WholeRows>([
+      ...(request.unsettled ?? []).map((table) => [tableId(table), "rekeyed"] as const),
+      ...request.appended.map((table) => [tableId(table), "all"] as const),
+    ]);
+    // A late read may wait behind DDL that waits for a copy, which in turn waits for the log. The server cannot see that.
+    if (!request.until) await this.server.run(`SET lock_timeout = ${LATE_READ_PATIENCE_MS}`);
     // The server takes a moment to notice that the last read has ended.
     if (this.readerProcess !== null) await awaitRelease(this.server, this.objects.slot);
     const replication = await PostgresConnection.open(this.settings, {
@@ -209,13 +218,17 @@ export class PostgresSession implements SourceSession {
           { logged: table, present: present.get(tableId(table)) },
           event.batch,
           synced,
-          appended.has(tableId(table)),
+          whole.get(tableId(table)) ?? "none",
         );
         for await (const batch of parts) yield { ...event, batch: this.checksText ? replaceInvalidText(batch) : batch };
       }
+    } catch (error) {
+      throw sqlState(error) === LOCK_NOT_AVAILABLE ? new TablesAltered() : error;
     } finally {
       reader.stop();
       await replication.close();
+      // If this fails, so does the next statement.
+      if (!request.until) await this.server.run("SET lock_timeout = 0").catch(() => {});
     }
   }
 
