@@ -10,6 +10,11 @@ const BATCHES_BYTES = 56 * 1024 * 1024;
 
 let collector: ((options?: { type: "minor" }) => void) | undefined;
 
+/** In another program's process, whose heap may be large and whose flags are its own, nothing is collected by force. */
+export function leaveCollectingToHost(): void {
+  collector = () => {};
+}
+
 function collect(): NonNullable<typeof collector> {
   if (!collector) setFlagsFromString("--expose-gc");
   collector ??= runInNewContext("gc") as NonNullable<typeof collector>;

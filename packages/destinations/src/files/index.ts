@@ -1,0 +1,2 @@
+export { replaceFile } from "./durable.ts";
+export { type FileLock, lockFile } from "./lock.ts";
