@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { BATCH_BYTES } from "@rowtide/core";
 import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { DATABASE_TYPES, DESTINATION_TYPES, newDestination } from "./destinations.ts";
+import { ALL_DATABASE_TYPES, ALL_DESTINATION_TYPES, newDestination } from "./destinations.ts";
 import { APPEND, connect, createDestination, createSource, intercepted, pick, sorted, TOASTED } from "./pipeline.ts";
 
 let postgres: DatabaseServer;
@@ -39,7 +39,7 @@ async function failAt(connection, method, when, job) {
   connection.destination = destination;
 }
 
-describe.each(DESTINATION_TYPES)("%s", (type) => {
+describe.each(ALL_DESTINATION_TYPES)("%s", (type) => {
   test("its check passes and leaves nothing behind", async () => {
     const place = await newDestination(type, postgres);
     const findings = await createDestination(place).check();
@@ -216,7 +216,7 @@ describe.each(DESTINATION_TYPES)("%s", (type) => {
   });
 });
 
-describe.each(DATABASE_TYPES)("a mirror in %s", (type) => {
+describe.each(ALL_DATABASE_TYPES)("a mirror in %s", (type) => {
   test("takes many changes of one key, key swaps and truncates", async () => {
     const { db, connection, cars } = await setUp(type, CARS);
     await connection.sync();
@@ -329,7 +329,8 @@ describe.each(DATABASE_TYPES)("a mirror in %s", (type) => {
       await connection.sync({ type: job });
       const rows = await place.rows("log");
       const live = rows.filter((row) => row._ab_cdc_deleted_at === null);
-      expect(sorted(live, "a", "b")).toEqual(sorted(await db.query("SELECT * FROM log"), "a", "b"));
+      const source = await db.query(`SELECT a, ${type === "mysql" ? "b::text" : "b"} FROM log`);
+      expect(sorted(live, "a", "b")).toEqual(sorted(source, "a", "b"));
       expect(rows.length - live.length).toBe(settings === SOFT ? 3 : 0);
     }
   });

@@ -1,12 +1,17 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { queryDuckdb, readJsonl, temporaryFolder } from "@rowtide/testkit";
+import { newMysqlDestination } from "./mysql-destination.ts";
 
 export const DESTINATION_TYPES = ["local-json", "postgres", "duckdb"];
 export const DATABASE_TYPES = ["postgres", "duckdb"];
+/** These take a server of their own, so only the suites that every destination has to pass name them. */
+export const ALL_DESTINATION_TYPES = [...DESTINATION_TYPES, "mysql"];
+export const ALL_DATABASE_TYPES = [...DATABASE_TYPES, "mysql"];
 
 /** A new, empty destination, and the means to read it as its user would. `postgres` is a test server. */
 export async function newDestination(type, postgres, settings = {}, localRoot = temporaryFolder()) {
+  if (type === "mysql") return newMysqlDestination(settings);
   if (type === "local-json") {
     const folder = join(localRoot, "out");
     const file = (name) => join(folder, `_airbyte_raw_${name}.jsonl`);

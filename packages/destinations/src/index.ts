@@ -2,6 +2,7 @@ import type { DestinationConnector } from "@rowtide/core";
 import { duckdbDestination } from "./duckdb/index.ts";
 import { jsonlDestination } from "./jsonl/index.ts";
 import { kafkaDestination } from "./kafka/index.ts";
+import { mysqlDestination } from "./mysql/index.ts";
 import { postgresDestination } from "./postgres/index.ts";
 import { webhookDestination } from "./webhook/index.ts";
 
@@ -9,6 +10,7 @@ export const destinationConnectors: readonly DestinationConnector[] = [
   jsonlDestination,
   postgresDestination,
   duckdbDestination,
+  mysqlDestination,
   kafkaDestination,
   webhookDestination,
 ];

@@ -1,12 +1,14 @@
 import { connect as connectSocket, type Socket } from "node:net";
 import { type SessionState, type TableName, trafficOf, watchForSilence } from "@rowtide/core";
 import mysql from "mysql2";
+import { Acknowledgements } from "./acknowledgements.ts";
 import { connectionLost, errnoOf, explain } from "./errors.ts";
 import { gatherLongPackets } from "./long-packets.ts";
 import type { ServerSettings } from "./settings.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
 const ERROR_PACKET = 0xff;
+const QUERY = Buffer.from([0x03]);
 const OFFERS_TLS = 0x800;
 const SESSIONS = "SELECT ID, HOST, COMMAND, STATE FROM information_schema.PROCESSLIST";
 /** The states in which MySQL and MariaDB wait for the network. */
@@ -23,6 +25,11 @@ export interface ResponseReader<Piece> {
   /** If so, nothing more is read until the piece is dealt with, or two such rows would be in memory. */
   readonly holdsLargeRow?: boolean;
   take(): Piece;
+}
+
+interface Options {
+  /** Whether one message may hold several statements. */
+  readonly runsScripts?: boolean;
 }
 
 interface DriverPacket {
@@ -73,11 +80,11 @@ export class Connection {
   private listed: Row | undefined;
   private readonly onAbort = (): void => this.fail(this.signal.reason);
 
-  static async open(settings: ServerSettings, signal: AbortSignal): Promise<Connection> {
-    return new Connection(settings, signal).signIn();
+  static async open(settings: ServerSettings, signal: AbortSignal, options: Options = {}): Promise<Connection> {
+    return new Connection(settings, signal, options).signIn();
   }
 
-  private constructor(settings: ServerSettings, signal: AbortSignal) {
+  private constructor(settings: ServerSettings, signal: AbortSignal, { runsScripts = false }: Options) {
     signal.throwIfAborted();
     this.settings = settings;
     this.signal = signal;
@@ -98,6 +105,7 @@ export class Connection {
       charset: "utf8mb4_general_ci",
       connectTimeout: CONNECT_TIMEOUT_MS,
       flags: ["-LOCAL_FILES", "-CLIENT_QUERY_ATTRIBUTES"],
+      multipleStatements: runsScripts,
       typeCast: (field) => field.string("utf8"),
     }) as Driver;
     if (mode === "preferred") {
@@ -118,6 +126,16 @@ export class Connection {
         else resolve(Array.isArray(rows) ? (rows as Row[]) : []);
       });
     });
+  }
+
+  /**
+   * Runs statements that give no rows, in less than 16 MB, and returns how many rows the last one found. A failure closes
+   * the connection.
+   */
+  async run(sql: readonly Buffer[]): Promise<number> {
+    let found = 0;
+    for await (const rows of this.exchange(Buffer.concat([QUERY, ...sql]), new Acknowledgements())) found = rows;
+    return found;
   }
 
   /**

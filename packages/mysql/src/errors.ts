@@ -51,7 +51,7 @@ const FAULTS: readonly Fault[] = [
   {
     errnos: DENIALS,
     code: "MYSQL_PERMISSION_DENIED",
-    hint: "Test the source: the check lists the statements that grant what is missing.",
+    hint: "Test the source or destination: the check lists the statements that grant what is missing.",
   },
   {
     errnos: [1040, 1203, 1226],
@@ -69,7 +69,7 @@ const FAULTS: readonly Fault[] = [
     errnos: [1054, Errno.NoSuchTable, 1412],
     code: "MYSQL_TABLE_CHANGED",
     retryable: true,
-    hint: "A table was altered while it was being read. Sync again.",
+    hint: "A table was altered while it was in use. Sync again.",
   },
   {
     errnos: [Errno.BinlogUnreadable, 1373],
@@ -77,6 +77,13 @@ const FAULTS: readonly Fault[] = [
     retryable: true,
     hint: "Sync again: that finds out whether the binlog was purged or reset.",
   },
+  {
+    errnos: [1290, 1792, 1836],
+    code: "MYSQL_READ_ONLY",
+    retryable: true,
+    hint: "Connect to the primary server, or run: SET GLOBAL read_only = OFF;",
+  },
+  { errnos: [3, 1021, 1114], code: "DISK_FULL", retryable: true, hint: "Free some disk space on that server." },
   {
     errnos: [1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 4031],
     code: "MYSQL_UNAVAILABLE",

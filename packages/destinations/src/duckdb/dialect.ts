@@ -1,17 +1,11 @@
-import type { ColumnType, ScalarType } from "@rowtide/core";
-import type { Dialect } from "../sql/session.ts";
+import { type ColumnType, quoteText, type ScalarType } from "@rowtide/core";
+import { type Dialect, standardDialect } from "../sql/dialect.ts";
 import { parseArrayLiteral } from "../values/array-literal.ts";
-import { OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
+import { NOT_FINITE, OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
 
 const MAX_DECIMAL_DIGITS = 38;
 /** DuckDB's microseconds count from 1970 and PostgreSQL's from 2000, so its range ends 30 years sooner. */
 const FIRST_OUT_OF_RANGE = "294247-01-10 04:00:54.775807";
-
-const NOT_FINITE: ValueLimit = {
-  reason: "NOT_A_FINITE_VALUE",
-  suspects: (bytes, _start, end) => bytes[end - 1] === 0x4e || bytes[end - 1] === 0x79,
-  replace: (value) => (/^-?(NaN|infinity)$/i.test(value) ? null : value),
-};
 
 const TOO_LATE: ValueLimit = {
   reason: "TIMESTAMP_OUT_OF_RANGE",
@@ -95,7 +89,7 @@ function listLimit(element: ScalarType): ValueLimit {
   };
 }
 
-export const duckdbDialect: Dialect = {
+const standard = standardDialect({
   typeOf: (column) => typeName(column.type),
   limitsOf: (column) => limitsOf(column.type),
   joinNotes(notes, earlier, fields) {
@@ -104,10 +98,15 @@ export const duckdbDialect: Dialect = {
     return `CASE WHEN len(${kept}) > 0 THEN json_object('changes', list_concat(${listOf(notes)}, ${kept}))
       ELSE ${notes} END`;
   },
-  deleteMatching: (table, rows, condition) => `DELETE FROM ${table} t USING ${rows} s WHERE ${condition}`,
   metaType: "JSON",
   rowId: "rowid",
   temporarySchema: "temp.main",
   // An index would have to fit in memory, and makes a delete and an insert of one key conflict.
-  declaresKeys: false,
+  writesBy: "delete-insert",
+});
+
+export const duckdbDialect: Dialect = {
+  ...standard,
+  literal: (value, column) =>
+    column.type.kind === "bytes" ? `unhex(${quoteText(value.slice(2))})` : standard.literal(value, column),
 };

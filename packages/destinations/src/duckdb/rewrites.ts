@@ -1,6 +1,6 @@
 import { quoteTable, type TableName, tableId } from "@rowtide/core";
 import type { Query } from "../sql/bookkeeping.ts";
-import type { Dialect } from "../sql/session.ts";
+import type { Dialect } from "../sql/dialect.ts";
 import { duckdbDialect } from "./dialect.ts";
 
 /** Up to here, writing a table anew takes about as long as deleting from it. */

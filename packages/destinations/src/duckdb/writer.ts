@@ -7,8 +7,8 @@ import {
   type Target,
   tableId,
 } from "@rowtide/core";
+import type { Dialect } from "../sql/dialect.ts";
 import { applyDelta, splitChanges } from "../sql/merge.ts";
-import type { Dialect } from "../sql/session.ts";
 import { SqlWriter } from "../sql/writer.ts";
 import { duckdbDialect } from "./dialect.ts";
 import { rewritingDialect } from "./rewrites.ts";

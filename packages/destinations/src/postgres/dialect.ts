@@ -1,5 +1,5 @@
 import type { ColumnType } from "@rowtide/core";
-import type { Dialect } from "../sql/session.ts";
+import { type Dialect, standardDialect } from "../sql/dialect.ts";
 import { OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
 
 const NUL_IN_TEXT: ValueLimit = {
@@ -31,7 +31,7 @@ function typeName(type: ColumnType): string {
   }
 }
 
-export const postgresDialect: Dialect = {
+export const postgresDialect: Dialect = standardDialect({
   typeOf: (column) => column.postgresType ?? typeName(column.type),
   limitsOf({ type, postgresType }) {
     if (postgresType) return [];
@@ -43,9 +43,8 @@ export const postgresDialect: Dialect = {
         SELECT jsonb_array_elements(${notes} -> 'changes') UNION ALL
         SELECT n FROM jsonb_array_elements(${earlier} -> 'changes') AS earlier (n)
         WHERE n ->> 'field' IN (${fields})) AS joined (note) HAVING count(*) > 0)`,
-  deleteMatching: (table, rows, condition) => `DELETE FROM ${table} t USING ${rows} s WHERE ${condition}`,
   metaType: "jsonb",
   rowId: "ctid",
   temporarySchema: "pg_temp",
-  declaresKeys: true,
-};
+  writesBy: "upsert",
+});

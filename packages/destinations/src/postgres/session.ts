@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { BATCH_BYTES, blame, LARGE_BYTES, quoteName, reach, type TableName, totalLength } from "@rowtide/core";
-import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection } from "@rowtide/postgres";
+import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection, sqlState } from "@rowtide/postgres";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
 import { encodeCopyText } from "./copy-text.ts";
@@ -17,6 +17,7 @@ interface Script {
 
 /** A statement that does nothing, and whose command tag no other has. Counting them shows whose work failed. */
 const MARK = "UNLISTEN";
+const DIVISION_BY_ZERO = "22012";
 
 /**
  * Sends work in order without waiting for it, so that the next batch is encoded while the server applies this one.
@@ -66,7 +67,8 @@ export class PostgresSession implements SqlSession {
   commit(sql: string, guard: string): Promise<void> {
     this.owner = null;
     const script = this.script();
-    script.statements.push(sql, guard);
+    // The guard fails by itself if it finds no row, so the commit need not wait for its answer.
+    script.statements.push(sql, `WITH held AS (${guard}) SELECT 1 / count(*) FROM held`, "COMMIT");
     script.commits = true;
     this.gathering = null;
     this.inTransaction = false;
@@ -118,7 +120,7 @@ export class PostgresSession implements SqlSession {
 
   private async send({ statements, copies, owners, commits }: Script): Promise<void> {
     let marks = 0;
-    const lastRowCount = await this.connection
+    const done = this.connection
       .copyIn(
         statements.join(";\n"),
         copies.map(({ binary, chunks }) => (binary ? [BINARY_COPY_HEADER, ...chunks, BINARY_COPY_TRAILER] : chunks)),
@@ -127,13 +129,12 @@ export class PostgresSession implements SqlSession {
         },
       )
       .catch((error: unknown) => {
+        if (!owners[marks] && sqlState(error) === DIVISION_BY_ZERO) throw takenOver();
         throw blame(error, "destination", [owners[marks] ?? []].flat());
       });
-    if (!commits) return;
-    if (lastRowCount === 0) throw takenOver();
-    reach("inside-commit");
-    await this.connection.run("COMMIT");
-    reach("commit-durable");
+    if (commits) reach("inside-commit");
+    await done;
+    if (commits) reach("commit-durable");
   }
 
   private async accepted(script: Script, bytes: number): Promise<void> {

@@ -1,6 +1,7 @@
 import {
   type Batch,
   blame,
+  type Changes,
   type CheckpointChanges,
   type DeletionMark,
   describeRow,
@@ -37,7 +38,7 @@ export class WideWriter extends PostgresWriter {
   }
 
   takesBinary(target: Target): boolean {
-    return narrowTarget(target) === target && !mayOutgrowPage(target);
+    return !target.versioned && narrowTarget(target) === target && !mayOutgrowPage(target);
   }
 
   override stage(target: Target): Promise<void> {
@@ -61,6 +62,11 @@ export class WideWriter extends PostgresWriter {
   override merge(target: Target, net: NetChanges): Promise<void> {
     const [table, batch] = this.narrow(target, net.batch, net.origins);
     return this.explained(super.merge(table, { ...net, batch }));
+  }
+
+  override addVersions(target: Target, { batch: rows, origins }: Changes): Promise<void> {
+    const [table, batch] = this.narrow(target, rows, origins);
+    return this.explained(super.addVersions(table, { batch, origins }));
   }
 
   override async publish(

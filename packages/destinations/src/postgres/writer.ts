@@ -1,4 +1,5 @@
 import {
+  type Batch,
   type BinaryRows,
   type DeletionMark,
   EXTRACTED_AT,
@@ -14,11 +15,14 @@ import type { PostgresSession } from "./session.ts";
 
 /** Longer than the stock deadlock_timeout, after which autovacuum gives way. */
 const LOCK_TURN = "1200ms";
+const MOST_DEAD_BYTES = 1024 * 1024;
 
 /** Also takes another PostgreSQL's rows as they are. They lack Rowtide's columns, so those come from defaults. */
 export class PostgresWriter extends SqlWriter<PostgresSession> {
   /** The targets whose staging tables have this attempt's defaults. */
   private readonly defaulted = new Set<string>();
+  /** For each delta table, the size of the rows that were deleted since it was last truncated. */
+  private readonly deadBytes = new Map<string, number>();
 
   override stage(target: Target): Promise<void> {
     this.defaulted.delete(this.stagingId(target));
@@ -55,6 +59,13 @@ export class PostgresWriter extends SqlWriter<PostgresSession> {
         SET LOCAL lock_timeout = '${LOCK_TURN}'; LOCK TABLE ${table}; SET LOCAL lock_timeout = 0; EXIT;
       EXCEPTION WHEN lock_not_available THEN END; END LOOP; END`;
     return first < 0 ? statements : statements.toSpliced(first, 0, `DO ${quoteText(lock)}`);
+  }
+
+  /** TRUNCATE makes new files and catalog rows, which costs more than a small batch does. But nothing else frees room. */
+  protected override emptying(delta: string, rows: Batch): string {
+    const dead = (this.deadBytes.get(delta) ?? 0) + rows.size;
+    this.deadBytes.set(delta, dead < MOST_DEAD_BYTES ? dead : 0);
+    return dead < MOST_DEAD_BYTES ? `DELETE FROM ${delta}` : super.emptying(delta, rows);
   }
 
   private alterDefaults(target: Target, action: (index: number) => string): Promise<void> {

@@ -13,7 +13,7 @@ import {
 } from "@rowtide/core";
 import { internalName } from "./table-statements.ts";
 
-const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 1;
 const OWN_TABLES = ["connections", "checkpoints", "tables"];
 
 /** Runs a statement at once and returns its rows. Numbers are read as text. */
@@ -23,6 +23,13 @@ interface Listed {
   readonly namespace: string;
   readonly name: string | null;
   readonly stamped: boolean | null;
+}
+
+/** A connection's row in Rowtide's own table. */
+export interface Head {
+  readonly format: string;
+  readonly epoch: string;
+  readonly extracted_at: string;
 }
 
 export interface Attempt {
@@ -35,14 +42,15 @@ export interface Attempt {
 /** Rowtide's own three tables in a destination: each connection's epoch, its checkpoint, and the tables it made. */
 export class Bookkeeping {
   readonly connections: string;
-  private readonly checkpoints: string;
-  private readonly tables: string;
+  protected readonly checkpoints: string;
+  protected readonly tables: string;
   private readonly schema: string;
-  private readonly connectionId: string;
-  private readonly id: string;
+  protected readonly connectionId: string;
+  protected readonly id: string;
   private readonly owners = new Map<string, Owner>();
   private readonly stamped = new Set<string>();
   private readonly ignoreCase: boolean;
+  private readonly storedEntries = new Set<string>();
   private readonly schemas = new Set<string>();
 
   constructor(schema: string, connectionId: string, ignoreCase: boolean) {
@@ -103,15 +111,8 @@ export class Bookkeeping {
   /** Takes the next epoch. `writer` is an expression that identifies this database session. */
   async takeOver(query: Query, writer: string, listing: string): Promise<Attempt> {
     const mine = `connection_id = ${this.id}`;
-    await query(
-      `INSERT INTO ${this.connections} SELECT ${this.id}, ${FORMAT_VERSION}, 0, 0, NULL
-       WHERE NOT EXISTS (SELECT 1 FROM ${this.connections} WHERE ${mine})`,
-    );
-    const [head] = await query<{ format: string; epoch: string; extracted_at: string }>(
-      `UPDATE ${this.connections} SET epoch = epoch + 1, writer = ${writer} WHERE ${mine}
-       RETURNING format::text AS format, epoch::text AS epoch, extracted_at::text AS extracted_at`,
-    );
-    if (Number(head!.format) !== FORMAT_VERSION) throw formatTooNew(this.connections);
+    const head = await this.raiseEpoch(query, writer);
+    if (Number(head.format) !== FORMAT_VERSION) throw formatTooNew(this.connections);
     // Only now, so that the last commit of an earlier attempt is seen whole or not at all.
     await this.survey(query, listing);
     const made = await query<TableName & { connection_id: string }>(
@@ -125,8 +126,9 @@ export class Bookkeeping {
     const entries = await query<{ entry: string; value: string }>(
       `SELECT entry, value FROM ${this.checkpoints} WHERE ${mine}`,
     );
+    for (const { entry } of entries) this.storedEntries.add(entry);
     const checkpoint = new Map(entries.map(({ entry, value }) => [entry, JSON.parse(value)]));
-    return { epoch: head!.epoch, extractedAt: Number(head!.extracted_at), checkpoint };
+    return { epoch: head.epoch, extractedAt: Number(head.extracted_at), checkpoint };
   }
 
   owner(table: TableName): Owner {
@@ -149,24 +151,54 @@ export class Bookkeeping {
   }
 
   store({ entries, standings }: CheckpointChanges): string {
-    const flags = standings.map(
-      ({ table, isBehind }) => `(${quoteText(table.namespace)}, ${quoteText(table.name)}, ${isBehind})`,
-    );
-    const flagging = `UPDATE ${this.tables} t SET behind = s.behind FROM (VALUES ${flags.join(", ")}) AS s (namespace, name, behind)
-      WHERE (t.table_schema, t.table_name, t.connection_id) = (s.namespace, s.name, ${this.id}) AND t.behind <> s.behind;`;
-    const names = [...entries.keys()].map(quoteText);
-    const rows = [...entries].map(
-      ([name, value]) => `(${this.id}, ${quoteText(name)}, ${quoteText(JSON.stringify(value))})`,
-    );
-    return `${flags.length > 0 ? flagging : ""}
-      DELETE FROM ${this.checkpoints} WHERE connection_id = ${this.id} AND entry IN (${names.join(", ")});
-      INSERT INTO ${this.checkpoints} VALUES ${rows.join(", ")}`;
+    const flagging = [true, false].flatMap((behind) => {
+      const tables = standings
+        .filter(({ isBehind }) => isBehind === behind)
+        .map(({ table }) => `table_schema = ${quoteText(table.namespace)} AND table_name = ${quoteText(table.name)}`);
+      if (tables.length === 0) return [];
+      return `UPDATE ${this.tables} SET behind = ${behind}
+        WHERE connection_id = ${this.id} AND behind <> ${behind} AND (${tables.join(" OR ")})`;
+    });
+    return [...flagging, ...this.storeEntries(entries)].join(";\n");
+  }
+
+  /** An entry is updated where it stands. PostgreSQL then reuses its page, and adds nothing to the index. */
+  private storeEntries(entries: CheckpointEntries): string[] {
+    const added: string[] = [];
+    const updates: string[] = [];
+    for (const [name, value] of entries) {
+      const [entry, text] = [quoteText(name), quoteText(JSON.stringify(value))];
+      if (!this.storedEntries.has(name)) added.push(`(${this.id}, ${entry}, ${text})`);
+      else
+        updates.push(
+          `UPDATE ${this.checkpoints} SET value = ${text} WHERE connection_id = ${this.id} AND entry = ${entry}`,
+        );
+      this.storedEntries.add(name);
+    }
+    return added.length > 0 ? [...updates, `INSERT INTO ${this.checkpoints} VALUES ${added.join(", ")}`] : updates;
   }
 
   /** Returns a row only while no later attempt has begun. */
   guard(attempt: Attempt, extractedAt: number): string {
+    return `${this.updateIfHeld(attempt, extractedAt)} RETURNING 1`;
+  }
+
+  protected updateIfHeld(attempt: Attempt, extractedAt: number): string {
     return `UPDATE ${this.connections} SET extracted_at = ${extractedAt}
-      WHERE connection_id = ${this.id} AND epoch = ${attempt.epoch} RETURNING 1`;
+      WHERE connection_id = ${this.id} AND epoch = ${attempt.epoch}`;
+  }
+
+  protected async raiseEpoch(query: Query, writer: string): Promise<Head> {
+    const mine = `connection_id = ${this.id}`;
+    await query(
+      `INSERT INTO ${this.connections} SELECT ${this.id}, ${FORMAT_VERSION}, 0, 0, NULL
+       WHERE NOT EXISTS (SELECT 1 FROM ${this.connections} WHERE ${mine})`,
+    );
+    const [head] = await query<Head>(
+      `UPDATE ${this.connections} SET epoch = epoch + 1, writer = ${writer} WHERE ${mine}
+       RETURNING format::text AS format, epoch::text AS epoch, extracted_at::text AS extracted_at`,
+    );
+    return head!;
   }
 
   private nameOf(table: TableName): string {

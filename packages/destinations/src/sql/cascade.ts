@@ -2,46 +2,70 @@ import {
   DELETED_AT,
   EXTRACTED_AT,
   type MirrorCascade,
-  quoteName,
-  quoteTable,
-  quoteText,
   type Target,
+  UPDATED_AT,
+  VALID_FROM,
+  VALID_TO,
 } from "@rowtide/core";
-import type { Dialect } from "./session.ts";
-import { inShard, internalName } from "./table-statements.ts";
-
-function list(names: readonly string[]): string {
-  return names.map(quoteName).join(", ");
-}
+import type { Assignment, Dialect } from "./dialect.ts";
+import { columnNamed, insertRows, instant, isLive, namesOf } from "./table-statements.ts";
+import { withValidity } from "./versions.ts";
 
 /** Without these, each deleted parent would cost a look through the whole mirror. */
-export function indexReferences(dialect: Dialect, { path }: MirrorCascade): string[] {
-  return (dialect.declaresKeys ? path : []).map(({ table, columns }) => {
-    const name = quoteName(internalName("reference", table, list(columns)));
-    return `CREATE INDEX IF NOT EXISTS ${name} ON ${quoteTable(table)} (${list(columns)})`;
-  });
+export function indexReferences({ tables }: Dialect, { path }: MirrorCascade): string[] {
+  return path.flatMap(({ table, columns }) => tables.addIndex(table, columns));
 }
 
-export function applyCascade(dialect: Dialect, target: Target, cascade: MirrorCascade, extractedAt: string): string {
-  const { action, path, keys, stamps } = cascade;
+/** The target's rows `t` that the cascade reaches are those that meet the condition with one of `parents`, as `s`. */
+function reached(dialect: Dialect, { path, keys }: MirrorCascade): { parents: string; condition: string } {
+  const { tables } = dialect;
+  const stored = (step: number, names: readonly string[]): string[] =>
+    names.map((name) => `t.${tables.column(path[step]!.table, name)}`);
   const top = path.at(-1)!;
-  const types = top.columns.map((name) => dialect.typeOf(top.table.columns.find((column) => column.name === name)!));
-  const rows = keys.map((key) => `(${key.map((value, index) => `${quoteText(value)}::${types[index]}`).join(", ")})`);
-  let parents = `SELECT * FROM (VALUES ${rows.join(", ")}) AS deleted`;
-  const affected = (step: number): string =>
-    `(${list(path[step]!.columns)}) IN (${parents}) AND ${DELETED_AT} IS NULL AND ${inShard(path[step]!.table)}`;
+  const columns = top.columns.map((name) => columnNamed(top.table, name));
+  const rows = keys.map((key) => `(${key.map((value, index) => dialect.literal(value, columns[index]!)).join(", ")})`);
+  let parents = "(SELECT 1)";
+  let refers = dialect.among(stored(path.length - 1, top.columns).join(", "), rows);
   for (let step = path.length - 1; step > 0; step--) {
-    parents = `SELECT ${list(path[step - 1]!.parentColumns)} FROM ${quoteTable(path[step]!.table)} WHERE ${affected(step)}`;
+    const [{ table }, child] = [path[step]!, path[step - 1]!];
+    const values = stored(step, child.parentColumns).map((sql, index) => `${sql} AS parent_${index}`);
+    parents = `(SELECT DISTINCT ${values.join(", ")} FROM ${tables.name(table)} t, ${parents} s
+      WHERE ${refers} AND ${isLive(table, "t.")})`;
+    refers = stored(step - 1, child.columns)
+      .map((sql, index) => `${sql} = s.parent_${index}`)
+      .join(" AND ");
   }
-  if (action === "delete") return `DELETE FROM ${quoteTable(target)} WHERE ${affected(0)}`;
+  return { parents, condition: `${refers} AND ${isLive(path[0]!.table, "t.")}` };
+}
 
-  const literal = (value: string | null): string => (value === null ? "NULL" : quoteText(value));
-  const values = [
-    ...(action === "set-null" ? path[0]!.columns.map((name) => `${quoteName(name)} = NULL`) : []),
-    ...target.columns
-      .filter(({ source }) => source === null)
-      .map(({ name }, index) => `${name} = ${literal(stamps[index]!)}`),
-    `${EXTRACTED_AT} = ${quoteText(extractedAt)}`,
-  ];
-  return `UPDATE ${quoteTable(target)} SET ${values.join(", ")} WHERE ${affected(0)}`;
+export function applyCascade(dialect: Dialect, target: Target, cascade: MirrorCascade, extractedAt: string): string[] {
+  const { tables } = dialect;
+  const { action, path, stamps } = cascade;
+  const { parents, condition } = reached(dialect, cascade);
+  const table = tables.name(target);
+  const update = (values: Assignment[]): string =>
+    dialect.updateMatching(table, "t", values, `${parents} s`, condition);
+  if (action === "delete" && !target.versioned) return [dialect.deleteMatching(table, parents, condition)];
+
+  const values = new Map<string, string>(action === "set-null" ? path[0]!.columns.map((name) => [name, "NULL"]) : []);
+  for (const [index, column] of target.columns.filter(({ source }) => source === null).entries()) {
+    values.set(column.name, stamps[index] === null ? "NULL" : dialect.literal(stamps[index]!, column));
+  }
+  values.set(EXTRACTED_AT, instant(dialect, extractedAt));
+  if (!target.versioned) return [update([...values].map(([name, value]) => [tables.column(target, name), value]))];
+
+  const time = values.get(UPDATED_AT)!;
+  const boundary = `greatest(t.${VALID_FROM}, ${time})`;
+  const end = update([
+    [VALID_TO, boundary],
+    [DELETED_AT, action === "set-null" ? "NULL" : time],
+    [EXTRACTED_AT, values.get(EXTRACTED_AT)!],
+  ]);
+  if (action !== "set-null") return [end];
+  // The new versions refer to no parent, so they are not among those that end.
+  const { columns } = withValidity(target);
+  values.set(VALID_FROM, boundary);
+  const next = namesOf(columns).map((name) => values.get(name) ?? `t.${tables.column(target, name)}`);
+  const query = `SELECT ${next.join(", ")} FROM ${table} t, ${parents} s WHERE ${condition}`;
+  return [insertRows(dialect, target, columns, query), end];
 }

@@ -1,16 +1,17 @@
-import { CURSOR, DELETED_AT, META, quoteName, quoteTable, type Target } from "@rowtide/core";
-import type { Dialect } from "./session.ts";
-import { inShard } from "./table-statements.ts";
+import { CURSOR, META, quoteName, type Target } from "@rowtide/core";
+import type { Dialect, Typed } from "./dialect.ts";
+import { isLive } from "./table-statements.ts";
 
-/** A row's source values as text, since not every type has an equality. */
-function contentOf(dialect: Dialect, target: Target): string {
-  const values = target.columns.flatMap((column) => {
-    if (column.source === null) return [];
-    const name = quoteName(column.name);
-    // The cast drops trailing spaces, which only a character type of no fixed length can differ in.
-    return dialect.typeOf(column) === "bpchar" ? [`${name}::text`, `octet_length(${name})::text`] : `${name}::text`;
-  });
-  return `ARRAY[${values.join(", ")}]`;
+/** The same rows as three FROM items, for a database that cannot read one temporary table three times. */
+export type Thrice = readonly [string, string, string];
+
+/** The source's values in a row whose columns `spell` names. */
+export function sourceValues({ columns }: Target, spell: (name: string) => string): Typed[] {
+  return columns.flatMap((column) => (column.source === null ? [] : { sql: spell(column.name), column }));
+}
+
+export function notesOf(alias = ""): Typed {
+  return { sql: alias + META, column: { name: META, type: { kind: "json" }, sourceType: "json" } };
 }
 
 /**
@@ -18,23 +19,26 @@ function contentOf(dialect: Dialect, target: Target): string {
  * `carried` columns as `carried_0` and so on. Different values can have the same replacement, so rows with the same
  * notes go first. Notes need not match, since they name columns as they were when the row was written.
  */
-export function pairEqualRows(dialect: Dialect, target: Target, rows: string, carried: readonly string[]): string {
-  const content = contentOf(dialect, target);
-  const notes = `coalesce(${META}::text, '')`;
+export function pairEqualRows(dialect: Dialect, target: Target, rows: Thrice, carried: readonly string[]): string {
+  const { tables, rowId } = dialect;
+  const stored = dialect.content(sourceValues(target, (name) => tables.column(target, name)));
+  const content = dialect.content(sourceValues(target, quoteName));
+  const notes = dialect.content([notesOf()]);
   const placeBy = (group: string): string => `row_number() OVER (PARTITION BY ${group} ORDER BY ${CURSOR})`;
-  const alike = `SELECT ${dialect.rowId} AS id, ${CURSOR}, ${content} AS content, ${notes} AS notes,
-      ${placeBy(`${content}, ${notes}`)} AS place
-    FROM ${quoteTable(target)} WHERE ${DELETED_AT} IS NULL AND ${inShard(target)} AND ${content} IN (SELECT ${content} FROM ${rows})`;
-  const wanted = `SELECT ${content} AS content, ${notes} AS notes, count(*) AS times FROM ${rows} GROUP BY 1, 2`;
+  const alike = `SELECT ${rowId} AS id, ${CURSOR}, ${stored} AS content, ${notes} AS notes,
+      ${placeBy(`${stored}, ${notes}`)} AS place
+    FROM ${tables.name(target)} WHERE ${isLive(target)} AND ${stored} IN (SELECT ${content} FROM ${rows[0]})`;
+  const wanted = `SELECT ${content} AS content, ${notes} AS notes, count(*) AS times FROM ${rows[1]} GROUP BY 1, 2`;
   const mine = `SELECT id, content,
       row_number() OVER (PARTITION BY content ORDER BY place > coalesce(times, 0), ${CURSOR}) AS nth
     FROM (${alike}) alike LEFT JOIN (${wanted}) wanted USING (content, notes)`;
   const theirs = `SELECT ${content} AS content, ${placeBy(content)} AS nth
-    ${carried.map((name, index) => `, ${name} AS carried_${index}`).join("")} FROM ${rows}`;
+    ${carried.map((name, index) => `, ${name} AS carried_${index}`).join("")} FROM ${rows[2]}`;
   return `SELECT mine.id ${carried.map((_, index) => `, theirs.carried_${index}`).join("")}
     FROM (${mine}) mine JOIN (${theirs}) theirs USING (content, nth)`;
 }
 
-export function deleteEqualRows(dialect: Dialect, target: Target, rows: string): string {
-  return `DELETE FROM ${quoteTable(target)} WHERE ${dialect.rowId} IN (${pairEqualRows(dialect, target, rows, [])})`;
+export function deleteEqualRows(dialect: Dialect, target: Target, rows: Thrice): string {
+  const pairs = `(${pairEqualRows(dialect, target, rows, [])})`;
+  return dialect.deleteMatching(dialect.tables.name(target), pairs, `t.${dialect.rowId} = s.id`);
 }

@@ -1,26 +1,25 @@
 import {
   ABSENT_CELL,
   Batch,
+  type Changes,
   type Column,
   CURSOR,
   DELETED_AT,
   EXTRACTED_AT,
   INTERNAL_PREFIX,
   META,
-  type NetChanges,
   Op,
   OVERFLOW,
   quoteName,
-  quoteTable,
   quoteText,
   type Target,
   UPDATED_AT,
 } from "@rowtide/core";
-import { deleteEqualRows, pairEqualRows } from "./equal-rows.ts";
-import type { Dialect } from "./session.ts";
-import { columnList, keyDefinition, sameKey } from "./table-statements.ts";
+import type { Assignment, Dialect } from "./dialect.ts";
+import { deleteEqualRows, pairEqualRows, type Thrice } from "./equal-rows.ts";
+import { columnList, insertRows, keyDefinition, nameList, namesOf, sameKey } from "./table-statements.ts";
 
-const OP = `${INTERNAL_PREFIX}op`;
+export const OP = `${INTERNAL_PREFIX}op`;
 /** A `1` for each column whose value is absent, and a `0` for the others. */
 const ABSENT = `${INTERNAL_PREFIX}absent`;
 const ORIGIN = `${INTERNAL_PREFIX}origin_`;
@@ -37,7 +36,7 @@ export interface SplitChanges {
   readonly absentColumns: ReadonlySet<Column>;
 }
 
-export function splitChanges(target: Target, { batch, origins }: NetChanges, insertsDirectly: boolean): SplitChanges {
+export function splitChanges(target: Target, { batch, origins }: Changes, insertsDirectly: boolean): SplitChanges {
   const inserts = new Batch(target.columns, batch.data);
   const delta = new Batch(deltaColumns(target), batch.data);
   const isStamped = hasCursor(target);
@@ -99,63 +98,101 @@ export function applyDelta(
   softDelete: boolean,
 ): string[] {
   if (target.key.length === 0) return applyWithoutKey(dialect, target, delta, changes, softDelete);
-  const table = quoteTable(target);
-  const statements = changes.absentColumns.size > 0 ? [fillAbsent(dialect, target, delta, changes.absentColumns)] : [];
-  const remove = (which: string): string =>
-    dialect.deleteMatching(table, delta, `${sameKey(target)} AND s.${OP} ${which}`);
-  const key = target.key.map(quoteName).join(", ");
+  const statements = fillAbsent(dialect, target, delta, changes);
+  if (softDelete && statements.length > 0) statements.unshift(dropIdleDeletes(dialect, target, delta));
+  if (dialect.writesBy === "delete-insert") return [...statements, ...replaceRows(dialect, target, delta)];
+  if (changes.ops.has(Op.Delete)) statements.push(removeRows(dialect, target, delta, `= ${Op.Delete}`));
+  if (!changes.ops.has(Op.Update)) return statements;
+  const written = namesOf(target.columns).filter((name) => softDelete || !target.key.includes(name));
+  return dialect.writesBy === "upsert"
+    ? [...statements, upsertRows(target, delta, written, softDelete, dialect.tables.name(target))]
+    : [...statements, ...updateOrInsertRows(dialect, target, delta, written)];
+}
 
-  if (dialect.declaresKeys) {
-    const updated = `FROM ${delta} WHERE ${OP} = ${Op.Update}`;
-    const columns = columnList(target.columns);
-    const values = [...target.columns.map(({ name }) => name), EXTRACTED_AT, META]
-      .filter((name) => softDelete || !target.key.includes(name))
-      .map((name) => `${quoteName(name)} = excluded.${quoteName(name)}`);
-    if (changes.ops.has(Op.Delete)) statements.push(remove(`= ${Op.Delete}`));
-    if (changes.ops.has(Op.Update)) {
-      // A key can be deleted and come back in another spelling, as 1.0 and 1.00, which folding takes for two keys.
-      const rows = softDelete
-        ? `DISTINCT ON (${key}) ${columns} ${updated} ORDER BY ${key}, ${CURSOR} DESC`
-        : `${columns} ${updated}`;
-      // The alias is for a table that is itself called "excluded".
-      statements.push(`INSERT INTO ${table} AS t (${columns}) SELECT ${rows}
-        ON CONFLICT ${keyDefinition(target)} DO UPDATE SET ${values.join(", ")}`);
-    }
-    return statements;
-  }
-  if (target.kept.length > 0) {
-    const values = target.kept.map(({ name }) => `${quoteName(name)} = t.${quoteName(name)}`);
-    statements.push(`UPDATE ${delta} s SET ${values.join(", ")} FROM ${table} t
-      WHERE ${sameKey(target)} AND s.${OP} = ${Op.Update}`);
-  }
-  const columns = columnList([...target.columns, ...target.kept]);
-  const order = hasCursor(target) ? CURSOR : ORDINAL;
-  // These hold for the changes of several batches too, in which a key can recur.
+/** A delete that has only its key, and finds no live row to mark, would leave a mark for a row that was never there. */
+function dropIdleDeletes(dialect: Dialect, target: Target, delta: string): string {
+  const atOrigin = sameKey(dialect, target, (_, index) => `t.${ORIGIN}${index}`, "m");
+  const live = `SELECT 1 FROM ${dialect.tables.name(target)} m WHERE ${atOrigin} AND m.${DELETED_AT} IS NULL`;
+  const isBare = `t.${ABSENT} IS NOT NULL AND t.${DELETED_AT} IS NOT NULL`;
+  return dialect.deleteMatching(delta, "(SELECT 1)", `${isBare} AND NOT EXISTS (${live})`);
+}
+
+function removeRows(dialect: Dialect, target: Target, delta: string, op: string): string {
+  return dialect.deleteMatching(dialect.tables.name(target), delta, `${sameKey(dialect, target)} AND s.${OP} ${op}`);
+}
+
+function upsertRows(target: Target, delta: string, written: string[], softDelete: boolean, table: string): string {
+  const [key, columns] = [nameList(target.key), columnList(target.columns)];
+  const updated = `${columns} FROM ${delta} WHERE ${OP} = ${Op.Update}`;
+  // A key can be deleted and come back in another spelling, as 1.0 and 1.00, which folding takes for two keys.
+  const rows = softDelete ? `DISTINCT ON (${key}) ${updated} ORDER BY ${key}, ${CURSOR} DESC` : updated;
+  const values = written.map((name) => `${quoteName(name)} = excluded.${quoteName(name)}`);
+  // The alias is for a table that is itself called "excluded".
+  return `INSERT INTO ${table} AS t (${columns}) SELECT ${rows}
+    ON CONFLICT ${keyDefinition(target)} DO UPDATE SET ${values.join(", ")}`;
+}
+
+/** MySQL's own upsert would also overwrite a row that clashes in a unique index of the user's. */
+function updateOrInsertRows(dialect: Dialect, target: Target, delta: string, written: string[]): string[] {
+  const { tables } = dialect;
+  const [table, matches, updated] = [tables.name(target), sameKey(dialect, target), `s.${OP} = ${Op.Update}`];
+  const values = written.map((name): Assignment => [tables.column(target, name), `s.${quoteName(name)}`]);
+  const columns = namesOf(target.columns).map((name) => `s.${quoteName(name)}`);
+  const missing = `SELECT ${columns.join(", ")} FROM ${delta} s LEFT JOIN ${table} t ON ${matches}
+    WHERE ${updated} AND t.${tables.column(target, target.key[0]!)} IS NULL`;
   return [
-    ...statements,
-    remove(`<> ${Op.Insert}`),
-    `INSERT INTO ${table} (${columns}) SELECT ${columns} FROM ${delta}
-      SEMI JOIN (SELECT ${key}, max(${order}) AS ${order} FROM ${delta} GROUP BY ${key}) USING (${key}, ${order})
-      WHERE ${OP} <> ${Op.Delete}`,
+    dialect.updateMatching(table, "t", values, `${delta} s`, `${matches} AND ${updated}`),
+    insertRows(dialect, target, target.columns, missing),
   ];
 }
 
-/** Takes absent values, and the originals of replaced ones, from the mirror's rows as they were. */
-function fillAbsent(dialect: Dialect, target: Target, delta: string, absent: ReadonlySet<Column>): string {
+/** These hold for the changes of several batches too, in which a key can recur. */
+function replaceRows(dialect: Dialect, target: Target, delta: string): string[] {
+  const [key, columns] = [nameList(target.key), [...target.columns, ...target.kept]];
+  const order = hasCursor(target) ? CURSOR : ORDINAL;
+  const latest = `SELECT ${columnList(columns)} FROM ${delta}
+    SEMI JOIN (SELECT ${key}, max(${order}) AS ${order} FROM ${delta} GROUP BY ${key}) USING (${key}, ${order})
+    WHERE ${OP} <> ${Op.Delete}`;
+  return [
+    ...carryKept(dialect, target, delta, "", `${sameKey(dialect, target)} AND s.${OP} = ${Op.Update}`),
+    removeRows(dialect, target, delta, `<> ${Op.Insert}`),
+    insertRows(dialect, target, columns, latest),
+  ];
+}
+
+/** Gives the `rows`, as `s`, what the table's rows `t` hold in the columns that no longer get values. */
+export function carryKept(
+  dialect: Dialect,
+  target: Target,
+  rows: string,
+  through: string,
+  condition: string,
+): string[] {
+  const { tables } = dialect;
+  if (target.kept.length === 0) return [];
+  const values = target.kept.map(({ name }): Assignment => [quoteName(name), `t.${tables.column(target, name)}`]);
+  return [dialect.updateMatching(rows, "s", values, `${through}${tables.name(target)} t`, condition)];
+}
+
+/** Takes absent values, and the originals of replaced ones, from the table's rows as they were. */
+export function fillAbsent(dialect: Dialect, target: Target, delta: string, { absentColumns }: SplitChanges): string[] {
+  if (absentColumns.size === 0) return [];
+  const { tables } = dialect;
   const columns = target.columns.flatMap((column, index) =>
-    absent.has(column) ? { name: column.name, ifAbsent: `CASE substr(s.${ABSENT}, ${index + 1}, 1) WHEN '1'` } : [],
+    absentColumns.has(column)
+      ? { name: column.name, ifAbsent: `CASE substr(s.${ABSENT}, ${index + 1}, 1) WHEN '1'` }
+      : [],
   );
   const fields = columns.map(({ name, ifAbsent }) => `${ifAbsent} THEN ${quoteText(name)} END`);
-  const values = columns.map(({ name, ifAbsent }) => {
-    const column = quoteName(name);
-    const merged = `jsonb_strip_nulls(coalesce(t.${column}, '{}') || coalesce(s.${column}, '{}'))`;
-    const held = name === OVERFLOW ? `nullif(${merged}, '{}')` : `t.${column}`;
-    return `${column} = ${ifAbsent} THEN ${held} ELSE s.${column} END`;
+  const values = columns.map(({ name, ifAbsent }): Assignment => {
+    const [column, stored] = [quoteName(name), `t.${tables.column(target, name)}`];
+    const merged = `jsonb_strip_nulls(coalesce(${stored}, '{}') || coalesce(s.${column}, '{}'))`;
+    return [column, `${ifAbsent} THEN ${name === OVERFLOW ? `nullif(${merged}, '{}')` : stored} ELSE s.${column} END`];
   });
   const notes = dialect.joinNotes(`s.${META}`, `t.${META}`, fields.join(", "));
-  values.push(`${META} = CASE WHEN t.${META} IS NULL THEN s.${META} ELSE ${notes} END`);
-  const atOrigin = sameKey(target, (_, index) => ORIGIN + index);
-  return `UPDATE ${delta} s SET ${values.join(", ")} FROM ${quoteTable(target)} t WHERE ${atOrigin}`;
+  values.push([META, `CASE WHEN t.${META} IS NULL THEN s.${META} ELSE ${notes} END`]);
+  const atOrigin = sameKey(dialect, target, (_, index) => `s.${ORIGIN}${index}`);
+  return [dialect.updateMatching(delta, "s", values, `${tables.name(target)} t`, atOrigin)];
 }
 
 function applyWithoutKey(
@@ -165,13 +202,20 @@ function applyWithoutKey(
   { ops }: SplitChanges,
   softDelete: boolean,
 ): string[] {
-  if (!softDelete) return [deleteEqualRows(dialect, target, delta)];
-  const rows = (op: Op): string => `(SELECT * FROM ${delta} WHERE ${OP} = ${op}) changes`;
-  const statements = ops.has(Op.Before) ? [deleteEqualRows(dialect, target, rows(Op.Before))] : [];
-  if (ops.has(Op.Delete)) {
+  const [second, third] = dialect.duplicate ? [`${delta}_2`, `${delta}_3`] : [delta, delta];
+  const copies = [second, third].flatMap((copy) => dialect.duplicate?.(delta, copy) ?? []);
+  const only = (table: string, op: Op): string => `(SELECT * FROM ${table} WHERE ${OP} = ${op}) changes`;
+  const rows = (op: Op): Thrice => [only(delta, op), only(second, op), only(third, op)];
+  const statements = copies.map(({ make }) => make);
+  if (!softDelete) statements.push(deleteEqualRows(dialect, target, [delta, second, third]));
+  if (softDelete && ops.has(Op.Before)) statements.push(deleteEqualRows(dialect, target, rows(Op.Before)));
+  if (softDelete && ops.has(Op.Delete)) {
     const marks = [DELETED_AT, UPDATED_AT, CURSOR, EXTRACTED_AT];
-    statements.push(`UPDATE ${quoteTable(target)} t SET ${marks.map((name, index) => `${name} = s.carried_${index}`).join(", ")}
-      FROM (${pairEqualRows(dialect, target, rows(Op.Delete), marks)}) s WHERE t.${dialect.rowId} = s.id`);
+    const values = marks.map((name, index): Assignment => [name, `s.carried_${index}`]);
+    const pairs = `(${pairEqualRows(dialect, target, rows(Op.Delete), marks)}) s`;
+    statements.push(
+      dialect.updateMatching(dialect.tables.name(target), "t", values, pairs, `t.${dialect.rowId} = s.id`),
+    );
   }
-  return statements;
+  return [...statements, ...copies.map(({ drop }) => drop)];
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   CURSOR,
   DELETED_AT,
@@ -6,26 +7,15 @@ import {
   META,
   type PublishMode,
   quoteName,
-  quoteTable,
-  quoteText,
   type Reshaping,
   type TableName,
   type Target,
 } from "@rowtide/core";
+import type { Dialect } from "./dialect.ts";
 import { pairEqualRows } from "./equal-rows.ts";
-import type { Dialect } from "./session.ts";
-import {
-  addKey,
-  alterColumns,
-  columnList,
-  deleteAll,
-  dropKey,
-  freeKeyName,
-  inShard,
-  markAllDeleted,
-  reshape,
-  sameKey,
-} from "./table-statements.ts";
+import { carryKept } from "./merge.ts";
+import { columnNamed, deleteAll, inShard, insertRows, instant, markAllDeleted, sameKey } from "./table-statements.ts";
+import { compareWithCopy } from "./versions.ts";
 
 export interface Publication {
   readonly target: Target;
@@ -36,7 +26,7 @@ export interface Publication {
   readonly extractedAt: string;
 }
 
-/** How to join the table's rows `t` to the staged rows `s` that stand for them: further FROM items, and a condition. */
+/** How to join the table's rows `t` to the staged rows `s` that stand for them: FROM items to put first, and a condition. */
 interface Pairing {
   readonly through: string;
   readonly on: string;
@@ -48,43 +38,42 @@ interface Pairing {
  */
 export function publish(dialect: Dialect, publication: Publication): string[] {
   const { target, previous: reshaping, mode, mark, extractedAt } = publication;
-  const [table, staging] = [quoteTable(target), quoteTable(publication.staging)];
-  if (!reshaping) {
-    const rename = `ALTER TABLE ${staging} RENAME TO ${quoteName(target.name)}`;
-    return [rename, ...freeKeyName(dialect, target, extractedAt), ...addKey(dialect, target)];
-  }
+  const { tables } = dialect;
+  if (!reshaping) return tables.rename(publication.staging, target, extractedAt);
 
+  const [table, staging] = [tables.name(target), tables.name(publication.staging)];
   const previous = reshaping.after;
   const rekeys = keyShape(dialect, target) !== keyShape(dialect, previous);
-  const pairing = mode === "append" ? null : pairRows(dialect, target, reshaping, staging);
-  const statements = reshape(dialect, reshaping);
-  if (pairing && target.kept.length > 0) {
-    const values = target.kept.map(({ name }) => `${quoteName(name)} = t.${quoteName(name)}`).join(", ");
-    statements.push(`UPDATE ${staging} s SET ${values} FROM ${table} t${pairing.through} WHERE ${pairing.on}`);
-  }
-  if (rekeys) statements.push(...dropKey(dialect, previous));
-  statements.push(...alterColumns(dialect, target, previous, mode !== "replace" || target.shard !== undefined));
-  if (mode === "replace") statements.push(deleteAll(target));
+  const statements = tables.reshape(reshaping);
+  const pairing = mode === "append" || mode === "add-versions" ? null : pairRows(dialect, target, reshaping, staging);
+  if (pairing) statements.push(...carryKept(dialect, target, staging, pairing.through, pairing.on));
+  if (rekeys) statements.push(...tables.dropKey(previous));
+  statements.push(...tables.alterColumns(target, previous, mode !== "replace" || target.shard !== undefined));
+  if (mode === "replace") statements.push(deleteAll(dialect, target));
   if (mode === "mark-deleted") {
-    const sameRows = target.key.length > 0 && !rekeys ? { through: "", on: sameKey(target) } : pairing;
-    if (sameRows) statements.push(`DELETE FROM ${table} t USING ${staging} s${sameRows.through} WHERE ${sameRows.on}`);
+    const byKey = target.key.length > 0 && { through: "", on: sameKey(dialect, target) };
     // A key of a wider type is still the key, and a row that is back takes the place of its deleted self.
-    if (rekeys && target.key.length > 0)
-      statements.push(`DELETE FROM ${table} t USING ${staging} s WHERE ${sameKey(target)}`);
-    statements.push(markAllDeleted(target, mark, extractedAt));
+    for (const same of [(rekeys || !byKey) && pairing, byKey]) {
+      if (same) statements.push(dialect.deleteMatching(table, same.through + staging, same.on));
+    }
+    statements.push(markAllDeleted(dialect, target, mark, extractedAt));
+  }
+  if (mode === "add-versions") {
+    const keepsKey = isDeepStrictEqual(target.key, previous.key);
+    statements.push(...compareWithCopy(dialect, target, staging, { mark, extractedAt, keepsKey }));
   }
   const columns = [...target.columns, ...target.kept];
   // The rows may have been staged over many commits, but become visible now.
   const values = [
     ...columns.map(({ name }) => quoteName(name)),
-    `${quoteText(extractedAt)}::timestamptz AS ${EXTRACTED_AT}`,
+    `${instant(dialect, extractedAt)} AS ${EXTRACTED_AT}`,
     META,
   ];
   statements.push(
-    `INSERT INTO ${table} (${columnList(columns)}) SELECT ${values.join(", ")} FROM ${staging}`,
-    `DROP TABLE ${staging}`,
+    insertRows(dialect, target, columns, `SELECT ${values.join(", ")} FROM ${staging}`),
+    ...tables.drop(publication.staging),
   );
-  return rekeys ? [...statements, ...addKey(dialect, target)] : statements;
+  return rekeys ? [...statements, ...tables.addKey(target)] : statements;
 }
 
 /** By a key that both have values for, or else by all the columns that they do. Null if there is nothing to go by. */
@@ -101,7 +90,12 @@ function pairRows(
   const key = [previous.key, target.key].find((key) => key.length > 0 && key.every(isShared));
   if (key) {
     // As text, since the key's type may be what changed.
-    const matches = key.map((name) => `t.${quoteName(name)}::text = s.${quoteName(name)}::text`);
+    const matches = key.map((name) =>
+      dialect.sameText(
+        { sql: `t.${dialect.tables.column(target, name)}`, column: columnNamed(previous, name) },
+        { sql: `s.${quoteName(name)}`, column: columnNamed(target, name) },
+      ),
+    );
     return {
       through: "",
       on: [...matches, inShard(target, "t."), ...(isShared(DELETED_AT) ? [`t.${DELETED_AT} IS NULL`] : [])].join(
@@ -111,12 +105,16 @@ function pairRows(
   }
   if (!isShared(CURSOR) || shared.every(({ source }) => source === null)) return null;
   const { rowId } = dialect;
-  const pairs = pairEqualRows(dialect, { ...target, columns: shared }, staging, [rowId]);
-  return { through: `, (${pairs}) pairs`, on: `t.${rowId} = pairs.id AND s.${rowId} = pairs.carried_0` };
+  const pairs = pairEqualRows(
+    dialect,
+    { ...previous, shard: target.shard, columns: shared },
+    [staging, staging, staging],
+    [rowId],
+  );
+  return { through: `(${pairs}) pairs, `, on: `t.${rowId} = pairs.id AND s.${rowId} = pairs.carried_0` };
 }
 
-function keyShape(dialect: Dialect, { key, keyedFrom, columns, kept }: Target): string {
-  const typeOf = (name: string): string =>
-    dialect.typeOf([...columns, ...kept].find((column) => column.name === name)!);
-  return JSON.stringify([keyedFrom, key.map((name) => [name, typeOf(name)])]);
+function keyShape(dialect: Dialect, target: Target): string {
+  const { key, keyedFrom, versioned } = target;
+  return JSON.stringify([keyedFrom, versioned, key.map((name) => [name, dialect.typeOf(columnNamed(target, name))])]);
 }

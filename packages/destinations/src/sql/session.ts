@@ -1,5 +1,4 @@
-import { type Batch, type Column, choiceSetting, RowtideError, type TableName, type TargetColumn } from "@rowtide/core";
-import type { ValueLimit } from "../values/limits.ts";
+import { type Batch, choiceSetting, RowtideError, type TableName } from "@rowtide/core";
 
 export const deletionSetting = choiceSetting(["Hard delete", "Soft delete"]).default("Hard delete").meta({
   title: "Deleted rows",
@@ -10,28 +9,13 @@ export function deletionOf(setting: "Hard delete" | "Soft delete"): "hard" | "so
   return setting === "Soft delete" ? "soft" : "hard";
 }
 
-/** Where the databases differ. */
-export interface Dialect {
-  typeOf(column: Column): string;
-  limitsOf(column: TargetColumn): ValueLimit[];
-  /** An expression for the `_airbyte_meta` with these notes, and with the `earlier` ones on a list of `fields`. */
-  joinNotes(notes: string, earlier: string, fields: string): string;
-  /** Removes the rows `t` of `table` for which `rows`, as `s`, has one that meets the condition. */
-  deleteMatching(table: string, rows: string, condition: string): string;
-  /** The type of `_airbyte_meta`. */
-  readonly metaType: string;
-  /** The hidden column that tells equal rows apart. */
-  readonly rowId: string;
-  readonly temporarySchema: string;
-  /** Whether mirrors declare their key, and are then written by upsert rather than by delete and insert. */
-  readonly declaresKeys: boolean;
-}
-
 export interface Load {
   /** Quoted. */
   readonly table: string;
   /** Its columns, and then `_airbyte_extracted_at` and `_airbyte_meta`, are what the table gets. */
   readonly batch: Batch;
+  /** The list of those columns, where the table may have them under other names. */
+  readonly storedAs?: string;
   /** The canonical text of `_airbyte_extracted_at`. */
   readonly extractedAt: string;
   /** Whether this transaction created the table. */
@@ -48,8 +32,8 @@ export interface SqlSession {
   run(sql: string): Promise<void>;
   load(load: Load): Promise<void>;
   /**
-   * Loads a temporary table and runs `sql`, which applies it to one mirror and empties it. Where the dialect declares
-   * no keys, successive changes of a mirror for which `combines` is true may be loaded and applied as one.
+   * Loads a temporary table and runs `sql`, which applies it to one mirror and empties it. Where tables have no
+   * indexes, successive changes of a mirror for which `combines` is true may be loaded and applied as one.
    */
   apply(load: Load, sql: string, combines: boolean): Promise<void>;
   /**

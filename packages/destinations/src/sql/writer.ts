@@ -1,5 +1,6 @@
 import {
   type Batch,
+  type Changes,
   type CheckpointChanges,
   type CheckpointEntries,
   type DeletionMark,
@@ -11,7 +12,6 @@ import {
   Op,
   type Owner,
   type PublishMode,
-  quoteTable,
   type Reshaping,
   shortHash,
   type TableName,
@@ -23,20 +23,12 @@ import {
 import { enforceLimits } from "../values/limits.ts";
 import type { Attempt, Bookkeeping } from "./bookkeeping.ts";
 import { applyCascade, indexReferences } from "./cascade.ts";
+import type { Dialect } from "./dialect.ts";
 import { applyDelta, splitChanges } from "./merge.ts";
 import { publish } from "./publish.ts";
-import type { Dialect, SqlSession } from "./session.ts";
-import {
-  addKey,
-  alterColumns,
-  createTable,
-  deleteAll,
-  dropKey,
-  identifyRows,
-  joinShard,
-  markAllDeleted,
-  reshape,
-} from "./table-statements.ts";
+import type { SqlSession } from "./session.ts";
+import { deleteAll, joinShard, markAllDeleted, storedList } from "./table-statements.ts";
+import { applyVersions, datedRows, endAll, reshapingWithValidity, withValidity } from "./versions.ts";
 
 /** Writes to any SQL database, as bulk loads and set-wise statements. */
 export class SqlWriter<Session extends SqlSession = SqlSession> implements Writer {
@@ -69,14 +61,14 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   }
 
   stage(target: Target): Promise<void> {
-    const staging = this.stagingFor(target);
-    const leftover = this.hasStaged(target) ? [`DROP TABLE ${staging}`] : [];
+    const { tables } = this.dialect;
+    this.session.workFor(target);
+    const staging = { ...withValidity(target), ...this.books.stagingOf(target) };
+    const leftover = this.hasStaged(target) ? tables.drop(staging) : [];
     this.stagings.set(this.stagingId(target), "fresh");
     return this.run([
       ...leftover,
-      this.books.createSchema(target.namespace) +
-        createTable(this.dialect, staging, [...target.columns, ...target.kept]),
-      ...identifyRows(this.dialect, staging, "FULL"),
+      this.books.createSchema(target.namespace) + tables.createStaging(staging).join(";\n"),
     ]);
   }
 
@@ -87,13 +79,14 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
 
   discardStaged(target: TargetName): Promise<void> {
     this.stagings.set(this.stagingId(target), "gone");
-    return this.session.run(`DROP TABLE ${this.stagingFor(target)}`);
+    this.session.workFor(target);
+    return this.run(this.dialect.tables.drop(this.books.stagingOf(target)));
   }
 
   async writeStaged(target: Target, batch: Batch): Promise<void> {
     this.fit(batch, target);
     await this.unkeyStaging(target);
-    await this.load(this.stagingFor(target), batch, this.isFresh(target));
+    await this.load(this.books.stagingOf(target), datedRows(withValidity(target), batch), this.isFresh(target));
   }
 
   /** Changes need the key's index, which a copy is faster without. So staging has one only while it takes changes. */
@@ -102,33 +95,42 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     const staging = this.asStaging(target);
     if (this.stagings.get(this.stagingId(target)) !== "keyed") {
       await this.unkeyStaging(target);
-      await this.run(addKey(this.dialect, staging));
+      await this.run(this.dialect.tables.addKey(staging));
       this.stagings.set(this.stagingId(target), "keyed");
     }
-    await this.apply(staging, net);
+    await this.apply(staging, { ...net, batch: datedRows(withValidity(target), net.batch) });
   }
 
   async publish(target: Target, previous: Reshaping | null, mode: PublishMode, mark: DeletionMark): Promise<void> {
     await this.unkeyStaging(target);
     this.stagings.set(this.stagingId(target), "gone");
     const staging = this.books.stagingOf(target);
-    const statements = publish(this.dialect, { target, staging, previous, mode, mark, extractedAt: this.extractedAt });
+    const statements = publish(this.dialect, {
+      target: withValidity(target),
+      staging,
+      previous: previous && reshapingWithValidity(previous),
+      mode,
+      mark,
+      extractedAt: this.extractedAt,
+    });
     await this.run(previous ? this.politely(target, statements) : [...statements, this.books.claim(target)]);
   }
 
   alter(target: Target, previous: Reshaping): Promise<void> {
+    const { tables } = this.dialect;
     this.session.workFor(target);
+    const [table, reshaping] = [withValidity(target), reshapingWithValidity(previous)];
     const statements = [
-      ...reshape(this.dialect, previous),
-      ...alterColumns(this.dialect, target, previous.after, true),
-      ...(previous.before.shard ? [] : joinShard(this.dialect, target, previous.after)),
+      ...tables.reshape(reshaping),
+      ...tables.alterColumns(table, reshaping.after, true),
+      ...(previous.before.shard ? [] : joinShard(this.dialect, table, reshaping.after)),
     ];
     return this.run(this.politely(target, statements));
   }
 
   append(target: Target, batch: Batch): Promise<void> {
     this.fit(batch, target);
-    return this.load(quoteTable(target), batch);
+    return this.load(target, batch);
   }
 
   merge(target: Target, net: NetChanges): Promise<void> {
@@ -136,16 +138,27 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     return this.apply(target, net);
   }
 
+  addVersions(target: Target, { batch, origins }: Changes): Promise<void> {
+    this.fit(batch, target);
+    const table = withValidity(target);
+    const changes = splitChanges(table, { batch: datedRows(table, batch), origins }, false);
+    const combines = changes.absentColumns.size === 0 && !changes.ops.has(Op.Read);
+    return this.throughDelta(table, changes.delta, combines, (delta) =>
+      applyVersions(this.dialect, table, delta, changes),
+    );
+  }
+
   cascade(target: Target, cascade: MirrorCascade): Promise<void> {
     this.session.workFor(target);
     const indexes = indexReferences(this.dialect, cascade).filter((sql) => !this.indexes.has(sql));
     for (const sql of indexes) this.indexes.add(sql);
-    return this.run([...indexes, applyCascade(this.dialect, target, cascade, this.extractedAt)]);
+    return this.run([...indexes, ...applyCascade(this.dialect, target, cascade, this.extractedAt)]);
   }
 
   empty(target: Target, mark: DeletionMark | null): Promise<void> {
     this.session.workFor(target);
-    return this.session.run(mark ? markAllDeleted(target, mark, this.extractedAt) : deleteAll(target));
+    const end = target.versioned ? endAll : markAllDeleted;
+    return this.session.run(mark ? end(this.dialect, target, mark, this.extractedAt) : deleteAll(this.dialect, target));
   }
 
   isDue(): boolean {
@@ -180,7 +193,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   /** The quoted name of the target's staging table, which the work that follows is for. */
   protected stagingFor(target: TargetName): string {
     this.session.workFor(target);
-    return quoteTable(this.books.stagingOf(target));
+    return this.dialect.tables.name(this.books.stagingOf(target));
   }
 
   protected stagingId(target: TargetName): string {
@@ -196,34 +209,33 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     const state = this.stagings.get(this.stagingId(target));
     if (state === "fresh" || state === "open") return;
     this.stagings.set(this.stagingId(target), "open");
-    await this.run(dropKey(this.dialect, this.asStaging(target)));
+    await this.run(this.dialect.tables.dropKey(this.asStaging(target)));
   }
 
+  /** Staging holds one row for each key, whatever its target does. */
   private asStaging(target: Target): Target {
-    return { ...target, ...this.books.stagingOf(target), keyedFrom: undefined };
+    return { ...withValidity(target), ...this.books.stagingOf(target), keyedFrom: undefined, versioned: undefined };
   }
 
   protected async apply(target: Target, net: NetChanges): Promise<void> {
     const changes = splitChanges(target, net, this.insertsDirectly(target, net.batch));
     // With no key, a delete may mean a row of this very batch. With one, a key is free only after its delete.
     const insertsFirst = target.key.length === 0;
-    if (insertsFirst) await this.load(quoteTable(target), changes.inserts);
+    if (insertsFirst) await this.load(target, changes.inserts);
     if (changes.delta.rowCount > 0) {
-      const table = await this.deltaTable(changes.delta, target);
-      // Replacing the table would free DuckDB's memory sooner, but it then silently lost whole batches of a large update.
-      const statements = [...applyDelta(this.dialect, target, table, changes, net.softDelete), `TRUNCATE ${table}`];
       // Equal rows and absent values are looked up in the mirror as the batch before left it.
       const combines = target.key.length > 0 && changes.absentColumns.size === 0;
-      const load = { table, batch: changes.delta, fresh: false, extractedAt: this.extractedAt };
-      await this.session.apply(load, statements.join(";\n"), combines);
+      await this.throughDelta(target, changes.delta, combines, (delta) =>
+        applyDelta(this.dialect, target, delta, changes, net.softDelete),
+      );
       this.mirrorsWithDelta.add(tableId(target));
     }
-    if (!insertsFirst) await this.load(quoteTable(target), changes.inserts);
+    if (!insertsFirst) await this.load(target, changes.inserts);
   }
 
   /** Where batches are combined, inserts must keep their place among the mirror's other changes, if it has any. */
   private insertsDirectly(target: Target, { ops, rowCount }: Batch): boolean {
-    if (this.dialect.declaresKeys) return true;
+    if (this.dialect.writesBy !== "delete-insert") return true;
     return !this.mirrorsWithDelta.has(tableId(target)) && ops.subarray(0, rowCount).every((op) => op === Op.Insert);
   }
 
@@ -232,20 +244,48 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     enforceLimits(batch, target, this.dialect.limitsOf);
   }
 
-  private async load(table: string, batch: Batch, fresh = false): Promise<void> {
-    if (batch.rowCount > 0) await this.session.load({ table, batch, fresh, extractedAt: this.extractedAt });
+  private async load(table: TableName, batch: Batch, fresh = false): Promise<void> {
+    if (batch.rowCount === 0) return;
+    const storedAs = storedList(this.dialect, table, batch.columns);
+    await this.session.load({
+      table: this.dialect.tables.name(table),
+      storedAs,
+      batch,
+      fresh,
+      extractedAt: this.extractedAt,
+    });
+  }
+
+  private async throughDelta(
+    target: Target,
+    batch: Batch,
+    combines: boolean,
+    statements: (delta: string) => string[],
+  ): Promise<void> {
+    const table = await this.deltaTable(batch, target);
+    const sql = [...statements(table), this.emptying(table, batch)].join(";\n");
+    await this.session.apply({ table, batch, fresh: false, extractedAt: this.extractedAt }, sql, combines);
+  }
+
+  /** Replacing the table would free DuckDB's memory sooner, but it then silently lost whole batches of a large update. */
+  protected emptying(delta: string, _rows: Batch): string {
+    return `TRUNCATE ${delta}`;
   }
 
   private async run(statements: readonly string[]): Promise<void> {
     if (statements.length > 0) await this.session.run(statements.join(";\n"));
   }
 
+  protected createDelta(sql: string): Promise<void> {
+    return this.session.run(sql);
+  }
+
   /** A temporary table with the delta's columns. Mirrors of the same shape share one. */
   protected async deltaTable(delta: Batch, target: Target): Promise<string> {
     const columns = [...delta.columns, ...target.kept];
-    const name = `${INTERNAL_PREFIX}delta_${shortHash(createTable(this.dialect, "", columns))}`;
+    const name = `${INTERNAL_PREFIX}delta_${shortHash(this.dialect.tables.createTemporary("", columns))}`;
     const table = `${this.dialect.temporarySchema}.${name}`;
-    if (!this.deltaTables.has(table)) await this.session.run(createTable(this.dialect, name, columns, true));
+    if (!this.deltaTables.has(table)) await this.createDelta(this.dialect.tables.createTemporary(name, columns));
     this.deltaTables.add(table);
     return table;
   }

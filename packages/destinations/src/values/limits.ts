@@ -54,6 +54,12 @@ function keyCannotBeHeld(target: Target, column: TargetColumn, value: string, re
   );
 }
 
+export const NOT_FINITE: ValueLimit = {
+  reason: "NOT_A_FINITE_VALUE",
+  suspects: (bytes, _start, end) => bytes[end - 1] === 0x4e || bytes[end - 1] === 0x79,
+  replace: (value) => (/^-?(NaN|infinity)$/i.test(value) ? null : value),
+};
+
 /** MySQL stores dates such as 0000-00-00, 2024-00-10 and, if told to, 2024-02-31. */
 export const OFF_CALENDAR: ValueLimit = {
   reason: "DATE_NOT_ON_CALENDAR",
