@@ -32,6 +32,7 @@ export class Numbering {
     if (!isRead) this.counts.set(stream, this.serial + 1);
   }
 
+  /** `<table>-<transaction>-<place>-<serial>`. The embedded API reads the serial, to resume within a transaction. */
   writeId(out: ByteWriter, tag: ByteWriter): void {
     out.range(tag);
     out.range(this.stem);
