@@ -108,6 +108,10 @@ test("it reconnects after a lost source and after a lasting error, and says why 
   await cars.database.query(`INSERT INTO cars VALUES (3, 'c'); CREATE ROLE ${role} LOGIN SUPERUSER PASSWORD 'pw'`);
   await cars.holds("cars", [1, 2, 3]);
   expect((await cars.reaches("streaming")).error).toBeUndefined();
+
+  await ok("PATCH", `/destinations/${cars.destinationId}`, { configuration: { password: "wrong" } });
+  await cars.database.query("INSERT INTO cars VALUES (4, 'd')");
+  await eventually(async () => (await cars.reaches("retrying")).lag.bytes > 0);
 });
 
 test("its jobs use no slot of the queue, and streaming goes on after one and during its back-off", async () => {

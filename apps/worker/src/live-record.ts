@@ -18,8 +18,8 @@ import { hasEnded, RunRecord } from "./run-record.ts";
 const IDLE_LAG_BYTES = 1024 * 1024;
 const BACKLOG_SECONDS = 10;
 
-function isIdle(lag: Lag | null): boolean {
-  return lag?.seconds === 0 && lag.bytes < IDLE_LAG_BYTES;
+function isIdle(lag: Report["lag"]): boolean {
+  return lag?.seconds === 0 && lag.bytes !== null && lag.bytes < IDLE_LAG_BYTES;
 }
 
 /** Writes a continuous connection's state, log and history, for as long as no other worker has taken it. */
@@ -131,11 +131,21 @@ export class LiveRecord extends RunRecord {
     this.saveNow();
   }
 
-  failed(error: Fault, nextAttemptAt: Date | undefined): Promise<void> {
+  failed(error: Fault, nextAttemptAt: Date): Promise<void> {
     super.beginRun();
     this.isCaughtUp = false;
-    this.change({ error, nextAttemptAt: nextAttemptAt?.toISOString(), currentAsOf: this.currentAsOf() });
+    this.change({
+      error,
+      nextAttemptAt: nextAttemptAt.toISOString(),
+      ...(!(this.report.error && this.report.currentAsOf) && this.unmeasured()),
+    });
     return this.saveNow();
+  }
+
+  /** Between attempts, the log that the source keeps for the connection stands for its lag. */
+  retains(bytes: number | null): void {
+    const { error, lag } = this.report;
+    if (error && lag) this.change({ lag: { ...lag, bytes } });
   }
 
   handBack(revision: number | undefined): Promise<void> {
@@ -144,7 +154,7 @@ export class LiveRecord extends RunRecord {
       this.isStopped = true;
       this.isCaughtUp = false;
       this.crashes = 0;
-      this.change({ error: undefined, nextAttemptAt: undefined, jobId: undefined, currentAsOf: this.currentAsOf() });
+      this.change({ error: undefined, nextAttemptAt: undefined, jobId: undefined, ...this.unmeasured() });
     });
   }
 
@@ -191,9 +201,12 @@ export class LiveRecord extends RunRecord {
     return states.has("streaming") ? "catching_up" : "starting";
   }
 
-  private currentAsOf(): string | undefined {
+  /** What is left of the lag once nothing measures it. */
+  private unmeasured(): Partial<Report> {
     const { lag, currentAsOf } = this.report;
-    return currentAsOf ?? (lag ? new Date(Date.now() - lag.seconds * 1000).toISOString() : undefined);
+    if (!lag) return {};
+    const measuredAsOf = new Date(Date.now() - lag.seconds * 1000).toISOString();
+    return { lag: { ...lag, bytes: null }, currentAsOf: currentAsOf ?? measuredAsOf };
   }
 
   private gotSomewhere(): void {

@@ -2,9 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   findFormerSlots,
   type LoadedConnection,
+  readerOf,
   reportFault,
   retireFormerSlots,
   type Services,
+  sourceOf,
 } from "@rowtide/control/worker-api";
 import { isRetryable, RowtideError, toRowtideError } from "@rowtide/core";
 import { continueSync, ReviewNeeded } from "@rowtide/engine";
@@ -53,6 +55,13 @@ export async function keepStreaming(streaming: Streaming): Promise<void> {
     else record.info(`Trying again in ${Number((delay / 1000).toFixed(1))} s.`);
     await record.failed(fault, new Date(Date.now() + delay));
     if (error instanceof ReviewNeeded) streaming.onReview();
+    sourceOf(services, connection.source)
+      .logStatus(readerOf(connection))
+      .then(
+        ({ retainedBytes }) => retainedBytes ?? null,
+        () => null,
+      )
+      .then((bytes) => signal.aborted || record.retains(bytes));
     await sleep(delay, null, { signal }).catch(() => {});
   }
 }

@@ -117,7 +117,7 @@ test("a later holder of a checkpoint gets what was saved, and shuts the earlier 
 test("old samples remain only in longer steps, and each range adds up what lies in it", async () => {
   const { connectionId, path } = await addRoute(TABLES);
   for (const hoursAgo of [0.1, 5, 6.5, 100, 120, 1000, 1100]) {
-    const sample = { rows: 1, bytes: 10, lagSeconds: hoursAgo, lagBytes: 0, caughtUp: false };
+    const sample = { rows: 1, bytes: 10, lagSeconds: hoursAgo, lagBytes: 0, caughtUp: true };
     await addSample(services.store, connectionId, sample, new Date(Date.now() - hoursAgo * 3_600_000));
   }
   await applyRetention(services.store);
@@ -136,4 +136,13 @@ test("old samples remain only in longer steps, and each range adds up what lies 
     expect(data.reduce((sum, step) => sum + step.rows, 0)).toBe(rows);
     expect(Math.max(...data.map(({ lagSeconds }) => lagSeconds))).toBe(highestLag);
   }
+});
+
+test("the lag of a connection that has stopped grows through the steps that have no sample", async () => {
+  const { connectionId, path } = await addRoute(TABLES, { connection: { schedule: { scheduleType: "continuous" } } });
+  const sample = { rows: 0, bytes: 0, lagSeconds: 100, lagBytes: null, caughtUp: false };
+  await addSample(services.store, connectionId, sample, new Date(Date.now() - 3_600_000));
+  const { data } = await ok("GET", `${path}/throughput?range=10m`);
+  expect(data[0].lagSeconds).toBeGreaterThan(3000);
+  expect(data[100].lagSeconds - data[0].lagSeconds).toBeCloseTo(500);
 });

@@ -38,8 +38,8 @@ export const liveRoutes: readonly Route[] = [
     response: schemas.throughput,
     async handle(call) {
       const { store } = call.services;
-      const { id } = await findConnection(store, pathId(call, "connection"));
-      return throughputOf(store, id, call.query.range, (await heldLocks(store)).has(lockKey(id)));
+      const connection = await findConnection(store, pathId(call, "connection"));
+      return throughputOf(store, connection, call.query.range, (await heldLocks(store)).has(lockKey(connection.id)));
     },
   }),
   route({

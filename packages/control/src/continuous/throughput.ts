@@ -1,5 +1,7 @@
 import type { Throughput, ThroughputRange } from "../api-types.ts";
-import type { Store, Transaction } from "../store/store.ts";
+import type { ConnectionRow, SampleRow, Store, Transaction } from "../store/store.ts";
+
+type Step = Throughput["data"][number];
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 
@@ -41,43 +43,47 @@ export async function addSample(tx: Transaction, connectionId: string, sample: S
       "lagBytes" = greatest(sample."lagBytes", excluded."lagBytes")`;
 }
 
-/** An idle connection stores no samples. `isAttended` is false when its worker may have died since the last. */
+/** A connection that is idle or stopped stores no samples. `isAttended` is false when its worker may have died since the last. */
 export async function throughputOf(
   store: Store,
-  connectionId: string,
+  connection: ConnectionRow,
   range: ThroughputRange,
   isAttended: boolean,
 ): Promise<Throughput> {
   const { seconds, stepSeconds } = RANGES[range];
   const stepMs = stepSeconds * 1000;
   const start = (Math.floor(Date.now() / stepMs) + 1) * stepMs - seconds * 1000;
-  const stored = { connectionId, stepSeconds: Math.max(...[...KEPT.keys()].filter((step) => step <= stepSeconds)) };
+  const stored = {
+    connectionId: connection.id,
+    stepSeconds: Math.max(...[...KEPT.keys()].filter((step) => step <= stepSeconds)),
+  };
   const [before, samples] = await Promise.all([
     store.sample.findFirst({ where: { ...stored, time: { lt: new Date(start) } }, orderBy: { time: "desc" } }),
     store.sample.findMany({ where: { ...stored, time: { gte: new Date(start) } }, orderBy: { time: "asc" } }),
   ]);
-  let caughtUp = before?.caughtUp ?? false;
+  let last = before;
   const data = Array.from({ length: seconds / stepSeconds }, (_, index) => {
     const time = start + index * stepMs;
-    const idleLag = caughtUp && (isAttended || samples.length > 0) ? 0 : null;
-    const step: Throughput["data"][number] = {
-      time: new Date(time).toISOString(),
-      rows: 0,
-      bytes: 0,
-      lagSeconds: idleLag,
-      lagBytes: idleLag,
-    };
+    const step: Step = { time: new Date(time).toISOString(), rows: 0, bytes: 0, lagSeconds: null, lagBytes: null };
+    const lastBefore = last;
     while (samples[0] && samples[0].time.getTime() < time + stepMs) {
-      const sample = samples.shift()!;
-      step.rows += sample.rows;
-      step.bytes += sample.bytes;
-      step.lagSeconds = higher(step.lagSeconds, sample.lagSeconds);
-      step.lagBytes = higher(step.lagBytes, sample.lagBytes);
-      caughtUp = sample.caughtUp;
+      last = samples.shift()!;
+      step.rows += last.rows;
+      step.bytes += last.bytes;
+      step.lagSeconds = higher(step.lagSeconds, last.lagSeconds);
+      step.lagBytes = higher(step.lagBytes, last.lagBytes);
     }
-    return step;
+    const goesOn = samples.length > 0 || (last?.caughtUp ? isAttended : connection.scheduleType === "continuous");
+    return last && last === lastBefore && goesOn ? { ...step, ...lagSince(last, time + stepMs) } : step;
   });
   return { stepSeconds, data };
+}
+
+/** The lag at a later time, when nothing has happened since a sample. */
+function lagSince(last: SampleRow, time: number): Pick<Step, "lagSeconds" | "lagBytes"> {
+  if (last.caughtUp) return { lagSeconds: 0, lagBytes: 0 };
+  const elapsed = (Math.min(time, Date.now()) - last.time.getTime()) / 1000 - last.stepSeconds;
+  return { lagSeconds: last.lagSeconds === null ? null : last.lagSeconds + Math.max(elapsed, 0), lagBytes: null };
 }
 
 function higher(a: number | null, b: number | null): number | null {

@@ -9,7 +9,7 @@ const ABOUT_STATES =
   "streaming: changes are passed on as they come. retrying: an error has stopped it, and it is tried again.";
 const ABOUT_LAG =
   "The age of the oldest change that has not arrived, and the size of the log behind it. While it is retrying or " +
-  "paused, seconds is the time since it was last up to date. Null when it is not known.";
+  "paused, seconds is the time since it was last up to date. What is not known is null.";
 
 export const continuousStatus = z.object({
   state: z.enum(STATES).meta({ description: ABOUT_STATES }),
@@ -17,7 +17,7 @@ export const continuousStatus = z.object({
   error: fault.optional().meta({ description: "Why it is retrying." }),
   nextAttemptAt: instant.optional().meta({ description: "Missing while an attempt is under way." }),
   jobId: z.int().optional().meta({ description: "The job that is running on it." }),
-  lag: z.object({ seconds: z.number(), bytes: z.number() }).nullable().meta({ description: ABOUT_LAG }),
+  lag: z.object({ seconds: z.number(), bytes: z.number().nullable() }).nullable().meta({ description: ABOUT_LAG }),
   rowsSynced: z.number(),
   bytesSynced: z.number(),
   rowsPerSecond: z.number(),

@@ -10,6 +10,7 @@ export type {
   Job as JobRow,
   Live as LiveRow,
   LogLine as LogLineRow,
+  Sample as SampleRow,
 } from "../generated/prisma/client.ts";
 export { Prisma } from "../generated/prisma/client.ts";
 
