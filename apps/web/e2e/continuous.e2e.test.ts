@@ -1,8 +1,5 @@
 import { createHmac } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { text } from "node:stream/consumers";
-import { eventually, startGate, startPostgres } from "@rowtide/testkit";
+import { eventually, startGate, startPostgres, startWebhookReceiver } from "@rowtide/testkit";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -51,12 +48,6 @@ async function addTransform(options, label, { Column: column, ...typed }) {
   for (const [name, value] of Object.entries(typed)) await fields.getByLabel(name, { exact: true }).fill(value);
 }
 
-/** Goes past the warnings that a server's stock settings bring. */
-async function saveWith(button) {
-  await user.press(button);
-  await user.press("Save anyway");
-}
-
 test("the wizard makes a continuous connection with transforms, history, a route and a signal table", async () => {
   user.expectRefusals(400);
   const source = { sourceType: "postgres", ...shop.configuration, schemas: ["public", "schema1", "schema2"] };
@@ -95,7 +86,7 @@ test("the wizard makes a continuous connection with transforms, history, a route
   await user.sees(/schema1.users, schema2.users\s+all_shards.users\s+2 shards merged/, group("Route 1"));
   await user.fill({ "Signal table's name": "signals" });
   await runCopied("SQL that creates the signal table");
-  await saveWith("Check and create");
+  await user.press("Check and create");
 
   await user.sees("Streaming", header());
   expect((await stored()).schedule).toEqual({ scheduleType: "continuous", refreshSeconds: 600, pollSeconds: 10 });
@@ -144,7 +135,7 @@ test("a lost server shows its error and the next try, and the connection is paus
   await moveTo(closed.port);
   await user.sees(/Reconnecting.*Nothing listens there.*Rowtide tries again/s);
   await user.follow("Connections");
-  await user.sees(/1 failing.*Reconnecting.*Nothing listens there/s);
+  await user.sees(/1 failing.*Reconnecting.*ECONNREFUSED/s);
   await moveTo(postgres.port);
   await user.sees(/none failing.*Streaming.*rows\/s.*Lag \d/s);
 
@@ -174,7 +165,7 @@ test("an edit keeps what the API has set, also while the page was open", async (
   const schedule = { scheduleType: "continuous", refreshSeconds: 77, pollSeconds: 7 };
   const before = await api("PATCH", `/connections/${connectionId}`, { configurations: { streams }, schedule });
   await user.sees("NOT (amount = '0')", await optionsOf("public.prices"));
-  await saveWith("Check and save");
+  await user.press("Check and save");
   await user.sees("Saved");
   await user.tab("Settings");
   await user.press("Save");
@@ -187,20 +178,13 @@ test("an edit keeps what the API has set, also while the page was open", async (
 });
 
 test("a table becomes an outbox for a webhook", async () => {
-  const bodies = [];
-  const receiver = createServer(async (request, response) => {
-    bodies.push(await text(request));
-    response.end();
-  }).listen(0, "127.0.0.1");
-  onTestFinished(() => void receiver.close());
-  await once(receiver, "listening");
-  const host = `127.0.0.1:${receiver.address().port}`;
-
+  const receiver = await startWebhookReceiver();
+  onTestFinished(() => receiver.stop());
   await user.page.goto(`/connections/new?sourceId=${(await stored()).sourceId}`);
   await user.press("Continue");
   await user.press("New destination");
   await user.pick("Webhook");
-  await user.fill({ URL: `http://${host}/hooks`, "Signing secret": "shared with the receiver" });
+  await user.fill({ URL: receiver.configuration.url, "Signing secret": receiver.configuration.secret });
   await user.press("Test and save");
   await user.field("Select all").uncheck();
   await user.field("public.outbox").check();
@@ -209,10 +193,10 @@ test("a table becomes an outbox for a webhook", async () => {
   await user.fill({ Topic: `shop.\${routedByValue}` });
   await user.press("Continue");
   await user.pick("Continuous");
-  await saveWith("Check and create");
+  await user.press("Check and create");
 
   await user.sees("Streaming", header());
-  await user.sees(`Rows land in requests to ${host}`);
+  await user.sees(`Rows land in requests to 127.0.0.1:${receiver.port}.`);
   await shop.query(`INSERT INTO outbox VALUES (1, 'order', '7', 'Placed', '{"total": 5}')`);
-  await eventually(() => expect(bodies.join()).toMatch(/"shop\.order".*"total": ?5/s));
+  await eventually(() => expect(receiver.events).toMatchObject([{ topic: "shop.order", value: { total: 5 } }]));
 });

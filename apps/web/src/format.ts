@@ -23,20 +23,21 @@ function inLargestUnit(seconds: number): [amount: number, unit: TimeUnit] {
   return [seconds / SECONDS_IN[unit ?? "second"], unit ?? "second"];
 }
 
-export function formatSpan(seconds: number, unitDisplay: "long" | "narrow" = "long"): string {
+export function formatSpan(seconds: number, unitDisplay: "long" | "short" | "narrow" = "long"): string {
   const [amount, unit] = inLargestUnit(seconds);
   return amount.toLocaleString(LOCALE, { style: "unit", unit, unitDisplay, maximumFractionDigits: 1 });
 }
 
 export function formatLag(seconds: number): string {
   const milliseconds = Math.round(seconds * 1000);
-  return milliseconds > 0 && milliseconds < 1000 ? `${milliseconds}ms` : formatSpan(seconds, "narrow");
+  return milliseconds > 0 && milliseconds < 1000 ? `${milliseconds} ms` : formatSpan(seconds, "short");
 }
 
 /** A trickle keeps two digits, so that it never reads as nothing. */
 export function formatRate(rowsPerSecond: number): string {
   const digits = rowsPerSecond < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 };
-  return `${rowsPerSecond.toLocaleString(LOCALE, digits)} rows/s`;
+  const rate = rowsPerSecond.toLocaleString(LOCALE, digits);
+  return `${rate} ${rate === "1" ? "row" : "rows"}/s`;
 }
 
 /** A job's ISO 8601 duration. */

@@ -29,12 +29,13 @@ function BackfillForm({ connection, stream: only, onClose }: BackfillProps): Rea
   const chosen = offered.filter((stream) => filters.has(streamKey(stream)));
   const found = offered.filter((stream) => matchesSearch(search, fullName(stream)));
 
-  function toggle(key: string): void {
+  function choose(key: string, filter: string | undefined): void {
     const next = new Map(filters);
-    if (!next.delete(key)) next.set(key, "");
+    if (filter === undefined) next.delete(key);
+    else next.set(key, filter);
     setFilters(next);
-    // An error names its stream by its place among the chosen ones.
-    start.reset();
+    // An error names its stream by its place among the chosen ones, which may have moved.
+    if (start.isError) start.reset();
   }
 
   function submit(): void {
@@ -69,7 +70,11 @@ function BackfillForm({ connection, stream: only, onClose }: BackfillProps): Rea
               return (
                 <li key={key} className="space-y-2 px-3 py-2.5">
                   <label className="flex cursor-pointer items-center gap-3">
-                    <input type="checkbox" checked={filter !== undefined} onChange={() => toggle(key)} />
+                    <input
+                      type="checkbox"
+                      checked={filter !== undefined}
+                      onChange={() => choose(key, filter === undefined ? "" : undefined)}
+                    />
                     <StreamName {...stream} />
                   </label>
                   {filter !== undefined && (
@@ -81,7 +86,7 @@ function BackfillForm({ connection, stream: only, onClose }: BackfillProps): Rea
                         optional
                         placeholder={FILTER_EXAMPLE}
                         value={filter}
-                        onChange={(typed) => setFilters(new Map(filters).set(key, typed))}
+                        onChange={(typed) => choose(key, typed)}
                       />
                     </div>
                   )}

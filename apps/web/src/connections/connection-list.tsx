@@ -2,7 +2,8 @@ import type { Connection, ContinuousStatus } from "@rowtide/control/api-types";
 import Link from "next/link";
 import type { ReactNode } from "react";
 import { iconOf } from "../endpoints/roles.ts";
-import { formatBytes, formatCount, formatLag, formatRate } from "../format.ts";
+import { formatCount, formatLag, formatRate } from "../format.ts";
+import { backlogOf } from "../live/states.ts";
 import { ratesOf, useThroughput } from "../live/throughput.ts";
 import { Sparkline } from "../ui/chart.tsx";
 import { IconTile } from "../ui/layout.tsx";
@@ -58,14 +59,11 @@ function Flow({ connection, live }: ConnectionProps & { readonly live: Continuou
   const history = useThroughput(connection.connectionId, "10m", 30_000).data;
   return (
     <>
-      <span className="flex items-center justify-between gap-2 tabular-nums">
+      <span className="flex items-center justify-between gap-2 pr-3 tabular-nums">
         <TwoLines first={formatRate(rowsPerSecond)} second="Continuous" />
         {history && <Sparkline values={ratesOf(history)} />}
       </span>
-      <TwoLines
-        first={lag ? `Lag ${formatLag(lag.seconds)}` : "Lag unknown"}
-        second={lag && `${formatBytes(lag.bytes)} of log`}
-      />
+      <TwoLines first={lag ? `Lag ${formatLag(lag.seconds)}` : "Lag unknown"} second={backlogOf(live)} />
     </>
   );
 }

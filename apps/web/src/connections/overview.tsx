@@ -1,4 +1,4 @@
-import type { Connection, ContinuousDetail, Job } from "@rowtide/control/api-types";
+import type { Connection, ContinuousDetail, ContinuousStatus, Job } from "@rowtide/control/api-types";
 import type { PropsWithChildren, ReactNode } from "react";
 import { SignalExample } from "../backfill/signal-fields.tsx";
 import { JobHistory } from "../jobs/job-history.tsx";
@@ -32,11 +32,17 @@ function Signals({ connection }: ConnectionProps): ReactNode {
   );
 }
 
+const NEWS_LASTS_MS = 3_600_000;
+
+/** A continuous connection makes up for a failed sync by itself, and may see no other job for months. */
+function isNews({ jobType, error, lastUpdatedAt }: Job, live: ContinuousStatus): boolean {
+  return (
+    jobType !== "sync" && error?.code !== live.error?.code && Date.now() - Date.parse(lastUpdatedAt) < NEWS_LASTS_MS
+  );
+}
+
 function JobError({ connection, job }: { readonly connection: Connection; readonly job: Job | undefined }): ReactNode {
-  // A continuous connection makes up for a failed sync by itself, and tells of its own errors.
-  if (connection.continuous && (job?.jobType === "sync" || job?.error?.code === connection.continuous.error?.code)) {
-    return null;
-  }
+  if (job && connection.continuous && !isNews(job, connection.continuous)) return null;
   return (
     <ErrorNotice error={unexplainedError(connection, job)} tone={job?.status === "failed" ? "bad" : "warn"}>
       {connection.continuous && <p className="text-muted">This is the error of job #{job?.jobId}.</p>}

@@ -3,6 +3,7 @@ import { Activity, CircleCheck, CircleDashed, CircleSlash, CircleX, type LucideI
 import type { ReactNode } from "react";
 import { formatBytes, formatCount } from "../format.ts";
 import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
+import { isRunning } from "../live/states.ts";
 import { cursorOf, MODES } from "../streams/modes.ts";
 import { fullName, optionsOf, streamKey } from "../streams/selection.ts";
 import { StreamName } from "../streams/stream-name.tsx";
@@ -29,9 +30,15 @@ interface Run {
 function runOf(job: Job | undefined, live: ContinuousDetail | undefined): Run | undefined {
   if (live) {
     const { streams, state } = live;
-    const isRunning = !["waiting", "retrying", "paused"].includes(state);
     const standstill = state === "paused" ? "Paused" : "Waiting";
-    return { streams, caption: "Counts are totals", isContinuous: true, isRunning, isOpen: isRunning, standstill };
+    return {
+      streams,
+      caption: "Counts are totals",
+      isContinuous: true,
+      isRunning: isRunning(live),
+      isOpen: isRunning(live),
+      standstill,
+    };
   }
   return (
     job && {

@@ -12,6 +12,7 @@ import {
   formatSpan,
 } from "../format.ts";
 import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
+import { backlogOf } from "../live/states.ts";
 import { readsLog } from "../streams/modes.ts";
 import { RelativeTime } from "../ui/relative-time.tsx";
 import { type ConnectionProps, connectionPath } from "./addresses.ts";
@@ -73,7 +74,7 @@ function LiveVitals({ live }: { readonly live: ContinuousStatus }): ReactNode {
   const { lag, rowsPerSecond, rowsSynced, bytesSynced, lastCommitAt } = live;
   return (
     <>
-      <Vital label="Lag" detail={lag ? `${formatBytes(lag.bytes)} of the source's log` : "Not measured at present"}>
+      <Vital label="Lag" detail={backlogOf(live)}>
         {lag ? formatLag(lag.seconds) : "–"}
       </Vital>
       <Vital label="Throughput" detail={`${formatCount(rowsSynced, "row")} and ${formatBytes(bytesSynced)} in all`}>

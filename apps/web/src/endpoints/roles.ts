@@ -1,5 +1,5 @@
 import type { Destination, Source } from "@rowtide/control/api-types";
-import { Braces, Database, HardDriveDownload, type LucideIcon, Table2, Waypoints, Webhook } from "lucide-react";
+import { Braces, Database, HardDriveDownload, type LucideIcon, RadioTower, Table2, Webhook } from "lucide-react";
 import { itemPath } from "../api/client.ts";
 
 /** Sources and destinations differ only in these words, so they share every page. */
@@ -54,7 +54,7 @@ export function endpointPage(role: Role, id: string): string {
 const ICONS: Readonly<Record<string, LucideIcon>> = {
   "local-json": Braces,
   duckdb: Table2,
-  kafka: Waypoints,
+  kafka: RadioTower,
   webhook: Webhook,
 };
 

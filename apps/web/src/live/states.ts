@@ -1,4 +1,5 @@
-import type { ContinuousState } from "@rowtide/control/api-types";
+import type { ContinuousState, ContinuousStatus } from "@rowtide/control/api-types";
+import { formatBytes } from "../format.ts";
 import type { Tone } from "../ui/tone.tsx";
 
 export const LIVE_STATES: Readonly<Record<ContinuousState, { label: string; tone: Tone }>> = {
@@ -10,3 +11,12 @@ export const LIVE_STATES: Readonly<Record<ContinuousState, { label: string; tone
   retrying: { label: "Reconnecting", tone: "warn" },
   paused: { label: "Paused", tone: "neutral" },
 };
+
+export function isRunning({ state }: ContinuousStatus): boolean {
+  return state !== "waiting" && state !== "retrying" && state !== "paused";
+}
+
+/** Only a running sync can measure how much of the log lies behind. */
+export function backlogOf(live: ContinuousStatus): string {
+  return live.lag && isRunning(live) ? `${formatBytes(live.lag.bytes)} of the source's log` : "Size not known";
+}

@@ -5,6 +5,8 @@ interface Mode {
   readonly meaning: string;
   /** What it means on a source without CDC. */
   readonly byCursor?: string;
+  /** What it means for a destination of messages. The modes without it need a database. */
+  readonly asEvents?: string;
   /** What it asks of the source and the destination. Only the incremental modes have it. */
   readonly needs?: string;
 }
@@ -28,15 +30,18 @@ export const MODES: Readonly<Record<SyncMode, Mode>> = {
     label: "Incremental | Append",
     meaning: "Copies the table once, then adds a row for every insert, update and delete: a record of its changes.",
     byCursor: "Copies the table once, then adds each row whose cursor column has risen. Deletes are not seen.",
+    asEvents: "Sends the table's rows once, then a message for every insert, update and delete.",
     needs: "CDC or a cursor column at the source",
   },
   full_refresh_overwrite: {
     label: "Full refresh | Overwrite",
     meaning: "Reads the whole table at each sync and replaces the last copy, once the new one is whole.",
+    asEvents: "Sends every row again at each sync. Messages that were sent before cannot be taken back.",
   },
   full_refresh_append: {
     label: "Full refresh | Append",
     meaning: "Reads the whole table at each sync and adds it after the earlier copies.",
+    asEvents: "Sends every row again at each sync.",
   },
 };
 

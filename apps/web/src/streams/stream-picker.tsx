@@ -44,26 +44,37 @@ type Edit = (table: StreamProperties, choice: StreamChoice | undefined) => Strea
 const keyOf = (table: StreamProperties): string => streamKey(nameOf(table));
 
 export function StreamPicker(props: StreamPickerProps): ReactNode {
+  const destination = useStored<Destination>(endpointPath("destination", props.destinationId)).data;
+  const takesEvents = destination?.takesEvents ?? false;
   return (
     <Loaded query={props.tables} label="Reading the source's tables">
       {(all) => (
         <>
           <VanishedStreams all={all} {...props} />
-          <TableList all={all} {...props} />
-          <ModeLegend all={all} />
+          <TableList all={all} takesEvents={takesEvents} {...props} />
+          <ModeLegend all={all} takesEvents={takesEvents} />
         </>
       )}
     </Loaded>
   );
 }
 
+interface Events {
+  readonly takesEvents: boolean;
+}
+
 interface Discovered {
   readonly all: readonly StreamProperties[];
 }
 
-function TableList({ all, tables, destinationId, selection, onChange }: StreamPickerProps & Discovered): ReactNode {
+function TableList({
+  all,
+  tables,
+  takesEvents,
+  selection,
+  onChange,
+}: StreamPickerProps & Discovered & Events): ReactNode {
   const [search, setSearch] = useState("");
-  const takesEvents = useStored<Destination>(endpointPath("destination", destinationId)).data?.takesEvents;
   const found = all.filter((table) => matchesSearch(search, fullName(nameOf(table))));
   const chosen = found.filter((table) => selection.has(keyOf(table)));
   const hasAll = found.length > 0 && chosen.length === found.length;
@@ -116,7 +127,7 @@ function TableList({ all, tables, destinationId, selection, onChange }: StreamPi
           <StreamRow
             key={keyOf(table)}
             table={table}
-            takesEvents={Boolean(takesEvents)}
+            takesEvents={takesEvents}
             choice={selection.get(keyOf(table))}
             onChange={(choice) => apply([table], () => choice)}
           />
@@ -145,15 +156,15 @@ function VanishedStreams({ all, selection, onChange }: StreamPickerProps & Disco
   );
 }
 
-function ModeLegend({ all }: Discovered): ReactNode {
+function ModeLegend({ all, takesEvents }: Discovered & Events): ReactNode {
   const usesCursors = all.some(({ cursorCandidates }) => cursorCandidates.length > 0);
   return (
     <dl className="grid gap-x-6 gap-y-3 px-1 text-xs @lg:grid-cols-2 @3xl:grid-cols-3">
-      {MODE_ORDER.map((mode) => (
+      {MODE_ORDER.filter((mode) => !takesEvents || MODES[mode].asEvents).map((mode) => (
         <div key={mode}>
           <dt className="font-medium">{MODES[mode].label}</dt>
           <dd className="text-muted">
-            {(usesCursors && MODES[mode].byCursor) || MODES[mode].meaning}
+            {(usesCursors && MODES[mode].byCursor) || (takesEvents && MODES[mode].asEvents) || MODES[mode].meaning}
             {isIncremental(mode) && !all.some(({ syncModes }) => syncModes.includes(mode)) && (
               <span className="text-warn"> Not offered here: it needs {MODES[mode].needs}.</span>
             )}

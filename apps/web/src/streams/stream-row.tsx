@@ -72,6 +72,7 @@ export function StreamRow({ table, choice, takesEvents, onChange }: StreamRowPro
   const { kind, columns, estimatedRows, captureObstacle: obstacle, syncModes } = table;
   const { syncMode, columns: chosenColumns } = choice ?? defaultChoice(table);
   const name = nameOf(table);
+  const unchosen = choice ? "" : "@max-xl:hidden";
   const size = estimatedRows ? `about ${formatCount(estimatedRows, "row")}` : "";
   return (
     <li className="space-y-2 px-4 py-2.5">
@@ -86,7 +87,7 @@ export function StreamRow({ table, choice, takesEvents, onChange }: StreamRowPro
           <StreamName {...name} />
           <span className="shrink-0 text-xs text-muted">{kind === "view" ? "view" : size}</span>
         </label>
-        <div className="ml-7 flex gap-3">
+        <div className={`ml-7 flex gap-3 ${unchosen}`}>
           <Expander disabled={!choice} aria-expanded={showsColumns} onClick={() => setShowsColumns(!showsColumns)}>
             {chosenColumns && `${chosenColumns.length} of `}
             {formatCount(columns.length, "column")}
@@ -100,7 +101,7 @@ export function StreamRow({ table, choice, takesEvents, onChange }: StreamRowPro
             Options
           </Expander>
         </div>
-        <div className="min-w-0 flex-1 basis-48 @max-xl:ml-7 @xl:w-54 @xl:flex-none">
+        <div className={`min-w-0 flex-1 basis-48 @max-xl:ml-7 @xl:w-54 @xl:flex-none ${unchosen}`}>
           <Select
             aria-label={`Mode of ${fullName(name)}`}
             disabled={!choice || Boolean(choice.outbox)}
