@@ -6,7 +6,7 @@ import { startStreaming } from "./streaming.ts";
 
 let postgres: Awaited<ReturnType<typeof startPostgres>>;
 beforeAll(async () => {
-  postgres = await startPostgres({ settings: { max_replication_slots: 50 } });
+  postgres = await startPostgres();
 });
 afterAll(() => postgres.stop());
 

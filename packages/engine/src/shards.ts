@@ -86,5 +86,7 @@ export async function openToShards(
     if (exists) await writer.alter(target, { before, successions: [], renames: new Map(), after: before });
     checkpoint.update(entry, { target, joining: undefined, ...(staged && BEHIND) });
     if (exists) shareLayout(checkpoint, entry, { ...state, published: false }, typed);
+    // A snapshot waits for its server's open transactions, and the destination may be on that server.
+    await writer.commit(checkpoint.takeChanges());
   }
 }

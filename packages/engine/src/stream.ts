@@ -37,8 +37,6 @@ export interface StreamContext {
   readonly logColumns: readonly Column[];
 }
 
-export { BEHIND };
-
 /** One stream during one attempt: its stored state, and what each thing that the source says does to its target. */
 export class Stream {
   readonly settings: StreamSettings;
@@ -281,7 +279,7 @@ export class Stream {
     await deliver(this, changes, cursorBase);
   }
 
-  async truncate(mark: DeletionMark, commit: Commit = { time: Date.now() * 1000, log: [] }): Promise<void> {
+  async truncate(mark: DeletionMark, commit: Commit): Promise<void> {
     const { job, writer } = this.context;
     const { live, target, staged } = this.state;
     if (this.keyed && live) await writer.empty(target, this.publishMode === "replace" ? null : mark);

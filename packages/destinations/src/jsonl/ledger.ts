@@ -1,5 +1,5 @@
 import { createReadStream, existsSync } from "node:fs";
-import { mkdir, open, readdir, readFile, rename, rm, stat, truncate, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rename, rm, stat, truncate, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import {
@@ -13,6 +13,7 @@ import {
   reach,
   shortHash,
 } from "@rowtide/core";
+import { flushToDisk } from "../files/durable.ts";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { type FileLock, lockFile } from "../files/lock.ts";
 import { LINE_START } from "./lines.ts";
@@ -117,7 +118,7 @@ export class Ledger {
     changed: CheckpointEntries,
     emittedAt: number,
   ): Promise<void> {
-    for (const [name, file] of [...files, ...staging]) await sync(this.pathOf(name, file));
+    for (const [name, file] of [...files, ...staging]) await flushToDisk(this.pathOf(name, file));
     const inUse = new Set([...files.values(), ...staging.values()].map(({ staged }) => staged));
     const spent = Object.values(this.state.staging).filter(({ staged }) => !inUse.has(staged));
     const staged = [...files].filter(([, file]) => file.staged);
@@ -129,7 +130,7 @@ export class Ledger {
         if (this.owner(name) !== "nobody") throw nameTaken(name);
         await writeFile(this.claimPath(name), this.connectionId, { flush: true });
       }
-      if (fresh.length > 0) await sync(join(this.folder, STATE_FOLDER));
+      if (fresh.length > 0) await flushToDisk(join(this.folder, STATE_FOLDER));
       const state: State = {
         ...this.state,
         emittedAt,
@@ -142,10 +143,10 @@ export class Ledger {
       reach("inside-commit");
       this.settled = false;
       await rename(draft, join(this.home, STATE_FILE));
-      await sync(this.home);
+      await flushToDisk(this.home);
       reach("commit-durable");
       for (const [name, file] of staged) await rename(this.pathOf(name, file), join(this.folder, name));
-      if (staged.length > 0) await sync(this.folder);
+      if (staged.length > 0) await flushToDisk(this.folder);
       const renamed = Object.fromEntries(staged.map(([name, { length, shards }]) => [name, { length, shards }]));
       this.state = { ...state, files: { ...state.files, ...renamed } };
       this.settled = true;
@@ -184,7 +185,7 @@ export class Ledger {
       if (!existsSync(claim) || (await readFile(claim, "utf8")) !== this.connectionId) continue;
       if (file.staged && existsSync(this.pathOf(name, file))) {
         await rename(this.pathOf(name, file), path);
-        await sync(this.folder);
+        await flushToDisk(this.folder);
       }
       if (!existsSync(path)) continue;
       const { size } = await stat(path);
@@ -217,14 +218,4 @@ export class Ledger {
 async function isUncommitted(path: string, length: number): Promise<boolean> {
   const tail = await text(createReadStream(path, { start: length, end: length + LINE_START.length - 1 }));
   return LINE_START.startsWith(tail.split("\0")[0]!);
-}
-
-/** Flushes a file, or a folder's list of names, to the disk. */
-async function sync(path: string): Promise<void> {
-  const handle = await open(path, "r");
-  try {
-    await handle.sync();
-  } finally {
-    await handle.close();
-  }
 }
