@@ -40,7 +40,7 @@ async function setUp(type, shards, { sql = "", stream = {}, destination = {}, ro
 
 const only = (namespace) => [{ namespace, name: "users" }];
 
-describe.each(["postgres", "duckdb"])("a mirror of shards in %s", (type) => {
+describe.each(["postgres", "duckdb", "mysql"])("a mirror of shards in %s", (type) => {
   test("keeps equal ids apart, and a truncate, a copy or a clear to its own shard", async () => {
     const { change, rows, place } = await setUp(type, "abc");
     await change("UPDATE a.users SET v = 'new' WHERE id = 1; DELETE FROM a.users WHERE id = 2; TRUNCATE b.users");
@@ -66,7 +66,7 @@ describe.each(["postgres", "duckdb"])("a mirror of shards in %s", (type) => {
   });
 });
 
-describe.each(["postgres", "duckdb", "local-json"])("in %s", (type) => {
+describe.each(["postgres", "duckdb", "mysql", "local-json"])("in %s", (type) => {
   test("a table that had one stream takes more shards", async () => {
     const { change, rows, choose, place } = await setUp(type, "b");
     expect((await place.rows("all_users"))[0]).not.toHaveProperty(SHARD);
@@ -96,6 +96,15 @@ test("a truncate marks only its own shard's rows as deleted", async () => {
     "b1",
     "b2",
   ]);
+});
+
+test("a history of shards closes only the versions of the one that is truncated", async () => {
+  const { change, place, choose } = await setUp("postgres", "a", { stream: { syncMode: "incremental_history" } });
+  await choose("ab");
+  await change("UPDATE a.users SET v = 'new' WHERE id = 1");
+  await change("TRUNCATE b.users");
+  const versions = await place.query("SELECT v, _ab_valid_to IS NULL AS open FROM all_users");
+  expect(sorted(versions, "v", "open").join(" ")).toBe("a1,false a2,true b1,false b2,false new,true");
 });
 
 test("a large shard is added while the others stream", async () => {

@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { routesSchema, streamRequestSchema, toStreamRequest } from "@rowtide/core";
 import { startMariadb, startPostgres } from "@rowtide/testkit";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -78,7 +79,7 @@ describe.each(["postgres", "mysql"])("from %s", (from) => {
   });
 
   test("a hidden column stays hidden under a new name, and so does one that takes its name", async () => {
-    const mappers = [hash("email"), exclude("note"), where("city = 'Oslo'")];
+    const mappers = [hash("email"), mask("card"), exclude("note"), where("city = 'Oslo'")];
     const run = await setUp(PEOPLE, { mappers }, { from, to: "local-json" });
     await run.change(`UPDATE t SET email = 'secret-b' WHERE id = 1;
       ALTER TABLE t RENAME COLUMN email TO mail; ALTER TABLE t RENAME COLUMN note TO remark;
@@ -220,25 +221,30 @@ test.each(["postgres", "duckdb"])("a mirror with a cursor in %s loses the rows t
 test("an edit copies a mirror again only if its rows would be wrong", async () => {
   const { change, edit, rows } = await setUp(PEOPLE, {});
   const copiedFor = async (mappers) => edit(mappers).then(() => change());
-  expect(await copiedFor([rename("city", "town"), exclude("note")])).toBe(0);
+  expect(await copiedFor([rename("city", "town")])).toBe(0);
+  expect(await copiedFor([rename("city", "town"), exclude("note")])).toBe(2);
+  await change("UPDATE t SET note = 'new' WHERE id = 1");
+  expect((await rows("town", "note")).join(" ")).toBe("Oslo, Rome,");
   expect(await copiedFor([rename("city", "town"), hash("email"), hash("id")])).toBe(2);
   expect(await copiedFor([hash("id"), hash("email")])).toBe(0);
   expect(await copiedFor([hash("email", { key: "new" }), where("id = 1")])).toBe(1);
   expect(await rows("id", "email", "city")).toEqual([[1, hmac("secret-a", "new"), "Oslo"]]);
   expect(await copiedFor([])).toBe(2);
-  expect(await rows("email")).toEqual([["secret-a"], [null]]);
+  expect(await rows("id", "email", "note")).toEqual([
+    [1, "secret-a", "new"],
+    [2, null, "secret"],
+  ]);
 });
 
 test("the original of a replaced value is noted only for a column that arrives as it is", async () => {
-  const sql = `CREATE TABLE t (id int PRIMARY KEY, a text CHARSET ascii, b text CHARSET ascii, c text CHARSET ascii);
-    SET sql_mode = ''`;
+  const sql = "CREATE TABLE t (id int PRIMARY KEY, a json, b json, c json); SET check_constraint_checks = 0";
   const mappers = [hash("a"), exclude("b"), rename("c", "d")];
   const { change, place } = await setUp(sql, { syncMode: APPEND, mappers }, { from: "mysql", to: "local-json" });
-  await change("INSERT INTO t VALUES (1, _ascii 0x61ff, _ascii 0x62ff, _ascii 0x63ff)");
+  await change("INSERT INTO t VALUES (1, 'bad a', 'bad b', 'bad c')");
   const [{ _airbyte_meta }] = await place.rows("t");
   expect(pick(_airbyte_meta.changes, "field", "original")).toEqual([
     ["a", undefined],
-    ["d", Buffer.from("63ff", "hex").toString("base64")],
+    ["d", "bad c"],
   ]);
 });
 
@@ -254,6 +260,36 @@ test.each([
   const { change, rows } = await setUp(sql, [{}, { name: "middle", ...middle }], { from: "mysql" });
   await change("DELETE FROM top WHERE id = 1");
   expect(await rows("id")).toEqual([[21]]);
+});
+
+test("a history keeps its changes through an edit, and closes the rows that no longer match", async () => {
+  const { db, change, edit, place } = await setUp(PEOPLE, { syncMode: "incremental_history", mappers: [hash("id")] });
+  await db.query("UPDATE t SET city = 'Pisa' WHERE id = 1; UPDATE t SET city = 'Bari' WHERE id = 1");
+  await edit([hash("id"), where("city <> 'Rome'")]);
+  await change();
+  await change("UPDATE t SET city = 'Rome'; UPDATE t SET city = 'Lima' WHERE id = 2");
+  const versions = await place.query("SELECT city, _ab_valid_to IS NULL AS open FROM t");
+  expect(sorted(versions, "city", "open").join(" ")).toBe("Bari,false Lima,true Oslo,false Pisa,false Rome,false");
+});
+
+test("the examples in the docs give what they say", async () => {
+  const page = readFileSync(new URL("../docs/transforms.md", import.meta.url), "utf8");
+  const blocks = (language) =>
+    [...page.matchAll(new RegExp(`\`{3}${language}\n([^\`]*)`, "g"))].map(([, text]) => text);
+  const [stream, order, routes, users] = blocks("json").map((text) => JSON.parse(text));
+  const { connection, place } = await setUp(
+    blocks("sql").join(""),
+    toStreamRequest(streamRequestSchema.parse(stream)),
+    {
+      source: { schemas: ["public", "schema1", "schema2"] },
+    },
+  );
+  const shown = (row) => Object.fromEntries(Object.entries(row).filter(([name]) => !/^_(ab|airbyte)_/.test(name)));
+  expect((await place.rows("orders")).map(shown)).toEqual([order]);
+  connection.settings.routes = routesSchema.parse(routes);
+  await connection.choose(["schema1", "schema2"].map((namespace) => ({ namespace, name: "users" })));
+  await connection.sync();
+  expect((await place.query("SELECT * FROM all_shards.users ORDER BY name")).map(shown)).toEqual(users);
 });
 
 test("settings that cannot work are refused by name", async () => {

@@ -23,7 +23,9 @@ export function copyStamps(snapshot: Commit, cursor: number): (string | null)[] 
  */
 export function stamp(source: Batch, { target, key, keyed, keepsPairs, cursorBase }: StampOptions): Batch {
   const positions = new Map(source.columns.map((column, index) => [column.name, index]));
-  const picks = target.columns.flatMap((column) => (column.source === null ? [] : [positions.get(column.source)!]));
+  const picks = target.columns.flatMap((column) =>
+    column.source === null ? [] : [positions.get(column.source) ?? -1],
+  );
   const keyColumns = key.map((name) => positions.get(name)!);
   const stamped = target.columns.some(({ name }) => name === CURSOR);
   const { data } = source;
@@ -47,7 +49,7 @@ export function stamp(source: Batch, { target, key, keyed, keepsPairs, cursorBas
     }
     batch.startRowFrom(source, row, op);
     for (const column of picks) {
-      if (keyed || source.start(row, column) !== ABSENT_CELL) batch.addCell(source, row, column);
+      if (column >= 0 && (keyed || source.start(row, column) !== ABSENT_CELL)) batch.addCell(source, row, column);
       else batch.addNull();
     }
     if (target.shard) batch.addRange(shardStart, shardEnd);

@@ -8,7 +8,6 @@ import {
   formatInstant,
   isIncremental,
   type Lineage,
-  nameTaken,
   type PublishMode,
   RowtideError,
   readsLog,
@@ -26,8 +25,9 @@ import { withoutRowKey } from "./mappers/disguise.ts";
 import { noteShape, reviewMappers } from "./mappers/edits.ts";
 import type { Shape } from "./mappers/shape.ts";
 import type { ProgressMeter } from "./progress.ts";
+import { reconcile } from "./reconcile.ts";
 import { describeTransition, type SchemaChange, schemaChange } from "./schema-changes.ts";
-import { openToShards, requireCommonKey, shareLayout } from "./shards.ts";
+import { requireCommonKey, shareLayout } from "./shards.ts";
 import { KEY_CHANGED, TargetPlanner, whyRefill } from "./target-planner.ts";
 
 export interface StreamContext {
@@ -119,7 +119,7 @@ export class Stream {
     return this.planner.shapeOf(this.state.table!, this.state);
   }
 
-  private get refreshing(): boolean {
+  get refreshing(): boolean {
     const { job } = this.context;
     return job.type === "refresh" && this.chosen && this.state.copiedBy !== job.id;
   }
@@ -130,32 +130,8 @@ export class Stream {
     if (change.target) shareLayout(this.context.checkpoint, this.entry, earlier, this.planner.typed);
   }
 
-  /** Squares the stored state with the destination and the settings, before anything is read. */
-  async reconcile(): Promise<void> {
-    const { job, writer, checkpoint } = this.context;
-    if (this.state.mergedAs) await openToShards(checkpoint, writer, this.state.target, this.planner.typed);
-    const { target, published, mode, keepsHistory, readBy, staged, live } = this.state;
-    const owner = writer.owner(target);
-    if (owner === "someone else") throw nameTaken(displayName(target));
-    const changesMode = mode !== this.settings.syncMode || keepsHistory !== (this.publishMode !== "replace");
-    const changesMethod = (readBy === undefined) !== this.logged;
-    if (owner === "nobody" && published) {
-      job.log.warn(`${displayName(target)} is gone from the destination, so it is created anew.`);
-      this.forgetRows();
-      this.update({
-        published: false,
-        target: { namespace: target.namespace, name: target.name, shard: target.shard, columns: [], kept: [], key: [] },
-      });
-    } else if (mode !== null && changesMode) {
-      const erases = keepsHistory && (this.keyed || this.publishMode === "replace" || mode === "incremental_history");
-      if (erases && job.type !== "clear") throw needsClearing(target);
-      if (live) this.fallBehind();
-    } else if (live && (changesMethod || (this.refreshing && this.publishMode === "replace"))) {
-      this.fallBehind();
-    }
-    // A refresh must not build on what an earlier job copied.
-    const stale = staged && (staged.purpose !== this.purpose || (this.refreshing && staged.begunBy !== job.id));
-    if (staged && (stale || !writer.hasStaged(target))) this.fallBehind();
+  reconcile(): Promise<void> {
+    return reconcile(this);
   }
 
   /** What a staged copy is good for. */
@@ -261,7 +237,8 @@ export class Stream {
 
   /** Whether a copy's values reach the target as they are, so that they need not be parsed. */
   get passesValuesThrough(): boolean {
-    return this.shape.isTransparent && !this.state.target.shard;
+    const { table, target } = this.state;
+    return this.shape.isTransparent && !target.shard && this.planner.emptiedColumns(table!, this.state).length === 0;
   }
 
   /** A snapshot's rows, with the `syncedColumns`, as the target takes them. */
@@ -315,7 +292,7 @@ export class Stream {
     }
   }
 
-  private forgetRows(): void {
+  forgetRows(): void {
     this.update({ ...BEHIND, mode: null, keepsHistory: false, copiedBy: null, parked: undefined });
   }
 
@@ -331,12 +308,4 @@ export class Stream {
       if (reason === KEY_CHANGED) this.fallBehind();
     }
   }
-}
-
-function needsClearing(target: Target): RowtideError {
-  return new RowtideError(
-    "STREAM_NEEDS_CLEARING",
-    `${displayName(target)} holds rows that the source may no longer have, which its new mode has no place for.`,
-    { hint: "To keep them, give the stream another destination name. To give them up, clear the stream." },
-  );
 }

@@ -44,8 +44,9 @@ export class TargetPlanner {
     const shape = this.shapeOf(table, state);
     const key = this.keyOf(table, state);
     requireIdentity(withAliases(settings, state.aliases), key, (column) => shape.treatmentOf(column));
+    const written = new Set([...this.deliveredColumns(table, state), ...this.emptiedColumns(table, state)]);
     const request = {
-      columns: this.deliveredColumns(table, state).map((column) => shape.wanted(column)),
+      columns: table.columns.filter((column) => written.has(column)).map((column) => shape.wanted(column)),
       logColumns: readsLog(settings) ? this.logColumns : null,
       key: mirror || versioned ? key : [],
       renames: job.connection.schemaPolicy !== "ignore",
@@ -87,6 +88,14 @@ export class TargetPlanner {
     const chosen = selectedFields ?? stored;
     const needed = [...primaryKey, ...(cursorField ? [cursorField] : [])];
     return chosenColumns(table, chosen && [...chosen, ...needed], isIncremental(syncMode));
+  }
+
+  /** Those that were excluded once a mirror had them. They get nulls, so that it does not go on showing their values. */
+  emptiedColumns(table: Table, state: StreamState): readonly Column[] {
+    if (this.settings.syncMode !== "incremental_deduped_history") return [];
+    const shape = this.shapeOf(table, state);
+    const stored = new Set(storedColumns(state.target).map(({ source }) => source));
+    return table.columns.filter(({ name }) => stored.has(name) && shape.treatmentOf(name).excluded);
   }
 
   private deliveredColumns(table: Table, state: StreamState): readonly Column[] {

@@ -68,7 +68,9 @@ export class BearerTracker {
         return [before === meant ? { name, column } : { name, column, former: true }];
       });
     });
-    const withheld = stored.withheld.flatMap((column) => transition.successorOf(column) ?? []);
+    const withheld = stored.withheld
+      .flatMap((column) => transition.successorOf(column) ?? [])
+      .filter((column) => !this.hides(column));
     const next = { ...NONE, renamed, withheld };
     const expected = stored.vacant.filter((name) => !has(to, name));
     const lost = this.names.filter((name) => !expected.includes(name) && columnMeant(name, to, next) === undefined);

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { isIncremental } from "@rowtide/core";
 import { Transition } from "../lineage.ts";
 import type { Stream } from "../stream.ts";
-import { EXCLUDED, redisguised } from "./shape.ts";
+import { treatedAnew } from "./shape.ts";
 
 /** Squares a stream's rows with its mappers, which may have been edited. `ahead` leads to its table's present layout. */
 export function reviewMappers(stream: Stream, ahead: Transition): void {
@@ -14,8 +14,8 @@ export function reviewMappers(stream: Stream, ahead: Transition): void {
   if (isDeepStrictEqual(record, shaped)) return;
   const { label, state, context } = stream;
   const exposed = record?.hidden.filter(([column]) => !shaped?.hidden.some(([earlier]) => earlier === column)) ?? [];
-  for (const [column, how] of state.mode === null ? [] : exposed) {
-    if (state.keepsHistory || state.target.shard || (how === EXCLUDED && stream.mirror))
+  for (const [column] of state.mode === null ? [] : exposed) {
+    if (state.keepsHistory)
       context.job.log.warn(
         `${label}: values of ${column} that were delivered earlier stay until the stream is cleared.`,
       );
@@ -31,8 +31,8 @@ export function noteShape(stream: Stream, transition?: Transition): void {
     const successor = transition.successorOf(name);
     return successor === undefined ? [] : [[name, successor] as const];
   });
-  const [changed] = redisguised(stream.state.shaped, record, pairs ?? []);
-  if (changed !== undefined) outdate(stream, `the hashing or masking of ${changed} changed`);
+  const [changed] = treatedAnew(stream.state.shaped, record, pairs ?? []);
+  if (changed !== undefined) outdate(stream, `the mappers of ${changed} changed`);
   stream.update({ shaped: record });
 }
 

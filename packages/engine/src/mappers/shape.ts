@@ -5,7 +5,7 @@ import { type Bearers, columnMeant } from "./bearers.ts";
 import { type Disguiser, disguiseColumn, disguiserOf, signatureOf } from "./disguise.ts";
 import { hidesValues, type MapperRules, type Treatment, UNTREATED } from "./rules.ts";
 
-export const EXCLUDED = "excluded";
+const EXCLUDED = "excluded";
 
 /** What was done to a stream's rows so far, by which an edit of its mappers is noticed. */
 export interface ShapeRecord {
@@ -30,7 +30,8 @@ export class Shape {
     for (const { name: column } of table.columns) {
       const treatment = this.gather(rules, column);
       if (treatment) this.treatments.set(column, treatment);
-      if (treatment?.disguises.length) this.disguisers.set(column, disguiserOf(treatment.disguises, hashKey));
+      if (treatment?.disguises.length && !treatment.excluded)
+        this.disguisers.set(column, disguiserOf(treatment.disguises, hashKey));
     }
     this.condition =
       rules.condition &&
@@ -71,14 +72,17 @@ export class Shape {
 
   /** Disguises a stamped batch's values, and keeps its notes from showing what its cells do not. */
   conceal(batch: Batch, { columns }: Target): void {
-    for (const [place, { source }] of this.disguisers.size > 0 ? columns.entries() : []) {
-      const disguiser = source !== null && this.disguisers.get(source);
+    for (const [place, { source }] of this.treatments.size > 0 ? columns.entries() : []) {
+      if (source === null) continue;
+      const disguiser = this.disguisers.get(source);
       if (disguiser) disguiseColumn(batch, place, disguiser);
+      if (this.treatmentOf(source).excluded)
+        for (let row = 0; row < batch.rowCount; row++) batch.setText(row, place, null);
     }
     for (const [row, notes] of batch.fieldChanges) {
       const shown = notes.flatMap((note) => {
         const field = columns.find(({ source }) => source === note.field)?.name;
-        if (field === undefined) return [];
+        if (field === undefined || this.treatmentOf(note.field).excluded) return [];
         return this.disguisers.has(note.field)
           ? { field, change: note.change, reason: note.reason }
           : { ...note, field };
@@ -102,15 +106,12 @@ export class Shape {
   }
 }
 
-/** The columns whose stored values differ from those that would be stored now. Exclusions make none wrong. */
-export function redisguised(
+/** The columns whose stored values differ from those that would be stored now. */
+export function treatedAnew(
   before: ShapeRecord | undefined,
   after: ShapeRecord | undefined,
   columns: readonly (readonly [before: string, after: string])[],
 ): string[] {
   const [earlier, later] = [new Map(before?.hidden), new Map(after?.hidden)];
-  return columns.flatMap(([from, to]) => {
-    const hows = [earlier.get(from), later.get(to)];
-    return hows[0] === hows[1] || hows.includes(EXCLUDED) ? [] : to;
-  });
+  return columns.flatMap(([from, to]) => (earlier.get(from) === later.get(to) ? [] : to));
 }
