@@ -4,6 +4,7 @@ import { ByteWriter, type Column, type ColumnType } from "@rowtide/core";
 import { BYTES_TYPES, defineColumn, TEXT_TYPES } from "../packages/connectors/src/mysql/types.ts";
 import { type ResolvedType, SCALARS, toColumn } from "../packages/connectors/src/postgres/types.ts";
 import { duckdbDialect } from "../packages/destinations/src/duckdb/dialect.ts";
+import { typeOf as mysqlTypeOf } from "../packages/destinations/src/mysql/types.ts";
 import { postgresDialect } from "../packages/destinations/src/postgres/dialect.ts";
 import { jsonEncoder } from "../packages/destinations/src/values/json.ts";
 
@@ -47,11 +48,18 @@ function table(entries: readonly (readonly [label: string, column: Column])[]): 
   const rows = new Map<string, string[]>();
   for (const [label, column] of entries) {
     const inPostgres = column.postgresType === column.sourceType ? "the same" : code(postgresDialect.typeOf(column));
-    const cells = [inPostgres, code(duckdbDialect.typeOf(column)), code(inJsonl(column))].join(" | ");
+    const cells = [
+      inPostgres,
+      code(mysqlTypeOf(column)),
+      code(duckdbDialect.typeOf(column)),
+      code(inJsonl(column)),
+    ].join(" | ");
     rows.set(cells, [...(rows.get(cells) ?? []), label]);
   }
   const lines = [...rows].map(([cells, labels]) => `| ${labels.join(", ")} | ${cells} |`);
-  return ["| Source | PostgreSQL | DuckDB | JSONL, for example |", "|---|---|---|---|", ...lines].join("\n");
+  return ["| Source | PostgreSQL | MySQL | DuckDB | JSONL, for example |", "|---|---|---|---|---|", ...lines].join(
+    "\n",
+  );
 }
 
 /** What the catalog says of a built-in type such as `numeric(10,2)[]`. */

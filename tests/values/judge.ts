@@ -1,10 +1,11 @@
 import type { DatabaseServer, TestDatabase } from "@rowtide/testkit";
 import { beforeAll, expect, test } from "vitest";
-import { DESTINATION_TYPES, newDestination } from "../destinations.ts";
+import { ALL_DESTINATION_TYPES, newDestination } from "../destinations.ts";
 import { connect, createSource, intercepted } from "../pipeline.ts";
 import type { Case } from "./case.ts";
 import { type LandedRow, readLanded } from "./landed.ts";
 import { listMeaning, meaning } from "./meaning.ts";
+import { fitsMysqlKey, inMysql } from "./mysql-limits.ts";
 import { type Sheet, type SourceDialect, scriptOf, sheetsOf } from "./sheets.ts";
 
 const STAGES = ["after the copy", "after the first changes", "after the second changes"];
@@ -43,14 +44,15 @@ export interface Trial {
 /** Syncs the cases into every destination, and declares a test for each that compares them with the source. */
 export function judge({ type, database, credentials, dialect, cases, postgres, select }: Trial) {
   const sheets = sheetsOf(cases);
+  const sheetsFor = (destination: string) => sheets.filter((sheet) => destination !== "mysql" || fitsMysqlKey(sheet));
   const places = {};
-  const calls = { "local-json": [], postgres: [], duckdb: [] };
+  const calls = { "local-json": [], postgres: [], duckdb: [], mysql: [] };
   const miscounts = [];
   const verdicts = new Map(cases.map((entry) => [entry, { expected: {}, actual: {} }]));
 
   async function open(destination: string) {
     places[destination] = await newDestination(destination, postgres);
-    const streams = sheets.map(({ name, cases, label }) => {
+    const streams = sheetsFor(destination).map(({ name, cases, label }) => {
       const hidesId = label === "mark" && destination !== "local-json";
       return { name, selectedFields: hidesId ? [label, ...cases.map((_, column) => `c${column}`)] : undefined };
     });
@@ -65,24 +67,25 @@ export function judge({ type, database, credentials, dialect, cases, postgres, s
 
   beforeAll(async () => {
     const scripts = sheets.map((sheet) => scriptOf(sheet, dialect));
-    let connections = [];
+    const connections = [];
     for (const [step, stage] of STAGES.entries()) {
       for (const script of scripts) await database.query(script[step].join(";\n"));
-      if (step === 0) connections = [await open("local-json"), await open("postgres"), await open("duckdb")];
-      for (const destination of DESTINATION_TYPES) calls[destination].push(new Set());
+      for (const destination of step === 0 ? ALL_DESTINATION_TYPES : []) connections.push(await open(destination));
+      for (const destination of ALL_DESTINATION_TYPES) calls[destination].push(new Set());
       for (const connection of connections) await connection.sync();
-      const selected = [];
-      for (const sheet of sheets) selected.push(await select(sheet));
-      for (const destination of DESTINATION_TYPES) {
-        for (const [index, rows] of (await readLanded(places[destination], sheets)).entries()) {
-          const sheet = sheets[index];
+      const selected = new Map();
+      for (const sheet of sheets) selected.set(sheet, await select(sheet));
+      for (const destination of ALL_DESTINATION_TYPES) {
+        const taken = sheetsFor(destination);
+        for (const [index, rows] of (await readLanded(places[destination], taken)).entries()) {
+          const sheet = taken[index];
           const where = `${destination}, ${sheet.shape}, ${stage}`;
           for (const [column, entry] of sheet.cases.entries()) {
             const { expected, actual } = verdicts.get(entry);
-            expected[where] = selected[index].flatMap((row) => expectedCell(sheet, row, column, destination) ?? []);
+            expected[where] = selected.get(sheet).flatMap((row) => expectedCell(sheet, row, column, destination) ?? []);
             actual[where] = rows.flatMap((row) => landedCell(entry, row, column) ?? []);
           }
-          if (rows.length !== selected[index].length) miscounts.push(`${sheet.name}: ${where}`);
+          if (rows.length !== selected.get(sheet).length) miscounts.push(`${sheet.name}: ${where}`);
         }
       }
     }
@@ -90,7 +93,9 @@ export function judge({ type, database, credentials, dialect, cases, postgres, s
 
   test.each(cases.map((entry) => [entry.type.slice(0, 60), entry]))("%s arrives as SELECT gives it", (_, entry) => {
     const { expected, actual } = verdicts.get(entry);
-    expect(Object.keys(expected)).toHaveLength(STAGES.length * DESTINATION_TYPES.length * (entry.key ? 3 : 2));
+    const tried = ALL_DESTINATION_TYPES.flatMap(sheetsFor).filter(({ cases }) => cases.includes(entry));
+    expect(Object.keys(expected)).toHaveLength(STAGES.length * tried.length);
+    expect(tried.length).toBeGreaterThanOrEqual(ALL_DESTINATION_TYPES.length * 2);
     for (const where of Object.keys(expected)) expect(actual[where].sort(), where).toEqual(expected[where].sort());
   });
 
@@ -115,12 +120,14 @@ function expectedCell({ cases, values, label }: Sheet, row, column: number, dest
   const asText =
     !dimensions ||
     destination === "postgres" ||
+    (destination === "mysql" && form !== "span") ||
     cell.text.startsWith("[") ||
     (destination === "duckdb" && form === "json" && dimensions > 1);
   const exact = asText ? original : listMeaning(form, cell.items);
   // A line end in a JSON document is white space, which a file of lines has to write as a space.
   const written = form === "json" && destination === "local-json" ? exact.replace(/[\r\n]/g, " ") : exact;
   const reason = noted?.[destination];
+  if (destination === "mysql" && !reason && !dimensions) return `${row[label]}: ${inMysql(cases[column], cell.text)}`;
   if (!reason) return `${row[label]}: ${written}`;
   return `${row[label]}: ${reason === "AMBIGUOUS_ARRAY_OF_JSON" ? written : becomes} for ${original} (${reason})`;
 }

@@ -21,6 +21,7 @@ export const PRINTING = `SET datestyle = iso; SET intervalstyle = postgres; SET 
 /** The live rows of each sheet, read as the destination's user would. */
 export async function readLanded(place, sheets: readonly Sheet[]): Promise<LandedRow[][]> {
   if (place.type === "local-json") return sheets.map((sheet) => replay(place.lines(sheet.name), sheet));
+  if (place.type === "mysql") return Promise.all(sheets.map((sheet) => readFromMysql(place, sheet)));
   const inPostgres = place.type === "postgres";
   const selects = sheets.map(({ name, cases, label }, index) => {
     const cells = cases.map((entry, column) => (inPostgres ? printed(`c${column}`) : duckdbText(entry, `c${column}`)));
@@ -40,6 +41,25 @@ export async function readLanded(place, sheets: readonly Sheet[]): Promise<Lande
     landed[sheet].push({ label, cells: meanings, notes: JSON.parse(meta)?.changes ?? [] });
   }
   return landed;
+}
+
+async function readFromMysql(place, { name, cases, label }: Sheet): Promise<LandedRow[]> {
+  const cells = cases.map(
+    ({ form, dimensions }, column) => `${form === "bytes" && !dimensions ? "HEX" : "CONCAT"}(c${column}) AS c${column}`,
+  );
+  const rows = await place.query(`SELECT ${label} AS label, ${cells}, _airbyte_meta AS meta FROM ${name}`);
+  const meaningOf = ({ form, dimensions }: Case, text: string | null) => {
+    if (text === null || !dimensions) return text === null ? null : meaning(form, text);
+    if (form !== "span") return text;
+    // The source prints these in another style, so the elements are compared.
+    const json = text.replace(/[^{},]+/g, (item) => (item === "NULL" ? "null" : `"${item}"`));
+    return listMeaning(form, JSON.parse(json.replaceAll("{", "[").replaceAll("}", "]")));
+  };
+  return rows.map((row) => ({
+    label: String(row.label),
+    cells: cases.map((entry, column) => meaningOf(entry, row[`c${column}`])),
+    notes: JSON.parse(row.meta)?.changes ?? [],
+  }));
 }
 
 function duckdbText({ form, dimensions }: Case, column: string): string {

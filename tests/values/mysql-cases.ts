@@ -12,7 +12,7 @@ const hex = (bytes: Uint8Array | string) => `x'${Buffer.from(bytes).toString("he
 const text = (value: string) => `CONVERT(${hex(value)} USING utf8mb4)`;
 const quoted = (...values: string[]) => values.map((value) => `'${value}'`);
 const numbered = (count: number, label) => Array.from({ length: count }, (_, n) => `'${label}${n}'`);
-const everywhere = (reason: string) => ({ "local-json": reason, postgres: reason, duckdb: reason });
+const everywhere = (reason: string) => ({ "local-json": reason, postgres: reason, duckdb: reason, mysql: reason });
 const offCalendar = (...values: string[]) =>
   quoted(...values).map((sql) => ({
     sql,

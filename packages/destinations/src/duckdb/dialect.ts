@@ -1,4 +1,4 @@
-import { type ColumnType, quoteText, type ScalarType } from "@rowtide/core";
+import type { ColumnType, ScalarType } from "@rowtide/core";
 import { type Dialect, standardDialect } from "../sql/dialect.ts";
 import { parseArrayLiteral } from "../values/array-literal.ts";
 import { NOT_FINITE, OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
@@ -89,7 +89,7 @@ function listLimit(element: ScalarType): ValueLimit {
   };
 }
 
-const standard = standardDialect({
+export const duckdbDialect: Dialect = standardDialect({
   typeOf: (column) => typeName(column.type),
   limitsOf: (column) => limitsOf(column.type),
   joinNotes(notes, earlier, fields) {
@@ -104,9 +104,3 @@ const standard = standardDialect({
   // An index would have to fit in memory, and makes a delete and an insert of one key conflict.
   writesBy: "delete-insert",
 });
-
-export const duckdbDialect: Dialect = {
-  ...standard,
-  literal: (value, column) =>
-    column.type.kind === "bytes" ? `unhex(${quoteText(value.slice(2))})` : standard.literal(value, column),
-};

@@ -5,9 +5,7 @@ import { isLong, isNumber, limitsOf, TEXT, typeOf } from "./types.ts";
 
 function literal(value: string, column: Column): string {
   // MySQL would compare a number with a text as two floats.
-  if (isNumber(column) && /^-?\d[\d.e+-]*$/.test(value)) return value;
-  if (column.type.kind === "boolean") return value === "t" ? "1" : "0";
-  if (column.type.kind === "bytes") return `x${quoteText(value.slice(2))}`;
+  if (isNumber(column) && /^-?\d+$/.test(value)) return value;
   if (column.type.kind === "timestamptz") return `CAST(${quoteText(value.replace(/\+00$/, ""))} AS ${typeOf(column)})`;
   return quoteText(value);
 }

@@ -1,7 +1,8 @@
-import { type Batch, type NetChanges, quoteName, type Target } from "@rowtide/core";
+import { type Batch, type NetChanges, quoteName, type Reshaping, type Target } from "@rowtide/core";
 import type { Attempt } from "../sql/bookkeeping.ts";
 import { SqlWriter } from "../sql/writer.ts";
 import { mysqlDialect } from "./dialect.ts";
+import { requireRoom } from "./errors.ts";
 import { MysqlSession, type SessionParts } from "./session.ts";
 
 /** Keeps all that commits by itself out of the transaction, and spares a new staging table the wait for it. */
@@ -13,8 +14,14 @@ export class MysqlWriter extends SqlWriter<MysqlSession> {
     this.parts = parts;
   }
 
-  override stage(target: Target): Promise<void> {
-    return this.session.ahead(() => super.stage(target));
+  override async stage(target: Target): Promise<void> {
+    requireRoom(target);
+    await this.session.ahead(() => super.stage(target));
+  }
+
+  override async alter(target: Target, previous: Reshaping): Promise<void> {
+    requireRoom(target);
+    await super.alter(target, previous);
   }
 
   override writeStaged(target: Target, batch: Batch): Promise<void> {

@@ -11,11 +11,6 @@ import type { Assignment, Dialect } from "./dialect.ts";
 import { columnNamed, insertRows, instant, isLive, namesOf } from "./table-statements.ts";
 import { withValidity } from "./versions.ts";
 
-/** Without these, each deleted parent would cost a look through the whole mirror. */
-export function indexReferences({ tables }: Dialect, { path }: MirrorCascade): string[] {
-  return path.flatMap(({ table, columns }) => tables.addIndex(table, columns));
-}
-
 /** The target's rows `t` that the cascade reaches are those that meet the condition with one of `parents`, as `s`. */
 function reached(dialect: Dialect, { path, keys }: MirrorCascade): { parents: string; condition: string } {
   const { tables } = dialect;

@@ -49,6 +49,7 @@ export interface Storage {
 /** Where the databases differ. */
 export interface Dialect extends Storage {
   readonly tables: Tables;
+  /** For whole numbers, texts, UUIDs and instants. */
   literal(value: string, column: Column): string;
   /** Removes the rows `t` of `table` for which `rows`, as `s`, has one that meets the condition. */
   deleteMatching(table: string, rows: string, condition: string): string;

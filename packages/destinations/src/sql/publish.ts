@@ -37,12 +37,14 @@ interface Pairing {
  * views, indexes and grants, and TRUNCATE would show readers an empty table.
  */
 export function publish(dialect: Dialect, publication: Publication): string[] {
-  const { target, previous: reshaping, mode, mark, extractedAt } = publication;
+  const { target, previous: reshaping, mark, extractedAt } = publication;
   const { tables } = dialect;
   if (!reshaping) return tables.rename(publication.staging, target, extractedAt);
 
   const [table, staging] = [tables.name(target), tables.name(publication.staging)];
   const previous = reshaping.after;
+  // Rows that are not versions were only a copy of the source.
+  const mode = publication.mode === "add-versions" && !previous.versioned ? "replace" : publication.mode;
   const rekeys = keyShape(dialect, target) !== keyShape(dialect, previous);
   const statements = tables.reshape(reshaping);
   const pairing = mode === "append" || mode === "add-versions" ? null : pairRows(dialect, target, reshaping, staging);
@@ -104,14 +106,11 @@ function pairRows(
     };
   }
   if (!isShared(CURSOR) || shared.every(({ source }) => source === null)) return null;
-  const { rowId } = dialect;
-  const pairs = pairEqualRows(
-    dialect,
-    { ...previous, shard: target.shard, columns: shared },
-    [staging, staging, staging],
-    [rowId],
-  );
-  return { through: `(${pairs}) pairs, `, on: `t.${rowId} = pairs.id AND s.${rowId} = pairs.carried_0` };
+  const identity = target.key.length > 0 ? target.key.map(quoteName) : [dialect.rowId];
+  const table = { ...previous, shard: target.shard, columns: shared };
+  const pairs = pairEqualRows(dialect, table, [staging, staging, staging], identity);
+  const matches = identity.map((name, index) => `s.${name} = pairs.carried_${index}`);
+  return { through: `(${pairs}) pairs, `, on: [`t.${dialect.rowId} = pairs.id`, ...matches].join(" AND ") };
 }
 
 function keyShape(dialect: Dialect, target: Target): string {

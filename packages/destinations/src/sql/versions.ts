@@ -27,6 +27,8 @@ const VALIDITY: readonly TargetColumn[] = [VALID_FROM, VALID_TO].map((name) => (
 }));
 
 const [NTH, START, END, GONE] = ["nth", "start", "end", "gone"].map((name) => INTERNAL_PREFIX + name);
+/** PostgreSQL takes a temporary table for hundreds of rows, and would read a whole history to join them. This says few. */
+const ANY_CHANGE = `s.${OP} IN (${Op.Read}, ${Op.Insert}, ${Op.Update}, ${Op.Delete})`;
 
 /** The table that holds a target: with the two columns that date its versions, if it has any. */
 export function withValidity(target: Target): Target {
@@ -86,7 +88,7 @@ export function applyVersions(dialect: Dialect, table: Target, delta: string, ch
   return [
     ...fillAbsent(dialect, table, delta, changes),
     ...(changes.ops.has(Op.Read) ? [dropUnchanged(dialect, table, delta, `t.${OP} = ${Op.Read}`)] : []),
-    ...startAfterEarlier(dialect, table, delta, `s.${OP} IN (${Op.Read}, ${Op.Insert})`),
+    ...startAfterEarlier(dialect, table, delta, ANY_CHANGE, `s.${OP} IN (${Op.Read}, ${Op.Insert})`),
     endCurrent(dialect, table, numbered, `s.${NTH} = 1`, `s.${EXTRACTED_AT}`),
     insertRows(
       dialect,
@@ -111,7 +113,7 @@ export function compareWithCopy(
   return [
     `${endAll(dialect, table, mark, extractedAt)} AND ${vanished}`,
     ...(keepsKey ? [dropUnchanged(dialect, table, staging, "true")] : []),
-    ...startAfterEarlier(dialect, table, staging, "true"),
+    ...startAfterEarlier(dialect, table, staging, "true", "true"),
     endCurrent(dialect, table, staging, "true", instant(dialect, extractedAt)),
   ];
 }
@@ -141,11 +143,11 @@ function dropUnchanged(dialect: Dialect, table: Target, rows: string, which: str
  * A copy's time comes from another clock than a commit's, and MariaDB's commits have whole seconds. So a version may
  * have to start later than its time says. Only the `returning` rows can have a key whose versions have all ended.
  */
-function startAfterEarlier(dialect: Dialect, table: Target, rows: string, returning: string): string[] {
+function startAfterEarlier(dialect: Dialect, table: Target, rows: string, all: string, returning: string): string[] {
   const name = dialect.tables.name(table);
   const anyVersion = sameKey(dialect, { ...table, versioned: undefined });
   const endedLater = `FROM ${name} t WHERE ${anyVersion} AND t.${VALID_TO} > s.${VALID_FROM}`;
-  const startedLater = `${sameKey(dialect, table)} AND t.${VALID_FROM} > s.${VALID_FROM}`;
+  const startedLater = `${all} AND ${sameKey(dialect, table)} AND t.${VALID_FROM} > s.${VALID_FROM}`;
   return [
     dialect.updateMatching(rows, "s", [[VALID_FROM, `t.${VALID_FROM}`]], `${name} t`, startedLater),
     `UPDATE ${rows} s SET ${VALID_FROM} = (SELECT max(t.${VALID_TO}) ${endedLater})

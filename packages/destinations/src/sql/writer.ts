@@ -22,7 +22,7 @@ import {
 } from "@rowtide/core";
 import { enforceLimits } from "../values/limits.ts";
 import type { Attempt, Bookkeeping } from "./bookkeeping.ts";
-import { applyCascade, indexReferences } from "./cascade.ts";
+import { applyCascade } from "./cascade.ts";
 import type { Dialect } from "./dialect.ts";
 import { applyDelta, splitChanges } from "./merge.ts";
 import { publish } from "./publish.ts";
@@ -150,8 +150,13 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
 
   cascade(target: Target, cascade: MirrorCascade): Promise<void> {
     this.session.workFor(target);
-    const indexes = indexReferences(this.dialect, cascade).filter((sql) => !this.indexes.has(sql));
-    for (const sql of indexes) this.indexes.add(sql);
+    // Without these, each deleted parent would cost a look through the whole mirror.
+    const indexes = cascade.path.flatMap(({ table, columns }) => {
+      const id = JSON.stringify([tableId(table), columns]);
+      if (this.indexes.has(id)) return [];
+      this.indexes.add(id);
+      return this.dialect.tables.addIndex(table, columns);
+    });
     return this.run([...indexes, ...applyCascade(this.dialect, target, cascade, this.extractedAt)]);
   }
 
