@@ -6,6 +6,8 @@ import type { Lag } from "./job.ts";
 const REPORT_MS = 1000;
 /** The source of an idle connection is asked only at every tenth report. */
 const IDLE_REPORTS = 10;
+/** Other tables' changes, which it passes over, do not make it busy. */
+const IDLE_BYTES = 1024 * 1024;
 
 /** Changes that are read and not yet committed. */
 interface Pending {
@@ -53,7 +55,7 @@ export class LagMeter {
       await sleep(REPORT_MS, null, { signal });
       const pending = this.committing ?? this.written;
       const position = pending?.after ?? this.checkpoint.position;
-      const isIdle = !pending && this.slowest === null && last?.seconds === 0 && last.bytes === 0;
+      const isIdle = !pending && this.slowest === null && last?.seconds === 0 && last.bytes < IDLE_BYTES;
       if (!position || (isIdle && count % IDLE_REPORTS !== 0)) continue;
       const seconds = Math.max(this.slowest ?? 0, pending ? ageOf(pending.oldest) : 0);
       this.slowest = null;
