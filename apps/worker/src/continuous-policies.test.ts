@@ -1,3 +1,4 @@
+import { createHmac } from "node:crypto";
 import { openTestPlatform } from "@rowtide/control/test-platform";
 import { eventually, startPostgres, startWebhookReceiver } from "@rowtide/testkit";
 import { afterAll, afterEach, expect, onTestFinished, test } from "vitest";
@@ -43,6 +44,26 @@ test("propagate_fully adds a new table but not the signal table, and reports a c
     kinds.push(kind);
     await eventually(async () => expect((await cars.changes()).map(({ kind }) => kind)).toEqual(kinds));
   }
+});
+
+test("a new shard takes the mappers of its fellows, and one that they do not fit is left out", async () => {
+  const shard = (name, column) =>
+    `CREATE TABLE ${name} (id int PRIMARY KEY, ${column} text); INSERT INTO ${name} VALUES (1, 'ada')`;
+  const mappers = [{ type: "hashing", mapperConfiguration: { targetField: "email", key: "pepper" } }];
+  const route = await rowtide.addRoute(shard("users_1", "email"), {
+    connection: {
+      nonBreakingSchemaUpdatesBehavior: "propagate_fully",
+      configurations: { streams: [{ name: "users_1", mappers }] },
+      routes: [{ pattern: "public\\.users_\\d", replacement: "users" }],
+    },
+  });
+  await route.database.query(`${shard("users_2", "email")}; ${shard("users_3", "mail")}`);
+  await route.sync();
+  const email = createHmac("sha256", "pepper").update("ada").digest("hex");
+  expect(await route.warehouse.query("SELECT email FROM users")).toEqual([{ email }, { email }]);
+  expect(await route.streamNames()).toEqual(["users_1", "users_2"]);
+  expect((await route.changes()).find(({ name }) => name === "users_3").message).toContain("no column email");
+  expect(JSON.stringify(await rowtide.store.query("SELECT streams FROM connection"))).not.toContain("pepper");
 });
 
 test("disable_connection pauses for a new column and for a new table, and resuming approves", async () => {

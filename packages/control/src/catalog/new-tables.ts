@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   displayName,
   EXTRACTED_AT,
@@ -10,13 +11,14 @@ import {
   tableId,
   toRowtideError,
 } from "@rowtide/core";
-import { resolveStreams } from "@rowtide/engine";
 import type { Services } from "../services.ts";
 import { asJson, lockRow } from "../store/store.ts";
 import { readerOf } from "./cleanups.ts";
 import { findConnection, type LoadedConnection } from "./connections.ts";
-import { destinationOf, sourceOf } from "./connectors.ts";
+import { sourceOf } from "./connectors.ts";
 import { knownTablesOf, rememberTables, type TableState } from "./known-tables.ts";
+import { streamsForNewTables } from "./new-streams.ts";
+import { routesOf } from "./routing.ts";
 import { type ReportedChange, storeChanges } from "./schema-changes.ts";
 import { checkedStream, type StoredStream, streamsOf } from "./streams.ts";
 
@@ -104,18 +106,6 @@ async function judge(
   return verdicts;
 }
 
-function defaultStreams(services: Services, connection: LoadedConnection, tables: readonly Table[]): StoredStream[] {
-  if (tables.length === 0) return [];
-  const [source, destination] = [
-    sourceOf(services, connection.source),
-    destinationOf(services, connection.destination),
-  ];
-  return resolveStreams([], tables, source, destination).map((stream, index) => ({
-    ...stream,
-    key: tables[index]!.key,
-  }));
-}
-
 /** Reports new tables, and under `propagate_fully` adds those that can be synced. Gives what it reported. */
 export async function admitTables(
   services: Services,
@@ -125,19 +115,21 @@ export async function admitTables(
 ): Promise<ReportedChange[]> {
   const { id, schemaBehavior } = connection;
   const wanted = newTables.filter(({ state }) => schemaBehavior === "propagate_fully" && state !== "declined");
-  const streams = defaultStreams(
+  const { streams, refusals } = streamsForNewTables(
     services,
     connection,
     wanted.map(({ table }) => table),
   );
-  const verdicts = await judge(sourceOf(services, connection.source), connection, streams);
+  const verdicts = new Map([...refusals, ...(await judge(sourceOf(services, connection.source), connection, streams))]);
   const streamOf = new Map(streams.map((stream) => [tableId(stream), stream]));
 
   return services.store.$transaction(async (tx) => {
     await lockRow(tx, "connection", id);
     // The user may have edited the connection while the source was asked, and has the last word.
     const present = await findConnection(tx, id);
-    if (present.schemaBehavior !== schemaBehavior) return [];
+    const hasSameRoutes = isDeepStrictEqual(present.routes, connection.routes);
+    const hasSameShards = routesOf(present).length === 0 || isDeepStrictEqual(present.streams, connection.streams);
+    if (present.schemaBehavior !== schemaBehavior || !hasSameRoutes || !hasSameShards) return [];
     const known = await knownTablesOf(tx, id);
     const changes: ReportedChange[] = [];
     const added: StoredStream[] = [];
@@ -146,12 +138,13 @@ export async function admitTables(
     for (const { table } of newTables) {
       const state = known.get(tableId(table))?.state;
       if (state === "settled") continue;
-      const stream = state === "declined" ? undefined : streamOf.get(tableId(table));
-      const failed = stream ? verdicts.get(tableId(table)) : [];
+      const stream = streamOf.get(tableId(table));
+      const isWanted = state !== "declined" && (stream !== undefined || refusals.has(tableId(table)));
+      const failed = isWanted ? verdicts.get(tableId(table)) : [];
       if (!failed) continue;
       (failed.length > 0 ? blocked : settled).push(table);
-      if (!stream) changes.push(tableAdded(table, NOT_SYNCED));
-      else if (failed.length === 0) {
+      if (!isWanted) changes.push(tableAdded(table, NOT_SYNCED));
+      else if (stream && failed.length === 0) {
         added.push(stream);
         changes.push(tableAdded(table, "It was added to the streams."));
       } else if (state !== "blocked") {
