@@ -1,12 +1,15 @@
 import fc from "fast-check";
-import { DESTINATIONS } from "./connections.ts";
-import { Lane } from "./lane.ts";
+import { DESTINATIONS, PLANNED_CONNECTIONS } from "./connections.ts";
+import { connectionsFor, Lane } from "./lane.ts";
 
 /** A fault misses when the job ends before its moment, or has no more need of what it breaks. */
 const MOST_MISSES = 25;
 const FAULTS_BETWEEN_FULL_CHECKS = 100;
 
-/** Gives each lane its faults in their order: every kind once, and the rest of `count` by weight. */
+/**
+ * Gives each lane its faults in their order: every kind once, and the rest of `count` by weight. Their `turn` takes
+ * them round the connections.
+ */
 function deal(faults, count, lanes, seed) {
   const weighted = fc.oneof(...faults.map((fault) => ({ weight: fault.weight, arbitrary: fc.constant(fault) })));
   const drawn = fc.sample(fc.noBias(weighted), { seed, numRuns: Math.max(0, count - faults.length) });
@@ -14,9 +17,9 @@ function deal(faults, count, lanes, seed) {
   // The seed decides which source meets a kind that comes only once.
   const turns = seed % 2 === 0 ? lanes : lanes.toReversed();
   const all = [...faults, ...drawn].sort((a, b) => faults.indexOf(a) - faults.indexOf(b));
-  for (const fault of all) {
+  for (const [index, fault] of all.entries()) {
     const able = turns.filter((lane) => fault.part !== "queue" || lane.hasRedis).map((lane) => hands.get(lane));
-    able.reduce((least, hand) => (hand.length < least.length ? hand : least)).push(fault);
+    able.reduce((least, hand) => (hand.length < least.length ? hand : least)).push({ ...fault, turn: seed + index });
   }
   const shuffled = (hand, index) =>
     fc.sample(fc.shuffledSubarray(hand, { minLength: hand.length }), { seed, numRuns: lanes.length })[index];
@@ -26,10 +29,11 @@ function deal(faults, count, lanes, seed) {
 function report(faults, strikes, lanes, { seed, misses, seconds }) {
   const columns = [
     ["struck", () => true],
-    ...["postgres", "mysql"].map((type) => [`from ${type}`, (strike) => strike.source === type]),
-    ...DESTINATIONS.map((type) => [`to ${type}`, (strike) => strike.destination === type]),
+    ...["postgres", "mysql"].map((type) => [`${type} >`, (strike) => strike.source === type]),
+    ...DESTINATIONS.map((type) => [`> ${type}`, (strike) => strike.connection.type === type]),
+    ["history", (strike) => strike.connection.kind === "history"],
   ];
-  const line = (name, cells) => name.padEnd(40) + cells.map((cell) => String(cell).padStart(15)).join("");
+  const line = (name, cells) => name.padEnd(52) + cells.map((cell) => String(cell).padStart(13)).join("");
   const counts = (name, some) =>
     line(
       name,
@@ -58,13 +62,15 @@ function report(faults, strikes, lanes, { seed, misses, seconds }) {
 }
 
 /**
- * Injects the faults on several lanes at once, prints the figures, and stops at the first wrong result. Gives what went wrong. The variables
- * FAULT_SEED, FAULT_COUNT and FAULT_LANES replace the defaults, and FAULT_KINDS is a pattern that narrows the faults.
+ * Injects the faults on several lanes at once, prints the figures, and stops at the first wrong result. Gives what went
+ * wrong. FAULT_SEED, FAULT_COUNT and FAULT_LANES replace the defaults, and FAULT_KINDS narrows the faults by a pattern.
  */
 export async function runCampaign(defaults) {
   const setting = (name) => Number(process.env[`FAULT_${name.toUpperCase()}`] ?? defaults[name]);
   const [seed, count, laneCount] = ["seed", "count", "lanes"].map(setting);
-  const faults = defaults.faults.filter(({ name }) => new RegExp(process.env.FAULT_KINDS ?? "").test(name));
+  const faults = defaults.faults
+    .filter(({ name }) => new RegExp(process.env.FAULT_KINDS ?? "").test(name))
+    .filter((fault) => connectionsFor(fault, PLANNED_CONNECTIONS).length > 0);
   const lanes = Array.from({ length: laneCount }, (_, index) => {
     const hasRedis = index % 4 === 0 || index % 4 === 3;
     return new Lane(index % 2 === 0 ? "postgres" : "mysql", hasRedis, Math.imul(seed, 1_000_003) + index * 100_000);
@@ -78,8 +84,8 @@ export async function runCampaign(defaults) {
 
   async function strike(lane, fault) {
     for (let tries = 0; tries < MOST_MISSES; tries++, misses++) {
-      const destination = await lane.meet(fault);
-      if (destination) return { name: fault.name, source: lane.sourceType, destination };
+      const connection = await lane.meet(fault, fault.turn + Math.floor(tries / 3));
+      if (connection) return { name: fault.name, source: lane.sourceType, connection };
     }
     throw new Error(`The fault missed ${MOST_MISSES} times in a row.`);
   }

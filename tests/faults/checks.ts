@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { selectRows } from "./connections.ts";
-import { BANK_TOTAL, BULK_ROWS, FIRST_ROWS, SMALL_TABLES, TABLES } from "./model.ts";
+import { BANK_TOTAL, BULK_ROWS, FIRST_ROWS, KEYED_TABLES, SMALL_TABLES, TABLES } from "./model.ts";
+import { selectRows } from "./readers.ts";
+import { changedVersions, consume, firstDeliveries, markCopied, replay, requireRisingCursors } from "./replays.ts";
 
 const show = ({ id, n, body }) => `id ${id}, n ${n}${body ? `, body ${body}` : ""}`;
 const of = (rows, table) => rows.filter((row) => row.table === table);
+const byPlace = (a, b) => a.place - b.place;
 
 /** Names the first difference, since a whole diff of 50,000 rows would help nobody. */
 function requireSame(what, found, expected) {
@@ -24,19 +26,29 @@ function requireSameRows(what, found, expected) {
   requireSame(what, found.map(show).sort(), expected.map(show).sort());
 }
 
-/** The first copy, and then every change up to the tick, once and in the order of the source's commits. */
-function requireEveryChange(what, rows, model, tick) {
-  const appended = SMALL_TABLES.flatMap((table) => {
-    const lines = of(rows, table);
-    requireSameRows(`${what}, copy of ${table}`, lines.splice(0, FIRST_ROWS[table]), model.rowsAt(table, 0));
-    const misplaced = lines.find((line, index) => index > 0 && line.place <= lines[index - 1].place);
-    if (misplaced) throw new Error(`${what}: the cursor of ${table} does not rise at ${show(misplaced)}.`);
-    return lines;
-  }).sort((a, b) => a.place - b.place);
-  const expected = model.changes.filter((change) => change.table !== "bulk" && change.tick <= tick);
+/**
+ * The first copy, and then every change up to the tick, once and in the order of the source's commits. A history has
+ * no line for a delete.
+ */
+function requireEveryChange(what, rows, model, tick, isHistory = false) {
+  const tables = SMALL_TABLES.filter((table) => !isHistory || KEYED_TABLES.includes(table));
+  const appended = tables
+    .flatMap((table) => {
+      const lines = of(rows, table);
+      requireSameRows(`${what}, copy of ${table}`, lines.splice(0, FIRST_ROWS[table]), model.rowsAt(table, 0));
+      const misplaced = lines.find((line, index) => index > 0 && line.place <= lines[index - 1].place);
+      if (misplaced) throw new Error(`${what}: the cursor of ${table} does not rise at ${show(misplaced)}.`);
+      return lines;
+    })
+    .sort(byPlace);
+  const expected = model.changes.filter(
+    (change) => tables.includes(change.table) && change.tick <= tick && !(isHistory && change.deleted),
+  );
   // A delete may carry only its key, and an unchanged large value is read late.
   const describe = ({ table, deleted }, row, keepsBody) =>
-    deleted ? `${table}: delete id ${row.id}` : `${table}: ${show(keepsBody ? { ...row, body: "" } : row)}`;
+    deleted && !isHistory
+      ? `${table}: delete id ${row.id}`
+      : `${table}: ${show(keepsBody && !isHistory ? { ...row, body: "" } : row)}`;
   requireSame(
     what,
     appended.map((row, index) => describe(row, row, expected[index]?.keepsBody)),
@@ -44,29 +56,48 @@ function requireEveryChange(what, rows, model, tick) {
   );
 }
 
-/** `bulk` is copied while it changes. From wherever the copy found a row, each of its versions must follow once. */
-function replay(what, lines) {
-  const rows = new Map();
-  for (const line of lines) {
-    const earlier = rows.get(line.id);
-    if (line.deleted ? !rows.delete(line.id) : earlier && line.n !== earlier.n + 1) {
-      throw new Error(`${what}: ${JSON.stringify(line)} is out of turn after ${JSON.stringify(earlier)}.`);
-    }
-    if (!line.deleted) rows.set(line.id, line);
-  }
-  return [...rows.values()];
+/** Each kind of connection judges its lines, and gives the rows that they come to, for the tables that it can. */
+const JUDGES = {
+  mirror: (_what, lines) => ({ tables: TABLES, rows: lines }),
+  append(what, lines, model, tick, { isPartial }) {
+    requireEveryChange(what, lines, model, tick);
+    return { tables: ["bulk"], rows: replay(what, markCopied(of(lines, "bulk")), { isPartial }) };
+  },
+  history(what, lines, model, tick) {
+    requireEveryChange(what, changedVersions(what, lines), model, tick, true);
+    return { tables: KEYED_TABLES, rows: lines.filter(({ ended }) => ended === null) };
+  },
+  events(what, lines, model, tick, { type }) {
+    const first = firstDeliveries(what, lines);
+    // A webhook keeps the order of all changes, and Kafka that within a key.
+    const changes = first.filter(({ isCopied }) => !isCopied);
+    requireRisingCursors(what, changes, ({ table, id }) => (type === "kafka" ? `${table} ${id}` : "all"));
+    first.sort(byPlace);
+    requireEveryChange(what, first, model, tick);
+    replay(what, of(first, "bulk"), { isPartial: true, copiesRepeat: true });
+    // A large value that is read late may be that of a later commit.
+    const tables = KEYED_TABLES.filter((table) => table !== "docs" || tick === model.tick);
+    return { tables, rows: consume(lines) };
+  },
+};
+
+export async function tickOf({ read }) {
+  return latestTick(await read(["clock"]));
 }
 
+const latestTick = (lines) => of(lines, "clock").reduce((latest, { n }) => Math.max(latest, n), -1);
+
 /** The destination is just what the source was after some commit, and no earlier one than `leastTick`. */
-export async function requireRight({ title, isMirror, read }, model, leastTick, withBulk) {
-  const rows = await read(withBulk ? TABLES : SMALL_TABLES);
-  const tick = of(rows, "clock").at(-1)?.n;
-  if (!(tick >= leastTick)) throw new Error(`The ${title} is at commit ${tick}, but was asked for ${leastTick}.`);
+export async function requireRight(connection, model, leastTick, withBulk) {
+  const { title, kind, read } = connection;
+  const wanted = withBulk ? TABLES : SMALL_TABLES;
+  const lines = await read(wanted);
+  const tick = latestTick(lines);
+  if (tick < leastTick) throw new Error(`The ${title} is at commit ${tick}, but was asked for ${leastTick}.`);
   const what = `The ${title} at commit ${tick}`;
-  if (!isMirror) requireEveryChange(what, rows, model, tick);
-  for (const table of [...(isMirror ? SMALL_TABLES : []), ...(withBulk ? ["bulk"] : [])]) {
-    const found = isMirror ? of(rows, table) : replay(what, of(rows, table));
-    requireSameRows(`${what}, ${table}`, found, model.rowsAt(table, tick));
+  const { tables, rows } = JUDGES[kind](what, lines, model, tick, connection);
+  for (const table of tables.filter((table) => wanted.includes(table))) {
+    requireSameRows(`${what}, ${table}`, of(rows, table), model.rowsAt(table, tick));
   }
 }
 

@@ -1,56 +1,83 @@
 import { join } from "node:path";
-import { createConnection, queryDuckdb, readJsonl } from "@rowtide/testkit";
+import { createConnection, queryDuckdb } from "@rowtide/testkit";
 import { APPEND, MIRROR } from "../pipeline.ts";
-import { BODY_REPEATS, md5, TABLES } from "./model.ts";
+import { KEYED_TABLES, TABLES } from "./model.ts";
+import { CHANGE_COLUMNS, KafkaInbox, readFiles, selectRows, VERSION_COLUMNS, WebhookInbox } from "./readers.ts";
 
-export const DESTINATIONS = ["local-json", "postgres", "duckdb"];
+const IN_DATABASE = ["mirror", "append", "history"];
+const KINDS_BY_DESTINATION = {
+  "local-json": ["append"],
+  postgres: IN_DATABASE,
+  duckdb: IN_DATABASE,
+  mysql: IN_DATABASE,
+  kafka: ["events"],
+  webhook: ["events"],
+};
+const KINDS = {
+  mirror: { prefix: "", syncMode: MIRROR, tables: TABLES, columns: CHANGE_COLUMNS },
+  append: { prefix: "log_", syncMode: APPEND, tables: TABLES, columns: CHANGE_COLUMNS },
+  history: { prefix: "past_", syncMode: "incremental_history", tables: KEYED_TABLES, columns: VERSION_COLUMNS },
+  events: { prefix: "", syncMode: APPEND, tables: TABLES },
+};
 
-/** Reads tables in one statement, so that they are seen as of one moment. */
-export async function selectRows(query, tables, prefix = "", changeColumns = "0 AS place, false AS deleted") {
-  const selects = tables.map((table) => {
-    const body = table in BODY_REPEATS ? "md5(body)" : "''";
-    return `SELECT '${table}' AS source, id, n, ${body} AS body, ${changeColumns} FROM ${prefix}${table}`;
+export const DESTINATIONS = Object.keys(KINDS_BY_DESTINATION);
+
+/** The connections that every lane has. FAULT_CONNECTIONS is a pattern that narrows them by title. */
+export const PLANNED_CONNECTIONS = Object.entries(KINDS_BY_DESTINATION)
+  .flatMap(([type, kinds]) => kinds.map((kind) => ({ type, kind, title: `${kind} in ${type}` })))
+  .filter(({ title }) => new RegExp(process.env.FAULT_CONNECTIONS ?? "").test(title));
+
+function placesOf({ web, gates, servers, databases, namespace }) {
+  const behindGate = (type) => ({
+    configuration: { ...databases[type].configuration, port: gates[type].port },
+    query: databases[type].query,
   });
-  const rows = await query(`${selects.join(" UNION ALL ")} ORDER BY place`);
-  return rows.map((row) => ({ ...row, table: row.source, place: Number(row.place), deleted: Boolean(row.deleted) }));
+  const { kafka, webhook } = servers;
+  return {
+    "local-json": { configuration: { destination_path: "/json" } },
+    postgres: behindGate("postgres"),
+    mysql: behindGate("mysql"),
+    duckdb: {
+      configuration: { destination_path: "/shared.duckdb" },
+      query: (sql) => queryDuckdb(join(web.localRoot, "shared.duckdb"), sql),
+    },
+    kafka: {
+      configuration: {
+        bootstrap_servers: kafka.servers,
+        topic_prefix: "app",
+        format: "flat",
+        compression_type: "gzip",
+      },
+      inbox: new KafkaInbox(kafka, (table) => `app.${namespace}.${table}`),
+    },
+    webhook: {
+      configuration: { ...webhook.configuration, url: `http://127.0.0.1:${gates.webhook.port}/hook` },
+      inbox: new WebhookInbox(webhook),
+    },
+  };
 }
 
-/**
- * An append connection into each destination and a mirror into each database. The two into DuckDB share one file.
- * Each can `read` tables: rows in their stored order, with a body's MD5, and `_ab_cdc_cursor` as `place`.
- */
-export async function createConnections({ web, gates, source, destination }, sourceType) {
-  const duckdbFile = join(web.localRoot, "shared.duckdb");
-  const places = {
-    "local-json": { configuration: { destination_path: "/json" } },
-    postgres: {
-      configuration: { ...destination.configuration, port: gates.destination.port },
-      query: destination.query,
-    },
-    duckdb: { configuration: { destination_path: "/shared.duckdb" }, query: (sql) => queryDuckdb(duckdbFile, sql) },
-  };
-  const readLines = (table) =>
-    readJsonl(join(web.localRoot, `json/_airbyte_raw_log_${table}.jsonl`)).map((line) => ({
-      ...{ table, id: line.id, n: line.n, body: line.body ? md5(line.body) : "" },
-      ...{ place: line._ab_cdc_cursor, deleted: line._ab_cdc_deleted_at !== null },
-    }));
-
+/** Each can `read` those of some tables that it syncs. The connections into DuckDB share one file. */
+export async function createConnections(installation, sourceType) {
+  const { web, gates, databases } = installation;
+  const places = placesOf(installation);
   const connections = [];
-  for (const [type, { configuration, query }] of Object.entries(places)) {
-    for (const isMirror of query ? [true, false] : [false]) {
-      const prefix = isMirror ? "" : "log_";
-      const streams = TABLES.map((name) => ({ name, syncMode: isMirror ? MIRROR : APPEND }));
-      const id = await createConnection(
-        web,
-        { sourceType, ...source.configuration, port: gates.source.port },
-        { destinationType: type, ...configuration },
-        { prefix, configurations: { streams } },
-      );
-      const changeColumns = "_ab_cdc_cursor AS place, _ab_cdc_deleted_at IS NOT NULL AS deleted";
-      const read = async (tables) =>
-        query ? selectRows(query, tables, prefix, changeColumns) : tables.flatMap(readLines);
-      connections.push({ id, type, isMirror, query, read, title: `${isMirror ? "mirror" : "append"} in ${type}` });
+  for (const planned of PLANNED_CONNECTIONS) {
+    const { configuration, query, inbox } = places[planned.type];
+    const { prefix, syncMode, tables, columns } = KINDS[planned.kind];
+    const streams = tables.map((name) => ({ name, syncMode }));
+    const id = await createConnection(
+      web,
+      { sourceType, ...databases.source.configuration, port: gates.source.port },
+      { destinationType: planned.type, ...configuration },
+      { prefix, configurations: { streams } },
+    );
+    async function read(wanted) {
+      const synced = wanted.filter((table) => tables.includes(table));
+      if (query) return selectRows(query, synced, prefix, columns);
+      return inbox ? inbox.read(synced) : readFiles(join(web.localRoot, "json"), synced, prefix);
     }
+    connections.push({ ...planned, id, streams, query, inbox, read });
   }
   return connections;
 }

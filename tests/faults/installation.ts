@@ -6,9 +6,11 @@ import {
   eventually,
   spawnRowtide,
   startGate,
+  startKafkaMock,
   startMariadb,
   startPostgres,
   startRedis,
+  startWebhookReceiver,
   temporaryFolder,
   untilHealthy,
   untilServing,
@@ -31,10 +33,14 @@ async function startQueue() {
   return { port: redis.port, restart: () => restart("SIGTERM"), crashAndRestart, stop };
 }
 
-/** The built product as a web process and a worker, with servers of its own, each behind a gate. */
+/**
+ * The built product as a web process and a worker, with servers of its own. Each is behind a gate, but for Kafka, whose
+ * brokers tell a client their own addresses.
+ */
 export class Installation {
   servers = {};
   gates = {};
+  databases = {};
   #workers = new Set();
   #failpoints = temporaryFolder();
   #options;
@@ -42,26 +48,27 @@ export class Installation {
   async start(sourceType, hasRedis) {
     const starts = {
       source: sourceType === "mysql" ? startMariadb({ settings: MARIADB_SETTINGS }) : startPostgres(),
-      destination: startPostgres(),
+      postgres: startPostgres(),
+      mysql: startMariadb({ settings: { ...MARIADB_SETTINGS, skip_log_bin: "" } }),
+      kafka: startKafkaMock(),
+      webhook: startWebhookReceiver(),
       store: startPostgres(),
       ...(hasRedis && { queue: startQueue() }),
     };
-    const { servers, gates } = this;
+    const { servers, gates, databases } = this;
     await Promise.all(
       Object.entries(starts).map(async ([part, starting]) => {
         servers[part] = await starting;
-        gates[part] = await startGate(servers[part].port);
+        if (part !== "kafka") gates[part] = await startGate(servers[part].port);
       }),
     );
     this.disk = await openDisk();
     if (this.disk.kind === "tmpfs") await this.#putDestinationOnDisk();
-    const names = ["source", "destination", "store"];
-    [this.source, this.destination, this.store] = await Promise.all(
-      names.map((part) => servers[part].createDatabase()),
-    );
+    for (const part of ["source", "postgres", "mysql", "store"]) databases[part] = await servers[part].createDatabase();
+    this.namespace = sourceType === "mysql" ? databases.source.name : "public";
 
     const env = {
-      DATABASE_URL: this.store.url.replace(`:${servers.store.port}/`, `:${gates.store.port}/`),
+      DATABASE_URL: databases.store.url.replace(`:${servers.store.port}/`, `:${gates.store.port}/`),
       ...(hasRedis && { REDIS_URL: `redis://127.0.0.1:${gates.queue.port}` }),
       ROWTIDE_SECRET_KEY: "a key for the fault test, of no worth",
       ROWTIDE_LOCAL_ROOT: join(this.disk.folder, "local"),
@@ -125,7 +132,7 @@ export class Installation {
     const folder = join(this.disk.folder, "tablespace");
     mkdirSync(folder);
     giveTo(serverAccount(), folder);
-    await this.servers.destination.query(`CREATE TABLESPACE small LOCATION '${folder}'`);
-    await this.servers.destination.query("ALTER DATABASE template1 SET TABLESPACE small");
+    await this.servers.postgres.query(`CREATE TABLESPACE small LOCATION '${folder}'`);
+    await this.servers.postgres.query("ALTER DATABASE template1 SET TABLESPACE small");
   }
 }

@@ -2,17 +2,29 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const POLL_MS = 150;
 /** Twice what the slowest recovery should take. */
-const PATIENCE_MS = 150_000;
+export const PATIENCE_MS = 150_000;
 /** A back-off up to this long is left to run out. */
 const SHORT_BACK_OFF_MS = 1500;
 
 const hasSucceeded = (job) => job.status === "succeeded";
+
+/** Unlike `eventually`, it ends at the first error. */
+export async function poll(isDone, wake = new Promise(() => {})) {
+  const deadline = Date.now() + PATIENCE_MS;
+  do {
+    if (Date.now() > deadline) throw new Error(`The syncs have not got there in ${PATIENCE_MS / 1000} s.`);
+    await Promise.race([sleep(POLL_MS), wake]);
+  } while (!(await isDone()));
+}
+
+export const describeLog = (lines) => lines.map(({ time, message }) => `  ${time} ${message}`).join("\n");
 
 /** The jobs of one step, followed through the API. Each must succeed in the end. */
 export class Jobs {
   /** As last seen. */
   list = [];
   #installation;
+  #attemptsWhenHeld;
 
   constructor(installation) {
     this.#installation = installation;
@@ -31,7 +43,12 @@ export class Jobs {
     });
     await this.#until(() => isHeld || this.list.every(hasSucceeded), holding);
     if (isHeld) await this.#refresh();
+    this.#attemptsWhenHeld ??= this.list.map(({ attempts }) => Math.max(attempts, 1));
     return isHeld && this.list.some(({ status }) => status === "running");
+  }
+
+  async haveRetried() {
+    return this.#attemptsWhenHeld.some((before, index) => this.list[index].attempts > before);
   }
 
   /** A user who `isImpatient` asks for another sync, which cuts a long back-off short. */
@@ -71,7 +88,7 @@ export class Jobs {
 
   async #logOf({ jobId }) {
     const { data } = await this.#installation.api("GET", `/jobs/${jobId}/logs`);
-    return data.map(({ time, message }) => `  ${time} ${message}`).join("\n");
+    return describeLog(data);
   }
 
   async #refresh() {
@@ -82,12 +99,7 @@ export class Jobs {
     if (failed) throw new Error(`Job ${failed.jobId} has ${failed.status}.`);
   }
 
-  async #until(isDone, wake = new Promise(() => {})) {
-    const deadline = Date.now() + PATIENCE_MS;
-    do {
-      if (Date.now() > deadline) throw new Error(`The jobs have not got there in ${PATIENCE_MS / 1000} s.`);
-      await Promise.race([sleep(POLL_MS), wake]);
-      await this.#refresh();
-    } while (!(await isDone()));
+  #until(isDone, wake?) {
+    return poll(() => this.#refresh().then(isDone), wake);
   }
 }

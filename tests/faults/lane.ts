@@ -1,47 +1,29 @@
-import { FAILPOINTS } from "@rowtide/core";
-import fc from "fast-check";
+import { eventually } from "@rowtide/testkit";
 import { requireLikeSource, requireRight, watchMirror } from "./checks.ts";
-import { createConnections, DESTINATIONS } from "./connections.ts";
+import { createConnections } from "./connections.ts";
+import { BulkCopy } from "./copies.ts";
 import { Installation } from "./installation.ts";
-import { Jobs } from "./jobs.ts";
-import { transactionOf, WRITERS } from "./model.ts";
-import { choose, Moments } from "./moments.ts";
-import { ALTERATIONS, Workload } from "./workload.ts";
+import { Jobs, PATIENCE_MS } from "./jobs.ts";
+import { FILES, Moments } from "./moments.ts";
+import { drawStep } from "./steps.ts";
+import { Streams } from "./streams.ts";
+import { Workload } from "./workload.ts";
 
-/** Spreads the transactions that run beside a fault over the job and its recovery. */
+/** Spreads the transactions that run beside a fault over the sync and its recovery. */
 const WRITER_PAUSE_MS = 100;
 
-const oneIn = (chances) => fc.nat(chances - 1).map((draw) => draw === 0);
-const percent = fc.nat(99).map((draw) => draw / 100);
-const transactions = (maxLength, tables?) =>
-  fc.tuple(
-    ...Array.from({ length: WRITERS }, (_, writer) =>
-      fc.array(transactionOf(writer, tables), { minLength: 1, maxLength }),
-    ),
-  );
-const alteration = (rarity) =>
-  fc.oneof({ weight: rarity, arbitrary: fc.constant(null) }, fc.constantFrom(...ALTERATIONS));
-const writes = fc.record({ transactions: transactions(3), alteration: alteration(7) });
+/** Those that the fault can reach. Only a tmpfs can fill up under a database server. */
+export function connectionsFor({ part }, connections, disk?) {
+  const types = {
+    destination: ["postgres", "mysql"],
+    webhook: ["webhook"],
+    file: ["duckdb"],
+    disk: disk?.kind === "tmpfs" ? [...FILES, "postgres"] : FILES,
+  }[part];
+  return connections.filter(({ type }) => types?.includes(type) ?? true);
+}
 
-/** All that is left to chance around one fault. The fractions choose among whatever suits the fault. */
-const steps = fc.noBias(
-  fc.record({
-    before: writes,
-    during: writes,
-    inCopy: fc.record({ transactions: transactions(6, ["bulk"]), alteration: alteration(3) }),
-    destination: percent,
-    connection: percent,
-    moment: percent,
-    progress: percent,
-    failpoint: fc.constantFrom(...FAILPOINTS.filter((failpoint) => !failpoint.endsWith("publish"))),
-    syncsBoth: oneIn(3),
-    clearsFirst: oneIn(2),
-    isPatient: oneIn(10),
-    room: percent,
-  }),
-);
-
-/** One installation, one source and five connections, which meet one fault after another. */
+/** One installation, one source and a connection of each kind to each destination, which meet one fault after another. */
 export class Lane {
   installation = new Installation();
   reads = 0;
@@ -56,94 +38,122 @@ export class Lane {
   async start() {
     const { installation, sourceType } = this;
     await installation.start(sourceType, this.hasRedis);
-    this.workload = new Workload(sourceType, installation.source);
+    this.workload = new Workload(sourceType, installation.databases.source);
+    this.streams = new Streams(installation, this.workload);
     await this.workload.createTables();
     this.connections = await createConnections(installation, sourceType);
     await this.#syncFirstOntoFullDisk();
 
     await this.workload.run(this.#nextStep().before);
-    await this.#moments.measure(() => this.#sync([this.connections.find(({ type }) => type === "postgres")]));
+    const gated = this.connections.filter(({ type }, index) => index === 0 || type in installation.gates);
+    for (const [type, connection] of new Map(gated.map((connection) => [connection.type, connection]))) {
+      await this.#moments.measure(type, () => this.sync([connection]));
+    }
   }
 
-  /** Runs jobs into the fault, and checks what they leave. Gives the destination, or null if the fault missed. */
-  async meet(fault) {
-    const { installation, workload } = this;
+  /** Runs syncs into the fault, and checks what they leave. Gives the connection aimed at, or null if the fault missed. */
+  async meet(fault, turn) {
+    const { installation, workload, streams } = this;
     const step = this.#nextStep();
-    const type = choose(this.#destinationsFor(fault), step.destination);
-    const candidates = this.connections.filter((connection) => connection.type === type);
-    const first = choose(candidates, step.connection);
-    const connections = step.syncsBoth && !fault.copies && fault.part !== "file" ? candidates : [first];
-    // A refresh would add a whole copy to an append stream, each time.
-    const refreshes = fault.copies && first.isMirror && !step.clearsFirst;
-    if (fault.copies && !refreshes) await this.#sync([first], "clear", ["bulk"]);
+    const candidates = connectionsFor(fault, this.connections, installation.disk);
+    const first = candidates[turn % candidates.length];
+    const siblings = candidates.filter((connection) => connection.type === first.type && connection !== first);
+    const connections = step.syncsAll && !fault.copies && fault.part !== "file" ? [first, ...siblings] : [first];
+    const copy = fault.copies && new BulkCopy(this, fault, first, step);
+    const others =
+      fault.continuous && step.keepsOthers ? streams.running.filter((one) => !connections.includes(one)) : [];
+    if (copy) await streams.runOnly(others).then(() => copy.prepare());
+    await streams.runOnly(fault.continuous ? [...connections, ...others] : []);
+    if (copy) await copy.makeReady();
     await workload.run(step.before);
     const leastTick = await workload.catchUp();
 
-    const hold = this.#moments.hold(fault, step, type);
+    const hold = this.#moments.hold(fault, step, first.type);
     const jobs = this.#newJobs();
+    const syncs = fault.continuous ? streams : jobs;
     const finished = new AbortController();
-    const mirror = connections.find(({ isMirror }) => isMirror);
-    const otherConnection = candidates.find((connection) => connection !== first);
-    const runJobs = async () => {
-      for (const connection of connections) await jobs.request(connection, ...(refreshes ? ["refresh", ["bulk"]] : []));
-      const isHeld = await jobs.runUntil(hold.reached);
-      const attempts = jobs.list.map((job) => Math.max(job.attempts, 1));
+    const mirror = connections.find(({ kind }) => kind === "mirror");
+    const run = async () => {
+      if (copy) await copy.begin(jobs);
+      else if (!fault.continuous) for (const connection of connections) await jobs.request(connection);
+      const isHeld = await syncs.runUntil(hold.reached);
       const { copies } = fault;
-      const scene = { installation, jobs, step, copies, connections, otherConnection, release: hold.release };
+      const [otherConnection] = siblings;
+      const scene = { installation, syncs, step, copies, connections, otherConnection, release: hold.release };
       // What a resumed copy has to catch up with. The DDL waits for the lock that the copy holds.
-      if (copies) await workload.run({ transactions: step.inCopy.transactions });
-      const altering = copies && workload.run({ alteration: step.inCopy.alteration, altered: "bulk" });
+      if (copy) await workload.run({ transactions: step.inCopy.transactions });
+      const altering = copy && workload.run({ alteration: step.inCopy.alteration, altered: "bulk" });
       const proof = isHeld && (await fault.strike(scene));
       hold.release();
       await altering;
-      await jobs.untilSucceeded(!step.isPatient);
-      return proof ?? attempts.some((before, index) => jobs.list[index].attempts > before);
+      await jobs.untilSucceeded(!step.isPatient && !fault.continuous);
+      return proof;
+    };
+    const writing = workload.run(step.during, WRITER_PAUSE_MS);
+    const recover = async () => {
+      const proof = await run();
+      await writing;
+      if (fault.continuous) await streams.untilSucceeded();
+      return (
+        proof ?? ((await syncs.haveRetried()) || jobs.list.some(({ attempts }) => fault.continuous && attempts > 1))
+      );
     };
     const [struck, reads] = await Promise.all([
-      runJobs().finally(() => [finished.abort(), hold.release()]),
-      mirror ? watchMirror(mirror, refreshes, finished.signal) : 0,
-      workload.run(step.during, WRITER_PAUSE_MS),
+      recover().finally(() => [finished.abort(), hold.release()]),
+      mirror ? watchMirror(mirror, copy?.keepsRows, finished.signal) : 0,
+      writing,
     ]);
     this.reads += reads;
-    if (fault.copies && (await jobs.haveLogged(/the copy goes on after/))) this.resumedCopies++;
+    if (copy && (await jobs.haveLogged(/the copy goes on after/))) this.resumedCopies++;
 
-    await workload.catchUp();
-    for (const connection of this.connections.filter(({ id }) => jobs.list.some((job) => job.connectionId === id))) {
-      await requireRight(connection, workload.model, leastTick, fault.copies);
-    }
-    return struck ? type : null;
+    await this.#check(leastTick, copy ? first : undefined);
+    if (copy) await copy.tidyUp();
+    return struck ? first : null;
   }
 
   /** Brings every connection up to date, and compares all of every table. */
   async settle() {
     const { installation, workload, connections } = this;
+    await this.streams.runOnly([]);
     const tick = await workload.catchUp();
-    await this.#sync(connections);
-    const mirrors = connections.filter(({ isMirror }) => isMirror);
-    await requireLikeSource(installation.source, workload, mirrors);
+    await this.sync(connections);
+    const mirrors = connections.filter(({ kind }) => kind === "mirror");
+    await requireLikeSource(installation.databases.source, workload, mirrors);
     for (const connection of connections) await requireRight(connection, workload.model, tick, true);
+  }
+
+  async sync(connections, ...job) {
+    const jobs = this.#newJobs();
+    for (const connection of connections) await jobs.request(connection, ...job);
+    await jobs.untilSucceeded();
   }
 
   /** What there is to go on after a failure. */
   async describe() {
-    const output = this.installation.worker?.output().slice(-3000);
-    return `${await this.#jobs?.describe().catch(String)}\nThe worker printed:\n${output}`;
+    const syncs = await Promise.all([this.#jobs, this.streams].map((some) => some?.describe().catch(String)));
+    return `${syncs.join("\n")}\nThe worker printed:\n${this.installation.worker?.output().slice(-3000)}`;
+  }
+
+  /** A job must have left all right. A continuous connection may still be copying, so it has to get there. */
+  async #check(leastTick, withBulk) {
+    const { workload, streams } = this;
+    const tick = await workload.catchUp();
+    for (const connection of this.connections) {
+      const check = (least) => requireRight(connection, workload.model, least, connection === withBulk);
+      if (streams.running.includes(connection)) {
+        await eventually(() => check(tick), { timeoutMs: PATIENCE_MS / 2, intervalMs: 500 });
+      } else if (this.#jobs.list.some(({ connectionId }) => connectionId === connection.id)) await check(leastTick);
+    }
   }
 
   #nextStep() {
     this.seed = (this.seed + 1) | 0;
-    return fc.sample(steps, { seed: this.seed, numRuns: 1 })[0];
+    return drawStep(this.seed);
   }
 
   #newJobs() {
     this.#jobs = new Jobs(this.installation);
     return this.#jobs;
-  }
-
-  async #sync(connections, ...job) {
-    const jobs = this.#newJobs();
-    for (const connection of connections) await jobs.request(connection, ...job);
-    await jobs.untilSucceeded();
   }
 
   /** No later fault meets a destination that is still being made. */
@@ -155,11 +165,5 @@ export class Lane {
     await jobs.untilEachEndsOrFails();
     await disk.free(worker);
     await jobs.untilSucceeded(true);
-  }
-
-  #destinationsFor({ part }) {
-    if (part === "destination") return ["postgres"];
-    if (part === "file") return ["duckdb"];
-    return part === "disk" && this.installation.disk.kind !== "tmpfs" ? ["local-json", "duckdb"] : DESTINATIONS;
   }
 }

@@ -22,6 +22,7 @@ export const FIRST_ROWS = {
 };
 export const TABLES = Object.keys(FIRST_ROWS);
 export const SMALL_TABLES = TABLES.filter((table) => table !== "bulk");
+export const KEYED_TABLES = TABLES.filter((table) => table !== "tags");
 
 /** The tables with a `body`, which is this many repeats of a number's MD5. */
 export const BODY_REPEATS = { docs: 150, bulk: 4 };

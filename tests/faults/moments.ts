@@ -5,35 +5,42 @@ const BULK_BYTES = BULK_ROWS * BODY_REPEATS.bulk * 32;
 /** Longer than any destination leaves between two commits. */
 const COPY_PAUSE_MS = 1100;
 const PAUSED_AT = 0.1;
+/** Those of a few transactions on a continuous connection. */
+const STREAMED_MESSAGES = 16;
+
+export const FILES = ["local-json", "duckdb"];
 
 export const choose = (choices, fraction) => choices[Math.floor(fraction * choices.length)];
 
-/** Holds a running job at a chosen moment, so that a fault finds it there. */
+/** Holds a running sync at a chosen moment, so that a fault finds it there. */
 export class Moments {
   #installation;
-  /** How many messages an undisturbed sync exchanges with each server. */
-  #messages = { source: 0, destination: 0 };
+  /** How many messages an undisturbed sync exchanges with each server that is behind a gate. */
+  #messages = {};
 
   constructor(installation) {
     this.#installation = installation;
   }
 
-  async measure(sync) {
+  async measure(type, sync) {
     const { gates } = this.#installation;
-    const parts = Object.keys(this.#messages);
+    const parts = ["source", type].filter((part) => part in gates);
+    for (const part of parts) this.#messages[part] = 0;
     for (const part of parts) void gates[part].holdAt(() => void this.#messages[part]++);
     await sync();
     for (const part of parts) gates[part].release();
   }
 
-  /** Stops the job at the step's moment. `reached` resolves there, and `release` lets it go on. */
+  /** Stops the sync at the step's moment. `reached` resolves there, and `release` lets it go on. */
   hold(fault, step, type) {
     const moment = fault.failpoint ? "failpoint" : choose(fault.moments, step.moment);
     const arm = () =>
-      moment === "failpoint" ? this.#holdAtFailpoint(fault, step, type) : this.#holdAtGate(moment, step.progress, type);
+      moment === "failpoint"
+        ? this.#holdAtFailpoint(fault, step, type)
+        : this.#holdAtGate(fault, moment, step.progress, type);
     if (!fault.copies) return arm();
     // So short a copy would not commit a part of itself, and so never be resumed, unless its source is slow.
-    const pause = this.#holdAtGate("copy", PAUSED_AT, type);
+    const pause = this.#holdAtGate(fault, "copy", PAUSED_AT, type);
     let hold = pause;
     const reached = pause.reached.then(async () => {
       await sleep(COPY_PAUSE_MS);
@@ -53,16 +60,18 @@ export class Moments {
 
   #holdAtFailpoint(fault, step, type) {
     const failpoint = fault.failpoint ?? step.failpoint;
-    // Only PostgreSQL commits several times in so short a job.
-    const commitsOften = type === "postgres" && !failpoint.endsWith("publish");
+    // Files are not committed several times in so short a job.
+    const commitsOften = (fault.continuous || !FILES.includes(type)) && !failpoint.endsWith("publish");
     return this.#installation.holdAtFailpoint(failpoint, commitsOften ? choose([0, 0, 1, 2], step.progress) : 0);
   }
 
-  #holdAtGate(moment, progress, type) {
-    const part = moment === "destination" && type === "postgres" ? "destination" : "source";
-    const gate = this.#installation.gates[part];
+  #holdAtGate({ continuous }, moment, progress, type) {
+    const { gates } = this.#installation;
+    const part = moment === "destination" && type in gates ? type : "source";
+    const gate = gates[part];
+    const messages = continuous ? STREAMED_MESSAGES : this.#messages[part];
     // Later messages are likelier, since the first ones only sign in and look around.
-    let left = moment === "copy" ? BULK_BYTES * progress : this.#messages[part] * Math.sqrt(progress);
+    let left = moment === "copy" ? BULK_BYTES * progress : messages * Math.sqrt(progress);
     const reached = gate.holdAt((bytes) => {
       left -= moment === "copy" ? bytes.length : 1;
       return left < 0;

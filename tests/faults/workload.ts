@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BODY_REPEATS, FIRST_ROWS, firstN, Model, operationsOf, TABLES, WRITERS } from "./model.ts";
 
@@ -19,6 +20,8 @@ const DIALECTS = {
 };
 
 export const ALTERATIONS = ["add", "add with a default", "rename", "widen", "drop"];
+
+const BEAT = { transfer: { from: 1, to: 1, amount: 1 }, operations: [] };
 
 const bodySql = (table, seed) => `repeat(md5(concat(${seed})), ${BODY_REPEATS[table]})`;
 const absent = (table, id) => `NOT EXISTS (SELECT 1 FROM (SELECT id FROM ${table} WHERE id = ${id} LIMIT 1) other)`;
@@ -70,7 +73,8 @@ export class Workload {
         `CREATE TABLE ${table} (id int ${key}, n int NOT NULL ${table in BODY_REPEATS ? ", body text" : ""})`,
       );
     }
-    await query(`CREATE TABLE commits (tick int PRIMARY KEY, number int NOT NULL); ${this.#dialect.prepare}`);
+    await query(`CREATE TABLE commits (tick int PRIMARY KEY, number int NOT NULL);
+      CREATE TABLE signals (id varchar(42) PRIMARY KEY, type varchar(32), data text); ${this.#dialect.prepare}`);
     for (const table of TABLES) {
       await query(`${insertSql(table, "seq", firstN(table), "seq")} FROM ${this.#dialect.series(FIRST_ROWS[table])}`);
     }
@@ -86,6 +90,16 @@ export class Workload {
     };
     const altering = alteration && this.#onSession(WRITERS, (query) => this.#alter(query, altered, alteration));
     await Promise.all([...transactions.map(write), altering]);
+  }
+
+  /** A bare transfer, beside whatever else runs. */
+  beat() {
+    return this.#onSession(WRITERS + 1, (query) => this.#transact(query, BEAT));
+  }
+
+  askForBackfill(table) {
+    const data = JSON.stringify({ "data-collections": [table] });
+    return this.#database.query(`INSERT INTO signals VALUES ('${randomUUID()}', 'execute-snapshot', '${data}')`);
   }
 
   /** A commit that a crash leaves in doubt is known by its row in `commits`. Gives the latest tick. */
