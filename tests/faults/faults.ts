@@ -18,6 +18,14 @@ async function kill({ installation, release }) {
   await installation.startWorker();
 }
 
+/** No worker is started after the kill, so the one that was there must notice. */
+async function killBesideAnother({ installation, release }) {
+  const first = installation.worker;
+  await installation.startWorker();
+  await installation.stopWorker(first, "SIGKILL");
+  release();
+}
+
 async function killTwice(scene) {
   const { installation, syncs, step } = scene;
   await installation.stopWorker(installation.worker, "SIGKILL");
@@ -171,6 +179,7 @@ const OF_STREAMS = [
     backfill: "a backfill job",
     signal: "a signal's backfill",
   }).map(([copies, what]) => ({ name: `kill -9 during ${what}`, weight: 20, strike: kill, ...DURING_COPY, copies })),
+  { name: "kill -9 beside a second worker", weight: 30, moments: ANY_MOMENT, strike: killBesideAnother },
   { name: "pause", weight: 15, moments: ANY_MOMENT, strike: askFor("pauseAndResume") },
   { name: "pause during a copy", weight: 10, strike: askFor("pauseAndResume"), ...DURING_COPY },
   { name: "edit", weight: 15, moments: ANY_MOMENT, strike: askFor("edit") },

@@ -68,7 +68,9 @@ export class Lane {
     await workload.run(step.before);
     const leastTick = await workload.catchUp();
 
-    const hold = this.#moments.hold(fault, step, first.type);
+    // These changes reach a continuous connection before the rows that its snapshot has for them.
+    const overtake = () => workload.run({ transactions: step.overtaking });
+    const hold = this.#moments.hold(fault, step, first.type, overtake);
     const jobs = this.#newJobs();
     const syncs = fault.continuous ? streams : jobs;
     const finished = new AbortController();
@@ -104,7 +106,7 @@ export class Lane {
       writing,
     ]);
     this.reads += reads;
-    if (copy && (await jobs.haveLogged(/the copy goes on after/))) this.resumedCopies++;
+    if (copy && (await syncs.haveLogged(/the copy goes on after/))) this.resumedCopies++;
 
     await this.#check(leastTick, copy ? first : undefined);
     if (copy) await copy.tidyUp();

@@ -4,6 +4,6 @@ import { runCampaign } from "./campaign.ts";
 import { FAULTS } from "./faults.ts";
 
 // Every wait inside has a limit of its own.
-test("a thousand faults lose, double and reorder nothing", { timeout: 0 }, async () => {
+test("many faults lose, double and reorder nothing", { timeout: 0 }, async () => {
   expect(await runCampaign({ faults: FAULTS, seed: randomInt(1_000_000), count: 1000, lanes: 6 })).toEqual([]);
 });

@@ -32,7 +32,7 @@ export class Moments {
   }
 
   /** Stops the sync at the step's moment. `reached` resolves there, and `release` lets it go on. */
-  hold(fault, step, type) {
+  hold(fault, step, type, earlyInCopy) {
     const moment = fault.failpoint ? "failpoint" : choose(fault.moments, step.moment);
     const arm = () =>
       moment === "failpoint"
@@ -43,7 +43,7 @@ export class Moments {
     const pause = this.#holdAtGate(fault, "copy", PAUSED_AT, type);
     let hold = pause;
     const reached = pause.reached.then(async () => {
-      await sleep(COPY_PAUSE_MS);
+      await Promise.all([sleep(COPY_PAUSE_MS), earlyInCopy()]);
       if (!hold) return;
       pause.release();
       hold = arm();

@@ -20,6 +20,7 @@ const steps = fc.noBias(
   fc.record({
     before: writes,
     during: writes,
+    overtaking: transactions(4, ["bulk"]),
     inCopy: fc.record({ transactions: transactions(6, ["bulk"]), alteration: alteration(3) }),
     cause: percent,
     moment: percent,

@@ -58,6 +58,7 @@ export class Workload {
   #database;
   #dialect;
   #sessions = [];
+  #lastUses = [];
   #columnsNamed = 0;
 
   constructor(type, database) {
@@ -141,7 +142,13 @@ export class Workload {
     this.alterations++;
   }
 
-  async #onSession(index, use) {
+  /** One use of a session at a time, however many runs there are. */
+  #onSession(index, use) {
+    this.#lastUses[index] = Promise.resolve(this.#lastUses[index]).then(() => this.#useSession(index, use));
+    return this.#lastUses[index];
+  }
+
+  async #useSession(index, use) {
     try {
       if (!this.#sessions[index]) {
         this.#sessions[index] = await this.#database.connect();
