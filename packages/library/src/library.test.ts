@@ -144,7 +144,7 @@ test("a program that never acknowledges is told so, and loses nothing", async ()
 });
 
 test("far more than is read ahead arrives in order, through a break in the middle", async () => {
-  const { query, read, catchUp } = await program();
+  const { query, options, read, catchUp } = await program();
   await catchUp();
   await query("INSERT INTO t SELECT id, repeat('v', 200) FROM generate_series(1, 30000) id");
   let count = 0;
@@ -152,6 +152,7 @@ test("far more than is read ahead arrives in order, through a break in the middl
     change.ack();
     if (++count === 10_000) break;
   }
+  expect(statSync(options.stateFile).size).toBeLessThan(10_000);
   expect((await catchUp()).join()).toBe(Array.from({ length: 20_000 }, (_, at) => `c${10_001 + at}`).join());
 });
 

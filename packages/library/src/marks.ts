@@ -34,8 +34,9 @@ export class Marks {
 
   /** Notes a change that `commit` will cover, by its id. Null if the program has had it. */
   note(id: string, commit: number): { readonly mark: Mark; readonly serial: number } | null {
+    // An id is `<table>-<transaction>-<place in the log>-<serial>`.
     const dash = id.lastIndexOf("-");
-    const [stem, serial] = [id.slice(0, dash), Number(id.slice(dash + 1))];
+    const [stem, serial] = [id.slice(0, id.lastIndexOf("-", dash - 1)), Number(id.slice(dash + 1))];
     const mark = this.marks.get(stem) ?? { sent: -1, acknowledged: -1, repeated: -1, commit };
     this.marks.set(stem, mark);
     mark.commit = commit;
