@@ -1,11 +1,13 @@
 import { createHmac } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { routesSchema, streamRequestSchema, toStreamRequest } from "@rowtide/core";
+import { routesSchema, rowTooLarge, streamRequestSchema, toStreamRequest } from "@rowtide/core";
 import { startMariadb, startPostgres } from "@rowtide/testkit";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { withoutRowKey } from "../packages/engine/src/mappers/disguise.ts";
 import { newDestination } from "./destinations.ts";
+import { connectEvents, webhookPlace } from "./events/places.ts";
 import { APPEND, connect, createSource, MIRROR, pick, sorted, TOASTED } from "./pipeline.ts";
 
 const servers = {};
@@ -260,6 +262,52 @@ test.each([
   const { change, rows } = await setUp(sql, [{}, { name: "middle", ...middle }], { from: "mysql" });
   await change("DELETE FROM top WHERE id = 1");
   expect(await rows("id")).toEqual([[21]]);
+});
+
+test("messages show no hidden value in a key, a header or a before image", async () => {
+  const sql = `${PEOPLE}; ALTER TABLE t DROP id, REPLICA IDENTITY FULL; DELETE FROM t WHERE email IS NULL;
+    ALTER TABLE t ADD PRIMARY KEY (email)`;
+  const place = await webhookPlace();
+  const mappers = [
+    hash("email"),
+    rename("email", "who"),
+    mask("card"),
+    exclude("note"),
+    where("city NOT LIKE 'secret%'"),
+  ];
+  const { db, connection } = await connectEvents(servers.postgres, sql, place, {
+    streams: [{ name: "t", mappers }],
+    hashKey,
+  });
+  await connection.sync();
+  await db.query(`UPDATE t SET city = 'Pisa'; UPDATE t SET email = 'secret-b'; UPDATE t SET city = 'secret-1';
+    UPDATE t SET city = 'secret-2'; UPDATE t SET city = 'Bari'`);
+  await connection.sync();
+  const events = await place.events("public.t");
+  const [a, b] = [hmac("secret-a"), hmac("secret-b")];
+  expect(events.map(({ key, value }) => [value.op, key.who, value.before?.city])).toEqual([
+    ["r", a, undefined],
+    ["u", a, "Oslo"],
+    ["d", a, "Pisa"],
+    ["c", b, undefined],
+    ["d", b, "Pisa"],
+    ["c", b, undefined],
+  ]);
+  expect(JSON.stringify(events)).not.toContain("secret");
+});
+
+test("a row that is too large is named without its key", () => {
+  const { message } = rowTooLarge({ name: "t", key: ["email"] }, () => "secret\ntakes more than");
+  expect(withoutRowKey(message)).toMatch(/^In t, a row takes more than \d+ MB, which is the limit.$/);
+});
+
+test("an append stream with a cursor and mappers gets each row once", async () => {
+  const source = { replication_method: { method: "Standard" } };
+  const { change, edit, rows } = await setUp(PEOPLE, { cursorField: "id" }, { source, to: "local-json" });
+  await edit([hash("email")]);
+  expect(await change("INSERT INTO t (id, email) VALUES (3, 'c')")).toBe(1);
+  expect(await change()).toBe(0);
+  expect((await rows("id", "email")).at(-1)).toEqual([3, hmac("c")]);
 });
 
 test("a history keeps its changes through an edit, and closes the rows that no longer match", async () => {
