@@ -95,7 +95,7 @@ test("the wizard makes a continuous connection with transforms, history, a route
   expect([others, "note" in customer]).toEqual([[], false]);
 });
 
-test("changes arrive by themselves, and the page tells of progress, lag and throughput", async () => {
+test("changes arrive by themselves, and the page tells of progress and lag", async () => {
   await shop.query("UPDATE prices SET amount = 12");
   await arrives("SELECT amount, _ab_valid_to IS NULL AS current FROM prices ORDER BY amount", [
     { amount: 10, current: false },
@@ -104,7 +104,6 @@ test("changes arrive by themselves, and the page tells of progress, lag and thro
   await user.sees(/prices\s+History\s+Streaming\s+2 rows/, user.card("Streams"));
   await user.sees(/Lag\s+\d.*of the source's log.*rows\/s/s);
   await user.sees("customers", user.card("Log"));
-  await user.sees(/Throughput\s+Peak (0\.0*)?[1-9]/, user.card("Activity"));
   await user.field("Lag in time over time").press("Home");
   await user.sees(/Lag in time\s+No data at \d/, user.card("Activity"));
 });
@@ -120,6 +119,11 @@ test("a backfill shows a filter's fault at its field, and brings the chosen rows
   await user.sees(/Backfill.*Succeeded/s, await user.jobFrom(() => user.press("Start backfill")));
   expect(await warehouse.query(USERS)).toEqual([{ name: "dos" }]);
 
+  await user.press("Actions for public.prices");
+  await user.page.getByRole("menuitem", { name: "Backfill stream" }).click();
+  await user.sees(/public.prices.*1 table chosen/s, user.page.getByRole("dialog"));
+  await user.page.keyboard.press("Escape");
+
   await user.page.getByText("How to send one").click();
   await user.press("Copy SQL that sends a signal");
   const signal = await user.page.evaluate(() => navigator.clipboard.readText());
@@ -127,7 +131,7 @@ test("a backfill shows a filter's fault at its field, and brings the chosen rows
   await arrives(USERS, [{ name: "one" }, { name: "two" }, { name: "dos" }]);
 });
 
-test("a lost server shows its error and the next try, and the connection is paused and resumed", async () => {
+test("a lost server shows its error and the next try, a pause is shown, and the chart has what came before", async () => {
   const path = `/destinations/${(await stored()).destinationId}`;
   const moveTo = (port) => api("PATCH", path, { configuration: { ...warehouse.configuration, port } });
   const closed = await startGate(postgres.port);
@@ -145,6 +149,7 @@ test("a lost server shows its error and the next try, and the connection is paus
   await user.sees(/prices\s+History\s+Paused/, user.card("Streams"));
   await user.press("Resume");
   await user.sees("Streaming", header());
+  await user.sees(/Throughput\s+Peak (0\.0*)?[1-9]/, user.card("Activity"));
 });
 
 test("an edit keeps what the API has set, also while the page was open", async () => {

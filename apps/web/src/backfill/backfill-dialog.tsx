@@ -29,10 +29,12 @@ function BackfillForm({ connection, stream: only, onClose }: BackfillProps): Rea
   const chosen = offered.filter((stream) => filters.has(streamKey(stream)));
   const found = offered.filter((stream) => matchesSearch(search, fullName(stream)));
 
-  function choose(key: string, filter: string | undefined): void {
+  function choose(streams: readonly Stream[], filter: string | undefined): void {
     const next = new Map(filters);
-    if (filter === undefined) next.delete(key);
-    else next.set(key, filter);
+    for (const key of streams.map(streamKey)) {
+      if (filter === undefined) next.delete(key);
+      else next.set(key, filter);
+    }
     setFilters(next);
     // An error names its stream by its place among the chosen ones, which may have moved.
     if (start.isError) start.reset();
@@ -60,7 +62,21 @@ function BackfillForm({ connection, stream: only, onClose }: BackfillProps): Rea
   return (
     <Form error={start.error} onSubmit={submit} actions={actions}>
       <div className="space-y-2">
-        {offered.length > FEW_STREAMS && <SearchBox label="Search streams" value={search} onChange={setSearch} />}
+        {offered.length > FEW_STREAMS && (
+          <div className="flex gap-2">
+            <SearchBox label="Search streams" value={search} onChange={setSearch} />
+            <Button
+              onClick={() =>
+                choose(
+                  found.filter((stream) => !filters.has(streamKey(stream))),
+                  "",
+                )
+              }
+            >
+              {search.trim() ? "Select all found" : "Select all"}
+            </Button>
+          </div>
+        )}
         <div className="panel max-h-[50vh] overflow-y-auto">
           {found.length === 0 && <Empty icon={Search} title="No stream fits the search" />}
           <PagedList key={search} items={found}>
@@ -73,7 +89,7 @@ function BackfillForm({ connection, stream: only, onClose }: BackfillProps): Rea
                     <input
                       type="checkbox"
                       checked={filter !== undefined}
-                      onChange={() => choose(key, filter === undefined ? "" : undefined)}
+                      onChange={() => choose([stream], filter === undefined ? "" : undefined)}
                     />
                     <StreamName {...stream} />
                   </label>
@@ -86,7 +102,7 @@ function BackfillForm({ connection, stream: only, onClose }: BackfillProps): Rea
                         optional
                         placeholder={FILTER_EXAMPLE}
                         value={filter}
-                        onChange={(typed) => choose(key, typed)}
+                        onChange={(typed) => choose([stream], typed)}
                       />
                     </div>
                   )}

@@ -95,9 +95,13 @@ export function EditStreams({ connection, isShown }: ConnectionProps & { readonl
         </Notice>
       )}
       {changes("mappers") && (
-        <Notice tone="warn" title={`A mirror whose transforms change is copied again ${nextRun(connection)}.`}>
+        <Notice
+          tone="warn"
+          title={`A mirror whose filter, hashing or masking changes is copied again ${nextRun(connection)}.`}
+        >
           <p className="text-muted">
-            Rows that were appended or sent before, and earlier versions, keep the values that they have.
+            Appended rows, earlier versions and excluded columns keep the values that they have, until you clear the
+            stream.
           </p>
         </Notice>
       )}

@@ -19,3 +19,13 @@ test("a shell takes the path in a command as one word", () => {
   const words = execFileSync("sh", ["-c", `printf '%s|' ${command}`], { encoding: "utf8" });
   expect(words).toBe(`duckdb|-readonly|/my data/${name}|`);
 });
+
+test("a webhook is shown by its host, since the rest of its address may hold a token", () => {
+  const webhook = {
+    id: "",
+    name: "",
+    type: "webhook",
+    configuration: { url: "https://example.com:8443/in/t0ken?k=1" },
+  };
+  expect(placeOf(webhook, "/data")).toBe("example.com:8443");
+});

@@ -1,8 +1,8 @@
 import type { Destination, Source } from "@rowtide/control/api-types";
 import type { UseQueryResult } from "@tanstack/react-query";
-import { useDefinitions, useList } from "../api/queries.ts";
+import { useDefinitions, useList, useStored } from "../api/queries.ts";
 import { placeOf } from "./places.ts";
-import { type Endpoint, ROLES, type Role } from "./roles.ts";
+import { type Endpoint, endpointPath, ROLES, type Role } from "./roles.ts";
 
 export function useEndpoints(role: Role): UseQueryResult<(Source | Destination)[]> {
   return useList(ROLES[role].path);
@@ -15,4 +15,9 @@ export function useEndpointSummary(role: Role): (endpoint: Endpoint) => string {
     const definition = data?.[ROLES[role].definitions].find(({ type }) => type === endpoint.type);
     return data && definition ? `${definition.title} · ${placeOf(endpoint, data.localRoot)}` : endpoint.type;
   };
+}
+
+/** Whether the destination is sent messages, as opposed to holding rows. */
+export function useTakesEvents(destinationId: string): boolean {
+  return useStored<Destination>(endpointPath("destination", destinationId)).data?.takesEvents ?? false;
 }

@@ -16,7 +16,6 @@ export function isRunning({ state }: ContinuousStatus): boolean {
   return state !== "waiting" && state !== "retrying" && state !== "paused";
 }
 
-/** Only a running sync can measure how much of the log lies behind. */
-export function backlogOf(live: ContinuousStatus): string {
-  return live.lag && isRunning(live) ? `${formatBytes(live.lag.bytes)} of the source's log` : "Size not known";
+export function backlogOf({ lag }: ContinuousStatus): string {
+  return typeof lag?.bytes === "number" ? `${formatBytes(lag.bytes)} of the source's log` : "Size not known";
 }

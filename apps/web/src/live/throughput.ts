@@ -12,12 +12,8 @@ export function useThroughput(
   return useStored(`${connectionPath(connectionId)}/throughput?range=${range}`, { refetchInterval: pollMs });
 }
 
-/** Rows a second in each step. The last step is under way, so its rows count over the part of it that has passed. */
+/** Rows a second in each step. The last is under way and would show as a fall, so it counts only at a start. */
 export function ratesOf({ stepSeconds, data }: Throughput): Values {
-  return data.map(({ time, rows, lagSeconds }, index) => {
-    if (rows === 0 && lagSeconds === null) return null;
-    const passed = index < data.length - 1 ? stepSeconds : (Date.now() - Date.parse(time)) / 1000;
-    // The browser's clock may differ from the server's.
-    return rows / (passed >= 1 && passed < stepSeconds ? passed : stepSeconds);
-  });
+  const rates = data.map(({ rows, lagSeconds }) => (rows === 0 && lagSeconds === null ? null : rows / stepSeconds));
+  return typeof rates.at(-2) === "number" ? rates.with(-1, null) : rates;
 }

@@ -1,10 +1,9 @@
-import type { Destination, StreamProperties } from "@rowtide/control/api-types";
+import type { StreamProperties } from "@rowtide/control/api-types";
 import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { RefreshCw, Table2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api } from "../api/client.ts";
-import { useStored } from "../api/queries.ts";
-import { endpointPath } from "../endpoints/roles.ts";
+import { useTakesEvents } from "../endpoints/use-endpoints.ts";
 import { formatNumber } from "../format.ts";
 import { Button } from "../ui/button.tsx";
 import { matchesSearch, SearchBox } from "../ui/form.tsx";
@@ -44,8 +43,7 @@ type Edit = (table: StreamProperties, choice: StreamChoice | undefined) => Strea
 const keyOf = (table: StreamProperties): string => streamKey(nameOf(table));
 
 export function StreamPicker(props: StreamPickerProps): ReactNode {
-  const destination = useStored<Destination>(endpointPath("destination", props.destinationId)).data;
-  const takesEvents = destination?.takesEvents ?? false;
+  const takesEvents = useTakesEvents(props.destinationId);
   return (
     <Loaded query={props.tables} label="Reading the source's tables">
       {(all) => (

@@ -40,7 +40,7 @@ export function TransformList({ table, choice, onChange }: ChoiceProps): ReactNo
               />
             </div>
             {fixed && <p className="font-mono text-xs wrap-anywhere">{fixed}</p>}
-            <div className="grid gap-3 empty:hidden *:only:has-[input]:col-span-full @xl:grid-cols-2 @4xl:grid-cols-4">
+            <div className="grid gap-3 empty:hidden *:only:has-[input]:col-span-full @xl:grid-cols-2 @4xl:grid-cols-3">
               <ColumnSettings
                 table={table}
                 settings={fieldsOf(transform)}
