@@ -145,8 +145,12 @@ export function withColumn(
   return withColumns(table, choice, (name) => (name === column ? isWanted : hasColumn(choice, name)));
 }
 
+/** A list of columns stays one even if it is then whole, since it keeps out those that are added later. */
 export function withLockedColumns(table: StreamProperties, choice: StreamChoice): StreamChoice {
-  const columns = choice.columns && [...new Set([...choice.columns, ...lockedColumns(table, choice)])];
+  if (!choice.columns) return choice;
+  const { columns = table.columns.map(({ name }) => name) } = withColumns(table, choice, (name) =>
+    hasColumn(choice, name),
+  );
   return { ...choice, columns };
 }
 
