@@ -1,11 +1,17 @@
 import { parseArgs } from "node:util";
 import { measureIdleness } from "./idle.ts";
 import { measureLatency } from "./latency.ts";
+import { measureNeighbours } from "./neighbours.ts";
 import { withServers } from "./servers.ts";
 import { measureThroughput } from "./throughput.ts";
 import type { SourceType } from "./workloads.ts";
 
-const PARTS = { throughput: measureThroughput, latency: measureLatency, idle: measureIdleness };
+const PARTS = {
+  throughput: measureThroughput,
+  latency: measureLatency,
+  neighbours: measureNeighbours,
+  idle: measureIdleness,
+};
 
 const { values } = parseArgs({
   options: {

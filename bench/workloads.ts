@@ -11,7 +11,7 @@ function series(type: SourceType, first: number, last: number): string {
   return type === "postgres" ? `generate_series(${first}, ${last}) AS seq` : `seq_${first}_to_${last} AS numbers`;
 }
 
-function insertOrders(type: SourceType, first: number, last: number): string {
+export function insertOrders(type: SourceType, first: number, last: number): string {
   const time =
     type === "postgres" ? "timestamptz '2026-01-01' + seq * interval '1 second'" : "from_unixtime(1767225600 + seq)";
   const hash = type === "postgres" ? "md5(seq::text)" : "md5(seq)";
