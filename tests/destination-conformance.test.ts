@@ -373,6 +373,17 @@ describe.each(ALL_DATABASE_TYPES)("a mirror in %s", (type) => {
     expect(await place.query(newest)).toEqual([{ id: 1 }]);
   });
 
+  test("commits nothing once the epoch has moved on, though its session lives", async () => {
+    const { db, place, connection, cars } = await setUp(type, CARS);
+    await connection.sync();
+    await db.query("UPDATE cars SET name = 'stale' WHERE id = 1");
+    connection.destination = intercepted(connection.destination, (name, call) =>
+      name === "commit" ? place.query("UPDATE _rowtide_connections SET epoch = epoch + 1").then(call) : call(),
+    );
+    await expect(connection.sync()).rejects.toMatchObject({ code: "TAKEN_OVER" });
+    expect(await cars()).toEqual(TWO_CARS);
+  });
+
   test("shuts out an attempt that wakes after it was taken over", async () => {
     const { db, place, connection, cars } = await setUp(type, CARS);
     await connection.sync();
