@@ -96,6 +96,15 @@ describe.each(["postgres", "mysql"])("from %s", (from) => {
     expect(everythingOf(run)).not.toContain("secret");
   });
 
+  test("a renamed column stays hidden under a new destination name, when another has its old name", async () => {
+    const sql = "CREATE TABLE t (id int PRIMARY KEY, email text); INSERT INTO t VALUES (1, 'secret')";
+    const run = await setUp(sql, { mappers: [mask("email")] }, { from });
+    await run.change("ALTER TABLE t RENAME COLUMN email TO mail; ALTER TABLE t ADD email text");
+    run.connection.settings.prefix = "new_";
+    await run.change();
+    expect(pick(await run.place.rows("new_t"), "mail", "email")).toEqual([["****", null]]);
+  });
+
   test("mappers that are edited for a rename or a drop still hide the changes from before it", async () => {
     const run = await setUp(
       PEOPLE,

@@ -88,6 +88,9 @@ export function entriesOf(job: Job, checkpoint: Checkpoint): Map<string, StreamS
   });
 
   const entries = new Map(connection.streams.map((stream) => [entryOf.get(stream)!, stream]));
+  const heirs = [...entries].flatMap(([entry, stream]) =>
+    states.has(entry) ? [] : { entry, ...renamesOf(stream, checkpoint) },
+  );
   for (const [entry, { live, staged, parked }] of states) {
     // The position moves on without a stream that was taken out.
     if (!entries.has(entry) && (live || staged || parked)) checkpoint.update(entry, { ...BEHIND, parked: undefined });
@@ -102,7 +105,16 @@ export function entriesOf(job: Job, checkpoint: Checkpoint): Map<string, StreamS
     if (merges) enterShards(job, checkpoint, group, name, table, entryOf);
     else if (!table) checkpoint.set(entryOf.get(group.streams[0]!)!, emptyState(name));
   }
+  for (const { entry, ...renames } of heirs) checkpoint.update(entry, renames);
   return entries;
+}
+
+/** What a stream knew of renamed columns under another destination name. Without it, a hidden one could be missed. */
+function renamesOf({ namespace, name }: TableName, { streams }: Checkpoint): Partial<StreamState> {
+  const start = JSON.stringify([namespace, name, ""]).slice(0, -2);
+  const knowing = [...streams].flatMap(([entry, state]) => (state.bearers && entry.startsWith(start) ? state : []));
+  const earlier = knowing.find(({ live }) => live) ?? knowing.at(-1);
+  return earlier ? { table: earlier.table, bearers: earlier.bearers, aliases: earlier.aliases } : {};
 }
 
 function emptyState({ namespace, name }: TableName): StreamState {
