@@ -177,7 +177,9 @@ describe.each(ALL_DATABASE_TYPES)("a history in %s", (type) => {
       2: ["two", "between deleted", "back", "last"],
     });
     const years = (await place.rows("cars")).slice(3).map((row) => row._ab_valid_from.slice(0, 4));
-    expect(years).toEqual(["2036", "2036", "2034", "2035", "2035"]);
+    // Oracle's MySQL logs the true time of a commit, whatever the session's clock says.
+    const [{ version, year }] = await db.query("SELECT version() AS version, concat(year(sysdate())) AS year");
+    expect(years).toEqual(version.includes("MariaDB") ? ["2036", "2036", "2034", "2035", "2035"] : Array(5).fill(year));
   });
 
   test("takes what MySQL's foreign keys do, without a new copy", async () => {
