@@ -119,12 +119,11 @@ export class PostgresConnection implements FlowControl {
   }
 
   /**
-   * Runs statements in one round trip, with the chunks for each COPY FROM STDIN among them. Returns the number of
-   * rows that the last one wrote. `onDone` gets the command tag of each statement that succeeds.
+   * Runs statements in one round trip, with the chunks for each COPY FROM STDIN among them. `onDone` gets the command tag of
+   * each statement that succeeds.
    */
-  async copyIn(sql: string, copies: readonly (readonly Buffer[])[], onDone?: (tag: string) => void): Promise<number> {
-    let lastTag = "";
-    await this.copy(sql, {
+  copyIn(sql: string, copies: readonly (readonly Buffer[])[], onDone?: (tag: string) => void): Promise<void> {
+    return this.copy(sql, {
       submit: () => {
         this.wire.query(sql);
         // Sent before the server asks. After an error, it drops what is left of them.
@@ -133,12 +132,8 @@ export class PostgresConnection implements FlowControl {
           this.wire.endCopyFrom();
         }
       },
-      handleCommandComplete: ({ text }: { text: string }) => {
-        lastTag = text;
-        onDone?.(text);
-      },
+      handleCommandComplete: ({ text }: { text: string }) => onDone?.(text),
     });
-    return Number(/\d+$/.exec(lastTag)?.[0] ?? 0);
   }
 
   /**
