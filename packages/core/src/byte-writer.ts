@@ -45,7 +45,6 @@ export class ByteWriter {
   /** The same memory as `buffer`. */
   words: DataView;
   length = 0;
-  borrowed = 0;
   /** Other writers' bytes, each with the place among this one's where it belongs. */
   private lent: { readonly at: number; readonly bytes: Buffer }[] | null = null;
 
@@ -91,9 +90,8 @@ export class ByteWriter {
     this.length += message.length;
   }
 
-  /** Appends bytes without copying them. They count for `borrowed` and `pieces`, not for `length` and `view`. */
+  /** Appends bytes without copying them. They count for `pieces`, not for `length` and `view`. */
   borrow(bytes: Buffer): void {
-    this.borrowed += bytes.length;
     this.lent ??= [];
     this.lent.push({ at: this.length, bytes });
   }

@@ -5,7 +5,6 @@ import {
   type ColumnType,
   Escapes,
   INTERNAL_PREFIX,
-  LARGE_BYTES,
   quoteText,
   type ScalarType,
 } from "@rowtide/core";
@@ -42,7 +41,6 @@ export function encodeCsv(batch: Batch, shape: CsvShape): Buffer[] {
   const out = new ByteWriter(batch.data.length + batch.rowCount * (batch.width * 3 + 64));
   for (let row = 0; row < batch.rowCount; row++) {
     const lineStart = out.length;
-    const { borrowed } = out;
     for (let column = 0; column < batch.width; column++) {
       const start = batch.start(row, column);
       if (start >= 0) encoders[column]!(out, batch.data, start, batch.end(row, column));
@@ -51,7 +49,7 @@ export function encodeCsv(batch: Batch, shape: CsvShape): Buffer[] {
     const meta = metaOf(batch, row);
     if (meta) writeText(out, meta);
     out.byte(LINE_FEED);
-    shape.longestLine = Math.max(shape.longestLine, out.length - lineStart + out.borrowed - borrowed);
+    shape.longestLine = Math.max(shape.longestLine, out.length - lineStart);
     shape.multiline ||= out.buffer.indexOf(LINE_FEED, lineStart) < out.length - 1;
   }
   shape.multiline ||= out.view().includes(CARRIAGE_RETURN);
@@ -84,7 +82,7 @@ function isReadAsText({ kind }: ColumnType): boolean {
 }
 
 function convert(field: string, type: ColumnType): string {
-  if (type.kind === "bytes") return `unhex(${field})`;
+  if (type.kind === "bytes") return `from_base64(${field})`;
   if (type.kind !== "array" || type.dimensions > 1) return `CAST(${field} AS ${typeName(type)})`;
   return `list_transform(from_json(${field}, '["VARCHAR"]'), lambda item: ${convert("item", type.element)})`;
 }
@@ -95,11 +93,8 @@ function csvEncoder(type: ColumnType): CellEncoder {
     case "json":
       return writeQuoted;
     case "bytes":
-      // Without its prefix, which DuckDB could take off only by copying the value.
-      return (out, data, start, end) => {
-        if (end - start >= LARGE_BYTES) out.borrow(data.buffer.subarray(start + 2, end));
-        else writeQuoted(out, data, start + 2, end);
-      };
+      // As quoted base64, which takes a third less of DuckDB's memory than hex.
+      return jsonEncoder(type);
     case "date":
     case "timestamp":
     case "timestamptz":
@@ -141,7 +136,7 @@ const ISO_INTERVAL =
 /** A canonical value as DuckDB spells it. */
 function respell(value: string, { kind }: ScalarType): string {
   if (kind === "date" || kind.startsWith("timestamp")) return value.replace(/^(\S+)(.*) BC$/, "$1 (BC)$2");
-  if (kind === "bytes") return value.slice(2);
+  if (kind === "bytes") return Buffer.from(value.slice(2), "hex").toString("base64");
   if (kind !== "interval") return value;
   const [, years = 0, months = 0, days = 0, hours = 0, minutes = 0, sign = "", seconds = 0, fraction = ""] =
     ISO_INTERVAL.exec(value)!;

@@ -57,11 +57,14 @@ export function writeString(out: ByteWriter, data: ByteWriter, start: number, en
 }
 
 /** In slices, since each takes several times its size on the way. */
+/** One for all slices, which would otherwise pile up to the size of the value. */
+const decoded = Buffer.allocUnsafe(HEX_SLICE / 2);
+
 function writeBase64(out: ByteWriter, data: ByteWriter, start: number, end: number): void {
   out.byte(QUOTE);
   for (let at = start + 2; at < end; at += HEX_SLICE) {
     const hex = data.buffer.toString("latin1", at, Math.min(at + HEX_SLICE, end));
-    out.text(Buffer.from(hex, "hex").toString("base64"));
+    out.text(decoded.toString("base64", 0, decoded.write(hex, "hex")));
   }
   out.byte(QUOTE);
 }
