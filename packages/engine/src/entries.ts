@@ -66,6 +66,10 @@ function entryName(stream: StreamSettings, { request }: Group, ...more: string[]
   return JSON.stringify([stream.namespace, stream.name, request.namespace, request.name, ...more]);
 }
 
+export function isEntryOf(entry: string, { namespace, name }: TableName): boolean {
+  return entry.startsWith(`${JSON.stringify([namespace, name]).slice(0, -1)},`);
+}
+
 /** The connection's streams by their entries in the checkpoint, which get a name at the destination if they are new. */
 export function entriesOf(job: Job, checkpoint: Checkpoint): Map<string, StreamSettings> {
   const { connection, destination } = job;
@@ -91,9 +95,11 @@ export function entriesOf(job: Job, checkpoint: Checkpoint): Map<string, StreamS
   const heirs = [...entries].flatMap(([entry, stream]) =>
     states.has(entry) ? [] : { entry, ...renamesOf(stream, checkpoint) },
   );
-  for (const [entry, { live, staged, parked }] of states) {
-    // The position moves on without a stream that was taken out.
-    if (!entries.has(entry) && (live || staged || parked)) checkpoint.update(entry, { ...BEHIND, parked: undefined });
+  for (const [entry, { live, staged, parked, mode, target }] of states) {
+    if (entries.has(entry) || !(live || staged || parked)) continue;
+    // The position moves on without a stream that was taken out. Should an outbox come back, it starts afresh: a copy
+    // would send its old rows.
+    checkpoint.update(entry, { ...BEHIND, parked: undefined, mode: target.origin?.outbox ? null : mode });
   }
   const names = nameStreams(
     placed.flatMap(({ group, table }) => (table ? [] : group.request)),

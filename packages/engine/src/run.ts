@@ -16,6 +16,7 @@ import { Commits } from "./commits.ts";
 import { Setbacks } from "./copies.ts";
 import { entriesOf } from "./entries.ts";
 import { dropOtherJobsFills } from "./fills.ts";
+import { handOver } from "./handover.ts";
 import { isDue, nextDueAt } from "./intervals.ts";
 import type { ContinuousJob, Job } from "./job.ts";
 import { withoutRowKey } from "./mappers/disguise.ts";
@@ -118,9 +119,11 @@ export class Run {
       const checkpoint = new Checkpoint(writer.checkpoint);
       session =
         job.type === "clear" ? undefined : await job.source.open(job.reader, { signal: ending.signal, log: job.log });
+      const stored = new Map(checkpoint.streams);
       const streams = await this.loadStreams(writer, checkpoint, session?.logColumns ?? []);
       const commits = new Commits(session, writer, checkpoint);
       if (session) {
+        if (await handOver(streams, stored)) await commits.commit();
         const tables = new SourceTables(job, session, streams);
         await this.sync({
           job,

@@ -53,7 +53,7 @@ export class Stream {
   readonly chosen: boolean;
   readonly context: StreamContext;
   readonly planner: TargetPlanner;
-  private readonly entry: string;
+  readonly entry: string;
   private readonly reported = new Set<string>();
   /** The source layout that the target was last fitted to. */
   private fittedTo: Table | null = null;
@@ -270,6 +270,8 @@ export class Stream {
   }
 
   async clear(): Promise<void> {
+    // An outbox has no rows to remove, and starting again would pass over messages.
+    if (this.settings.outbox && this.settings.initialCopy === false && this.state.live) return;
     if (this.state.published) await this.context.writer.empty(this.state.target, null);
     this.forgetRows();
     this.context.job.log.info(`${this.label}: cleared.`);

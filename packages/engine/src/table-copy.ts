@@ -1,22 +1,12 @@
-import { isDeepStrictEqual } from "node:util";
-import {
-  displayName,
-  formatInstant,
-  isIncremental,
-  nowInMicroseconds,
-  type RowRange,
-  reach,
-  type Snapshot,
-  type Table,
-} from "@rowtide/core";
-import { BEHIND, type StagedCopy } from "./checkpoint.ts";
+import { displayName, isIncremental, type RowRange, type Snapshot, type Table } from "@rowtide/core";
+import type { StagedCopy } from "./checkpoint.ts";
 import type { Commits } from "./commits.ts";
 import { inCursorOrder } from "./cursor.ts";
 import { changeFills } from "./fills.ts";
 import { fold } from "./fold.ts";
-import type { Plan } from "./layout.ts";
 import type { Flow } from "./log-read.ts";
 import { counted } from "./progress.ts";
+import { Publication } from "./publication.ts";
 import { copyStamps } from "./stamp.ts";
 import type { Stream } from "./stream.ts";
 
@@ -33,25 +23,18 @@ export function rangeSize(rowsSoFar: number): number {
  * Copies a stream's table into staging and publishes it. The checkpoint must stand at the snapshot, and so must what
  * is staged already: then the rest can come from this snapshot, whichever the earlier part came from.
  */
-export class TableCopy {
-  readonly stream: Stream;
+export class TableCopy extends Publication {
   private readonly snapshot: Snapshot;
   private readonly commits: Commits;
   private readonly table: Table;
-  private readonly plan: Plan;
-  private readonly cursor: number;
   private readonly rowsBefore: number;
 
   constructor(stream: Stream, snapshot: Snapshot, table: Table, commits: Commits) {
-    this.stream = stream;
+    super(stream);
     this.snapshot = snapshot;
     this.commits = commits;
     this.table = table;
-    this.plan = stream.plan();
     this.rowsBefore = stream.meter.rows;
-    // Rows that vanish with a change of key are marked with the cursor before the copy's.
-    stream.context.checkpoint.cursor += this.rekeys ? 2 : 1;
-    this.cursor = stream.context.checkpoint.cursor;
   }
 
   async run(): Promise<void> {
@@ -65,15 +48,6 @@ export class TableCopy {
     const column = this.rangeColumn;
     await (column === undefined ? this.fill() : this.fillInRanges(column));
     await this.publish();
-  }
-
-  /** Makes the stream live with no new rows. */
-  async startEmpty(): Promise<void> {
-    const { stream } = this;
-    const { fills } = stream.state;
-    await stream.context.writer.stage(this.plan.target);
-    await this.publishStaged();
-    stream.update({ partial: true, fills });
   }
 
   /** Stages a full refresh between the other streams' changes. */
@@ -94,12 +68,6 @@ export class TableCopy {
   private get begun(): Omit<StagedCopy, "through" | "rows"> {
     const { purpose, context } = this.stream;
     return { target: this.plan.target, cursor: this.cursor, purpose, begunBy: context.job.id };
-  }
-
-  /** Whether soft-deleted rows stay that were identified by another key. */
-  private get rekeys(): boolean {
-    const { stream, plan } = this;
-    return stream.mirror && stream.state.keepsHistory && !isDeepStrictEqual(plan.target.key, plan.reshaping.after.key);
   }
 
   /**
@@ -177,40 +145,5 @@ export class TableCopy {
     await this.publishStaged();
     const rows = counted(staged?.through === null ? staged.rows : stream.meter.rows - this.rowsBefore, "row");
     stream.context.job.log.info(`${stream.label}: copied ${rows} to ${displayName(this.plan.target)}.`);
-  }
-
-  private async publishStaged(): Promise<void> {
-    const { stream, plan, rekeys } = this;
-    const { job, writer } = stream.context;
-    const { published, keepsHistory, staged, cursor, fills } = stream.state;
-    const firstCursor = staged?.cursor ?? this.cursor;
-    const keyedFrom = rekeys ? firstCursor : keepsHistory ? plan.target.keyedFrom : undefined;
-    const target = { ...plan.target, keyedFrom };
-    const mark = { time: formatInstant(nowInMicroseconds()), cursor: String(rekeys ? firstCursor - 1 : this.cursor) };
-    stream.reportReshaping(plan);
-    reach("before-publish");
-    // Rows that were only a copy of the source, in an earlier mode, must not be doubled by this one.
-    await writer.publish(
-      target,
-      published ? plan.reshaping : null,
-      keepsHistory || stream.versioned ? stream.publishMode : "replace",
-      mark,
-    );
-    reach("after-publish");
-    stream.update({
-      ...BEHIND,
-      target,
-      published: true,
-      mode: stream.settings.syncMode,
-      readBy: stream.readBy,
-      keepsHistory: stream.publishMode !== "replace",
-      live: isIncremental(stream.settings.syncMode),
-      cursor,
-      copiedBy: job.id,
-      copiedAt: isIncremental(stream.settings.syncMode) ? undefined : Date.now(),
-      partial: undefined,
-      fills: fills && { ...fills, pending: [] },
-    });
-    stream.meter.enter("done");
   }
 }

@@ -1,0 +1,70 @@
+import { isDeepStrictEqual } from "node:util";
+import { formatInstant, isIncremental, nowInMicroseconds, reach } from "@rowtide/core";
+import { BEHIND } from "./checkpoint.ts";
+import type { Plan } from "./layout.ts";
+import type { Stream } from "./stream.ts";
+
+/** Makes what is staged for a stream its target, which is then up to date with the checkpoint. */
+export class Publication {
+  readonly stream: Stream;
+  protected readonly plan: Plan;
+  protected readonly cursor: number;
+
+  constructor(stream: Stream) {
+    this.stream = stream;
+    this.plan = stream.plan();
+    // Rows that vanish with a change of key are marked with the cursor before the copy's.
+    stream.context.checkpoint.cursor += this.rekeys ? 2 : 1;
+    this.cursor = stream.context.checkpoint.cursor;
+  }
+
+  /** Makes the stream live with no new rows. */
+  async startEmpty(): Promise<void> {
+    const { stream } = this;
+    const { fills } = stream.state;
+    await stream.context.writer.stage(this.plan.target);
+    await this.publishStaged();
+    stream.update({ partial: true, fills });
+  }
+
+  /** Whether soft-deleted rows stay that were identified by another key. */
+  private get rekeys(): boolean {
+    const { stream, plan } = this;
+    return stream.mirror && stream.state.keepsHistory && !isDeepStrictEqual(plan.target.key, plan.reshaping.after.key);
+  }
+
+  protected async publishStaged(): Promise<void> {
+    const { stream, plan, rekeys } = this;
+    const { job, writer } = stream.context;
+    const { published, keepsHistory, staged, cursor, fills } = stream.state;
+    const firstCursor = staged?.cursor ?? this.cursor;
+    const keyedFrom = rekeys ? firstCursor : keepsHistory ? plan.target.keyedFrom : undefined;
+    const target = { ...plan.target, keyedFrom };
+    const mark = { time: formatInstant(nowInMicroseconds()), cursor: String(rekeys ? firstCursor - 1 : this.cursor) };
+    stream.reportReshaping(plan);
+    reach("before-publish");
+    // Rows that were only a copy of the source, in an earlier mode, must not be doubled by this one.
+    await writer.publish(
+      target,
+      published ? plan.reshaping : null,
+      keepsHistory || stream.versioned ? stream.publishMode : "replace",
+      mark,
+    );
+    reach("after-publish");
+    stream.update({
+      ...BEHIND,
+      target,
+      published: true,
+      mode: stream.settings.syncMode,
+      readBy: stream.readBy,
+      keepsHistory: stream.publishMode !== "replace",
+      live: isIncremental(stream.settings.syncMode),
+      cursor,
+      copiedBy: job.id,
+      copiedAt: isIncremental(stream.settings.syncMode) ? undefined : Date.now(),
+      partial: undefined,
+      fills: fills && { ...fills, pending: [] },
+    });
+    stream.meter.enter("done");
+  }
+}
