@@ -42,6 +42,7 @@ test("an outbox loses no message to a prefix or a clear, and sends no old row wh
   for (const [id, prefix] of Object.entries({ 1: "new_", 2: "" })) {
     await publish(id);
     connection.settings.prefix = prefix;
+    if (prefix) await connection.sync({ type: "clear" });
     await connection.sync();
   }
   await publish(3);
@@ -54,4 +55,21 @@ test("an outbox loses no message to a prefix or a clear, and sends no old row wh
   await publish(4);
   await connection.sync();
   expect(place.receiver.events.map(({ headers }) => headers.id)).toEqual(["1", "2", "3", "4"]);
+});
+
+test("a stream with no copy waits with its changes while its new name is taken", async () => {
+  const db = await server.createDatabase();
+  await db.query("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)");
+  const place = await newDestination("postgres", server);
+  await place.query("CREATE TABLE taken (id int)");
+  const streams = [{ name: "a", initialCopy: false }, { name: "b" }];
+  const connection = await connect(createSource("postgres", db.configuration), place, streams);
+  await connection.sync();
+
+  await db.query("INSERT INTO a VALUES (1)");
+  connection.settings.routes = [{ pattern: "public.a", replacement: "taken" }];
+  await expect(connection.sync()).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
+  connection.settings.routes = [{ pattern: "public.a", replacement: "free" }];
+  await connection.sync();
+  expect(sorted(await place.rows("free"), "id")).toEqual([[1]]);
 });

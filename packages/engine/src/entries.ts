@@ -96,7 +96,8 @@ export function entriesOf(job: Job, checkpoint: Checkpoint): Map<string, StreamS
     states.has(entry) ? [] : { entry, ...renamesOf(stream, checkpoint) },
   );
   for (const [entry, { live, staged, parked, mode, target }] of states) {
-    if (entries.has(entry) || !(live || staged || parked)) continue;
+    // A clear does not move the position.
+    if (job.type === "clear" || entries.has(entry) || !(live || staged || parked)) continue;
     // The position moves on without a stream that was taken out. Should an outbox come back, it starts afresh: a copy
     // would send its old rows.
     checkpoint.update(entry, { ...BEHIND, parked: undefined, mode: target.origin?.outbox ? null : mode });

@@ -2,7 +2,6 @@ import { displayName } from "@rowtide/core";
 import type { StreamState } from "./checkpoint.ts";
 import { isEntryOf } from "./entries.ts";
 import { startsEmpty } from "./fills.ts";
-import { blamingStream } from "./parking.ts";
 import { Publication } from "./publication.ts";
 import type { Stream } from "./stream.ts";
 
@@ -21,7 +20,7 @@ export async function handOver(streams: readonly Stream[], before: ReadonlyMap<s
     const { table, aliases, bearers, shaped, fills } = former;
     const pending = fills?.pending.map(({ done: _, ...fill }) => fill);
     stream.update({ table, aliases, bearers, shaped, gone: undefined, fills: pending && { pending } });
-    await blamingStream(stream, () => new Publication(stream).startEmpty());
+    await new Publication(stream).startEmpty();
     stream.context.job.log.info(`${stream.label}: goes on in ${displayName(stream.state.target)}, with no copy.`);
     hasHandedOver = true;
   }

@@ -44,9 +44,9 @@ export class Parking {
     // The same words about another stream show that the fault is not one table's.
     const repeats = [...this.faults.values()].some(({ message }) => message === error.message);
     const leavesOthers = culprits.length > 0 && culprits.length < running.length;
-    // A new copy makes up for all that a mirror misses, and for all that a stream misses before its first.
+    // A new copy makes up for all that a mirror misses, and for all that a stream misses before its first, if it takes one.
     const canCatchUp = ({ mirror, state, settings }: Stream): boolean =>
-      state.mode === null || (mirror && state.mode === settings.syncMode);
+      state.mode === null ? settings.initialCopy !== false : mirror && state.mode === settings.syncMode;
     if (repeats || !leavesOthers || !culprits.every(canCatchUp)) return false;
     const { code, message, hint } = error;
     for (const { settings } of culprits) this.faults.set(tableId(settings), { code, message, hint });
