@@ -117,9 +117,8 @@ export function entriesOf(job: Job, checkpoint: Checkpoint): Map<string, StreamS
 }
 
 /** What a stream knew of renamed columns under another destination name. Without it, a hidden one could be missed. */
-function renamesOf({ namespace, name }: TableName, { streams }: Checkpoint): Partial<StreamState> {
-  const start = JSON.stringify([namespace, name, ""]).slice(0, -2);
-  const knowing = [...streams].flatMap(([entry, state]) => (state.bearers && entry.startsWith(start) ? state : []));
+function renamesOf(stream: TableName, { streams }: Checkpoint): Partial<StreamState> {
+  const knowing = [...streams].flatMap(([entry, state]) => (state.bearers && isEntryOf(entry, stream) ? state : []));
   const earlier = knowing.find(({ live }) => live) ?? knowing.at(-1);
   return earlier ? { table: earlier.table, bearers: earlier.bearers, aliases: earlier.aliases } : {};
 }
