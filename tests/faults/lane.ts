@@ -23,6 +23,14 @@ export function connectionsFor({ part }, connections, disk?) {
   return connections.filter(({ type }) => types?.includes(type) ?? true);
 }
 
+/** The destinations take turns, and so do the connections of each. Gives those of one, from the one whose turn it is. */
+function takeTurn(connections, turn) {
+  const types = [...new Set(connections.map(({ type }) => type))];
+  const ofType = connections.filter(({ type }) => type === types[turn % types.length]);
+  const first = Math.floor(turn / types.length) % ofType.length;
+  return [...ofType.slice(first), ...ofType.slice(0, first)];
+}
+
 /** One installation, one source and a connection of each kind to each destination, which meet one fault after another. */
 export class Lane {
   installation = new Installation();
@@ -55,9 +63,7 @@ export class Lane {
   async meet(fault, turn) {
     const { installation, workload, streams } = this;
     const step = this.#nextStep();
-    const candidates = connectionsFor(fault, this.connections, installation.disk);
-    const first = candidates[turn % candidates.length];
-    const siblings = candidates.filter((connection) => connection.type === first.type && connection !== first);
+    const [first, ...siblings] = takeTurn(connectionsFor(fault, this.connections, installation.disk), turn);
     const connections = step.syncsAll && !fault.copies && fault.part !== "file" ? [first, ...siblings] : [first];
     const copy = fault.copies && new BulkCopy(this, fault, first, step);
     const others =
