@@ -1,18 +1,32 @@
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, realpathSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 export const LOOPBACK = "127.0.0.1";
 
+/** Below those that the system gives to other sockets, one of which could take the port before a server has started. */
+const PORTS = [11_000, 32_768] as const;
+const givenPorts = new Set<number>();
+
 /** A loopback port on which nothing listens. */
 export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, LOOPBACK);
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
+  for (;;) {
+    const port = randomInt(...PORTS);
+    if (givenPorts.has(port)) continue;
+    givenPorts.add(port);
+    const server = createServer().listen(port, LOOPBACK);
+    try {
+      await once(server, "listening");
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code === "EADDRINUSE") continue;
+      throw error;
+    }
+    await once(server.close(), "close");
+    return port;
+  }
 }
 
 /** A new, empty folder. The test run removes it at its end. */
