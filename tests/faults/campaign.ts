@@ -8,7 +8,7 @@ const FAULTS_BETWEEN_FULL_CHECKS = 100;
 
 /**
  * Gives each lane its faults in their order: every kind once, and the rest of `count` by weight. Their `turn` takes
- * them round the connections.
+ * each lane round the connections, and neighbouring lanes start half a round apart.
  */
 function deal(faults, count, lanes, seed) {
   const weighted = fc.oneof(...faults.map((fault) => ({ weight: fault.weight, arbitrary: fc.constant(fault) })));
@@ -17,13 +17,15 @@ function deal(faults, count, lanes, seed) {
   // The seed decides which source meets a kind that comes only once.
   const turns = seed % 2 === 0 ? lanes : lanes.toReversed();
   const all = [...faults, ...drawn].sort((a, b) => faults.indexOf(a) - faults.indexOf(b));
-  for (const [index, fault] of all.entries()) {
+  for (const fault of all) {
     const able = turns.filter((lane) => fault.part !== "queue" || lane.hasRedis).map((lane) => hands.get(lane));
-    able.reduce((least, hand) => (hand.length < least.length ? hand : least)).push({ ...fault, turn: seed + index });
+    able.reduce((least, hand) => (hand.length < least.length ? hand : least)).push(fault);
   }
   const shuffled = (hand, index) =>
     fc.sample(fc.shuffledSubarray(hand, { minLength: hand.length }), { seed, numRuns: lanes.length })[index];
-  return [...hands.values()].map(shuffled);
+  const withTurns = (hand, index) =>
+    hand.map((fault, place) => ({ ...fault, turn: seed + place + index * Math.floor(DESTINATIONS.length / 2) }));
+  return [...hands.values()].map(withTurns).map(shuffled);
 }
 
 function report(faults, strikes, lanes, { seed, misses, seconds }) {
@@ -97,8 +99,7 @@ export async function runCampaign(defaults) {
       for (const [turn, fault] of hands[index].entries()) {
         if (failures.length > 0) return;
         doing = `fault ${turn + 1} (${fault.name})`;
-        if (strikes.push(await strike(lane, fault)) % 100 === 0)
-          console.log(`${strikes.length} faults, ${seconds()} s`);
+        if (strikes.push(await strike(lane, fault)) % 20 === 0) console.log(`${strikes.length} faults, ${seconds()} s`);
         doing = `the full check after ${doing}`;
         if ((turn + 1) % FAULTS_BETWEEN_FULL_CHECKS === 0 || turn === hands[index].length - 1) await lane.settle();
       }

@@ -13,14 +13,16 @@ import { Workload } from "./workload.ts";
 const WRITER_PAUSE_MS = 100;
 
 /** Those that the fault can reach. Only a tmpfs can fill up under a database server. */
-export function connectionsFor({ part }, connections, disk?) {
+export function connectionsFor({ part, failpoint }, connections, disk?) {
   const types = {
     destination: ["postgres", "mysql"],
     webhook: ["webhook"],
     file: ["duckdb"],
     disk: disk?.kind === "tmpfs" ? [...FILES, "postgres"] : FILES,
   }[part];
-  return connections.filter(({ type }) => types?.includes(type) ?? true);
+  // Messages are not staged, so no publishing ends their copy.
+  const isReached = ({ kind }) => kind !== "events" || !failpoint?.endsWith("publish");
+  return connections.filter(({ type }) => types?.includes(type) ?? true).filter(isReached);
 }
 
 /** The destinations take turns, and so do the connections of each. Gives those of one, from the one whose turn it is. */
