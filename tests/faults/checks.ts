@@ -69,9 +69,18 @@ const JUDGES = {
   },
   events(what, lines, model, tick, { type }) {
     const first = firstDeliveries(what, lines);
-    // A webhook keeps the order of all changes, and Kafka that within a key.
-    const changes = first.filter(({ isCopied }) => !isCopied);
-    requireRisingCursors(what, changes, ({ table, id }) => (type === "kafka" ? `${table} ${id}` : "all"));
+    // No copied row may follow a newer change of its key. A webhook also keeps the order of all changes.
+    requireRisingCursors(
+      what,
+      first.filter(({ table, isCopied }) => table !== "tags" || !isCopied),
+      ({ table, id }) => `${table} ${id}`,
+    );
+    if (type === "webhook")
+      requireRisingCursors(
+        what,
+        first.filter(({ isCopied }) => !isCopied),
+        () => "all",
+      );
     first.sort(byPlace);
     requireEveryChange(what, first, model, tick);
     replay(what, of(first, "bulk"), { isPartial: true, copiesRepeat: true });
