@@ -6,7 +6,7 @@ const MB = 2 ** 20;
 /** Beyond its limit DuckDB spills to disk. What cannot spill, such as one large value, makes the limit rise. */
 export const USUAL_LIMIT = 96 * MB;
 /** DuckDB fills its limit with blocks that it no longer needs, and does not count what it keeps about each table. */
-export const MANY_TABLES_LIMIT = 32 * MB;
+export const MANY_TABLES_LIMIT = 24 * MB;
 export const MANY_TABLES = 200;
 
 /** The memory that DuckDB may use for one kind of work. It starts low, and rises as far as the work proves to need. */

@@ -1,6 +1,6 @@
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { blame, reach, type TableName, tableId } from "@rowtide/core";
+import { blame, makeRoom, reach, type TableName, tableId } from "@rowtide/core";
 import { Appender } from "../files/appender.ts";
 import type { Query } from "../sql/bookkeeping.ts";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
@@ -11,6 +11,7 @@ import { Rewrites } from "./rewrites.ts";
 import { createView, insertRows, isFull, type Spool } from "./spool.ts";
 
 const COMMIT_INTERVAL_MS = 1000;
+const STEPS_PER_COLLECTION = 250;
 /** Changes that are applied as one pass through memory. */
 const COMBINED_BYTES = 64 * 1024 * 1024;
 
@@ -103,7 +104,9 @@ export class DuckdbSession implements SqlSession {
         // No other attempt can begin while the file is open, so the epoch can be checked first.
         if ((await query(`BEGIN; ${guard}`)).length === 0) throw takenOver();
         const rewrites = new Rewrites();
-        for (const { work, owners } of steps) {
+        for (const [index, { work, owners }] of steps.entries()) {
+          // Over thousands of statements, their garbage would add to what DuckDB holds for each table.
+          if (index % STEPS_PER_COLLECTION === STEPS_PER_COLLECTION - 1) makeRoom(0);
           await (typeof work === "string" ? query(work) : work(query, rewrites)).catch((error: unknown) => {
             throw blame(error, "destination", owners);
           });
