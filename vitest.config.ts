@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 
 const E2E = "**/*.e2e.test.ts";
@@ -23,8 +24,8 @@ function project(
 export default defineConfig({
   test: {
     globalSetup: "packages/testkit/src/global-setup.ts",
-    // Tests spend much of their time waiting for servers, so vitest's one worker on two cores would idle.
-    maxWorkers: "100%",
+    // Tests spend much of their time waiting for servers, so one worker for each core would leave them idle.
+    maxWorkers: availableParallelism() + 1,
     // A project's set-up runs only if one of its files does, so a plain test never waits for a build.
     projects: [
       project("source", "**/*.test.ts", [E2E, SAMPLES, SOAK, SIZE, MYSQL], []),
