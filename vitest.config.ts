@@ -7,17 +7,26 @@ const SOAK = "**/*.soak.test.ts";
 const SIZE = "**/*.size.test.ts";
 /** These need Oracle's server: see vitest.mysql.config.ts. */
 const MYSQL = "**/*.mysql.test.ts";
+/** These repeat one case for many inputs or wait out timeouts, and would take `npm test` past ten minutes. */
+const SLOW = ["tests/size/{scaled,duckdb}.test.ts", "tests/faults/silence.test.ts", "tests/schema-changes.test.ts"];
 const BUILD = ["scripts/setup-build.js"];
 
 function project(
   name: string,
-  include: string,
+  include: string | string[],
   exclude: string[],
   globalSetup: string[],
 ): TestProjectInlineConfiguration {
   const ignored = ["**/node_modules/**", "**/.next/**", ...exclude];
   return {
-    test: { name, include: [include], exclude: ignored, globalSetup, testTimeout: 120_000, hookTimeout: 120_000 },
+    test: {
+      name,
+      include: [include].flat(),
+      exclude: ignored,
+      globalSetup,
+      testTimeout: 120_000,
+      hookTimeout: 120_000,
+    },
   };
 }
 
@@ -28,7 +37,8 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     // A project's set-up runs only if one of its files does, so a plain test never waits for a build.
     projects: [
-      project("source", "**/*.test.ts", [E2E, SAMPLES, SOAK, SIZE, MYSQL], []),
+      project("source", "**/*.test.ts", [E2E, SAMPLES, SOAK, SIZE, MYSQL, ...SLOW], []),
+      project("slow", SLOW, [], []),
       project("e2e", E2E, [], BUILD),
       project("samples", SAMPLES, [], BUILD),
       project("soak", SOAK, [], BUILD),

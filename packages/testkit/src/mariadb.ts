@@ -56,11 +56,22 @@ function folderFlags(data: string): string[] {
   return ["--no-defaults", `--datadir=${data}`, `--tmpdir=${dirname(data)}`, ...(isRoot ? ["--user=root"] : [])];
 }
 
-/** Makes an empty data folder for Oracle's MySQL, as a copy of ROWTIDE_TEST_MYSQL_DATA if that is set. */
+async function runsMariadb(): Promise<boolean> {
+  return (await run([...(await serverCommand()), "--version"])).includes("MariaDB");
+}
+
+/** Makes an empty data folder, as a copy of ROWTIDE_TEST_MYSQL_DATA if that is set. */
 export async function initializeMysql(data: string): Promise<string> {
   const template = process.env.ROWTIDE_TEST_MYSQL_DATA;
   // Without auto.cnf, each copy draws a server_uuid of its own.
   if (template) await cp(template, data, { recursive: true, filter: (path) => !path.endsWith("/auto.cnf") });
+  else if (await runsMariadb())
+    await run([
+      await installedProgram("mariadbInstallDb"),
+      ...folderFlags(data),
+      "--skip-test-db",
+      "--skip-name-resolve",
+    ]);
   else
     await run([...(await serverCommand()), ...folderFlags(data), ...flagsOf(MYSQL_DEFAULTS), "--initialize-insecure"]);
   return data;
@@ -72,13 +83,11 @@ export async function initializeMysql(data: string): Promise<string> {
  */
 export async function startMariadb(options: DatabaseServerOptions = {}): Promise<DatabaseServer> {
   const mysqld = await serverCommand();
-  const isMariadb = (await run([...mysqld, "--version"])).includes("MariaDB");
+  const isMariadb = await runsMariadb();
   const folder = temporaryFolder();
   const data = join(folder, "data");
   const common = folderFlags(data);
-  if (isMariadb)
-    await run([await installedProgram("mariadbInstallDb"), ...common, "--skip-test-db", "--skip-name-resolve"]);
-  else await initializeMysql(data);
+  await initializeMysql(data);
 
   const password = randomUUID();
   writeFileSync(

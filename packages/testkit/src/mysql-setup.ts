@@ -4,8 +4,6 @@ import { join } from "node:path";
 import { CONDA_PREFIXES, ensureInstalled, findProgram } from "@rowtide/programs";
 import setupRun from "./global-setup.ts";
 import { withHints } from "./installed.ts";
-import { initializeMysql } from "./mariadb.ts";
-import { temporaryFolder } from "./scratch.ts";
 
 const VERSION = "8.4.2";
 /** One folder deeper than where programs are looked for, since this machine may be unable to run them. */
@@ -43,10 +41,8 @@ async function mysqldCommand(): Promise<string[]> {
     : [mysqld];
 }
 
-/** Makes Oracle's MySQL the server of this run, with one empty data folder for all its servers to copy. */
+/** Makes Oracle's MySQL the server of this run. */
 export default async function setup(): Promise<() => void> {
   process.env.ROWTIDE_TEST_MYSQLD ??= (await withHints(mysqldCommand)).join(" ");
-  const teardown = await setupRun();
-  process.env.ROWTIDE_TEST_MYSQL_DATA ??= await initializeMysql(join(temporaryFolder(), "data"));
-  return teardown;
+  return setupRun();
 }
