@@ -33,8 +33,11 @@ export async function followUp(catalog: Catalog, step: FollowUp): Promise<void> 
   const columns = await catalog.columns(table);
   if (columns.length === 0) return;
   if (step.kind === "drop") return catalog.change(table, `DROP TABLE ${quoteTable(table)}`);
-  if (step.kind === "rename")
+  if (step.kind === "rename") {
+    // A rename brings back the stored statistics, those of an empty table, by which MySQL would join with no index.
+    await catalog.change(table, `ANALYZE NO_WRITE_TO_BINLOG TABLE ${quoteTable(table)}`);
     return catalog.change(table, `RENAME TABLE ${quoteTable(table)} TO ${quoteTable(step.to)}`);
+  }
   if (columns.some(({ name, comment }) => name === EXTRACTED_AT && comment === step.receipt)) return;
   await catalog.alter(table, [
     ...step.drops.map((name) => `DROP COLUMN ${quoteName(name)}`),
