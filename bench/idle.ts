@@ -7,7 +7,7 @@ import type { Options } from "./throughput.ts";
 import { createOrders } from "./workloads.ts";
 
 const CONNECTIONS = 50;
-const [SETTLING_SECONDS, SECONDS] = [25, 30];
+const [SETTLING_SECONDS, SECONDS] = [15, 60];
 const TICKS_PER_SECOND = 100;
 
 function sumOver(pids: readonly number[], file: string, pick: (text: string) => number): number {

@@ -13,6 +13,8 @@ const BACKLOG_BYTES = 256 * 1024;
 const UPKEEP_MS = 500;
 /** How often a position is stored that no change has come with, so that the source can free its log. */
 const IDLE_COMMIT_MS = 10_000;
+/** Where commits are costly, as into DuckDB, such ones get this share of the time, and come at least once a minute. */
+const [IDLE_SHARE, LONGEST_IDLE_MS] = [1 / 500, 60_000];
 const FINISHED = Symbol("finished");
 
 type Change = Exclude<SourceEvent, { kind: "boundary" }>;
@@ -113,12 +115,17 @@ export class LogRead {
   /** Does what no event prompts: the commits of a destination that was not due, and the watch for unlogged DDL. */
   private async keepUp(signal: AbortSignal): Promise<never> {
     const { checkpoint, writer, commits, tables } = this.parts;
+    let idleCommitMs = 0;
     for (;;) {
       await sleep(UPKEEP_MS, null, { signal });
       await this.turns.take(async () => {
         await commits.finish();
-        const isStale = Date.now() - commits.lastAt >= IDLE_COMMIT_MS && checkpoint.hasChanges;
-        if ((commits.hasUncommitted || isStale) && writer.isDue()) await commits.commit();
+        const pause = Math.min(Math.max(IDLE_COMMIT_MS, idleCommitMs / IDLE_SHARE), LONGEST_IDLE_MS);
+        const isStale = Date.now() - commits.lastAt >= pause && checkpoint.hasChanges;
+        const isIdle = !commits.hasUncommitted;
+        if ((isIdle && !isStale) || !writer.isDue()) return;
+        await commits.commit();
+        if (isIdle) idleCommitMs = Date.now() - commits.lastAt;
       });
       await tables.watch(checkpoint.position!);
     }

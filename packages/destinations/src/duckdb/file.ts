@@ -2,14 +2,16 @@ import { existsSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";
-import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
+import type { DuckDBConnection } from "@duckdb/node-api";
 import { INTERNAL_PREFIX, makeRoom, quoteText, RowtideError, type RunContext, toRowtideError } from "@rowtide/core";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { lockFile, waitUntilFree } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
-import { TRUSTED_TEXT } from "./csv.ts";
+import { type Engine, startEngine } from "./engine.ts";
 import { dropCachedBlocks, MemoryLimit, outOfMemory, USUAL_LIMIT } from "./memory-limit.ts";
 
+/** An idle connection gives up its engine, so nothing in one may have to outlast a commit. */
+const REST_AFTER_MS = 2500;
 const ALIAS = `${INTERNAL_PREFIX}file`;
 const { EAGAIN, EACCES, ENOSPC, EDQUOT, EFBIG } = constants.errno;
 /** By file, the limit for the next attempt, where one has run out of memory too late to try again. */
@@ -27,8 +29,8 @@ export class DuckdbFile {
   readonly path: string;
   /** Where Rowtide keeps its lock and the rows that wait to be loaded. */
   readonly sideFolder: string;
-  private readonly instance: DuckDBInstance;
-  private readonly connection: DuckDBConnection;
+  private engine: Engine | undefined;
+  private resting: NodeJS.Timeout | undefined;
   private readonly context: RunContext;
   private readonly workingLimit: MemoryLimit;
   /** Apart from the other, since closing fills whatever it is given with the blocks that it reads. */
@@ -37,11 +39,9 @@ export class DuckdbFile {
   /** Whether the present use of the file has got as far as a commit or a failed close, after which it must not be repeated. */
   private isFinal = false;
 
-  private constructor(path: string, instance: DuckDBInstance, connection: DuckDBConnection, context: RunContext) {
+  private constructor(path: string, context: RunContext) {
     this.path = path;
     this.sideFolder = sideFolderOf(path);
-    this.instance = instance;
-    this.connection = connection;
     this.context = context;
     this.workingLimit = carriedLimits.get(path) ?? new MemoryLimit();
   }
@@ -49,26 +49,7 @@ export class DuckdbFile {
   /** `path` must be real, so that all who write one file take one lock. */
   static async prepare(path: string, context: RunContext): Promise<DuckdbFile> {
     await mkdir(sideFolderOf(path), { recursive: true });
-    // DuckDB's allocator reads this when it is loaded. It would keep freed blocks of up to 256 MB for itself.
-    process.env.DUCKDB_JE_MALLOC_CONF ??= `oversize_threshold:${4 * 2 ** 20}`;
-    // Loaded on first use: the library is large, and many processes never need it.
-    const { DuckDBInstance, DuckDBScalarFunction, DuckDBVarCharType } = await import("@duckdb/node-api");
-    const instance = await DuckDBInstance.create(":memory:", {
-      autoinstall_known_extensions: "false",
-      // By default a new file could be read only by this version and later ones.
-      storage_compatibility_version: "v1.0.0",
-      enable_external_file_cache: "false",
-      // What each column takes for the first row that a transaction adds to it.
-      initial_column_segment_size: "256",
-      temp_directory: join(sideFolderOf(path), "spill"),
-    });
-    const connection = await instance.connect();
-    const returnType = new DuckDBVarCharType(TRUSTED_TEXT);
-    connection.registerScalarFunction(
-      DuckDBScalarFunction.create({ name: TRUSTED_TEXT, returnType, mainFunction() {} }),
-    );
-    await connection.run("SET errors_as_json = true; SET TimeZone = 'UTC'");
-    return new DuckdbFile(path, instance, connection, context);
+    return new DuckdbFile(path, context);
   }
 
   /**
@@ -82,7 +63,9 @@ export class DuckdbFile {
       `another sync to finish with ${this.path}`,
       this.context,
     );
+    clearTimeout(this.resting);
     try {
+      this.engine ??= await startEngine(join(this.sideFolder, "spill"));
       if (!existsSync(this.path)) await this.create();
       for (;;) {
         const limit = this.workingLimit.bytes(leastLimit);
@@ -100,13 +83,20 @@ export class DuckdbFile {
         }
       }
     } finally {
+      this.resting = setTimeout(() => this.close(), REST_AFTER_MS).unref();
       await lock.release();
     }
   }
 
   close(): void {
-    this.connection.closeSync();
-    this.instance.closeSync();
+    clearTimeout(this.resting);
+    this.engine?.connection.closeSync();
+    this.engine?.instance.closeSync();
+    this.engine = undefined;
+  }
+
+  private get connection(): DuckDBConnection {
+    return this.engine!.connection;
   }
 
   /** In a draft, since a full disk or a crash would leave half a header, which DuckDB can never open. */
@@ -155,7 +145,7 @@ export class DuckdbFile {
   async runSparingly(sql: string): Promise<void> {
     if (this.limitBytes <= USUAL_LIMIT) return void (await this.query(sql));
     // A limit that cannot be met is an error, which would end the transaction of the connection that set it.
-    const aside = await this.instance.connect();
+    const aside = await this.engine!.instance.connect();
     try {
       const statements = await this.connection.extractStatements(sql);
       for (let index = 0; index < statements.count; index++) {

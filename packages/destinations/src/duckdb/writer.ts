@@ -27,7 +27,13 @@ export class DuckdbWriter extends SqlWriter<DuckdbSession> {
   override commit(changes: CheckpointChanges): Promise<void> {
     this.throughTable.clear();
     this.throughView.clear();
+    // The next commit may get a new engine, which has no temporary tables.
+    this.deltaTables.clear();
     return super.commit(changes);
+  }
+
+  protected override createDelta(sql: string): Promise<void> {
+    return super.createDelta(sql.replace("CREATE TEMPORARY TABLE", "$& IF NOT EXISTS"));
   }
 
   protected override async apply(target: Target, net: NetChanges): Promise<void> {

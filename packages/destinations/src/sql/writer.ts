@@ -39,7 +39,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   private readonly books: Bookkeeping;
   private readonly attempt: Attempt;
   private readonly indexes = new Set<string>();
-  private readonly deltaTables = new Set<string>();
+  protected readonly deltaTables = new Set<string>();
   /** Those that this transaction has changed through a delta table. */
   private readonly mirrorsWithDelta = new Set<string>();
   /** What this attempt has done with each target's staging table: `fresh` while this transaction has created it. */
