@@ -76,6 +76,14 @@ export const certificateSettings = {
   client_key_password: z.string().optional().meta({ title: "Client key password", advanced: true, secret: true }),
 };
 
+/** Airbyte's older `ssl: true` asks for TLS in this mode, unless `ssl_mode` says otherwise. */
+export function legacySslAs(mode: string): (input: unknown) => unknown {
+  return (input) => {
+    const wantsTls = typeof input === "object" && input !== null && "ssl" in input && input.ssl === true;
+    return wantsTls && !("ssl_mode" in input && input.ssl_mode) ? { ...input, ssl_mode: { mode } } : input;
+  };
+}
+
 export const lostLogSetting = choiceSetting(["Re-sync data", "Fail sync"]).default("Re-sync data").meta({
   title: "When the log is lost",
   description: "Whether mirrors are copied again by themselves when the log no longer reaches their checkpoint.",

@@ -1,4 +1,5 @@
 import type { Batch, SourceEvent } from "@rowtide/core";
+import { placesOf } from "./columns.ts";
 import { keepRows } from "./rows.ts";
 import type { Stream } from "./stream.ts";
 
@@ -7,7 +8,7 @@ const MOST_BYTES = 24 * 1024 * 1024;
 const BYTES_PER_ENTRY = 64;
 
 function keyReader(batch: Batch, key: readonly string[]): (row: number) => string {
-  const columns = key.map((name) => batch.columns.findIndex((column) => column.name === name));
+  const columns = placesOf(key, batch.columns);
   const cell = (row: number, column: number): string =>
     batch.data.buffer.toString("latin1", batch.start(row, column), batch.end(row, column));
   // No cell's bytes hold a character above 255.

@@ -1,4 +1,4 @@
-import { certificateSettings, choiceSetting, serverSettings } from "@rowtide/core";
+import { certificateSettings, choiceSetting, legacySslAs, serverSettings } from "@rowtide/core";
 import { z } from "zod";
 
 export const serverShape = {
@@ -19,8 +19,4 @@ export const serverShape = {
 
 export type ServerSettings = z.infer<z.ZodObject<typeof serverShape>>;
 
-/** Airbyte's older `ssl: true` asks for TLS, unless `ssl_mode` says otherwise. */
-export function withLegacySsl(input: unknown): unknown {
-  const wantsTls = typeof input === "object" && input !== null && "ssl" in input && input.ssl === true;
-  return wantsTls && !("ssl_mode" in input && input.ssl_mode) ? { ...input, ssl_mode: { mode: "required" } } : input;
-}
+export const withLegacySsl: (input: unknown) => unknown = legacySslAs("required");

@@ -1,5 +1,5 @@
 import type { ConnectionOptions } from "node:tls";
-import { certificateSettings, choiceSetting, serverSettings } from "@rowtide/core";
+import { certificateSettings, choiceSetting, legacySslAs, serverSettings } from "@rowtide/core";
 import { z } from "zod";
 
 /** The settings that a PostgreSQL source and destination share. */
@@ -18,11 +18,7 @@ export const serverShape = {
 
 export type ServerSettings = z.infer<z.ZodObject<typeof serverShape>>;
 
-/** Airbyte's older `ssl: true` asks for TLS, unless `ssl_mode` says otherwise. */
-export function withLegacySsl(input: unknown): unknown {
-  const wantsTls = typeof input === "object" && input !== null && "ssl" in input && input.ssl === true;
-  return wantsTls && !("ssl_mode" in input && input.ssl_mode) ? { ...input, ssl_mode: { mode: "require" } } : input;
-}
+export const withLegacySsl: (input: unknown) => unknown = legacySslAs("require");
 
 export function isSocketFolder(host: string): boolean {
   return host.startsWith("/");
