@@ -238,8 +238,12 @@ test("in MySQL, a few changes read neither a history nor a mirror whole, nor a k
   const { db, place, connection } = await setUp("mysql", sql, { streams });
   await db.query("UPDATE cars SET n = n + 1 WHERE id = '1';".repeat(rows / 5));
   await connection.sync();
-  const reads = async () =>
-    (await place.query("SHOW GLOBAL STATUS LIKE 'Handler_read%'")).reduce((sum, row) => sum + Number(row.Value), 0);
+  // The server's own Handler_read counts would include its data dictionary, which other tests fill.
+  const reads = async () => {
+    const counts = await place.query(`SELECT OBJECT_NAME AS name, COUNT_FETCH AS fetched
+      FROM performance_schema.table_io_waits_summary_by_table WHERE OBJECT_SCHEMA = DATABASE()`);
+    return Object.fromEntries(counts.map(({ name, fetched }) => [name, Number(fetched)]));
+  };
   const before = await reads();
   for (const table of ["cars", "vans"]) {
     await db.query(
@@ -247,6 +251,12 @@ test("in MySQL, a few changes read neither a history nor a mirror whole, nor a k
     );
   }
   await connection.sync();
-  expect((await reads()) - before).toBeLessThan(rows / 5);
+  const after = await reads();
+  for (const table of ["cars", "vans"]) {
+    // MySQL lists a renamed table only once it is opened again.
+    const fetched = after[table] - (before[table] ?? 0);
+    expect(fetched, table).toBeGreaterThan(0);
+    expect(fetched, table).toBeLessThan(100);
+  }
   expect(await place.query("SELECT n FROM cars WHERE id = '1' AND _ab_valid_to IS NULL")).toEqual([{ n: -1 }]);
 });

@@ -16,7 +16,7 @@ afterAll(async () => (await started)?.stop());
 
 /** The test file's server for MySQL destinations, which starts when it is first asked for. */
 export function mysqlDestinationServer(): Promise<DatabaseServer> {
-  started ??= startMariadb({ settings: ODD_SETTINGS });
+  started ??= startMariadb({ settings: { ...ODD_SETTINGS, performance_schema: "ON" } });
   return started;
 }
 
