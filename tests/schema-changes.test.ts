@@ -313,6 +313,16 @@ describe.each(["local-json", ...DATABASE_TYPES])("an append stream in %s", (type
     expect(pick(await place.rows("t"), "id").flat()).toEqual([1, 2, 3, 10, 11, 12]);
     expect(pick(await place.rows("u"), "id").flat()).toEqual([10, 1, 2, 3, 4, 5]);
   });
+
+  test.each([
+    ["gets the changes of a table that is renamed and then dropped", "DROP TABLE u", [1, 2, 3]],
+    ["gets none of those once another table has its name", "DROP TABLE u; CREATE TABLE t (id int PRIMARY KEY)", [1, 2]],
+  ])("%s", async (_, ending, ids) => {
+    const { db, place, connection } = await setUp(type, T, { streams: [{ name: "t", syncMode: APPEND }] });
+    await db.query(`ALTER TABLE t RENAME TO u; INSERT INTO u VALUES (3); ${ending}`);
+    await connection.sync();
+    expect(pick(await place.rows("t"), "id").flat()).toEqual(ids);
+  });
 });
 
 test("a value that is read late is found under the names that its table and key have by then", async () => {
@@ -374,6 +384,21 @@ test("under ignore the destination's columns stay as they are, a renamed one goe
   connection.settings.schemaPolicy = "propagate_columns";
   await connection.sync();
   await expectMirrored(db, place);
+});
+
+test.each([
+  ["an exclusion", { mappers: [{ type: "field-filtering", mapperConfiguration: { targetField: "b" } }] }],
+  ["a choice of fields", { selectedFields: ["id", "a"] }],
+])("under ignore a column comes in when %s is removed, and a new one stays out", async (_, settings) => {
+  const streams = [{ name: "t", ...settings }];
+  const { db, place, connection } = await setUp("postgres", T, { streams, schemaPolicy: "ignore" });
+  await db.query("ALTER TABLE t ADD c int");
+  await connection.sync();
+  await db.query("ALTER TABLE t RENAME c TO d");
+  await connection.choose([{ name: "t" }]);
+  await connection.sync();
+  expect(ownColumns((await place.rows("t"))[0])).toEqual(["a", "b", "id"]);
+  expect(sorted(await place.rows("t"), "b").flat()).toEqual(["b1", "b2"]);
 });
 
 test("under disable_connection nothing is applied until what is there has been approved", async () => {

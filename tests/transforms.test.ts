@@ -305,6 +305,15 @@ test("messages show no hidden value in a key, a header or a before image", async
   expect(JSON.stringify(events)).not.toContain("secret");
 });
 
+test.each([
+  ["renamed", rename("id", "code"), /the key value "a\?" in code/],
+  ["hashed", hash("id"), /a key value in id/],
+])("a key that the source replaces stops a mirror, also when it is %s", async (_, mapper, message) => {
+  const sql = "CREATE TABLE t (id char(2) CHARSET cp1250 PRIMARY KEY); INSERT INTO t VALUES (x'6181')";
+  const synced = setUp(sql, { mappers: [mapper] }, { from: "mysql" }).then(({ connection }) => connection.sync());
+  await expect(synced).rejects.toThrow(message);
+});
+
 test("a row that is too large is named without its key", () => {
   const { message } = rowTooLarge({ name: "t", key: ["email"] }, () => "secret\ntakes more than");
   expect(withoutRowKey(message)).toMatch(/^In t, a row takes more than \d+ MB, which is the limit.$/);

@@ -378,6 +378,21 @@ describe("an outbox", () => {
     },
   );
 
+  test("is left out of a backfill that does not name it", async () => {
+    const streams = [{ name: "outbox", outbox: outboxSchema.parse({}) }];
+    const { connection } = await setUp("webhook", outbox(), { streams });
+    await connection.sync();
+    expect(await connection.sync({ type: "backfill" })).toBe(0);
+    expect(await connection.sync({ type: "backfill", only: connection.settings.streams })).toBe(1);
+  });
+
+  test("with no key is refused with the one remedy that it has", async () => {
+    const streams = [{ name: "outbox", outbox: outboxSchema.parse({}) }];
+    await expect(setUp("webhook", outbox().replace("PRIMARY KEY", ""), { streams })).rejects.toMatchObject({
+      hint: expect.stringMatching(/^Run as its owner: ALTER TABLE .* REPLICA IDENTITY FULL;$/),
+    });
+  });
+
   test("reaches a webhook as JSON, and a row with no route stops it until a filter passes over it", async () => {
     const { db, place, connection } = await setUp("webhook", outbox(), {
       streams: [{ name: "outbox", outbox: outboxSchema.parse({}) }],

@@ -96,6 +96,7 @@ test.each([
   ["date", "'0000-00-00'", "'2024-00-10'", "duckdb"],
   ["varchar(5)", "'a\\0b'", "'a\\0c'", "postgres"],
   ["varchar(5) CHARSET ucs2 COLLATE ucs2_bin", "x'd800'", "x'd801'", "duckdb"],
+  ["varchar(5) CHARSET cp1250 COLLATE cp1250_bin", "x'81'", "x'83'", "postgres"],
 ])("a %s key that would have to be replaced stops a mirror, and can be appended", async (type, a, b, destination) => {
   const database = await mysql.createDatabase();
   await database.query(

@@ -113,7 +113,9 @@ export class Attempt {
     const run = beginEngineRun({ services, signal: this.stopping.signal, record, live }, connection);
     const only = (job.only as unknown as RequestedStream[] | null) ?? undefined;
     const filters = only?.flatMap(({ filter, ...stream }) => (filter ? { ...stream, filter } : []));
-    await runJob({ ...run, id: job.key, type, only, filters, resumesParked: job.trigger !== "schedule" });
+    // Where the log is lost, a clear is the way to start at the present again.
+    const keepsPlace = live !== undefined && !live.isFailing;
+    await runJob({ ...run, id: job.key, type, only, filters, keepsPlace, resumesParked: job.trigger !== "schedule" });
     const { approvedLayouts = [] } = run.connection;
     const readAll = type !== "clear" && job.only === null;
     if (readAll && approvedLayouts.length > 0) record.tell({ appliedLayouts: approvedLayouts });

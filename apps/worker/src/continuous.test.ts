@@ -162,6 +162,20 @@ test("with no first copy it begins when its creation is answered, and a backfill
   expect(await cars.landed("cars")).toEqual([0, 2, 3]);
 });
 
+test("with no first copy it misses nothing that is written while it starts again after a clear", async () => {
+  await addWorker();
+  const streams = [{ name: "cars", initialCopy: false }];
+  const cars = await addContinuous(CARS, { connection: { configurations: { streams } } });
+  await cars.database.query("INSERT INTO cars VALUES (2, 'b')");
+  await cars.holds("cars", [2]);
+  // A new start would wait for this transaction, and then take its row for an old one.
+  const session = await cars.database.connect();
+  await session.query("BEGIN; INSERT INTO cars VALUES (3, 'c')");
+  await run(cars.connectionId, "clear");
+  await session.query("COMMIT");
+  await cars.holds("cars", [3]);
+});
+
 test("connections spread over the workers, and move when one loses its session", async () => {
   await addWorker();
   const all = await Promise.all([1, 2].map(() => addContinuous(CARS)));

@@ -66,6 +66,10 @@ export class LiveRecord extends RunRecord {
     return this.report.jobId === undefined && ["streaming", "retrying"].includes(this.state());
   }
 
+  get isFailing(): boolean {
+    return this.report.error !== undefined;
+  }
+
   /** Says that nothing runs with earlier settings any more, which whoever edited them is waiting to hear. */
   follow(revision: number, parked: readonly ParkedStream[]): Promise<void> | undefined {
     this.parked = new Map(parked.map((stream) => [tableId(stream), stream.error.message]));

@@ -3,7 +3,7 @@ import type { CheckpointStore } from "./checkpoint-store.ts";
 import type { Connector, RunContext } from "./connector.ts";
 import { RowtideError } from "./errors.ts";
 import type { Finding } from "./findings.ts";
-import type { Column, Json, TableName } from "./table.ts";
+import { type Column, displayName, type Json, type TableName } from "./table.ts";
 import type { OutboxSettings } from "./transforms.ts";
 
 export const UPDATED_AT = "_ab_cdc_updated_at";
@@ -243,6 +243,14 @@ export function nameTaken(name: string): RowtideError {
     `${name} exists at the destination, and this connection did not create it.`,
     { hint: "Give the connection a prefix or the stream another name, or remove what is there." },
   );
+}
+
+/** `value` is null for one that must not be shown. */
+export function keyNotStorable(table: TableName, column: string, value: string | null, reason: string): RowtideError {
+  const what = value === null ? "a key value" : `the key value ${JSON.stringify(value)}`;
+  return new RowtideError("KEY_NOT_STORABLE", `${displayName(table)} cannot hold ${what} in ${column} (${reason}).`, {
+    hint: "A replacement could merge two rows. Mend the value and refresh the stream, or use an append mode.",
+  });
 }
 
 export function formatTooNew(what: string): RowtideError {

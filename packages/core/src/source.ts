@@ -78,6 +78,8 @@ export interface ChangeRequest {
   readonly tables: readonly Table[];
   /** The layouts that `doubtBetween` last compared them with. A table that was dropped has none. */
   readonly present: readonly Table[];
+  /** The tables whose names others have taken. Their changes are wanted only until they give the name up. */
+  readonly replaced?: readonly TableName[];
   readonly from: Position;
   /**
    * Exact: every transaction committed before it is yielded and none after. The last event is its boundary.
@@ -143,6 +145,8 @@ export interface SourceSession {
   doubtBetween(stored: Table, present: Table): Doubt | null;
   /** For a source whose catalog tells. One that learns of renames from its log gives them with `schema` events. */
   lineageBetween?(stored: Table, present: Table): Lineage;
+  /** For the latter: what its log says from `from` to its end, at the cost of a read. Undefined if it cannot be read. */
+  lineageAhead?(stored: Table, from: Position | null): Promise<Lineage | undefined>;
   /**
    * For a layout as it was at `from`, whose name no table has now: the same layout under the name that its table has
    * been given since, fit for a read from `from`. Null if it was dropped. It is called before `follow`.

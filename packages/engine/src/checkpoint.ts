@@ -68,6 +68,8 @@ export interface StreamState {
   readonly staged?: StagedCopy;
   readonly cursor?: CursorState;
   readonly aliases?: Aliases;
+  /** The columns of `table` that came while new ones were ignored. */
+  readonly ignored?: readonly string[];
   readonly bearers?: Bearers;
   readonly shaped?: ShapeRecord;
   /** For a shard: stands for the routed name that it shares with the others. */

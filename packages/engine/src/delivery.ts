@@ -1,6 +1,7 @@
-import { type Batch, Op, type Target } from "@rowtide/core";
+import { type Batch, keyNotStorable, Op, type Target } from "@rowtide/core";
 import { filterRows } from "./filters/filter-rows.ts";
 import { fold, unfolded } from "./fold.ts";
+import type { Shape } from "./mappers/shape.ts";
 import { changesThrough, keepRows } from "./rows.ts";
 import { stamp } from "./stamp.ts";
 import type { Stream } from "./stream.ts";
@@ -32,8 +33,22 @@ export function shapeRows(
   const through = !isCopy && !takesEvents && state.staged?.through;
   const leadingKey = (): number => target.columns.findIndex((column) => column.source === table.key[0]);
   const batch = through ? changesThrough(stamped, leadingKey(), through) : stamped;
-  if (batch) shape.conceal(batch, target);
+  if (!batch) return null;
+  if (target.key.length > 0) refuseReplacedKeys(batch, target, shape);
+  shape.conceal(batch, target);
   return batch;
+}
+
+/** A source replaces what has no canonical form, such as text that is not Unicode. Folding would merge such keys. */
+function refuseReplacedKeys(batch: Batch, target: Target, shape: Shape): void {
+  for (const [row, changes] of batch.fieldChanges) {
+    for (const { field, reason } of changes.filter(({ change }) => change === "REPLACED")) {
+      const place = target.columns.findIndex(({ name, source }) => source === field && target.key.includes(name));
+      if (place < 0) continue;
+      const value = shape.treatmentOf(field).disguises.length > 0 ? null : batch.text(row, place)!;
+      throw keyNotStorable(target, target.columns[place]!.name, value, reason);
+    }
+  }
 }
 
 /** Writes changes to a stream's target, or to its staged copy. */

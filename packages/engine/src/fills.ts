@@ -68,7 +68,9 @@ export function askForBackfill(stream: Stream, table: Table, filter: string | un
 export function askForJobsBackfill(stream: Stream): void {
   const { job } = stream.context;
   const { fills, live, copiedBy, partial } = stream.state;
-  if (job.type !== "backfill" || !stream.chosen || (!job.only && !stream.logged)) return;
+  // The rows that an outbox still holds have been sent.
+  const mustBeNamed = !stream.logged || stream.settings.outbox;
+  if (job.type !== "backfill" || !stream.chosen || (!job.only && mustBeNamed)) return;
   if (fills?.askedBy === job.id || (stream.logged && (!live || (copiedBy === job.id && !partial)))) return;
   const filter = job.filters?.find((filter) => tableId(filter) === tableId(stream.settings))?.filter;
   askForBackfill(stream, stream.state.table!, filter, job.id);

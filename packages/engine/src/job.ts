@@ -32,6 +32,8 @@ export interface Job extends RunContext {
   readonly filters?: readonly (TableName & { readonly filter: string })[];
   /** Whether parked streams among those are copied again. A refresh always does that. */
   readonly resumesParked?: boolean;
+  /** For a `clear` amid streaming: whether streams with no first copy go on from the checkpoint, and so miss nothing. */
+  readonly keepsPlace?: boolean;
   readonly reader: Reader;
   readonly source: Source;
   readonly destination: Destination;
@@ -53,7 +55,7 @@ export interface Lag {
 }
 
 /** A sync with no end. */
-export interface ContinuousJob extends Omit<Job, "id" | "type" | "only" | "filters" | "resumesParked"> {
+export interface ContinuousJob extends Omit<Job, "id" | "type" | "only" | "filters" | "resumesParked" | "keepsPlace"> {
   /** Called each time that all streams have caught up, and changes are passed on as they come. */
   onCaughtUp?(): void;
 }

@@ -80,7 +80,7 @@ export function carryAliases(
   return carried.some((name, index) => name !== given[index]) ? { given, present: carried } : undefined;
 }
 
-/** Settings may call a column by a name that the stream, which is behind, has yet to see it get. */
+/** Ties the names that only the later layout has to the earlier layout's columns. */
 export function backdateAliases(
   settings: StreamSettings,
   stored: Aliases | undefined,
@@ -105,6 +105,19 @@ export function withAliases(settings: StreamSettings, stored: Aliases | undefine
     primaryKey: primaryKey?.map(resolve),
     cursorField: cursorField && resolve(cursorField),
   };
+}
+
+/** The next layout's columns that were ignored so far, and with `addsNew` its new ones. */
+export function carryIgnored(
+  ignored: readonly string[] | undefined,
+  transition: Transition,
+  addsNew: boolean,
+): string[] | undefined {
+  const names = transition.to.columns.flatMap(({ name }) => {
+    const origin = transition.originOf(name);
+    return (origin === undefined ? addsNew : ignored?.includes(origin)) ? [name] : [];
+  });
+  return names.length > 0 ? names : undefined;
 }
 
 /** The cursor's state for the next layout. Undefined where the cursor's column has become another thing. */

@@ -83,6 +83,7 @@ export class LogRead {
       .changes({
         tables: [...layouts, ...signals],
         present: [...present, ...signals],
+        replaced: layoutsOf(({ state }) => state.replaced),
         appended: layoutsOf((stream) => stream.needsWholeRows),
         unsettled: layoutsOf(({ state }) => state.fills?.isUnsettled),
         syncedColumns: (table) => this.byTable.get(tableId(table))?.syncedColumns(table) ?? [],

@@ -3,7 +3,6 @@ import {
   Op,
   quoteTable,
   RowtideError,
-  remedyOf,
   type Source,
   type SourceEvent,
   type Table,
@@ -14,6 +13,7 @@ import { findColumn, loosely, meantBy, namesOf } from "./columns.ts";
 import { askForBackfill, changeFills, startsEmpty } from "./fills.ts";
 import { routeTables } from "./routes.ts";
 import type { Stream } from "./stream.ts";
+import { remedyWithinLog } from "./streams.ts";
 import type { SyncParts } from "./sync-parts.ts";
 
 const LONGEST_DATA = 1024 * 1024;
@@ -31,7 +31,7 @@ export function requireSignalTable(table: Table, source: Source): TableName {
   const label = `The signal table ${displayName(table)}`;
   if (!source.readsLog)
     throw invalidSignal(`${label} is read from the log.`, "Set the source's replication method to CDC.");
-  if (table.captureObstacle) throw invalidSignal(table.captureObstacle.message, remedyOf(table.captureObstacle));
+  if (table.captureObstacle) throw invalidSignal(table.captureObstacle.message, remedyWithinLog(table.captureObstacle));
   for (const name of ["id", "type", "data"]) findColumn(table, name);
   return { namespace: table.namespace, name: table.name };
 }

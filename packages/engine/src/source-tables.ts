@@ -9,8 +9,9 @@ import {
   TablesAltered,
   tableId,
 } from "@rowtide/core";
+import { namesOf } from "./columns.ts";
 import type { Job } from "./job.ts";
-import { Transition } from "./lineage.ts";
+import { backdateAliases, Transition, withAliases } from "./lineage.ts";
 import { blamingStream } from "./parking.ts";
 import { describeTransition, layoutToken, ReviewNeeded, type SchemaChange, schemaChange } from "./schema-changes.ts";
 import type { Stream } from "./stream.ts";
@@ -206,7 +207,7 @@ export class SourceTables {
     return logged || (present.kind === "table" && doubt?.cause !== "gap") ? doubt : null;
   }
 
-  private reviewOne(stream: Stream, table: Table): void {
+  private async reviewOne(stream: Stream, table: Table): Promise<void> {
     const { source, destination } = this.job;
     const obstacle = stream.logged && whyNot(stream.settings.syncMode, table, source, destination);
     if (obstacle) throw obstacle;
@@ -215,7 +216,21 @@ export class SourceTables {
       stream.report(schemaChange(stream.settings, "table_replaced", REPLACED.reason));
       stream.update({ gone: undefined });
     } else if (doubt) stream.doubt(doubt);
-    stream.reviewSettings(this.transitionOf(stream, table));
+    const ahead = this.transitionOf(stream, table);
+    if (ahead) await this.backdateSettings(stream, ahead);
+    stream.reviewSettings(ahead);
+  }
+
+  /** Settings may call a column by a name that the stream, which is behind, has yet to see it get. */
+  private async backdateSettings(stream: Stream, ahead: Transition): Promise<void> {
+    const { settings, state, logged, current, context } = stream;
+    const { from, to } = ahead;
+    const isNew = (name: string): boolean =>
+      namesOf(to.columns).includes(name) && !namesOf(from.columns).includes(name);
+    const asksLog = logged && current && withAliases(settings, state.aliases).selectedFields?.some(isNew);
+    const told = asksLog ? await this.source.lineageAhead?.(from, context.checkpoint.position) : undefined;
+    const aliases = backdateAliases(settings, state.aliases, told ? new Transition(from, to, told) : ahead);
+    if (aliases !== state.aliases) stream.update({ aliases });
   }
 
   private transitionOf({ state: { table: stored } }: Stream, present: Table): Transition | undefined {

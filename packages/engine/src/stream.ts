@@ -20,7 +20,7 @@ import { BEHIND, type Checkpoint, type StreamState } from "./checkpoint.ts";
 import { deliver, shapeRows } from "./delivery.ts";
 import type { Job } from "./job.ts";
 import type { Plan } from "./layout.ts";
-import { backdateAliases, carryAliases, carryCursor, Transition, withAliases } from "./lineage.ts";
+import { carryAliases, carryCursor, carryIgnored, Transition, withAliases } from "./lineage.ts";
 import { withoutRowKey } from "./mappers/disguise.ts";
 import { noteShape, reviewMappers } from "./mappers/edits.ts";
 import type { Shape } from "./mappers/shape.ts";
@@ -141,8 +141,6 @@ export class Stream {
 
   /** Falls behind if the settings now ask for another cursor, or for columns that its rows do not have. */
   reviewSettings(ahead?: Transition): void {
-    const aliases = ahead ? backdateAliases(this.settings, this.state.aliases, ahead) : this.state.aliases;
-    if (aliases !== this.state.aliases) this.update({ aliases });
     if (this.state.live && this.state.readBy !== this.readBy) this.fallBehind();
     if (ahead) reviewMappers(this, ahead);
     this.requireFit(() => false);
@@ -198,6 +196,7 @@ export class Stream {
       table,
       target: transition.carry(target),
       aliases: carryAliases(this.settings, aliases, transition),
+      ignored: carryIgnored(this.state.ignored, transition, this.planner.ignoresNewColumns(this.state)),
       bearers: this.planner.tracker.carry(transition, bearers),
       cursor: carried,
     });
@@ -270,11 +269,15 @@ export class Stream {
   }
 
   async clear(): Promise<void> {
+    const { job, writer } = this.context;
+    const { live, published, target } = this.state;
+    const needsNoCopy = live && this.settings.initialCopy === false;
     // An outbox has no rows to remove, and starting again would pass over messages.
-    if (this.settings.outbox && this.settings.initialCopy === false && this.state.live) return;
-    if (this.state.published) await this.context.writer.empty(this.state.target, null);
-    this.forgetRows();
-    this.context.job.log.info(`${this.label}: cleared.`);
+    if (needsNoCopy && this.settings.outbox) return;
+    if (published) await writer.empty(target, null);
+    if (needsNoCopy && job.keepsPlace && !this.needsCopy) this.update({ partial: true });
+    else this.forgetRows();
+    job.log.info(`${this.label}: cleared.`);
   }
 
   syncedColumns(table: Table): readonly Column[] {

@@ -1,4 +1,5 @@
 import {
+  type CaptureObstacle,
   type Column,
   type Destination,
   displayName,
@@ -93,6 +94,13 @@ function checkOutboxMode({ syncMode }: StreamRequest, table: Table, source: Sour
   if (!source.readsLog) throw refusal("the source's log", "Set the source's replication method to CDC.");
   if (syncMode && syncMode !== "incremental_append")
     throw refusal("the mode incremental_append", "Leave syncMode out.");
+  const obstacle = table.captureObstacle;
+  if (obstacle) throw new RowtideError(obstacle.code, obstacle.message, { hint: remedyWithinLog(obstacle) });
+}
+
+/** For an outbox or a signal table, which cannot fall back on a full refresh. */
+export function remedyWithinLog({ sql }: CaptureObstacle): string {
+  return sql ? `Run as its owner: ${sql}` : "Use an ordinary table with a primary key in its place.";
 }
 
 type Reading = Pick<StreamSettings, "syncMode" | "cursorField" | "primaryKey">;

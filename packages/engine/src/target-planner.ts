@@ -10,6 +10,7 @@ import {
   type Target,
 } from "@rowtide/core";
 import type { StreamState } from "./checkpoint.ts";
+import { namesOf } from "./columns.ts";
 import type { Job } from "./job.ts";
 import { layOut, type PlacedColumn, type Plan, sameType, storedColumns } from "./layout.ts";
 import { withAliases } from "./lineage.ts";
@@ -82,12 +83,13 @@ export class TargetPlanner {
   /** Those that the settings choose, before the mappers have their say. */
   chosenColumns(table: Table, state: StreamState): readonly Column[] {
     const { selectedFields, cursorField, primaryKey = [], syncMode } = withAliases(this.settings, state.aliases);
-    const frozen =
-      state.published && (!state.target.shard || state.mode !== null) && this.job.connection.schemaPolicy === "ignore";
-    const stored = frozen ? storedColumns(state.target).flatMap(({ source }) => source ?? []) : undefined;
-    const chosen = selectedFields ?? stored;
+    const chosen = selectedFields ?? (this.ignoresNewColumns(state) ? admittedColumns(state) : undefined);
     const needed = [...primaryKey, ...(cursorField ? [cursorField] : [])];
     return chosenColumns(table, chosen && [...chosen, ...needed], isIncremental(syncMode));
+  }
+
+  ignoresNewColumns({ published, target, mode }: StreamState): boolean {
+    return published && (!target.shard || mode !== null) && this.job.connection.schemaPolicy === "ignore";
   }
 
   /** Those that were excluded once a mirror had them. They get nulls, so that it does not go on showing their values. */
@@ -116,6 +118,12 @@ export class TargetPlanner {
     const key = own.length > 0 && own.length === sourceKey.length ? [...own, ...(shard ? [shard.column] : [])] : [];
     return { ...this.job.source.origin, namespace, name, key, outbox: outbox && withFields(outbox, fieldOf) };
   }
+}
+
+/** Beside the stored ones, those that only the stream's settings have kept out so far. */
+function admittedColumns({ target, table, ignored = [] }: StreamState): string[] {
+  const known = namesOf(table?.columns ?? []).filter((name) => !ignored.includes(name));
+  return [...storedColumns(target).flatMap(({ source }) => source ?? []), ...known];
 }
 
 export const KEY_CHANGED = "its key changed";

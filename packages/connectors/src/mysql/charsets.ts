@@ -1,9 +1,9 @@
 import type { ByteWriter } from "@rowtide/core";
 import type { Connection } from "@rowtide/mysql";
 
-/** Writes text of one character set as UTF-8. */
+/** Writes text of one character set as UTF-8. It returns false if that is also the text of other, more usual bytes. */
 export interface Transcoder {
-  (source: Buffer, start: number, end: number, target: ByteWriter): void;
+  (source: Buffer, start: number, end: number, target: ByteWriter): boolean;
   /** True when text of bytes below 128 alone is UTF-8 already. */
   readonly keepsAscii?: boolean;
 }
@@ -30,30 +30,43 @@ function writeCodePoint(point: number, target: ByteWriter): void {
 function fixedWidth(width: number): Transcoder {
   return (source, start, end, target) => {
     for (let at = start; at < end; at += width) writeCodePoint(source.readUIntBE(at, width), target);
+    return true;
+  };
+}
+
+function utf16(toLittleEndian: (bytes: Buffer) => Buffer): Transcoder {
+  return (source, start, end, target) => {
+    target.text(toLittleEndian(source.subarray(start, end)).toString("utf16le"));
+    return true;
   };
 }
 
 const UNICODE: Readonly<Record<string, Transcoder>> = {
   ucs2: fixedWidth(2),
   utf32: fixedWidth(4),
-  utf16le: (source, start, end, target) => target.text(source.toString("utf16le", start, end)),
-  utf16: (source, start, end, target) =>
-    target.text(
-      Buffer.copyBytesFrom(source, start, end - start)
-        .swap16()
-        .toString("utf16le"),
-    ),
+  utf16le: utf16((bytes) => bytes),
+  utf16: utf16((bytes) => Buffer.from(bytes).swap16()),
 };
 
-/** `points` has the code point of each sequence of bytes that is one character, by its value as a number. */
-function mapped(points: ReadonlyMap<number, number>, longest: number): Transcoder {
+/** Each sequence of bytes stands here as its value as a number. */
+interface Mapping {
+  /** The code point of each sequence that is one character. */
+  readonly points: ReadonlyMap<number, number>;
+  /** Those that the server would write otherwise: it has no character for them, or has two sequences for theirs. */
+  readonly inexact: ReadonlySet<number>;
+}
+
+function mapped({ points, inexact }: Mapping, longest: number): Transcoder {
   const single = Int32Array.from({ length: 256 }, (_, byte) => points.get(byte) ?? -1);
   const startsLonger = new Uint8Array(256);
   for (const sequence of points.keys()) if (sequence > 0xff) startsLonger[sequence >> (sequence > 0xffff ? 16 : 8)] = 1;
+  const isExactAlone = Uint8Array.from(single, (point, byte) => Number(point >= 0 && !inexact.has(byte)));
   const transcode: Transcoder = (source, start, end, target) => {
+    let areAllExact = true;
     for (let at = start; at < end; ) {
       let sequence = source[at++]!;
       let point = single[sequence]!;
+      let isExact = isExactAlone[sequence] === 1;
       // The server also maps a whole character with half of another behind it.
       if (startsLonger[sequence] && (point < 0 || point === QUESTION_MARK)) {
         for (let next = at; next < end && next - at + 1 < longest; ) {
@@ -61,12 +74,15 @@ function mapped(points: ReadonlyMap<number, number>, longest: number): Transcode
           const longer = points.get(sequence);
           if (longer === undefined) continue;
           point = longer;
+          isExact = !inexact.has(sequence);
           at = next;
           break;
         }
       }
       writeCodePoint(point < 0 ? QUESTION_MARK : point, target);
+      areAllExact &&= isExact;
     }
+    return areAllExact;
   };
   return Object.assign(transcode, { keepsAscii: single.subarray(0, 128).every((point, byte) => point === byte) });
 }
@@ -76,14 +92,18 @@ function isDigit(byte: number | undefined): boolean {
 }
 
 /** Adds the four-byte sequences, whose second byte is a digit, to those of one and two bytes. */
-function gb18030(points: ReadonlyMap<number, number>): Transcoder {
+function gb18030({ points, inexact }: Mapping): Transcoder {
   const transcode: Transcoder = (source, start, end, target) => {
+    let areAllExact = true;
     for (let at = start; at < end; ) {
       const size = Math.min(source[at]! < 0x80 ? 1 : isDigit(source[at + 1]) ? 4 : 2, end - at);
-      const point = points.get(source.readUIntBE(at, size)) ?? (size === 4 ? beyondUffff(source, at) : QUESTION_MARK);
+      const sequence = source.readUIntBE(at, size);
+      const point = points.get(sequence) ?? (size === 4 ? beyondUffff(source, at) : QUESTION_MARK);
       writeCodePoint(point, target);
+      areAllExact &&= point === QUESTION_MARK ? sequence === point : !inexact.has(sequence);
       at += size;
     }
+    return areAllExact;
   };
   return Object.assign(transcode, { keepsAscii: true });
 }
@@ -137,11 +157,17 @@ export class Charsets {
     const rows = await connection.query(
       `WITH RECURSIVE bytes (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM bytes WHERE n < 255),
          sequences (n) AS (${sequences.slice(0, longest).join(" UNION ALL ")})
-       SELECT n, HEX(CONVERT(CONVERT(CHAR(n) USING ??) USING utf32)) AS point FROM sequences`,
-      [charset],
+       SELECT n, HEX(CONVERT(CONVERT(CHAR(n) USING ??) USING utf32)) AS point,
+         HEX(CONVERT(CONVERT(CONVERT(CHAR(n) USING ??) USING utf32) USING ??)) AS back FROM sequences`,
+      [charset, charset, charset],
     );
     const characters = rows.filter((row) => row.point?.length === 8);
     const points = new Map(characters.map((row) => [Number(row.n), Number.parseInt(row.point!, 16)]));
-    return charset === "gb18030" ? gb18030(points) : mapped(points, longest);
+    // ASCII stands for itself even where, as with sjis's backslash, the server would choose another sequence.
+    const usual = (point: number, back: string): number =>
+      point < 128 && points.get(point) === point ? point : Number.parseInt(back, 16);
+    const unusual = characters.filter(({ n, back }) => Number(n) !== usual(points.get(Number(n))!, back!));
+    const mapping = { points, inexact: new Set(unusual.map(({ n }) => Number(n))) };
+    return charset === "gb18030" ? gb18030(mapping) : mapped(mapping, longest);
   }
 }

@@ -11,12 +11,22 @@ import {
   rowTooLarge,
   type Table,
 } from "@rowtide/core";
-import { type Connection, quoteTable, type ResponseReader } from "@rowtide/mysql";
+import { type Connection, quoteName, quoteTable, type ResponseReader } from "@rowtide/mysql";
+import type { Charsets } from "./charsets.ts";
 import { tableChanged } from "./errors.ts";
 import { type Definition, definitionsOf } from "./layout.ts";
 import { comparable, rangeConditions } from "./range.ts";
 import { selectExpression } from "./types.ts";
-import { addAsIs, addHex, type CellWriter, checkedJsonWriter, doubleText, floatText, textWriter } from "./values.ts";
+import {
+  addAsIs,
+  addHex,
+  type CellWriter,
+  checkedJsonWriter,
+  doubleText,
+  floatText,
+  textWriter,
+  transcodedWriter,
+} from "./values.ts";
 
 const COM_QUERY = 0x03;
 const NULL_VALUE = 0xfb;
@@ -129,13 +139,20 @@ class RowReader implements ResponseReader<Batch> {
   }
 }
 
+interface SelectedCell {
+  readonly expression: string;
+  readonly write: CellWriter;
+}
+
 /** Reads tables on a connection that is in a snapshot. */
 export class Copier {
   private readonly connection: Connection;
+  private readonly charsets: Charsets;
   private readonly commit: Commit;
 
-  constructor(connection: Connection, commit: Commit) {
+  constructor(connection: Connection, charsets: Charsets, commit: Commit) {
     this.connection = connection;
+    this.charsets = charsets;
     this.commit = commit;
   }
 
@@ -161,14 +178,32 @@ export class Copier {
 
   private async *select(table: Table, columns: readonly Column[], clauses: string): AsyncGenerator<Batch> {
     const byName = new Map(definitionsOf(table).map((definition) => [definition.column.name, definition]));
-    const definitions = columns.map(({ name }) => byName.get(name)!);
-    const list = definitions.map(selectExpression).join(", ") || "1";
+    const cells: SelectedCell[] = [];
+    for (const { name } of columns) cells.push(await this.cellOf(byName.get(name)!, table.key.includes(name)));
+    const list = cells.map(({ expression }) => expression).join(", ") || "1";
     const sql = `SELECT ${SORT_HINT} ${list} FROM ${quoteTable(table)} ${clauses}`;
     const command = Buffer.concat([Buffer.of(COM_QUERY), Buffer.from(sql)]);
-    const reader = new RowReader(table, columns, definitions.map(cellWriter), this.commit);
+    const reader = new RowReader(
+      table,
+      columns,
+      cells.map(({ write }) => write),
+      this.commit,
+    );
     for await (const batch of this.connection.exchange(command, reader)) {
       if (batch.rowCount > 0) yield batch;
     }
+  }
+
+  /** A key in an older character set is read as its bytes, as the server's conversion could make two keys alike. */
+  private async cellOf(definition: Definition, isKey: boolean): Promise<SelectedCell> {
+    const { column, field } = definition;
+    const write = cellWriter(definition);
+    const transcoder = isKey && field.charset && !field.labels && (await this.charsets.transcoder(field.charset));
+    if (!transcoder) return { expression: selectExpression(definition), write };
+    return {
+      expression: `CAST(${quoteName(column.name)} AS BINARY)`,
+      write: transcodedWriter(column, transcoder, write, true),
+    };
   }
 }
 

@@ -1,6 +1,6 @@
-import type { Table, TableName } from "@rowtide/core";
+import type { Lineage, Table, TableName } from "@rowtide/core";
 import { isDenial } from "@rowtide/mysql";
-import { alter } from "./alteration.ts";
+import { alter, arrange } from "./alteration.ts";
 import { describeTables } from "./catalog.ts";
 import type { Charsets } from "./charsets.ts";
 import { charsetNamed } from "./column-spec.ts";
@@ -75,6 +75,26 @@ export class LayoutHistory {
       if (moved) table = loggedUnder(this.server, table, moved.to);
     }
     return loggedName(table);
+  }
+
+  /** Where the columns that a stream's table has at the end of the binlog come from. */
+  async latestLineage(stored: Table): Promise<Lineage> {
+    await this.start();
+    // The catalog may have shown DDL since the last look.
+    await this.log.catchUp();
+    let table = stored;
+    let columns = stored.columns.map(({ name }): [name: string, origin: string | null] => [name, name]);
+    for (const { step } of this.log.steps) {
+      const [name, moved, before] = [loggedName(table), move(this.server, table, step), columns];
+      if (moved) table = loggedUnder(this.server, table, moved.to);
+      if (step.action !== "alter" || !name || !concerns(this.server, step, name)) continue;
+      const { slots } = arrange(
+        before.map(([column]) => column),
+        step.edits,
+      );
+      columns = slots.map((slot) => [slot.name, slot.from === null ? null : before[slot.from]![1]]);
+    }
+    return new Map(columns);
   }
 
   private start(): Promise<void> {

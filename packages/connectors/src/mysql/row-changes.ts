@@ -131,7 +131,11 @@ export class RowChanges {
     if (fingerprintOf(table).outdated || columns.length < table.columns.length) return null;
     const { keepsNegativeZero } = this;
     const writers = definitionsOf(table).map((definition, index) =>
-      cellDecoder(definition, columns[index]!, { transcoder: transcoders[index]!, keepsNegativeZero }),
+      cellDecoder(definition, columns[index]!, {
+        transcoder: transcoders[index]!,
+        isKey: table.key.includes(definition.column.name),
+        keepsNegativeZero,
+      }),
     );
     return writers.every((writer) => writer !== null) ? writers : null;
   }

@@ -3,7 +3,7 @@ import { describeTables, useDatabase } from "./catalog.ts";
 import { Charsets } from "./charsets.ts";
 import { binlogPosition, endOfLog, Positions } from "./position.ts";
 import { requireBinlog } from "./preflight.ts";
-import { renameFinder } from "./renames.ts";
+import { renameFinders } from "./renames.ts";
 import { doubtWithoutLog } from "./retyping.ts";
 import { Server } from "./server.ts";
 import type { MysqlSettings } from "./settings.ts";
@@ -36,12 +36,12 @@ export async function openSession(settings: MysqlSettings, { signal, log }: RunC
     },
     // The binlog has the DDL itself, which tells what became of each column.
     doubtBetween: settings.replication_method.method === "CDC" ? () => null : doubtWithoutLog,
-    findRenamed: renameFinder(server, charsets, positions),
+    ...renameFinders(server, charsets, positions),
     openTransactions: () => openTransactions(server),
     haveEnded: (transactions) => haveEnded(server, transactions),
     currentPosition: async () => positions.at(await endOfLog(server)),
     bytesAfter: (position) => positions.bytesAfter(binlogPosition(position)),
-    snapshot: (names, { positioned }) => openSnapshot(server, positioned ? positions : null, names, log),
+    snapshot: (names, { positioned }) => openSnapshot(server, charsets, positioned ? positions : null, names, log),
     changes: (request) => streamChanges(server, charsets, positions, request),
     // The server purges its binlog by age, whoever has read it.
     acknowledge: async () => {},

@@ -14,6 +14,7 @@ import {
 } from "@rowtide/core";
 import { type Connection, Errno, errnoOf, isDenial, quoteTable } from "@rowtide/mysql";
 import { describeTables } from "./catalog.ts";
+import type { Charsets } from "./charsets.ts";
 import { Copier } from "./copy.ts";
 import { tableChanged } from "./errors.ts";
 import { sameCascades, sameLayout } from "./layout.ts";
@@ -29,6 +30,7 @@ const LOCK_PAUSES_MS = [1000, 2000, 4000, 8000];
 
 export async function openSnapshot(
   server: Server,
+  charsets: Charsets,
   positions: Positions | null,
   names: readonly TableName[],
   log: Log,
@@ -50,7 +52,7 @@ export async function openSnapshot(
     }
     await reader.query("SAVEPOINT unlocked");
 
-    const copier = new Copier(reader, commit);
+    const copier = new Copier(reader, charsets, commit);
     /** The table that is being read, perhaps in many ranges. It cannot be altered meanwhile. */
     let held: string | null = null;
     const letGo = async (): Promise<void> => {

@@ -109,6 +109,23 @@ describe.each(["mirror", "soft delete"] as const)("a %s", (route) => {
   });
 });
 
+test.each([
+  ["cp1250", "'ž?'", "x'9e81'"],
+  ["cp932", "'髙'", "x'eee0'"],
+  ["sjis", "x'5c'", "x'815f'"],
+])(
+  "a %s key that is the same as another in Unicode stops a mirror, by log and by copy",
+  async (charset, usual, odd) => {
+    const setup = `CREATE TABLE t (id char(3) COLLATE ${charset}_bin PRIMARY KEY); INSERT INTO t VALUES (${usual})`;
+    const { after, expectEqual, connection } = await synced("mirror", setup);
+    await expectEqual();
+    const refusal = { code: "KEY_NOT_STORABLE", message: expect.stringContaining("NOT_EXACT_IN_UNICODE") };
+    // The later change must not hide the earlier.
+    await expect(after(`DELETE FROM t; INSERT INTO t VALUES (${odd}), (${usual})`)).rejects.toMatchObject(refusal);
+    await expect(connection.sync({ type: "refresh" })).rejects.toMatchObject(refusal);
+  },
+);
+
 test("a mirror equals its table whatever a session makes of the binlog", async () => {
   const { after, expectEqual, copiedAgain } = await synced("mirror", `${T}; ALTER TABLE t ADD w int DEFAULT 7`);
   for (const [copies, sql] of [
@@ -166,6 +183,19 @@ test("an append stream keeps to its selected fields as columns come and go over 
   await after("INSERT INTO t VALUES (4, 9, 4); CREATE TABLE n LIKE t; RENAME TABLE t TO o, n TO t");
   await after("INSERT INTO t VALUES (5, 9, 5); ALTER TABLE t DROP secret; INSERT INTO t VALUES (6, 6)");
   expect(pick(await place.rows("t"), "id", "v", "secret")).toEqual([1, 2, 3, 4, 5, 6].map((n) => [n, n, undefined]));
+});
+
+test("selected fields may have names that the stream has yet to read of in the binlog", async () => {
+  const setup = "CREATE TABLE t (id int PRIMARY KEY, v int, w int); INSERT INTO t VALUES (1, 1, 9)";
+  const { database, connection, place } = await synced("append", setup, [
+    { name: "t", selectedFields: ["id", "v", "w"] },
+  ]);
+  await database.query(`INSERT INTO t VALUES (2, 2, 9); ALTER TABLE t RENAME COLUMN v TO x; INSERT INTO t VALUES (3, 3, 9);
+    ALTER TABLE t CHANGE x y int AFTER secret, RENAME COLUMN w TO secret; INSERT INTO t VALUES (4, 9, 4)`);
+  await connection.choose([{ name: "t", syncMode: APPEND, selectedFields: ["id", "y"] }]);
+  await connection.sync();
+  const values = (await place.rows("t")).map((row) => Object.entries(row).filter(([name]) => !/^(_|id)/.test(name)));
+  expect(values.slice(1)).toEqual([[["v", 2]], [["x", 3]], [["y", 4]]]);
 });
 
 test("an append stream follows a migration that adds a column, fills it and then constrains it", async () => {

@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
-import type { Batch, ByteWriter } from "@rowtide/core";
+import { type Batch, ByteWriter, type Column } from "@rowtide/core";
 import { noteOriginalBytes } from "../notes.ts";
+import type { Transcoder } from "./charsets.ts";
 import { isJson } from "./json-syntax.ts";
 
 /** Adds a cell in its canonical form. The copy and the stream share these, so that they cannot disagree. */
@@ -65,6 +66,44 @@ export function checkedJsonWriter(field: string): CellWriter {
     }
     addText(batch, source, start, end);
   };
+}
+
+const scratch = new ByteWriter();
+const SCRATCH_KEPT_BYTES = 1024 * 1024;
+
+/** Makes the text that a copy would be sent, and treats it as a copy does. */
+export function converted(
+  convert: (text: ByteWriter, source: Buffer, start: number, end: number) => void,
+  add: CellWriter,
+): CellWriter {
+  return (batch, source, start, end) => {
+    const text = end - start > SCRATCH_KEPT_BYTES ? new ByteWriter(end - start) : scratch;
+    text.length = 0;
+    convert(text, source, start, end);
+    add(batch, text.buffer, 0, text.length);
+  };
+}
+
+/** For text in its column's own character set. A key that another could come out the same as is noted as replaced. */
+export function transcodedWriter(column: Column, transcoder: Transcoder, add: CellWriter, isKey = false): CellWriter {
+  let isExact = true;
+  const convert = converted((text, source, start, end) => {
+    isExact = transcoder(source, start, end, text);
+  }, add);
+  const addAscii = column.type.kind === "json" ? add : addAsIs;
+  return (batch, source, start, end) => {
+    if (transcoder.keepsAscii && isAscii(source, start, end)) return addAscii(batch, source, start, end);
+    convert(batch, source, start, end);
+    if (isKey && !isExact)
+      noteOriginalBytes(batch, batch.rowCount - 1, column.name, "NOT_EXACT_IN_UNICODE", source.subarray(start, end));
+  };
+}
+
+/** A call into Node's own check costs more than this for a value of ordinary length. */
+function isAscii(source: Buffer, start: number, end: number): boolean {
+  let bits = 0;
+  for (let at = start; at < end; at++) bits |= source[at]!;
+  return bits < 0x80;
 }
 
 export function doubleText(value: number): string {

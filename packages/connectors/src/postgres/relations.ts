@@ -23,6 +23,7 @@ export class Relations {
   private readonly owners = new Map<number, string>();
   private readonly layouts = new Map<string, Table>();
   private readonly present = new Map<string, Table>();
+  private readonly replaced: ReadonlySet<string>;
   /** The tables with a partition that, at either end of the read, logs only the key of an old row. */
   private readonly partlyLogged: ReadonlySet<string>;
   /** The partitioned table whose Relation message came last, unless a truncate followed it. */
@@ -34,6 +35,7 @@ export class Relations {
     this.feed = feed;
     for (const table of request.tables) this.layouts.set(tableId(table), table);
     for (const table of request.present) this.present.set(tableId(table), table);
+    this.replaced = new Set(request.replaced?.map(tableId));
     const tables = [...request.tables, ...request.present];
     this.partlyLogged = new Set(tables.filter((table) => !fingerprintOf(table).fullIdentity).map(tableId));
     for (const table of tables) for (const { oid } of fingerprintOf(table).leaves) this.owners.set(oid, tableId(table));
@@ -53,11 +55,13 @@ export class Relations {
 
   /**
    * Whether the relation's changes are wanted while it has this name. A table that is followed is known by its oid,
-   * under any name. One that was replaced is its stream's only until it gives the name up.
+   * under any name. One that was replaced is its stream's only until it gives the name up, and one that was dropped
+   * until it takes another stream's.
    */
   admit(oid: number, name: TableName): boolean {
     const id = this.owners.get(oid)!;
-    const retired = !this.present.has(id) && fingerprintOf(this.layouts.get(id)!).oid === oid && tableId(name) !== id;
+    const hasMoved = !this.present.has(id) && fingerprintOf(this.layouts.get(id)!).oid === oid && tableId(name) !== id;
+    const retired = hasMoved && (this.replaced.has(id) || this.layouts.has(tableId(name)));
     this.retired[retired ? "add" : "delete"](oid);
     this.relations.delete(oid);
     return !retired;

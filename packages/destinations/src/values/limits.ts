@@ -1,4 +1,4 @@
-import { type Batch, displayName, type FieldChange, RowtideError, type Target, type TargetColumn } from "@rowtide/core";
+import { type Batch, type FieldChange, keyNotStorable, type Target, type TargetColumn } from "@rowtide/core";
 
 /** A kind of value that a destination's column cannot hold, and what is stored in its place. */
 export interface ValueLimit {
@@ -11,7 +11,6 @@ export interface ValueLimit {
 
 /** Replaces, in place, the values that the target cannot hold, and notes each original on its row. */
 export function enforceLimits(batch: Batch, target: Target, limitsOf: (column: TargetColumn) => ValueLimit[]): void {
-  if (target.key.length > 0 && batch.fieldChanges.size > 0) refuseReplacedKeys(batch, target);
   for (const [index, column] of target.columns.entries()) {
     for (const limit of column.source === null ? [] : limitsOf(column)) {
       for (let row = 0; row < batch.rowCount; row++) {
@@ -20,7 +19,7 @@ export function enforceLimits(batch: Batch, target: Target, limitsOf: (column: T
         const original = batch.text(row, index)!;
         const replacement = limit.replace(original);
         if (replacement === original) continue;
-        if (target.key.includes(column.name)) throw keyCannotBeHeld(target, column, original, limit.reason);
+        if (target.key.includes(column.name)) throw keyNotStorable(target, column.name, original, limit.reason);
         batch.setText(row, index, replacement);
         const change = replacement === null ? "NULLED" : "REPLACED";
         batch.noteChange(row, { field: column.name, change, reason: limit.reason, ...keep(original) });
@@ -29,29 +28,10 @@ export function enforceLimits(batch: Batch, target: Target, limitsOf: (column: T
   }
 }
 
-/** A source replaces what has no canonical form, such as text that is not Unicode. */
-function refuseReplacedKeys(batch: Batch, target: Target): void {
-  const key = target.columns.filter(({ name }) => target.key.includes(name));
-  for (const [row, changes] of batch.fieldChanges) {
-    for (const { field, change, reason } of changes) {
-      const column = change === "REPLACED" && key.find(({ source }) => source === field);
-      if (column) throw keyCannotBeHeld(target, column, batch.text(row, target.columns.indexOf(column))!, reason);
-    }
-  }
-}
-
 /** PostgreSQL's jsonb cannot hold a NUL either. */
 function keep(original: string): Pick<FieldChange, "original" | "originalEncoding"> {
   if (!original.includes("\0")) return { original };
   return { original: Buffer.from(original).toString("base64"), originalEncoding: "base64" };
-}
-
-function keyCannotBeHeld(target: Target, column: TargetColumn, value: string, reason: string): RowtideError {
-  return new RowtideError(
-    "KEY_NOT_STORABLE",
-    `${displayName(target)} cannot hold the key value ${JSON.stringify(value)} in ${column.name} (${reason}).`,
-    { hint: "A replacement could merge two rows. Mend the value and refresh the stream, or use an append mode." },
-  );
 }
 
 export const NOT_FINITE: ValueLimit = {

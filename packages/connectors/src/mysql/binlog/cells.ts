@@ -1,16 +1,16 @@
 import { inflateRawSync, inflateSync } from "node:zlib";
-import { ByteWriter } from "@rowtide/core";
 import type { Transcoder } from "../charsets.ts";
 import { damagedBinlog } from "../errors.ts";
 import type { Definition } from "../layout.ts";
 import {
-  addAsIs,
   addHex,
   type CellWriter,
   checkedJsonWriter,
+  converted,
   doubleText,
   floatText,
   textWriter,
+  transcodedWriter,
   writeHex,
 } from "../values.ts";
 import { writeDecimal } from "./decimal.ts";
@@ -52,6 +52,7 @@ const UNCOMPRESSED: Readonly<Record<number, number>> = {
 
 export interface CellContext {
   readonly transcoder: Transcoder | null;
+  readonly isKey?: boolean;
   /** MariaDB prints a negative zero as 0, so a copy cannot see its sign. */
   readonly keepsNegativeZero: boolean;
 }
@@ -100,7 +101,7 @@ export function cellDecoder(definition: Definition, stored: StoredColumn, contex
     case Stored.Json:
       return converted(writeJson, textWriter(column.name));
     default:
-      return stringDecoder(definition, stored, context.transcoder);
+      return stringDecoder(definition, stored, context);
   }
 }
 
@@ -109,19 +110,6 @@ function written(write: ValueWriter): CellWriter {
     const at = batch.data.length;
     write(batch.data, source, start, end);
     batch.endCell(at);
-  };
-}
-
-const scratch = new ByteWriter();
-const SCRATCH_KEPT_BYTES = 1024 * 1024;
-
-/** Makes the text that a copy would be sent, and treats it as a copy does. */
-function converted(convert: ValueWriter, add: CellWriter): CellWriter {
-  return (batch, source, start, end) => {
-    const text = end - start > SCRATCH_KEPT_BYTES ? new ByteWriter(end - start) : scratch;
-    text.length = 0;
-    convert(text, source, start, end);
-    add(batch, text.buffer, 0, text.length);
   };
 }
 
@@ -180,7 +168,11 @@ function decompressed(name: string, add: CellWriter): CellWriter {
   };
 }
 
-function stringDecoder({ column, field }: Definition, stored: StoredColumn, transcoder: Transcoder | null): CellWriter {
+function stringDecoder(
+  { column, field }: Definition,
+  stored: StoredColumn,
+  { transcoder, isKey }: CellContext,
+): CellWriter {
   const { kind } = column.type;
   if (kind === "boolean") return (batch, source, start) => batch.addText(source[start] ? "t" : "f");
   if (kind === "uuid") return padded(stored.size, written(writeUuid));
@@ -188,18 +180,7 @@ function stringDecoder({ column, field }: Definition, stored: StoredColumn, tran
   if (field.type === "inet6") return padded(stored.size, (batch, source) => batch.addText(printInet6(source)));
   if (kind === "bytes") return stored.type === Stored.String ? padded(stored.size, addHex) : addHex;
   const add = kind === "json" ? checkedJsonWriter(column.name) : textWriter(column.name);
-  if (!transcoder) return add;
-  const convert = converted((data, source, start, end) => transcoder(source, start, end, data), add);
-  if (!transcoder.keepsAscii) return convert;
-  const addAscii = kind === "json" ? add : addAsIs;
-  return (batch, source, start, end) => (isAscii(source, start, end) ? addAscii : convert)(batch, source, start, end);
-}
-
-/** A call into Node's own check costs more than this for a value of ordinary length. */
-function isAscii(source: Buffer, start: number, end: number): boolean {
-  let bits = 0;
-  for (let at = start; at < end; at++) bits |= source[at]!;
-  return bits < 0x80;
+  return transcoder ? transcodedWriter(column, transcoder, add, isKey) : add;
 }
 
 /** The binlog leaves out the zeros at the end of a binary value of fixed size. */
