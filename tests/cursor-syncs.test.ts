@@ -111,6 +111,21 @@ describe.each(["postgres", "mysql"])("a cursor on %s", (source) => {
     },
   );
 
+  test("does not let an old row with a null cursor overwrite its key's later row", async () => {
+    const sql = `CREATE TABLE base (id int PRIMARY KEY, v int, changed int); CREATE VIEW t AS SELECT * FROM base;
+      INSERT INTO base SELECT n, n, n FROM ${numbers(11_000)}; INSERT INTO base VALUES (-1, 1, NULL), (0, 0, NULL)`;
+    const { db, place, connection } = await setUp(source, "postgres", sql, { primaryKey: ["v"] });
+    await connection.sync();
+    await connection.sync();
+    // Both sources then give the new row first.
+    await db.query(
+      "DELETE FROM base WHERE id <= 0; INSERT INTO base VALUES (-2, -2, NULL), (-1, 1, NULL), (0, 0, NULL)",
+    );
+    await connection.sync();
+    const rows = await place.query("SELECT v, id FROM t WHERE v <= 1 ORDER BY v");
+    expect(rows).toEqual([-2, 0, 1].map((n) => ({ v: n, id: n })));
+  });
+
   test("counts the equal rows of a table with no key", async () => {
     const sql = "CREATE TABLE t (changed date); INSERT INTO t VALUES ('2024-01-01'), ('2024-01-01')";
     const { db, connection } = await setUp(source, "local-json", sql);

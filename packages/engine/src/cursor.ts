@@ -56,13 +56,16 @@ export async function catchUp(stream: Stream, snapshot: Snapshot, table: Table):
   const recogniser = seen && recogniserFor(stream, table, seen);
   // Under a key that repeats, a late row must not overwrite a later one, so all that follow it are sent again.
   const resends = stream.mirror && table.key.length === 0;
+  // Rows with a null cursor come first, and what follows them can lie below the floor. They are never sent again alone.
+  const from = resends && !recogniser ? null : floor;
+  const cursor = placesOf([cursorColumn(stream, table)], stream.syncedColumns(table))[0]!;
   let foundAny = false;
   const rowsBefore = stream.meter.rows;
   stream.meter.enter("streaming");
   await stream.fit();
-  for await (const batch of inCursorOrder(stream, snapshot, table, floor)) {
+  for await (const batch of inCursorOrder(stream, snapshot, table, from)) {
     const fresh = keepRows(batch, (row) => {
-      const isNew = (resends && foundAny) || (recogniser?.isNew(batch, row) ?? true);
+      const isNew = (resends && foundAny && batch.start(row, cursor) >= 0) || (recogniser?.isNew(batch, row) ?? true);
       foundAny ||= isNew;
       return isNew;
     });
