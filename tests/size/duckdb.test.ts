@@ -39,3 +39,21 @@ test("a transaction across many mirrors leaves each exact, and what the user has
       max(comment) AS comment, max(column_default) AS default FROM duckdb_columns() WHERE NOT internal`),
   ).toEqual([{ seen: 4, index: "by_n", comment: "mine", default: "7" }]);
 });
+
+test("a history ends the versions that a large insert has added, after a batch that added none", async () => {
+  const postgres = await startPostgres();
+  onTestFinished(() => postgres.stop());
+  const source = await postgres.createDatabase();
+  await source.query(`CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (0, 0);
+    CREATE TABLE other (id int PRIMARY KEY)`);
+  const place = await newDestination("duckdb", postgres);
+  const streams = [{ name: "t", syncMode: "incremental_history" }, { name: "other" }];
+  const connection = await connect(createSource("postgres", source.configuration), place, streams);
+  await connection.sync();
+  // The truncates keep the batches apart, and the rows fill two of DuckDB's row groups.
+  await source.query(`BEGIN; DELETE FROM t; TRUNCATE other; INSERT INTO t SELECT id, 0 FROM generate_series(1, 260000) id;
+    TRUNCATE other; UPDATE t SET n = 1 WHERE id % 1000 = 0; COMMIT`);
+  await connection.sync();
+  const totals = "SELECT count(*)::int AS rows, sum(n)::int AS n FROM t";
+  expect(await place.query(`${totals} WHERE _ab_valid_to IS NULL`)).toEqual(await source.query(totals));
+});

@@ -1,6 +1,13 @@
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { TRUSTED_TEXT } from "./csv.ts";
 
+/**
+ * For any INSERT that may find no rows. An ordered one then leaves an empty row group, and until the file is opened
+ * again, scans stop there and miss what a large insert adds after it. Seen in DuckDB 1.5.6 and 2.0.0.
+ */
+export const ANY_ORDER = "SET preserve_insertion_order = false";
+export const KEEP_ORDER = "SET preserve_insertion_order = true";
+
 /** A DuckDB with no file attached. It takes about 7 MB. */
 export interface Engine {
   readonly instance: DuckDBInstance;

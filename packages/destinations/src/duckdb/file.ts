@@ -7,7 +7,7 @@ import { INTERNAL_PREFIX, makeRoom, quoteText, RowtideError, type RunContext, to
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { lockFile, waitUntilFree } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
-import { type Engine, startEngine } from "./engine.ts";
+import { ANY_ORDER, type Engine, startEngine } from "./engine.ts";
 import { dropCachedBlocks, MemoryLimit, outOfMemory, USUAL_LIMIT } from "./memory-limit.ts";
 
 /** An idle connection gives up its engine, so nothing in one may have to outlast a commit. */
@@ -163,7 +163,7 @@ export class DuckdbFile {
   /** Returns the reason to wait, if there is one. */
   private async attach(): Promise<string | null> {
     try {
-      await this.connection.run(`${this.attaching}; USE ${ALIAS}`);
+      await this.connection.run(`${this.attaching}; USE ${ALIAS}; ${ANY_ORDER}`);
       return null;
     } catch (error) {
       const report = reportOf(error);

@@ -2,6 +2,7 @@ import { type Column, LARGE_BYTES, RowtideError } from "@rowtide/core";
 import type { Query } from "../sql/bookkeeping.ts";
 import { columnList } from "../sql/table-statements.ts";
 import { type CsvShape, readCsv } from "./csv.ts";
+import { ANY_ORDER, KEEP_ORDER } from "./engine.ts";
 
 /** Rows on disk that wait for the commit. */
 export interface Spool {
@@ -19,8 +20,10 @@ export function isFull({ bytes, shape }: Spool): boolean {
   return Math.min(bytes, 2048 * shape.longestLine) >= LARGE_BYTES;
 }
 
-export function insertRows(query: Query, spool: Spool): Promise<void> {
-  return readAll(query, spool, (columns, rows) => `INSERT INTO ${spool.table} (${columns}) ${rows}`);
+/** A spool is never empty, so its rows can keep their order. */
+export async function insertRows(query: Query, spool: Spool): Promise<void> {
+  await readAll(query, spool, (columns, rows) => `${KEEP_ORDER}; INSERT INTO ${spool.table} (${columns}) ${rows}`);
+  await query(ANY_ORDER);
 }
 
 export function createView(query: Query, spool: Spool): Promise<void> {

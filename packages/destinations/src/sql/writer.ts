@@ -272,7 +272,6 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     await this.session.apply({ table, batch, fresh: false, extractedAt: this.extractedAt }, sql, combines);
   }
 
-  /** Replacing the table would free DuckDB's memory sooner, but it then silently lost whole batches of a large update. */
   protected emptying(delta: string, _rows: Batch): string {
     return `TRUNCATE ${delta}`;
   }
