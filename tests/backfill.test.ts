@@ -122,6 +122,22 @@ describe.each(["postgres", "mysql"])("a backfill from %s", (source) => {
     expect(await place.names()).toEqual(["t", "u"]);
   });
 
+  test("by signal goes on after a stop that breaks off its read", async () => {
+    const { place, connection, signal } = await setUp(source, "local-json", 3);
+    const plain = connection.source;
+    const stopping = new AbortController();
+    connection.source = beforeEachRange(plain, () => {
+      stopping.abort();
+      stopping.signal.throwIfAborted();
+    });
+    await signal({ "data-collections": ["t"] });
+    await expect(connection.sync({ signal: stopping.signal })).rejects.toThrow("aborted");
+    expect(connection.logs.join()).not.toContain("given up");
+    connection.source = plain;
+    await connection.sync();
+    expect(await place.rows("t")).toHaveLength(3);
+  });
+
   test("by signal is done by a scheduled sync too, unless a later signal stops it", async () => {
     const { connection, signal } = await setUp(source, "local-json", 3);
     await signal({ "data-collections": ["t"] });

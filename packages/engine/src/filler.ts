@@ -64,6 +64,8 @@ export class Filler {
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
       const { stream, fill } = this;
+      // A stop breaks off the read too, and is no reason to give anything up.
+      stream.context.job.signal.throwIfAborted();
       if (fill.isCopy) throw blame(error.cause, "source", [stream.settings]);
       if (fill.job || isRetryable(error.cause) || flow?.disturbed.aborted) throw error.cause;
       // Nobody could take the signal back, and it would stop the connection for good.
