@@ -307,7 +307,8 @@ describe("the formats", () => {
     [
       "postgres",
       POSTGRES_VALUES,
-      "CREATE EXTENSION hstore; CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN day AS date",
+      `CREATE EXTENSION hstore; CREATE TYPE mood AS ENUM ('ok'); CREATE DOMAIN day AS date;
+       CREATE TYPE public.money AS (amount numeric, currency text); CREATE TYPE public.point AS (x int, y int, z int)`,
     ],
     ["mysql", MYSQL_VALUES, "SET sql_mode = '', time_zone = '+00:00'"],
   ])("%s values", (sourceType, cases, prelude) => {

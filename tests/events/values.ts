@@ -18,6 +18,8 @@ export const POSTGRES_VALUES = [
   ["numeric", "-0.001", "-0.001", "struct VariableScaleDecimal", { scale: 3, value: base64("ff") }],
   ["numeric", "'NaN'", "NAN", "struct VariableScaleDecimal", null],
   ["money", "-1234.5", "-1234.50", "bytes Decimal", base64("fe1dc6")],
+  ["public.money", "'(12.5,USD)'", "(12.5,USD)", "string"],
+  ["public.point", "'(1,2,3)'", "(1,2,3)", "string"],
   ["text", `E'a"\\n€'`, 'a"\n€', "string"],
   ["bytea", "'\\x00ff'", "AP8=", "bytes"],
   ["jsonb", `'{"a":[1]}'`, '{"a": [1]}', "string Json"],

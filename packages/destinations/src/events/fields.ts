@@ -75,6 +75,7 @@ const GEOMETRY = named("struct", "data.geometry.Geometry", { fields: WKB });
 const GEOGRAPHY = named("struct", "data.geometry.Geography", { fields: WKB });
 const JSON_TEXT = named("string", "data.Json");
 const MYSQL_SHAPES = /^(geometry|geomcollection|geometrycollection|(multi)?(point|linestring|polygon))$/;
+const EXTENSION_TYPES = ["hstore", "geometry", "geography", "vector"];
 const LONGEST_BIT_STRING = 2 ** 31 - 1;
 
 /** What the source's spelling of a type says beyond the canonical one. */
@@ -83,6 +84,7 @@ interface Spelling {
   readonly base: string;
   readonly size: number | undefined;
   readonly isPostgres: boolean;
+  readonly isBuiltIn: boolean;
   readonly full: string;
 }
 
@@ -90,7 +92,8 @@ interface Spelling {
 export function fieldOf(column: Column, isPostgres: boolean, schemas: boolean): Field {
   const full = column.postgresType ?? column.sourceType;
   const [, base = "", size] = /^(?:\w+\.)?(bit varying|\w+)(?:\((\d+))?/.exec(full) ?? [];
-  const spelling = { base, size: size === undefined ? undefined : Number(size), isPostgres, full };
+  const isBuiltIn = column.postgresType !== undefined;
+  const spelling = { base, size: size === undefined ? undefined : Number(size), isPostgres, isBuiltIn, full };
   if (column.type.kind !== "array") return scalarField(column.type, spelling, schemas);
   const element = scalarField(column.type.element, spelling, schemas);
   const limits = [...element.limits.map(inAnyElement), ...(schemas ? [NOT_A_LIST] : [])];
@@ -207,7 +210,9 @@ function extension(schema: ConnectSchema, look: RegExp, toJson: (text: string) =
   return field(schema, viaText(toJson), limit);
 }
 
-function postgresTextField({ base, size, full }: Spelling, schemas: boolean): Field | undefined {
+function postgresTextField({ base, size, isBuiltIn, full }: Spelling, schemas: boolean): Field | undefined {
+  // A user's own type may be called money or point too.
+  if (!isBuiltIn && !EXTENSION_TYPES.includes(base)) return undefined;
   // Such an array has no elements that Rowtide can tell apart.
   if (full.endsWith("[]") && ["geometry", "geography"].includes(base)) return undefined;
   switch (base) {
