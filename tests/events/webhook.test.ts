@@ -1,6 +1,9 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
 import { inspect } from "node:util";
 import { freePort, LOOPBACK } from "@rowtide/testkit";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { carsUpTo, connectorOf, deliver, destinationOf, webhookPlace } from "./places.ts";
 
 const idsAt = ({ receiver }) => receiver.events.map(({ key }) => key.id);
@@ -82,6 +85,20 @@ test("an endless answer is not read to its end", async () => {
   place.receiver.intercept = (_, response) => response.writeHead(200).write("x".repeat(200_000)) || true;
   await deliver(place, carsUpTo(1));
   expect(place.receiver.requests).toHaveLength(1);
+});
+
+test("a receiver that answers before it has read the body gets all of it", async () => {
+  const bodies = [];
+  const server = createServer((request, response) => {
+    bodies.push(Promise.race([text(request), once(request.socket, "close")]).catch(() => null));
+    response.end();
+  });
+  await once(server.listen(0, LOOPBACK), "listening");
+  onTestFinished(() => server.close());
+  const configuration = { url: `http://${LOOPBACK}:${server.address().port}`, secret: "secret", format: "upsert" };
+  // More than the sockets' buffers hold.
+  await deliver({ type: "webhook", configuration }, [[1, "x".repeat(16e6)]]);
+  expect((await bodies[0])?.length).toBeGreaterThan(16e6);
 });
 
 test("a URL's credentials are sent, and neither they nor the secret are ever shown", async () => {

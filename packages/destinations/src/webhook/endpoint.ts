@@ -52,7 +52,11 @@ export class Endpoint {
           "user-agent": "Rowtide",
         },
       });
-      const timer = setTimeout(() => request.destroy(this.silence(seconds)), seconds * 1000);
+      const isTaken = (): boolean => answer !== undefined && answer.status < 300;
+      const timer = setTimeout(() => {
+        if (isTaken() && !request.writableFinished) answer = undefined;
+        request.destroy(this.silence(seconds));
+      }, seconds * 1000);
       request.on("response", (response) => {
         answer = { status: response.statusCode!, retryAfter: response.headers["retry-after"] };
         let read = 0;
@@ -61,8 +65,8 @@ export class Endpoint {
           read += chunk.length;
           if (read > LONGEST_BODY_READ) request.destroy();
         });
-        // A receiver that refuses a body may never read the rest of it.
-        response.on("end", () => request.writableFinished || request.destroy());
+        // A receiver that refuses a body may never read the rest of it. One that takes it may answer before it has.
+        response.on("end", () => request.writableFinished || isTaken() || request.destroy());
       });
       request.on("error", (error) => {
         fault = error;
