@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { eventually, startMariadb, startPostgres, temporaryFolder } from "@rowtide/testkit";
+import { eventually, freePort, LOOPBACK, startMariadb, startPostgres, temporaryFolder } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { changes, release, sync } from "./index.ts";
 
@@ -117,6 +117,21 @@ test("a table that is added behind an unacknowledged change loses nothing that w
   expect(await catchUp({ tables })).toEqual(["c2"]);
 });
 
+test("rows that are read by a cursor can be acknowledged after the loop", async () => {
+  const { source, options } = await program("postgres", `${TABLE}; ${insert(1)}`);
+  const standard = { ...source, replication_method: { method: "Standard" } };
+  const tables = [{ name: "t", syncMode: "incremental_append", cursorField: ["id"] }];
+  async function gather() {
+    const seen = [];
+    for await (const change of changes(standard, { ...options, tables, continuous: false })) seen.push(change);
+    return seen;
+  }
+  expect((await gather()).map(describeChange)).toEqual(["r1"]);
+  const [again] = await gather();
+  await again.ack();
+  expect(await gather()).toEqual([]);
+});
+
 test("it reconnects, and goes on through a schema change, without repeating what waits for an acknowledgement", async () => {
   const { query, listen, warnings } = await program();
   const listener = await listen();
@@ -212,6 +227,11 @@ test("a wrong argument is refused by its name", async () => {
   }
   const misspelt = changes({ ...source, ssl_mod: { mode: "require" } }, options);
   await expect(misspelt.next()).rejects.toMatchObject(refusal("INVALID_OPTIONS", "source.ssl_mod"));
+  const kafka = { destinationType: "kafka", bootstrap_servers: `${LOOPBACK}:${await freePort()}`, ssl: true };
+  const signal = AbortSignal.abort();
+  await expect(
+    sync(source, kafka, { ...options, stateFile: join(temporaryFolder(), "state"), signal }),
+  ).rejects.toMatchObject(refusal("INVALID_OPTIONS", "destination.ssl"));
 });
 
 test("a continuous sync mirrors until its signal, and throws for a mirror that it cannot write", async () => {

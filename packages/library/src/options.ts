@@ -81,8 +81,8 @@ export function parseConfiguration<Kind extends Connector<unknown>>(
   const { [field]: type, ...given } = parse(z.looseObject({ [field]: types }), configuration, role);
   const connector = connectors.find((connector) => connector.type === type)!;
   const settings = parse(connector.settings, given, role);
-  // A misspelt ssl_mode must not mean no TLS. The older `ssl` is taken into it.
-  const unknown = droppedFields({ ...given, ssl: undefined }, settings, role);
+  // A misspelt ssl_mode must not mean no TLS. The older `ssl` is taken into it, where there is one.
+  const unknown = droppedFields("ssl_mode" in Object(settings) ? { ...given, ssl: undefined } : given, settings, role);
   if (unknown.length > 0) throw invalid(unknown.map((path) => `${path}: Unknown setting`));
   return [connector, settings];
 }

@@ -139,6 +139,6 @@ export class Progress implements CheckpointStore {
 
 /** Whether a checkpoint's entry is that of a stream which takes the log's changes. */
 function isStarted(entry: Json | undefined): boolean {
-  const { live, staged } = Object(entry);
-  return Boolean(live || staged);
+  const { live, staged, cursor } = Object(entry);
+  return Boolean(live || staged) && !cursor;
 }
