@@ -108,6 +108,14 @@ describe("sources and destinations", () => {
     expect(text).not.toContain(postgres.password);
   });
 
+  test("refuse `ssl` where it would not bring TLS", async () => {
+    const create = (configuration) => call("POST", "/destinations", { name: "With TLS", configuration });
+    const kafka = await create({ destinationType: "kafka", bootstrap_servers: "127.0.0.1:9092", ssl: true });
+    expect(kafka.body.errors).toMatchObject([{ path: ["configuration", "ssl"] }]);
+    const database = await create({ destinationType: "postgres", ...cars.database.configuration, ssl: true });
+    expect(database.body.configuration.ssl_mode).toEqual({ mode: "require" });
+  });
+
   test("definitions give forms their defaults and flags", async () => {
     const { sources, destinations, localRoot } = await ok("GET", "/definitions");
     const { schema } = sources.find(({ type }) => type === "postgres");

@@ -19,7 +19,6 @@ const AIRBYTE_TUNING = new Set([
   "raw_data_schema",
   "server_time_zone",
   "server_timezone",
-  "ssl",
   "unconstrained_number",
 ]);
 
@@ -109,7 +108,8 @@ function unknownFields(schema: JsonSchema, value: unknown, path: string[]): Fiel
     if (field) return unknownFields(field, inner, [...path, key]);
     // Airbyte's clients also send the options that are switched off.
     const asksNothing = inner === false || inner === "" || (Array.isArray(inner) && inner.length === 0);
-    if (asksNothing || AIRBYTE_TUNING.has(key)) return [];
+    // The older `ssl` is taken into `ssl_mode`. Anywhere else, to pass over it would be to go without TLS.
+    if (asksNothing || AIRBYTE_TUNING.has(key) || (key === "ssl" && fields.has("ssl_mode"))) return [];
     return [{ path: [...path, key], message: unknownField([...fields.keys()]) }];
   });
 }
