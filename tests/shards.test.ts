@@ -66,6 +66,25 @@ describe.each(["postgres", "duckdb", "mysql"])("a mirror of shards in %s", (type
   });
 });
 
+test.each(["ab", "ba"])("a column that is widened to text stays that of a shard with numbers (%s)", async (shards) => {
+  const { change, rows } = await setUp("postgres", shards, { sql: "ALTER TABLE b.users ALTER id TYPE text" });
+  expect(await change("UPDATE a.users SET v = 'new' WHERE id = 1")).toBe(1);
+  expect(await rows("id", "v")).toBe("1,b1 1,new 2,a2 2,b2");
+});
+
+test("a shard's column that is hashed into another leaves no value in the clear", async () => {
+  const sql = "ALTER TABLE a.users ADD born date DEFAULT '2000-01-02', ADD gone int DEFAULT 7";
+  const { change, rows, connection } = await setUp("postgres", "ab", { sql });
+  const mappers = [{ targetField: "v", fieldNameSuffix: "_hashed" }, { targetField: "born" }].map((field) => ({
+    type: "hashing",
+    mapperConfiguration: { ...field, key: "key" },
+  }));
+  await connection.choose([{ ...only("a")[0], mappers }, ...only("b")]);
+  await change("ALTER TABLE a.users DROP gone");
+  expect(await rows(SHARD, "v", "born", "gone")).toBe("a.users,,,7 a.users,,,7 b.users,b1,, b.users,b2,,");
+  expect(await rows("v_hashed", "born_text")).toMatch(/\w{64},\w{64}/);
+});
+
 describe.each(["postgres", "duckdb", "mysql", "local-json"])("in %s", (type) => {
   test("a table that had one stream takes more shards", async () => {
     const { change, rows, choose, place } = await setUp(type, "b");

@@ -247,6 +247,37 @@ test("an edit copies a mirror again only if its rows would be wrong", async () =
   ]);
 });
 
+test.each([
+  ["excluded", { mappers: [exclude("note"), rename("city", "note")] }, null],
+  ["no longer selected", { selectedFields: ["id", "city"], mappers: [rename("city", "note")] }, "secret"],
+])("a column is renamed to the name of one that is %s", async (_, stream, earlier) => {
+  const { change, connection, rows } = await setUp(PEOPLE, {});
+  await connection.choose([{ name: "t", ...stream }]);
+  await change();
+  expect(await change("UPDATE t SET city = 'Lima' WHERE id = 2")).toBe(1);
+  expect(await rows("id", "note", "note_old")).toEqual([
+    [1, "Oslo", earlier],
+    [2, "Lima", earlier],
+  ]);
+});
+
+test("a foreign key's action reaches the rows of merged shards", async () => {
+  const shards = ["t1", "t2"].map(
+    (name) => `CREATE TABLE ${name} (id int PRIMARY KEY, p int, FOREIGN KEY (p) REFERENCES p (id) ON DELETE SET NULL);
+      INSERT INTO ${name} VALUES (1, 1), (2, 2)`,
+  );
+  const db = await servers.mysql.createDatabase();
+  await db.query(`CREATE TABLE p (id int PRIMARY KEY); INSERT INTO p VALUES (1), (2); ${shards.join(";")}`);
+  const place = await newDestination("postgres", servers.postgres);
+  const routes = [{ pattern: ".*\\.t\\d", replacement: "t", keyField: "shard" }];
+  const connection = await connect(createSource("mysql", db.configuration), place, [], { routes });
+  await connection.sync();
+  await db.query("DELETE FROM p WHERE id = 1");
+  await connection.sync();
+  const rows = sorted(await place.rows("t"), "shard", "id", "p", "_ab_cdc_deleted_at");
+  expect(rows.map((row) => String(row).split(".")[1])).toEqual(["t1,1,,", "t1,2,2,", "t2,1,,", "t2,2,2,"]);
+});
+
 test("the original of a replaced value is noted only for a column that arrives as it is", async () => {
   const sql = "CREATE TABLE t (id int PRIMARY KEY, a json, b json, c json); SET check_constraint_checks = 0";
   const mappers = [hash("a"), exclude("b"), rename("c", "d")];

@@ -36,13 +36,15 @@ export interface WantedColumn extends Column {
 }
 
 export interface PlacedColumn extends TargetColumn, WantedColumn {
-  /** Only other shards have filled it. */
+  /** Only other shards have values in it, and a copy leaves it null. */
   readonly foreign?: boolean;
 }
 
 export interface LayoutRequest {
   /** The source's columns that are synced. */
   readonly columns: readonly WantedColumn[];
+  /** The names of those whose values the mappers hide. */
+  readonly hidden: readonly string[];
   /** The source's log columns. Null for a stream that is not read from the log. */
   readonly logColumns: readonly Column[] | null;
   /** The source's key, for a mirror or a history. */
@@ -105,11 +107,12 @@ export function shardColumn({ column: name }: Shard, others: readonly Column[]):
 export function layOut(request: LayoutRequest, before: Target, rules: NamingRules): Plan {
   const existing = storedColumns(before);
   const bySource = new Map(existing.map((column) => [column.source, column]));
-  const dropped = new Map(existing.filter(({ source }) => source === null).map((column) => [column.name, column]));
+  const synced = new Set<string | null>(request.columns.map(({ name }) => name));
+  const dropped = new Map(existing.filter(({ source }) => !synced.has(source)).map((column) => [column.name, column]));
   const wanted = request.columns.map((column) => {
     const own = bySource.get(column.name);
     const needsName = !own || (own.renamed === true && request.renames) || own.as !== column.as;
-    // A dropped column yields its name. Views of the user's then see the new one, as they would not after a rename.
+    // One that is no longer synced yields its name. Views of the user's then see the new one, as they would not after a rename.
     return { column, own, needsName, predecessor: needsName ? dropped.get(wishOf(column, rules)) : undefined };
   });
   const released = new Set(wanted.flatMap(({ own, needsName }) => (needsName ? own : [])));

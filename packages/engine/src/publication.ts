@@ -1,8 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { formatInstant, isIncremental, nowInMicroseconds, reach } from "@rowtide/core";
 import { BEHIND } from "./checkpoint.ts";
-import type { Plan } from "./layout.ts";
+import type { PlacedColumn, Plan } from "./layout.ts";
 import type { Stream } from "./stream.ts";
+
+/** Whether a kept column's values outlast a copy. Those that overflow share one column, and can only stay together. */
+function isCarried({ foreign, overflows }: PlacedColumn): boolean {
+  return !foreign || overflows === true;
+}
 
 /** Makes what is staged for a stream its target, which is then up to date with the checkpoint. */
 export class Publication {
@@ -45,7 +50,7 @@ export class Publication {
     reach("before-publish");
     // Rows that were only a copy of the source, in an earlier mode, must not be doubled by this one.
     await writer.publish(
-      target,
+      { ...target, kept: target.kept.filter(isCarried) },
       published ? plan.reshaping : null,
       keepsHistory || stream.versioned ? stream.publishMode : "replace",
       mark,

@@ -14,8 +14,11 @@ const NUMBERS = ["integer", "decimal"];
 
 function sharedColumn(stored: PlacedColumn, wanted: PlacedColumn): PlacedColumn | null {
   const areNumbers = [stored, wanted].every(({ type }) => NUMBERS.includes(type.kind));
+  // Another shard may have widened the column to a type of another kind.
+  const wider = commonColumn(wanted, stored);
   return (
     commonColumn(stored, wanted) ??
+    (wider && { ...wanted, type: wider.type, postgresType: undefined }) ??
     (areNumbers ? { ...wanted, type: { kind: "decimal" }, postgresType: undefined } : null)
   );
 }
@@ -41,7 +44,10 @@ export function layOutShard(request: LayoutRequest, stored: Target, rules: Namin
   });
   const isLeft = ({ name, source }: PlacedColumn): boolean =>
     source !== null && !columns.some((column) => column.name === name && column.source === source);
-  const kept = [...stored.kept, ...stored.columns.filter(isLeft)];
+  // The copy that follows must not carry over what is now hidden from the column that it had.
+  const disowned = (column: PlacedColumn): PlacedColumn =>
+    !request.keepsRows && request.hidden.includes(column.source!) ? { ...column, foreign: true } : column;
+  const kept = [...stored.kept, ...stored.columns.filter(isLeft).map(disowned)];
   const before = { ...stored, columns: stored.columns.filter((column) => !isLeft(column)), kept };
   return completePlan(request, columns, { before, successions: [], renames: new Map(), after: before }, rules);
 }

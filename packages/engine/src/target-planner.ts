@@ -12,11 +12,11 @@ import {
 import type { StreamState } from "./checkpoint.ts";
 import { namesOf } from "./columns.ts";
 import type { Job } from "./job.ts";
-import { layOut, type PlacedColumn, type Plan, sameType, storedColumns } from "./layout.ts";
+import { layOut, type PlacedColumn, type Plan, sameType, storedColumns, type WantedColumn } from "./layout.ts";
 import { withAliases } from "./lineage.ts";
 import { BearerTracker, columnMeant } from "./mappers/bearers.ts";
 import { withFields } from "./mappers/outbox.ts";
-import { invalidMapper, requireIdentity } from "./mappers/rules.ts";
+import { hidesValues, invalidMapper, requireIdentity } from "./mappers/rules.ts";
 import { Shape } from "./mappers/shape.ts";
 import { layOutShard } from "./shard-layout.ts";
 
@@ -45,9 +45,10 @@ export class TargetPlanner {
     const shape = this.shapeOf(table, state);
     const key = this.keyOf(table, state);
     requireIdentity(withAliases(settings, state.aliases), key, (column) => shape.treatmentOf(column));
-    const written = new Set([...this.deliveredColumns(table, state), ...this.emptiedColumns(table, state)]);
+    const columns = this.writtenColumns(table, state);
     const request = {
-      columns: table.columns.filter((column) => written.has(column)).map((column) => shape.wanted(column)),
+      columns,
+      hidden: namesOf(columns).filter((name) => hidesValues(shape.treatmentOf(name))),
       logColumns: readsLog(settings) ? this.logColumns : null,
       key: mirror || versioned ? key : [],
       renames: job.connection.schemaPolicy !== "ignore",
@@ -98,6 +99,22 @@ export class TargetPlanner {
     const shape = this.shapeOf(table, state);
     const stored = new Set(storedColumns(state.target).map(({ source }) => source));
     return table.columns.filter(({ name }) => stored.has(name) && shape.treatmentOf(name).excluded);
+  }
+
+  /** An emptied column makes way for one that is delivered under its name. */
+  private writtenColumns(table: Table, state: StreamState): WantedColumn[] {
+    const shape = this.shapeOf(table, state);
+    const nameOf = (column: Column): string => shape.wanted(column).as ?? column.name;
+    const delivered = new Set(this.deliveredColumns(table, state));
+    const emptied = new Set(this.emptiedColumns(table, state));
+    const taken = new Set([...delivered].map(nameOf));
+    return table.columns
+      .filter((column) => delivered.has(column) || emptied.has(column))
+      .map((column) =>
+        emptied.has(column) && taken.has(nameOf(column))
+          ? { ...shape.wanted(column), as: `${nameOf(column)}_old` }
+          : shape.wanted(column),
+      );
   }
 
   private deliveredColumns(table: Table, state: StreamState): readonly Column[] {

@@ -43,7 +43,8 @@ export function applyCascade(dialect: Dialect, target: Target, cascade: MirrorCa
   if (action === "delete" && !target.versioned) return [dialect.deleteMatching(table, parents, condition)];
 
   const values = new Map<string, string>(action === "set-null" ? path[0]!.columns.map((name) => [name, "NULL"]) : []);
-  for (const [index, column] of target.columns.filter(({ source }) => source === null).entries()) {
+  const stamped = target.columns.filter(({ name, source }) => source === null && name !== target.shard?.column);
+  for (const [index, column] of stamped.entries()) {
     values.set(column.name, stamps[index] === null ? "NULL" : dialect.literal(stamps[index]!, column));
   }
   values.set(EXTRACTED_AT, instant(dialect, extractedAt));
