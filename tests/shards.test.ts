@@ -72,6 +72,25 @@ test.each(["ab", "ba"])("a column that is widened to text stays that of a shard 
   expect(await rows("id", "v")).toBe("1,b1 1,new 2,a2 2,b2");
 });
 
+test.each(["postgres", "duckdb"])("floats in %s read the same once another shard has widened them", async (type) => {
+  const sql = "ALTER TABLE a.users ADD x real DEFAULT 0.1; ALTER TABLE b.users ADD x float8";
+  const { change, rows } = await setUp(type, "ab", { sql });
+  await change("UPDATE a.users SET v = 'new' WHERE id = 1");
+  expect(await rows("v", "x")).toBe("a2,0.1 b1, b2, new,0.1");
+});
+
+test("a table that is dropped is made anew, also for a shard that was taken out meanwhile", async () => {
+  const { change, rows, choose, place } = await setUp("postgres", "ab", {
+    sql: "ALTER TABLE b.users ADD x int DEFAULT 7",
+  });
+  await choose("a");
+  await place.drop("all_users");
+  await change();
+  await choose("ab");
+  await change();
+  expect(await rows("v", "x")).toBe("a1, a2, b1,7 b2,7");
+});
+
 test("a shard's column that is hashed into another leaves no value in the clear", async () => {
   const sql = "ALTER TABLE a.users ADD born date DEFAULT '2000-01-02', ADD gone int DEFAULT 7";
   const { change, rows, connection } = await setUp("postgres", "ab", { sql });

@@ -1,5 +1,5 @@
 import { displayName, nameTaken, RowtideError, type Target } from "@rowtide/core";
-import { openToShards } from "./shards.ts";
+import { forgetShards, openToShards } from "./shards.ts";
 import type { Stream } from "./stream.ts";
 
 /** Squares a stream's stored state with the destination and the settings, before anything is read. */
@@ -18,6 +18,7 @@ export async function reconcile(stream: Stream): Promise<void> {
       published: false,
       target: { namespace: target.namespace, name: target.name, shard: target.shard, columns: [], kept: [], key: [] },
     });
+    if (target.shard) forgetShards(checkpoint, target);
   } else if (mode !== null && changesMode) {
     const erases = keepsHistory && (stream.keyed || stream.publishMode === "replace" || mode === "incremental_history");
     if (erases && job.type !== "clear") throw needsClearing(target);

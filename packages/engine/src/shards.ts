@@ -51,6 +51,22 @@ export function shareLayout(checkpoint: Checkpoint, entry: string, earlier: Stre
   }
 }
 
+/** For a table that is gone. Shards that are taken out or parked would go on claiming its key and columns. */
+export function forgetShards(checkpoint: Checkpoint, table: Target): void {
+  for (const [entry, { target }] of membersOf(checkpoint, table)) {
+    const { namespace, name, shard } = target;
+    const empty = { namespace, name, shard, columns: [], kept: [], key: [] };
+    checkpoint.update(entry, {
+      ...BEHIND,
+      mode: null,
+      keepsHistory: false,
+      copiedBy: null,
+      published: false,
+      target: empty,
+    });
+  }
+}
+
 /** Throws if a shard needs another key than that by which the other shards' rows are stored. */
 export function requireCommonKey(checkpoint: Checkpoint, stream: StreamSettings, stored: Target, next: Target): void {
   if (!stored.shard || JSON.stringify(stored.key) === JSON.stringify(next.key)) return;

@@ -91,7 +91,9 @@ export class TransactionalTables implements Tables {
       const mayExist = target.versioned && [VALID_FROM, VALID_TO].includes(column.name);
       if (!stored.has(column.name)) return `${alter} ADD COLUMN ${mayExist ? "IF NOT EXISTS " : ""}${name} ${type}`;
       if (stored.get(column.name) === type) return [];
-      return `${alter} ALTER COLUMN ${name} TYPE ${type} USING CAST(${keepValues ? name : "NULL"} AS ${type})`;
+      // Other shards go on sending 0.1 for the short float that a cast would make 0.10000000149011612.
+      const value = target.shard && column.type.kind === "float" ? `CAST(${name} AS text)` : name;
+      return `${alter} ALTER COLUMN ${name} TYPE ${type} USING CAST(${keepValues ? value : "NULL"} AS ${type})`;
     });
   }
 
