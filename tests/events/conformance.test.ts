@@ -345,6 +345,12 @@ describe("the formats", () => {
   });
 });
 
+test("keys that have no exact text never collide", async () => {
+  const sql = "CREATE TABLE t (id char(1) COLLATE cp1250_bin PRIMARY KEY); INSERT INTO t VALUES (x'81'), (x'83')";
+  const { connection } = await setUp("webhook", sql, { sourceType: "mysql" });
+  await expect(connection.sync()).rejects.toMatchObject({ code: "KEY_NOT_STORABLE" });
+});
+
 describe("an outbox", () => {
   const outbox = (payload = "jsonb") =>
     `CREATE TABLE outbox (id int PRIMARY KEY, aggregatetype text, aggregateid text, type text, payload ${payload});

@@ -249,7 +249,7 @@ export function nameTaken(name: string): RowtideError {
 export function keyNotStorable(table: TableName, column: string, value: string | null, reason: string): RowtideError {
   const what = value === null ? "a key value" : `the key value ${JSON.stringify(value)}`;
   return new RowtideError("KEY_NOT_STORABLE", `${displayName(table)} cannot hold ${what} in ${column} (${reason}).`, {
-    hint: "A replacement could merge two rows. Mend the value and refresh the stream, or use an append mode.",
+    hint: "A replacement could merge two rows. Mend the value and refresh the stream, or append to a database or file.",
   });
 }
 

@@ -34,16 +34,17 @@ export function shapeRows(
   const leadingKey = (): number => target.columns.findIndex((column) => column.source === table.key[0]);
   const batch = through ? changesThrough(stamped, leadingKey(), through) : stamped;
   if (!batch) return null;
-  if (target.key.length > 0) refuseReplacedKeys(batch, target, shape);
+  if (!stream.settings.outbox) refuseReplacedKeys(batch, target, shape);
   shape.conceal(batch, target);
   return batch;
 }
 
-/** A source replaces what has no canonical form, such as text that is not Unicode. Folding would merge such keys. */
+/** A source replaces what has no canonical form, such as text that is not Unicode. Such keys could merge rows. */
 function refuseReplacedKeys(batch: Batch, target: Target, shape: Shape): void {
+  const key = target.origin?.key ?? target.key;
   for (const [row, changes] of batch.fieldChanges) {
     for (const { field, reason } of changes.filter(({ change }) => change === "REPLACED")) {
-      const place = target.columns.findIndex(({ name, source }) => source === field && target.key.includes(name));
+      const place = target.columns.findIndex(({ name, source }) => source === field && key.includes(name));
       if (place < 0) continue;
       const value = shape.treatmentOf(field).disguises.length > 0 ? null : batch.text(row, place)!;
       throw keyNotStorable(target, target.columns[place]!.name, value, reason);
