@@ -101,14 +101,15 @@ export class Installation {
 
   /** Stops the worker that reaches the failpoint, once it has been passed `passes` times. */
   holdAtFailpoint(failpoint, passes) {
-    const [armed, reached] = ["armed", "reached"].map((name) => join(this.#failpoints, name));
+    const [armed, reached] = [failpoint, "reached"].map((name) => join(this.#failpoints, name));
+    const tickets = Array.from({ length: passes }, (_, index) => `${armed}.${index + 1}`);
     const watcher = watch(this.#failpoints);
-    writeFileSync(armed, JSON.stringify({ failpoint, passes }));
+    for (const file of [...tickets, armed]) writeFileSync(file, "");
     let isReleased = false;
     return {
       reached: new Promise((resolve) => watcher.on("change", () => existsSync(reached) && resolve(true))),
       release() {
-        if (!isReleased) for (const file of [armed, reached]) rmSync(file, { force: true });
+        if (!isReleased) for (const file of [armed, ...tickets, reached]) rmSync(file, { force: true });
         isReleased = true;
         watcher.close();
       },

@@ -1,17 +1,22 @@
-// Loaded into a worker with `node --import`. It stops the worker at the failpoint that a test has named in a file.
+// Loaded into a worker with `node --import`. It stops the worker at a failpoint for which a test has made a file, once
+// each of the files `<failpoint>.1` and so on has let it pass. The test can remove them at any moment.
 import { subscribe } from "node:diagnostics_channel";
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 
-const armed = join(process.env.FAILPOINT_FOLDER, "armed");
-const reached = join(process.env.FAILPOINT_FOLDER, "reached");
+const folder = process.env.FAILPOINT_FOLDER;
+const reached = join(folder, "reached");
 
 subscribe("rowtide:failpoint", (point) => {
-  if (!existsSync(armed)) return;
-  const { failpoint, passes } = JSON.parse(readFileSync(armed, "utf8"));
-  if (point !== failpoint) return;
-  if (passes > 0) return writeFileSync(armed, JSON.stringify({ failpoint, passes: passes - 1 }));
-  renameSync(armed, reached);
+  if (!existsSync(join(folder, point))) return;
+  const pass = readdirSync(folder).find((name) => name.startsWith(`${point}.`));
+  if (pass) return rmSync(join(folder, pass), { force: true });
+  try {
+    renameSync(join(folder, point), reached);
+  } catch (error) {
+    if (error.code === "ENOENT") return;
+    throw error;
+  }
   // No other JavaScript runs until the test kills the process or removes the file.
   while (existsSync(reached)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
 });
