@@ -8,7 +8,13 @@ const SIZE = "**/*.size.test.ts";
 /** These need Oracle's server: see vitest.mysql.config.ts. */
 const MYSQL = "**/*.mysql.test.ts";
 /** These repeat one case for many inputs or wait out timeouts, and would take `npm test` past ten minutes. */
-const SLOW = ["tests/size/{scaled,duckdb}.test.ts", "tests/faults/silence.test.ts", "tests/schema-changes.test.ts"];
+const SLOW = [
+  "tests/size/{scaled,duckdb}.test.ts",
+  "tests/faults/silence.test.ts",
+  "tests/{schema-changes,resumed-copy,row-identity,values/names}.test.ts",
+  "apps/worker/src/schema-policies.test.ts",
+  "apps/cli/src/crash.e2e.test.ts",
+];
 const BUILD = ["scripts/setup-build.js"];
 
 function project(
@@ -38,8 +44,8 @@ export default defineConfig({
     // A project's set-up runs only if one of its files does, so a plain test never waits for a build.
     projects: [
       project("source", "**/*.test.ts", [E2E, SAMPLES, SOAK, SIZE, MYSQL, ...SLOW], []),
-      project("slow", SLOW, [], []),
-      project("e2e", E2E, [], BUILD),
+      project("slow", SLOW, [], BUILD),
+      project("e2e", E2E, SLOW, BUILD),
       project("samples", SAMPLES, [], BUILD),
       project("soak", SOAK, [], BUILD),
       project("size", SIZE, [], BUILD),
