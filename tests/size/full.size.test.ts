@@ -26,11 +26,13 @@ async function peakDuring(pid: number, work: () => Promise<void>): Promise<numbe
 }
 
 describe.each(SOURCE_TYPES)("from %s", (type) => {
+  const tables = manyTables(1000);
   test.each([
     ["one transaction of 5M rows", oneTransaction(type, 5_000_000)],
     ...VALUE_KINDS.map((kind) => [`50 MB of ${kind}`, largeValue(type, kind, 50 * 2 ** 20)]),
     ["the most columns", manyColumns(type)],
-    ["1,000 tables", manyTables(1000)],
+    ["1,000 tables", tables],
+    ["1,000 tables again", { ...tables, steps: { copy: tables.steps.copy, refresh: "SELECT 1" } }],
   ])("%s, with the worker's memory bounded", { timeout: HOUR }, async (title, { steps, compare }) => {
     const [postgres, mariadb, rowtide] = await Promise.all([
       startPostgres({ settings: STOCK_LOCKS }),
@@ -55,7 +57,7 @@ describe.each(SOURCE_TYPES)("from %s", (type) => {
         const peak = await peakDuring(worker.pid, async () => {
           const { jobId } = await rowtide.api("POST", "/jobs", {
             connectionId: connections.get(place),
-            jobType: "sync",
+            jobType: step === "refresh" ? "refresh" : "sync",
           });
           const ended = (job) => !["pending", "running"].includes(job.status) && job;
           const job = await eventually(async () => ended(await rowtide.api("GET", `/jobs/${jobId}`)), {

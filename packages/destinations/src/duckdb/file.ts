@@ -31,7 +31,7 @@ export class DuckdbFile {
   readonly sideFolder: string;
   private engine: Engine | undefined;
   private resting: NodeJS.Timeout | undefined;
-  private readonly context: RunContext;
+  readonly context: RunContext;
   private readonly workingLimit: MemoryLimit;
   /** Apart from the other, since closing fills whatever it is given with the blocks that it reads. */
   private readonly closingLimit = new MemoryLimit();

@@ -1,5 +1,6 @@
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { blame, makeRoom, reach, type TableName, tableId } from "@rowtide/core";
 import { Appender } from "../files/appender.ts";
 import type { Query } from "../sql/bookkeeping.ts";
@@ -11,6 +12,7 @@ import { Rewrites } from "./rewrites.ts";
 import { createView, insertRows, isFull, type Spool } from "./spool.ts";
 
 const COMMIT_INTERVAL_MS = 1000;
+const DUE_POLL_MS = 50;
 const STEPS_PER_COLLECTION = 250;
 /** Changes that are applied as one pass through memory. */
 const COMBINED_BYTES = 64 * 1024 * 1024;
@@ -124,6 +126,10 @@ export class DuckdbSession implements SqlSession {
 
   isDue(): boolean {
     return Date.now() >= this.dueAt;
+  }
+
+  async untilDue(): Promise<void> {
+    while (!this.isDue()) await sleep(DUE_POLL_MS, null, { signal: this.file.context.signal });
   }
 
   async close(): Promise<void> {

@@ -6,6 +6,7 @@ import {
   Op,
   type Target,
   tableId,
+  type Writer,
 } from "@rowtide/core";
 import type { Dialect } from "../sql/dialect.ts";
 import { applyDelta, splitChanges } from "../sql/merge.ts";
@@ -16,6 +17,8 @@ import type { DuckdbSession } from "./session.ts";
 
 /** Each mirror that is changed through a temporary table costs DuckDB about 1 MB until the commit. */
 const MAX_DELTA_TABLES = 16;
+/** Each table that is filled anew costs it about half of that. Unlike changes, copies need not share a commit. */
+const MAX_REFILLS = 100;
 const DELTA_VIEW = `temp.main.${INTERNAL_PREFIX}delta`;
 
 /** Keeps the memory of a transaction that changes many mirrors low. */
@@ -23,8 +26,16 @@ export class DuckdbWriter extends SqlWriter<DuckdbSession> {
   /** The mirrors that this transaction changes through a temporary table, and those that it changes through a view. */
   private readonly throughTable = new Set<string>();
   private readonly throughView = new Set<string>();
+  private refills = 0;
+
+  override async publish(...publication: Parameters<Writer["publish"]>): Promise<void> {
+    await super.publish(...publication);
+    const [, previous] = publication;
+    if (previous && ++this.refills >= MAX_REFILLS) await this.session.untilDue();
+  }
 
   override commit(changes: CheckpointChanges): Promise<void> {
+    this.refills = 0;
     this.throughTable.clear();
     this.throughView.clear();
     // The next commit may get a new engine, which has no temporary tables.
