@@ -101,6 +101,14 @@ export const BEHIND = {
   cursor: undefined,
 } as const;
 
+/** The state of a stream that has no rows at the destination. */
+export const EMPTIED = { ...BEHIND, mode: null, keepsHistory: false, copiedBy: null } as const;
+
+/** The state of a stream whose target is yet to be made, under the same names. */
+export function unpublished({ namespace, name, shard }: Target): Pick<StreamState, "published" | "target"> {
+  return { published: false, target: { namespace, name, shard, columns: [], kept: [], key: [] } };
+}
+
 interface Head {
   readonly version: number;
   readonly position: Position | null;

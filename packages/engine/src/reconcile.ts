@@ -1,4 +1,5 @@
 import { displayName, nameTaken, RowtideError, type Target } from "@rowtide/core";
+import { unpublished } from "./checkpoint.ts";
 import { forgetShards, openToShards } from "./shards.ts";
 import type { Stream } from "./stream.ts";
 
@@ -14,10 +15,7 @@ export async function reconcile(stream: Stream): Promise<void> {
   if (owner === "nobody" && published) {
     job.log.warn(`${displayName(target)} is gone from the destination, so it is created anew.`);
     stream.forgetRows();
-    stream.update({
-      published: false,
-      target: { namespace: target.namespace, name: target.name, shard: target.shard, columns: [], kept: [], key: [] },
-    });
+    stream.update(unpublished(target));
     if (target.shard) forgetShards(checkpoint, target);
   } else if (mode !== null && changesMode) {
     const erases = keepsHistory && (stream.keyed || stream.publishMode === "replace" || mode === "incremental_history");

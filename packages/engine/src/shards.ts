@@ -8,7 +8,7 @@ import {
   tableId,
   type Writer,
 } from "@rowtide/core";
-import { BEHIND, type Checkpoint, type StreamState } from "./checkpoint.ts";
+import { BEHIND, type Checkpoint, EMPTIED, type StreamState, unpublished } from "./checkpoint.ts";
 import { CHANGE_PREFIX, type PlacedColumn, sameType, shardColumn, storedColumns } from "./layout.ts";
 
 /** The entries that write to one table, also those of streams that were taken out. */
@@ -54,16 +54,7 @@ export function shareLayout(checkpoint: Checkpoint, entry: string, earlier: Stre
 /** For a table that is gone. Shards that are taken out or parked would go on claiming its key and columns. */
 export function forgetShards(checkpoint: Checkpoint, table: Target): void {
   for (const [entry, { target }] of membersOf(checkpoint, table)) {
-    const { namespace, name, shard } = target;
-    const empty = { namespace, name, shard, columns: [], kept: [], key: [] };
-    checkpoint.update(entry, {
-      ...BEHIND,
-      mode: null,
-      keepsHistory: false,
-      copiedBy: null,
-      published: false,
-      target: empty,
-    });
+    checkpoint.update(entry, { ...EMPTIED, ...unpublished(target) });
   }
 }
 

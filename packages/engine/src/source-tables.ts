@@ -225,8 +225,8 @@ export class SourceTables {
   private async backdateSettings(stream: Stream, ahead: Transition): Promise<void> {
     const { settings, state, logged, current, context } = stream;
     const { from, to } = ahead;
-    const isNew = (name: string): boolean =>
-      namesOf(to.columns).includes(name) && !namesOf(from.columns).includes(name);
+    const [earlier, later] = [new Set(namesOf(from.columns)), new Set(namesOf(to.columns))];
+    const isNew = (name: string): boolean => later.has(name) && !earlier.has(name);
     const asksLog = logged && current && withAliases(settings, state.aliases).selectedFields?.some(isNew);
     const told = asksLog ? await this.source.lineageAhead?.(from, context.checkpoint.position) : undefined;
     const aliases = backdateAliases(settings, state.aliases, told ? new Transition(from, to, told) : ahead);

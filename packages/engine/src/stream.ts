@@ -16,7 +16,7 @@ import {
   type Target,
   type Writer,
 } from "@rowtide/core";
-import { BEHIND, type Checkpoint, type StreamState } from "./checkpoint.ts";
+import { BEHIND, type Checkpoint, EMPTIED, type StreamState } from "./checkpoint.ts";
 import { deliver, shapeRows } from "./delivery.ts";
 import type { Job } from "./job.ts";
 import type { Plan } from "./layout.ts";
@@ -298,7 +298,7 @@ export class Stream {
   }
 
   forgetRows(): void {
-    this.update({ ...BEHIND, mode: null, keepsHistory: false, copiedBy: null, parked: undefined });
+    this.update({ ...EMPTIED, parked: undefined });
   }
 
   private requireFit(isEmpty: (source: string) => boolean): void {

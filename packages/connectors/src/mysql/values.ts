@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { type Batch, ByteWriter, type Column } from "@rowtide/core";
 import { noteOriginalBytes } from "../notes.ts";
+import type { ValueWriter } from "./binlog/temporal.ts";
 import type { Transcoder } from "./charsets.ts";
 import { isJson } from "./json-syntax.ts";
 
@@ -72,10 +73,7 @@ const scratch = new ByteWriter();
 const SCRATCH_KEPT_BYTES = 1024 * 1024;
 
 /** Makes the text that a copy would be sent, and treats it as a copy does. */
-export function converted(
-  convert: (text: ByteWriter, source: Buffer, start: number, end: number) => void,
-  add: CellWriter,
-): CellWriter {
+export function converted(convert: ValueWriter, add: CellWriter): CellWriter {
   return (batch, source, start, end) => {
     const text = end - start > SCRATCH_KEPT_BYTES ? new ByteWriter(end - start) : scratch;
     text.length = 0;
