@@ -196,7 +196,7 @@ test("an attempt that ends late leaves the slot's next reader alone", async () =
     { replication: true },
   );
   const start = `START_REPLICATION SLOT ${slot} LOGICAL 0/0 (proto_version '1', publication_names '${slot}')`;
-  await new Promise((resolve) => next.copyOut(start, resolve).catch(() => {}));
+  await new Promise((resolve) => next.copyOut(start, { message: resolve }).catch(() => {}));
   await stale.close();
   const readers = await db.query("SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1", [slot]);
   await next.close();

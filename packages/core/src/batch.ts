@@ -40,14 +40,8 @@ export interface FieldChange {
   readonly originalEncoding?: "base64";
 }
 
-/** Whole tuples of PostgreSQL's binary COPY format, which one server can hand to another untouched. */
-export interface BinaryRows {
-  readonly bytes: Buffer;
-  readonly rowCount: number;
-  readonly commit: Commit;
-}
-
 const INITIAL_ROWS = 16;
+const MOST_EXPECTED_BYTES = 8 * 1024 * 1024;
 
 /** The size of a snapshot's batches: small enough to stay in the processor's cache and be collected young. */
 export const COPY_BATCH_BYTES = 512 * 1024;
@@ -67,9 +61,11 @@ export class Batch {
   ops: Uint8Array;
   /** Each row's place in the log, across all tables of one read. */
   ordinals: Float64Array;
-  readonly commits: Commit[] = [];
+  commits: Commit[] = [];
   /** By row, for the few rows that have any. */
   readonly fieldChanges = new Map<number, FieldChange[]>();
+  /** All rows have the same values in the columns from this one on, as a copy's have in the change columns. */
+  sharedFrom: number;
   private next = 0;
 
   /** A batch derived from another shares its `data`, so that no value is copied. */
@@ -77,6 +73,7 @@ export class Batch {
     const rows = Math.max(expectedRows, 1);
     this.columns = columns;
     this.width = columns.length;
+    this.sharedFrom = columns.length;
     this.data = data;
     this.cells = new Int32Array(rows * this.width * 2);
     this.ops = new Uint8Array(rows);
@@ -88,9 +85,53 @@ export class Batch {
     return this.data.length + this.rowCount * (this.width * 8 + 17);
   }
 
+  /** How much of `data` its rows reach over, if they lie there in order. The slices of a batch share all of it. */
+  get valueBytes(): number {
+    const { cells } = this;
+    const count = this.rowCount * this.width * 2;
+    let [first, last] = [0, count - 1];
+    while (first < count && cells[first]! < 0) first++;
+    while (last > first && cells[last]! < 0) last--;
+    return first < last ? Math.max(cells[last]! - cells[first]!, 0) : 0;
+  }
+
   /** An empty batch with room for as much as this one holds, and for the change columns' values. */
   successor(): Batch {
-    return new Batch(this.columns, new ByteWriter(COPY_BATCH_BYTES), this.rowCount + (this.rowCount >> 3));
+    const bytes = Math.min(this.data.length + (this.data.length >> 2), MOST_EXPECTED_BYTES);
+    return new Batch(this.columns, new ByteWriter(bytes), this.rowCount + (this.rowCount >> 3));
+  }
+
+  /**
+   * The same rows with other columns: some of its own, or NULL for a negative one, and then cells of `data` that all
+   * rows share. No cell may be absent.
+   */
+  withColumns(columns: readonly Column[], own: Int32Array, shared: Int32Array): Batch {
+    const { rowCount, cells: from } = this;
+    const batch = new Batch(columns, this.data, 0);
+    const to = new Int32Array(rowCount * columns.length * 2);
+    for (let row = 0, next = 0; row < rowCount; row++) {
+      for (let index = 0, first = row * this.width * 2; index < own.length; index++, next += 2) {
+        const at = own[index]! * 2;
+        to[next] = at < 0 ? NULL_CELL : from[first + at]!;
+        to[next + 1] = at < 0 ? NULL_CELL : from[first + at + 1]!;
+      }
+      for (let index = 0; index < shared.length; index++) to[next++] = shared[index]!;
+    }
+    batch.cells = to;
+    batch.ops = this.ops.slice(0, rowCount);
+    batch.ordinals = this.ordinals.slice(0, rowCount);
+    batch.commits = this.commits.slice();
+    batch.rowCount = rowCount;
+    batch.sharedFrom = own.length;
+    for (const [row, changes] of this.fieldChanges) batch.fieldChanges.set(row, changes);
+    return batch;
+  }
+
+  /** Some of its rows, as a batch that shares their bytes. */
+  slice(first: number, end: number): Batch {
+    const part = new Batch(this.columns, this.data, end - first);
+    for (let row = first; row < end; row++) part.addRow(this, row);
+    return part;
   }
 
   startRow(op: Op, commit: Commit, ordinal = 0): void {
@@ -109,6 +150,35 @@ export class Batch {
     this.startRow(op, source.commits[row]!, source.ordinals[row]!);
   }
 
+  /** Starts a row with all the cells of one in a batch that shares this one's `data`. */
+  addRow(source: Batch, row: number, op = source.ops[row] as Op): void {
+    this.startRowFrom(source, row, op);
+    const from = source.cells;
+    const to = this.cells;
+    let next = this.next;
+    for (let at = row * source.width * 2, end = at + source.width * 2; at < end; at += 2, next += 2) {
+      to[next] = from[at]!;
+      to[next + 1] = from[at + 1]!;
+    }
+    this.next = next;
+  }
+
+  /** Adds these columns' cells likewise. A negative column gives NULL, and `absent` stands in for an absent cell. */
+  addCells(source: Batch, row: number, columns: Int32Array, absent: number): void {
+    const from = source.cells;
+    const to = this.cells;
+    const first = row * source.width * 2;
+    let next = this.next;
+    for (let index = 0; index < columns.length; index++, next += 2) {
+      const column = columns[index]!;
+      const start = column < 0 ? NULL_CELL : from[first + column * 2]!;
+      const mark = start === ABSENT_CELL ? absent : start;
+      to[next] = mark;
+      to[next + 1] = mark < 0 ? mark : from[first + column * 2 + 1]!;
+    }
+    this.next = next;
+  }
+
   /** Adds a cell of a batch that shares this one's `data`. */
   addCell(source: Batch, row: number, column: number): void {
     const at = (row * source.width + column) * 2;
@@ -117,11 +187,15 @@ export class Batch {
 
   /** Fills a row's absent cells from another row. Returns whether any is still absent. */
   inherit(row: number, from: number): boolean {
+    const { cells } = this;
+    const length = this.width * 2;
+    const shift = (from - row) * length;
     let absent = false;
-    for (let column = 0; column < this.width; column++) {
-      if (this.start(row, column) !== ABSENT_CELL) continue;
-      this.setRange(row, column, this.start(from, column), this.end(from, column));
-      absent ||= this.start(row, column) === ABSENT_CELL;
+    for (let at = row * length, end = at + length; at < end; at += 2) {
+      if (cells[at] !== ABSENT_CELL) continue;
+      cells[at] = cells[at + shift]!;
+      cells[at + 1] = cells[at + shift + 1]!;
+      absent ||= cells[at] === ABSENT_CELL;
     }
     return absent;
   }

@@ -1,14 +1,37 @@
 import { takeRoomAround } from "./long-message.ts";
 import { allocate, LARGE_BYTES } from "./memory.ts";
 
-/** Below this length a loop beats the call into Buffer.copy. */
-const SHORT_COPY = 32;
+/** Below this length a loop over words beats the call into native code. */
 const LONG_COPY = 256;
-/** Room after the last byte, so that loops can move four bytes at a time and overshoot. */
-const SLACK = 4;
+/** Room after the last byte, so that loops can move eight bytes at a time and overshoot. */
+export const SLACK = 8;
+/** The sizes of a socket's chunks. Smaller buffers come and go too fast to be worth a view, and larger must not be kept. */
+const [SHORTEST_CHUNK, LONGEST_CHUNK] = [1024, 1024 * 1024];
+const SHORT_TEXT = 24;
 const EVERY_BYTE = 0x01010101;
 
-/** Tells, four bytes at a time, whether there is a control character or one of two given bytes. */
+let chunk: Buffer | undefined;
+let chunkWords: DataView;
+
+/** A view that reads four bytes at a time and up to SLACK past `end`, which is four times as fast. Null if there is none. */
+export function wordsThrough(source: Buffer, end: number): DataView | null {
+  if (source !== chunk) {
+    if (source.length < SHORTEST_CHUNK || source.buffer.byteLength > LONGEST_CHUNK) return null;
+    chunk = source;
+    chunkWords = wordsOf(source);
+  }
+  return end + SLACK <= source.length ? chunkWords : null;
+}
+
+/** Both views must have SLACK bytes to spare. */
+export function copyWords(from: DataView, start: number, end: number, to: DataView, at: number): void {
+  for (let index = start, place = at; index < end; index += 8, place += 8) {
+    to.setInt32(place, from.getInt32(index, true), true);
+    to.setInt32(place + 4, from.getInt32(index + 4, true), true);
+  }
+}
+
+/** Tells, four bytes at a time, whether there is a control character or one of two given ASCII characters. */
 export class ByteFinder {
   private readonly first: number;
   private readonly second: number;
@@ -18,24 +41,50 @@ export class ByteFinder {
     this.second = Math.imul(second.charCodeAt(0), EVERY_BYTE);
   }
 
-  /** For a little-endian word: how many bytes come before the first such byte. Four if there is none. */
-  plainBytes(word: number): number {
-    const a = word ^ this.first;
-    const b = word ^ this.second;
-    // Subtracting borrows from the top bit of exactly those bytes that are too small, and of none before them.
-    const found = (((word - 0x20202020) & ~word) | ((a - EVERY_BYTE) & ~a) | ((b - EVERY_BYTE) & ~b)) & 0x80808080;
-    return found === 0 ? 4 : (31 - Math.clz32(found & -found)) >> 3;
+  /** Where the next such byte is. There must be one. */
+  find(words: DataView, start: number): number {
+    const { first, second } = this;
+    for (let at = start; ; at += 4) {
+      const found = marksIn(words.getInt32(at, true), first, second);
+      if (found !== 0) return at + bytesBefore(found);
+    }
   }
+
+  /** Copies up to the first such byte and returns where that is, or at least `end`. Both views need SLACK. */
+  copyPlain(from: DataView, start: number, end: number, to: DataView, place: number): number {
+    const { first, second } = this;
+    const shift = place - start;
+    for (let at = start; at < end; at += 4) {
+      const word = from.getInt32(at, true);
+      to.setInt32(at + shift, word, true);
+      const found = marksIn(word, first, second);
+      if (found !== 0) return at + bytesBefore(found);
+    }
+    return end;
+  }
+}
+
+/**
+ * Subtracting borrows from the top bit of exactly those bytes that are too small, and of none before them. The numbers
+ * are spelled out because a bundle turns constants into variables, which are read anew each time.
+ */
+function marksIn(word: number, first: number, second: number): number {
+  return ((word - 0x20202020) | ((word ^ first) - 0x01010101) | ((word ^ second) - 0x01010101)) & ~word & 0x80808080;
+}
+
+/** How many bytes of a little-endian word come before its first mark. */
+function bytesBefore(marks: number): number {
+  return (31 - Math.clz32(marks & -marks)) >> 3;
 }
 
 /** What a text format writes in place of some bytes: control characters, and at most two others. */
 export class Escapes extends ByteFinder {
-  readonly replacements: (Buffer | undefined)[] = Array.from({ length: 128 });
+  readonly replacements: (ByteWriter | undefined)[] = Array.from({ length: 128 });
 
   constructor(replacements: Readonly<Record<string, string>>) {
     const [first = "\0", second] = Object.keys(replacements).filter((character) => character >= " ");
     super(first, second);
-    for (const [raw, text] of Object.entries(replacements)) this.replacements[raw.charCodeAt(0)] = Buffer.from(text);
+    for (const [raw, text] of Object.entries(replacements)) this.replacements[raw.charCodeAt(0)] = ByteWriter.of(text);
   }
 }
 
@@ -71,7 +120,9 @@ export class ByteWriter {
 
   bytes(source: Buffer, start = 0, end = source.length): void {
     const target = this.reserve(end - start);
-    if (end - start <= SHORT_COPY) {
+    const words = end - start <= LONG_COPY ? wordsThrough(source, end) : null;
+    if (words) copyWords(words, start, end, this.words, this.length);
+    else if (end - start <= SHORT_TEXT) {
       for (let index = start, at = this.length; index < end; index++) target[at++] = source[index]!;
     } else if (end - start === source.length) target.set(source, this.length);
     // Buffer.copy does the same after checks that cost as much again.
@@ -80,14 +131,14 @@ export class ByteWriter {
   }
 
   /** Appends a message that nothing else will read. A large one is not copied: this writer moves in around it. */
-  take(message: Buffer): void {
-    const around = message.length >= LARGE_BYTES ? takeRoomAround(message, this.length) : null;
+  take(source: Buffer, start: number, end: number): void {
+    const around = end - start >= LARGE_BYTES ? takeRoomAround(source.subarray(start, end), this.length) : null;
     if (!around) {
-      this.bytes(message);
+      this.bytes(source, start, end);
       return;
     }
     this.moveTo(around);
-    this.length += message.length;
+    this.length += end - start;
   }
 
   /** Appends bytes without copying them. They count for `pieces`, not for `length` and `view`. */
@@ -103,52 +154,67 @@ export class ByteWriter {
       return;
     }
     this.reserve(end - start);
-    const from = source.words;
-    const to = this.words;
-    for (let index = start, at = this.length; index < end; index += 4, at += 4) {
-      to.setInt32(at, from.getInt32(index, true), true);
-    }
+    copyWords(source.words, start, end, this.words, this.length);
     this.length += end - start;
   }
 
   /** Appends a range of another writer, with some bytes replaced. */
   escaped(source: ByteWriter, start: number, end: number, escapes: Escapes): void {
-    const from = source.words;
     for (let index = start; index < end; index++) {
       this.reserve(end - index);
-      const to = this.words;
       const shift = this.length - index;
-      let plain = 4;
-      for (; plain === 4 && index < end; index += plain) {
-        const word = from.getInt32(index, true);
-        to.setInt32(index + shift, word, true);
-        plain = escapes.plainBytes(word);
-      }
+      index = escapes.copyPlain(source.words, index, end, this.words, this.length);
       this.length = Math.min(index, end) + shift;
       if (index >= end) return;
       const replacement = escapes.replacements[source.buffer[index]!];
-      if (replacement) this.bytes(replacement);
+      if (replacement) this.range(replacement);
       else this.length++;
     }
   }
 
   text(value: string): void {
+    // The two native calls cost as much as a loop over a short text.
+    if (value.length <= SHORT_TEXT) {
+      const target = this.reserve(value.length);
+      let bits = 0;
+      for (let index = 0, at = this.length; index < value.length; index++) {
+        const code = value.charCodeAt(index);
+        bits |= code;
+        target[at++] = code;
+      }
+      if (bits < 0x80) {
+        this.length += value.length;
+        return;
+      }
+    }
     this.length += this.reserve(Buffer.byteLength(value)).write(value, this.length);
   }
 
   /** The decimal digits of a safe integer. */
   integer(value: number): void {
     if (value < 0) this.byte(0x2d);
-    let rest = Math.abs(value);
-    let digits = 1;
-    for (let limit = 10; rest >= limit; limit *= 10) digits++;
-    const target = this.reserve(digits);
-    for (let at = this.length + digits - 1; at >= this.length; at--) {
-      const tens = Math.floor(rest / 10);
-      target[at] = 0x30 + (rest - tens * 10);
+    const size = Math.abs(value);
+    if (size >= 1e9) {
+      const billions = Math.floor(size / 1e9);
+      this.integer(billions);
+      this.digits(size - billions * 1e9, 9);
+      return;
+    }
+    let width = 1;
+    for (let limit = 10; size >= limit; limit *= 10) width++;
+    this.digits(size, width);
+  }
+
+  /** A whole number from 0 to 2^31, with leading zeros. */
+  digits(value: number, width: number): void {
+    const target = this.reserve(width);
+    const first = this.length;
+    for (let at = first + width - 1, rest = value | 0; at >= first; at--) {
+      const tens = (rest / 10) | 0;
+      target[at] = 0x30 + rest - tens * 10;
       rest = tens;
     }
-    this.length += digits;
+    this.length = first + width;
   }
 
   /** What was written so far, without copying it. */

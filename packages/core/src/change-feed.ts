@@ -20,6 +20,8 @@ export interface FlowControl {
 export class ChangeFeed implements AsyncIterable<SourceEvent> {
   private readonly flow: FlowControl;
   private readonly gathering = new Map<Table, Batch>();
+  /** In a backlog, empty batches as large as the last were, which spares them growing step by step. */
+  private readonly successors = new Map<Table, Batch>();
   private gatheredBytes = 0;
   private readonly queue: SourceEvent[] = [];
   private queuedBytes = 0;
@@ -47,7 +49,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   startRow(table: Table, op: Op, commit: Commit): Batch {
     let batch = this.gathering.get(table);
     if (!batch) {
-      batch = new Batch(table.columns);
+      batch = this.successors.get(table) ?? new Batch(table.columns);
       this.gathering.set(table, batch);
     }
     this.account();
@@ -133,8 +135,11 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   }
 
   private seal(): void {
-    if (this.gatheredBytes >= BATCH_BYTES) freeDeadBatches();
+    const isFull = this.gatheredBytes >= BATCH_BYTES;
+    if (isFull) freeDeadBatches();
+    this.successors.clear();
     for (const [table, batch] of this.gathering) {
+      if (isFull) this.successors.set(table, batch.successor());
       this.queue.push({ kind: "batch", table, batch });
       this.queuedBytes += batch.size;
     }

@@ -1,4 +1,5 @@
-import type { Batch, BinaryRows, Commit } from "./batch.ts";
+import type { Batch, Commit } from "./batch.ts";
+import type { BinaryRows } from "./binary-rows.ts";
 import type { CheckpointStore } from "./checkpoint-store.ts";
 import type { Connector, RunContext } from "./connector.ts";
 import { RowtideError } from "./errors.ts";

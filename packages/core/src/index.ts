@@ -1,4 +1,5 @@
 export * from "./batch.ts";
+export * from "./binary-rows.ts";
 export * from "./byte-writer.ts";
 export * from "./change-feed.ts";
 export * from "./checkpoint-store.ts";

@@ -16,8 +16,8 @@ const SHOWN_KEY_CHARACTERS = 80;
 const cutMessages = new WeakSet<ArrayBufferLike>();
 
 /** Whether these bytes belong to the start of a message whose rest was dropped. */
-export function isCut(bytes: Buffer): boolean {
-  return bytes.length >= SHORTEST_CUT && cutMessages.has(bytes.buffer);
+export function isCut(bytes: Buffer, length = bytes.length): boolean {
+  return length >= SHORTEST_CUT && cutMessages.has(bytes.buffer);
 }
 
 /** The bytes must have their memory to themselves. */
@@ -67,6 +67,9 @@ export class LongMessage {
 export interface Framing {
   readonly headerSize: number;
   payloadSize(bytes: Buffer, header: number): number;
+  /** Whether a frame that lies wholly in one chunk is for `take`, and so spares the driver's parser its objects. */
+  takes?(bytes: Buffer, header: number): boolean;
+  take?(bytes: Buffer, start: number, end: number): void;
   /** The message that this frame's payload is to join, or null to leave the frame to the driver. */
   divert(bytes: Buffer, header: number, size: number): LongMessage | null;
   /** The frame that was last diverted is complete. */
@@ -85,7 +88,8 @@ export function divertLongFrames(framing: Framing): (chunk: Buffer) => void {
   let missing = 0;
   return (received) => {
     const chunk = held ? Buffer.concat([held, received]) : received;
-    let [at, passFrom] = [0, 0];
+    let at = 0;
+    let passFrom = 0;
     for (;;) {
       const payloadEnd = Math.min(at + missing, chunk.length);
       missing -= payloadEnd - at;
@@ -98,9 +102,14 @@ export function divertLongFrames(framing: Framing): (chunk: Buffer) => void {
       if (missing === 0) message = null;
       if (at + headerSize > chunk.length) break;
       missing = size = framing.payloadSize(chunk, at);
-      message = framing.divert(chunk, at, size);
-      if (message && at > passFrom) framing.pass(chunk.subarray(passFrom, at));
+      const isTaken = at + headerSize + size <= chunk.length && framing.takes?.(chunk, at);
+      message = isTaken ? null : framing.divert(chunk, at, size);
+      if ((message || isTaken) && at > passFrom) framing.pass(chunk.subarray(passFrom, at));
       at += headerSize;
+      if (isTaken) {
+        passFrom = at + size;
+        framing.take!(chunk, at, passFrom);
+      }
     }
     held = at < chunk.length ? chunk.subarray(at) : null;
     if (at > passFrom) framing.pass(at - passFrom === chunk.length ? chunk : chunk.subarray(passFrom, at));

@@ -1,4 +1,5 @@
-import type { Batch, BinaryRows, Commit } from "./batch.ts";
+import type { Batch, Commit } from "./batch.ts";
+import type { BinaryRows } from "./binary-rows.ts";
 import type { Condition } from "./condition.ts";
 import type { Connector, RunContext } from "./connector.ts";
 import type { Finding } from "./findings.ts";

@@ -1,9 +1,35 @@
-/** The canonical `timestamptz` text of an instant in microseconds since 1970. */
-export function formatInstant(microseconds: number): string {
+import { ByteWriter } from "./byte-writer.ts";
+
+const UTC = ByteWriter.of("+00");
+/** The text of the second that was last written, since commits follow each other closely. */
+const latest = { seconds: Number.NaN, text: new ByteWriter(32) };
+
+/** Writes a fraction of a second, unless it is zero. */
+export function writeFraction(data: ByteWriter, microseconds: number): void {
+  if (microseconds === 0) return;
+  data.byte(0x2e);
+  data.digits(microseconds, 6);
+  while (data.buffer[data.length - 1] === 0x30) data.length--;
+}
+
+/** Writes the canonical `timestamptz` text of an instant in microseconds since 1970. */
+export function writeInstant(data: ByteWriter, microseconds: number): void {
   const seconds = Math.floor(microseconds / 1e6);
-  const iso = new Date(seconds * 1000).toISOString();
-  const fraction = `.${String(microseconds - seconds * 1e6).padStart(6, "0")}`.replace(/\.?0*$/, "");
-  return `${iso.slice(0, 10)} ${iso.slice(11, 19)}${fraction}+00`;
+  if (seconds !== latest.seconds) {
+    const iso = new Date(seconds * 1000).toISOString();
+    latest.seconds = seconds;
+    latest.text.length = 0;
+    latest.text.text(`${iso.slice(0, 10)} ${iso.slice(11, 19)}`);
+  }
+  data.range(latest.text);
+  writeFraction(data, microseconds - seconds * 1e6);
+  data.range(UTC);
+}
+
+export function formatInstant(microseconds: number): string {
+  const text = new ByteWriter(32);
+  writeInstant(text, microseconds);
+  return text.view().toString("latin1");
 }
 
 export function nowInMicroseconds(): number {

@@ -17,7 +17,7 @@ import { blamingStream } from "./parking.ts";
 import { counted } from "./progress.ts";
 import { sealKey, unsealKey } from "./sealed-key.ts";
 import type { Stream } from "./stream.ts";
-import { rangeSize } from "./table-copy.ts";
+import { rangeSize } from "./ranges.ts";
 
 /** Changes wait while a range is written. */
 const ROWS_BETWEEN_CHANGES = 5000;

@@ -1,4 +1,4 @@
-import { Batch, type Changes, CURSOR, type NetChanges, Op, type Target } from "@rowtide/core";
+import { ABSENT_CELL, Batch, type Changes, CURSOR, type NetChanges, Op, type Target } from "@rowtide/core";
 
 const NONE = -1;
 
@@ -64,18 +64,19 @@ export function fold(changes: Batch, target: Target, softDelete: boolean): NetCh
   const { superseded, isNew, originOf } = trace(changes, target);
   const batch = new Batch(changes.columns, changes.data, rowCount);
   const origins = new Map<number, string[]>();
-  const saidOfRemoved = target.columns.map(({ name }) => name === CURSOR || target.key.includes(name));
+  const saidOfRemoved = Int32Array.from(target.columns, ({ name }, column) =>
+    name === CURSOR || target.key.includes(name) ? column : NONE,
+  );
   for (let row = 0; row < rowCount; row++) {
     const removes = ops[row] === Op.Delete && !softDelete;
     if (superseded[row] || (removes && isNew[row])) continue;
     const origin = removes ? undefined : originOf(row);
     if (origin) origins.set(batch.rowCount, origin);
     const op = removes ? Op.Delete : isNew[row] && !softDelete && !origin ? Op.Insert : Op.Update;
-    batch.startRowFrom(changes, row, op);
-    for (let column = 0; column < batch.width; column++) {
-      if (removes && !saidOfRemoved[column]) batch.addNull();
-      else batch.addCell(changes, row, column);
-    }
+    if (removes) {
+      batch.startRowFrom(changes, row, op);
+      batch.addCells(changes, row, saidOfRemoved, ABSENT_CELL);
+    } else batch.addRow(changes, row, op);
   }
   return { batch, origins, softDelete };
 }

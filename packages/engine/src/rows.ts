@@ -2,12 +2,8 @@ import { ABSENT_CELL, Batch, Op } from "@rowtide/core";
 
 /** The rows that pass, as a batch that shares their bytes. */
 export function keepRows(batch: Batch, passes: (row: number) => boolean): Batch {
-  const kept = new Batch(batch.columns, batch.data);
-  for (let row = 0; row < batch.rowCount; row++) {
-    if (!passes(row)) continue;
-    kept.startRowFrom(batch, row, batch.ops[row] as Op);
-    for (let column = 0; column < batch.width; column++) kept.addCell(batch, row, column);
-  }
+  const kept = new Batch(batch.columns, batch.data, batch.rowCount);
+  for (let row = 0; row < batch.rowCount; row++) if (passes(row)) kept.addRow(batch, row);
   return kept;
 }
 

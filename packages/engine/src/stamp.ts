@@ -1,4 +1,4 @@
-import { ABSENT_CELL, Batch, type Commit, CURSOR, formatInstant, NULL_CELL, Op, type Target } from "@rowtide/core";
+import { ABSENT_CELL, Batch, type Commit, CURSOR, formatInstant, NULL_CELL, Op, type Target, writeInstant } from "@rowtide/core";
 
 export interface StampOptions {
   readonly target: Target;
@@ -17,18 +17,34 @@ export function copyStamps(snapshot: Commit, cursor: number): (string | null)[] 
   return [formatInstant(snapshot.time), null, String(cursor), ...snapshot.log];
 }
 
+/** Whether the rows all come from one snapshot, so that they get the same values in the change columns. */
+function isOneCopy({ rowCount, ops, commits, ordinals }: Batch): boolean {
+  for (let row = 0; row < rowCount; row++) {
+    if (ops[row] !== Op.Read || commits[row] !== commits[0] || ordinals[row] !== ordinals[0]) return false;
+  }
+  return rowCount > 0;
+}
+
 /**
  * Turns a source's batch into a target's: its columns, then a shard's and the change columns, in the order that `layOut` gives them.
  * A change of key becomes a delete and an insert. A mirror with no key keeps the old images of other updates.
  */
 export function stamp(source: Batch, { target, key, keyed, keepsPairs, cursorBase }: StampOptions): Batch {
   const positions = new Map(source.columns.map((column, index) => [column.name, index]));
-  const picks = target.columns.flatMap((column) =>
-    column.source === null ? [] : [positions.get(column.source) ?? -1],
+  const picks = Int32Array.from(
+    target.columns.flatMap((column) => (column.source === null ? [] : [positions.get(column.source) ?? -1])),
   );
   const keyColumns = key.map((name) => positions.get(name)!);
   const stamped = target.columns.some(({ name }) => name === CURSOR);
   const { data } = source;
+  if (isOneCopy(source)) {
+    const stamps = stamped ? copyStamps(source.commits[0]!, cursorBase + source.ordinals[0]!) : [];
+    const shared = new Batch(target.columns.slice(picks.length), data, 1);
+    shared.startRow(Op.Read, source.commits[0]!);
+    for (const [column, text] of [...(target.shard ? [target.shard.value] : []), ...stamps].entries())
+      shared.setText(0, column, text);
+    return source.withColumns(target.columns, picks, shared.cells);
+  }
   const shardStart = data.length;
   if (target.shard) data.text(target.shard.value);
   const shardEnd = data.length;
@@ -48,17 +64,14 @@ export function stamp(source: Batch, { target, key, keyed, keepsPairs, cursorBas
       else if (!keepsPairs && (keyColumns.length > 0 || !keyed)) continue;
     }
     batch.startRowFrom(source, row, op);
-    for (const column of picks) {
-      if (column >= 0 && (keyed || source.start(row, column) !== ABSENT_CELL)) batch.addCell(source, row, column);
-      else batch.addNull();
-    }
+    batch.addCells(source, row, picks, keyed ? ABSENT_CELL : NULL_CELL);
     if (target.shard) batch.addRange(shardStart, shardEnd);
     if (!stamped) continue;
 
     if (commit !== source.commits[row]) {
       commit = source.commits[row]!;
       marks[0] = data.length;
-      data.text(formatInstant(commit.time));
+      writeInstant(data, commit.time);
       marks[1] = data.length;
       for (let index = 0; index < commit.log.length; index++) {
         data.text(commit.log[index]!);

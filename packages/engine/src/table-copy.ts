@@ -7,17 +7,9 @@ import { fold } from "./fold.ts";
 import type { Flow } from "./log-read.ts";
 import { counted } from "./progress.ts";
 import { Publication } from "./publication.ts";
+import { cutIntoRanges, type Sliceable } from "./ranges.ts";
 import { copyStamps } from "./stamp.ts";
 import type { Stream } from "./stream.ts";
-
-/** A range is a share of what is copied so far, which is all that an interruption can cost. */
-const RANGE_SHARE = 1 / 16;
-const FEWEST_ROWS_PER_RANGE = 10_000;
-const MOST_ROWS_PER_RANGE = 2_000_000;
-
-export function rangeSize(rowsSoFar: number): number {
-  return Math.min(Math.max(Math.round(rowsSoFar * RANGE_SHARE), FEWEST_ROWS_PER_RANGE), MOST_ROWS_PER_RANGE);
-}
 
 /**
  * Copies a stream's table into staging and publishes it. The checkpoint must stand at the snapshot, and so must what
@@ -46,7 +38,7 @@ export class TableCopy extends Publication {
     stream.meter.beginCopy(table.estimatedRows, staged?.rows ?? 0);
 
     const column = this.rangeColumn;
-    await (column === undefined ? this.fill() : this.fillInRanges(column));
+    await this.fill(column === undefined ? undefined : { column, above: staged?.through ?? undefined, ordered: true });
     await this.publish();
   }
 
@@ -77,7 +69,7 @@ export class TableCopy extends Publication {
   private get rangeColumn(): string | undefined {
     const { stream, table } = this;
     if (!this.snapshot.valueAt || !isIncremental(stream.settings.syncMode) || stream.state.live) return undefined;
-    const column = table.columns.find(({ name }) => name === table.key[0]);
+    const column = stream.syncedColumns(table).find(({ name }) => name === table.key[0]);
     // The checkpoint would show a value of a key that is hashed.
     if (!column || stream.shape.treatmentOf(column.name).disguises.length > 0) return undefined;
     // MySQL's BIGINT UNSIGNED is such a decimal. PostgreSQL's can be NaN.
@@ -85,20 +77,18 @@ export class TableCopy extends Publication {
     return column.type.kind === "integer" || isWhole ? column.name : undefined;
   }
 
-  private async fillInRanges(column: string): Promise<void> {
-    const { stream, snapshot, commits } = this;
-    const { writer } = stream.context;
-    for (;;) {
-      const { staged } = stream.state;
-      const [above, rows] = [staged?.through ?? undefined, staged?.rows ?? 0];
-      const through = await snapshot.valueAt!(this.table, { column, above }, rangeSize(rows) - 1, "lowest");
-      const rowsBefore = stream.meter.rows;
-      await this.fill({ column, above, atMost: through ?? undefined });
-      if (through === null) return;
-      stream.update({ staged: { ...(staged ?? this.begun), through, rows: rows + stream.meter.rows - rowsBefore } });
+  /** Commits what is staged after each range of the rows, if they come in the order of the range's column. */
+  private inRanges<Rows extends Sliceable<Rows>>(all: AsyncIterable<Rows>, range?: RowRange): AsyncIterable<Rows> {
+    if (!range) return all;
+    const { stream, commits } = this;
+    const resumedRows = stream.state.staged?.rows ?? 0;
+    const column = stream.syncedColumns(this.table).findIndex(({ name }) => name === range.column);
+    return cutIntoRanges(all, column, resumedRows, async (through) => {
+      const rows = resumedRows + stream.meter.rows - this.rowsBefore;
+      stream.update({ staged: { ...(stream.state.staged ?? this.begun), through, rows } });
       commits.include(stream.meter);
-      if (writer.isDue()) await commits.start();
-    }
+      if (stream.context.writer.isDue()) await commits.start();
+    });
   }
 
   private async fill(range?: RowRange, between: Flow["between"] = async (step) => step()): Promise<void> {
@@ -122,7 +112,7 @@ export class TableCopy extends Publication {
       );
     const inBinary = sameTypes && !columns.some(({ textOnly }) => textOnly);
     if (inBinary && snapshot.readBinary && writer.writeStagedBinary && writer.takesBinary?.(target)) {
-      for await (const rows of snapshot.readBinary(table, columns, range)) {
+      for await (const rows of this.inRanges(snapshot.readBinary(table, columns, range), range)) {
         await between(() =>
           writer.writeStagedBinary!(target, rows, stream.logged ? copyStamps(rows.commit, cursor) : []),
         );
@@ -130,9 +120,9 @@ export class TableCopy extends Publication {
       }
       return;
     }
-    for await (const rows of snapshot.read(table, columns, range)) {
+    for await (const rows of this.inRanges(snapshot.read(table, columns, range), range)) {
       job.signal.throwIfAborted();
-      const bytes = rows.data.length;
+      const bytes = rows.valueBytes;
       const batch = stream.shapeCopied(rows, target, cursor);
       await between(() => writer.writeStaged(target, batch));
       stream.meter.count(batch, bytes);

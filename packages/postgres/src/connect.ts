@@ -1,7 +1,7 @@
 import { errorCode, RowtideError } from "@rowtide/core";
 import pg from "pg";
+import { type CopyTap, tapCopyData } from "./copy-data.ts";
 import { explain, sqlState, tlsFailure } from "./errors.ts";
-import { gatherLongMessages } from "./long-messages.ts";
 import { allowsPlainText, type ServerSettings, tlsOptions } from "./settings.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
@@ -9,8 +9,13 @@ const CONNECT_TIMEOUT_MS = 5000;
 const TLS_ACCEPTED = 0x53;
 const TLS_REFUSED = 0x4e;
 
+export interface Link {
+  readonly client: pg.Client;
+  readonly tap: CopyTap;
+}
+
 /** Signs in, with TLS as the settings ask. */
-export async function connect(server: ServerSettings, replication: boolean): Promise<pg.Client> {
+export async function connect(server: ServerSettings, replication: boolean): Promise<Link> {
   const tls = tlsOptions(server);
   try {
     return await attempt(server, replication, tls);
@@ -22,7 +27,7 @@ export async function connect(server: ServerSettings, replication: boolean): Pro
   }
 }
 
-async function attempt(server: ServerSettings, replication: boolean, ssl: pg.ClientConfig["ssl"]): Promise<pg.Client> {
+async function attempt(server: ServerSettings, replication: boolean, ssl: pg.ClientConfig["ssl"]): Promise<Link> {
   const client = new pg.Client({
     host: server.host,
     port: server.port,
@@ -40,7 +45,7 @@ async function attempt(server: ServerSettings, replication: boolean, ssl: pg.Cli
     keepAliveInitialDelayMillis: 10_000,
     ...(replication ? { replication: "database" } : {}),
   });
-  gatherLongMessages(client);
+  const tap = tapCopyData(client);
   // A fault between two statements is thrown by the next one.
   client.on("error", () => {});
   let negotiatingTls = false;
@@ -56,7 +61,7 @@ async function attempt(server: ServerSettings, replication: boolean, ssl: pg.Cli
   }
   try {
     await client.connect();
-    return client;
+    return { client, tap };
   } catch (error) {
     client.connection.stream.destroy();
     throw negotiatingTls && errorCode(error) !== "ECONNRESET"

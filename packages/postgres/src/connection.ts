@@ -9,7 +9,8 @@ import {
 } from "@rowtide/core";
 import type pg from "pg";
 import { type Backend, OWN_BACKEND, observe } from "./backend.ts";
-import { connect } from "./connect.ts";
+import { connect, type Link } from "./connect.ts";
+import { COPY_DATA, type CopyListener, type CopyTap } from "./copy-data.ts";
 import { explain, sqlState } from "./errors.ts";
 import { isSocketFolder, type ServerSettings } from "./settings.ts";
 
@@ -38,7 +39,6 @@ const PINNED_SETTINGS: Readonly<Record<string, string>> = {
   tcp_keepalives_interval: "5",
 };
 
-const COPY_DATA = 0x64;
 const CANCEL_REQUEST_CODE = 80877102;
 
 export interface ConnectOptions extends Partial<RunContext> {
@@ -66,6 +66,7 @@ interface BackendKey {
 export class PostgresConnection implements FlowControl {
   private readonly client: pg.Client & BackendKey;
   private readonly wire: Wire;
+  private readonly tap: CopyTap;
   private readonly server: ServerSettings;
   private readonly options: ConnectOptions;
   private readonly namedBlockers = new Set<number>();
@@ -73,9 +74,10 @@ export class PostgresConnection implements FlowControl {
   private busy = false;
   private lastStatement: Promise<void> = Promise.resolve();
 
-  private constructor(client: pg.Client, server: ServerSettings, options: ConnectOptions) {
+  private constructor({ client, tap }: Link, server: ServerSettings, options: ConnectOptions) {
     this.client = client as pg.Client & BackendKey;
     this.wire = client.connection as Wire;
+    this.tap = tap;
     this.server = server;
     this.options = options;
     options.signal?.addEventListener("abort", this.interrupt);
@@ -120,28 +122,37 @@ export class PostgresConnection implements FlowControl {
 
   /**
    * Runs statements in one round trip, with the chunks for each COPY FROM STDIN among them. `onDone` gets the command tag of
-   * each statement that succeeds.
+   * each statement that succeeds. They are sent at once, which one earlier call of this, and nothing else, may be
+   * under way for. The server runs them even if that one fails.
    */
-  copyIn(sql: string, copies: readonly (readonly Buffer[])[], onDone?: (tag: string) => void): Promise<void> {
-    return this.copy(sql, {
-      submit: () => {
-        this.wire.query(sql);
-        // Sent before the server asks. After an error, it drops what is left of them.
-        for (const chunks of copies) {
-          for (const chunk of chunks) this.sendCopyData(chunk);
-          this.wire.endCopyFrom();
-        }
-      },
+  async copyIn(sql: string, copies: readonly (readonly Buffer[])[], onDone?: (tag: string) => void): Promise<void> {
+    this.options.signal?.throwIfAborted();
+    const answered = this.expect({
+      submit: () => {},
       handleCommandComplete: ({ text }: { text: string }) => onDone?.(text),
     });
+    answered.catch(() => {});
+    this.wire.stream.cork();
+    this.wire.query(sql);
+    // Sent before the server asks. After an error, it drops what is left of them.
+    for (const chunks of copies) {
+      for (const chunk of chunks) this.sendCopyData(chunk);
+      this.wire.endCopyFrom();
+    }
+    this.wire.stream.uncork();
+    await this.perform(() => answered);
   }
 
-  /**
-   * Runs COPY TO STDOUT, where each message is one row, or START_REPLICATION. A message's memory is the driver's
-   * and is valid only until `onMessage` returns.
-   */
-  copyOut(sql: string, onMessage: (message: Buffer) => void): Promise<void> {
-    return this.copy(sql, { handleCopyData: ({ chunk }: { chunk: Buffer }) => onMessage(chunk) });
+  /** Runs COPY TO STDOUT, where each message is one row, or START_REPLICATION. */
+  copyOut(sql: string, listener: CopyListener): Promise<void> {
+    const { tap } = this;
+    const submit = (): void => {
+      tap.listener = listener;
+      this.wire.query(sql);
+    };
+    return this.perform(() => this.expect({ submit })).finally(() => {
+      if (tap.listener === listener) tap.listener = null;
+    });
   }
 
   /** Sends one message during a COPY or replication. The driver's own method would copy it twice. */
@@ -177,24 +188,20 @@ export class PostgresConnection implements FlowControl {
     clearTimeout(timer);
   }
 
-  private copy(sql: string, handlers: object): Promise<void> {
-    return this.perform(
-      () =>
-        new Promise<void>((resolve, reject) => {
-          const ignore = (): void => {};
-          const statement = {
-            submit: (connection: pg.Connection) => connection.query(sql),
-            handleRowDescription: ignore,
-            handleDataRow: ignore,
-            handleCopyInResponse: ignore,
-            handleCommandComplete: ignore,
-            handleReadyForQuery: () => resolve(),
-            handleError: reject,
-            ...handlers,
-          };
-          this.client.query(statement);
-        }),
-    );
+  /** Has the driver pass the answer to a statement to these handlers. */
+  private expect(handlers: pg.Submittable & Readonly<Record<string, unknown>>): Promise<void> {
+    return new Promise<void>((resolve, reject) => {
+      const ignore = (): void => {};
+      this.client.query({
+        handleRowDescription: ignore,
+        handleDataRow: ignore,
+        handleCopyInResponse: ignore,
+        handleCommandComplete: ignore,
+        handleReadyForQuery: () => resolve(),
+        handleError: reject,
+        ...handlers,
+      });
+    });
   }
 
   /** Statements that are asked for at the same time run one after another. */

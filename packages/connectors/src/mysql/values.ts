@@ -1,5 +1,5 @@
-import { isUtf8 } from "node:buffer";
-import { type Batch, ByteWriter, type Column } from "@rowtide/core";
+import { isAscii as isAllAscii, isUtf8 } from "node:buffer";
+import { type Batch, ByteWriter, type Column, wordsThrough } from "@rowtide/core";
 import { noteOriginalBytes } from "../notes.ts";
 import type { ValueWriter } from "./binlog/temporal.ts";
 import type { Transcoder } from "./charsets.ts";
@@ -10,8 +10,7 @@ export type CellWriter = (batch: Batch, source: Buffer, start: number, end: numb
 
 const HEX_DIGITS = Buffer.from("0123456789abcdef");
 const BACKSLASH = 0x5c;
-const SURROGATE_LEAD = 0xed;
-const SHORT_TEXT = 96;
+const LONG_TEXT = 512;
 
 export const addAsIs: CellWriter = (batch, source, start, end) => batch.addBytes(source, start, end);
 
@@ -34,16 +33,10 @@ export const addHex: CellWriter = (batch, source, start, end) => {
   batch.endCell(at);
 };
 
-function mayHoldSurrogate(source: Buffer, start: number, end: number): boolean {
-  if (end - start > SHORT_TEXT) return true;
-  for (let at = start; at < end; at++) if (source[at] === SURROGATE_LEAD) return true;
-  return false;
-}
-
 /** The server's UTF-8 admits lone surrogates, which are not Unicode. */
 export function textWriter(field: string): CellWriter {
   return (batch, source, start, end) => {
-    if (!mayHoldSurrogate(source, start, end) || isUtf8(source.subarray(start, end))) {
+    if (isAscii(source, start, end) || isUtf8(source.subarray(start, end))) {
       batch.addBytes(source, start, end);
       return;
     }
@@ -99,9 +92,13 @@ export function transcodedWriter(column: Column, transcoder: Transcoder, add: Ce
 
 /** A call into Node's own check costs more than this for a value of ordinary length. */
 function isAscii(source: Buffer, start: number, end: number): boolean {
+  if (end - start > LONG_TEXT) return isAllAscii(source.subarray(start, end));
+  const words = wordsThrough(source, end);
   let bits = 0;
-  for (let at = start; at < end; at++) bits |= source[at]!;
-  return bits < 0x80;
+  let at = start;
+  if (words) for (; at + 4 <= end; at += 4) bits |= words.getInt32(at, true);
+  for (; at < end; at++) bits |= source[at]!;
+  return (bits & 0x80808080) === 0;
 }
 
 export function doubleText(value: number): string {

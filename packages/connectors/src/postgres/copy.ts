@@ -1,6 +1,6 @@
 import {
   Batch,
-  type BinaryRows,
+  BinaryRows,
   ByteFinder,
   ByteWriter,
   COPY_BATCH_BYTES,
@@ -11,6 +11,7 @@ import {
   displayName,
   isCut,
   LARGE_BYTES,
+  NULL_CELL,
   Op,
   quoteName,
   quoteTable,
@@ -50,7 +51,12 @@ const CONDITIONS: ConditionDialect = {
   like: (column, pattern) => `${quoteName(column)}::text LIKE ${quoteText(pattern)}`,
 };
 
-function within(range: RowRange | undefined): string {
+/** Whether the key's index has the rows in the order that is asked for. */
+function isInKeyOrder({ key }: Table, range: RowRange | undefined): boolean {
+  return range?.ordered === true && range.column === key[0];
+}
+
+function within(table: Table, range: RowRange | undefined): string {
   if (!range) return "";
   const { above, atMost, atLeast, ordered, where } = range;
   const column = quoteName(range.column);
@@ -60,7 +66,9 @@ function within(range: RowRange | undefined): string {
     atLeast === undefined ? [] : `(${column} >= ${quoteText(atLeast)} OR ${column} IS NULL)`,
     where ? conditionSql(where, CONDITIONS) : [],
   ].flat();
-  return ` WHERE ${bounds.join(" AND ") || "true"}${ordered ? ` ORDER BY ${column} NULLS FIRST` : ""}`;
+  // A key has no nulls, and its index would not serve an order that puts them first.
+  const order = ordered ? ` ORDER BY ${column}${isInKeyOrder(table, range) ? "" : " NULLS FIRST"}` : "";
+  return ` WHERE ${bounds.join(" AND ") || "true"}${order}`;
 }
 
 export async function valueAt(
@@ -71,7 +79,7 @@ export async function valueAt(
   from: "lowest" | "highest",
 ): Promise<string | null> {
   const column = quoteName(range.column);
-  const select = `SELECT ${column} FROM ${rowsOf(table)}${within(range)} AND ${column} IS NOT NULL
+  const select = `SELECT ${column} FROM ${rowsOf(table)}${within(table, range)} AND ${column} IS NOT NULL
     ORDER BY 1 ${from === "highest" ? "DESC" : ""}`;
   await lock(reader, table, select);
   const [row] = await reader.query<{ value: string }>(
@@ -90,25 +98,21 @@ export function copyTable(
   range?: RowRange,
 ): AsyncIterable<Batch> {
   let batch = new Batch(columns);
-  return copy(
-    reader,
-    table,
-    `SELECT ${columns.map(({ name }) => quoteName(name)).join(", ")} FROM ${rowsOf(table)}${within(range)}`,
-    "text",
-    {
-      columns,
-      add(line) {
-        batch.startRow(Op.Read, commit);
-        addLine(batch, line);
-        return batch.size;
-      },
-      take() {
-        const full = batch;
-        batch = full.successor();
-        return full;
-      },
+  return copy(reader, table, range, {
+    columns,
+    values: columns.map(({ name }) => quoteName(name)),
+    format: "text",
+    add(bytes, start, end) {
+      batch.startRow(Op.Read, commit);
+      addLine(batch, bytes, start, end);
+      return batch.size;
     },
-  );
+    take() {
+      const full = batch;
+      batch = full.size < COPY_BATCH_BYTES ? new Batch(columns) : full.successor();
+      return full;
+    },
+  });
 }
 
 /** The same in binary, with each column as its `postgresType`. */
@@ -119,25 +123,26 @@ export function copyTableBinary(
   commit: Commit,
   range?: RowRange,
 ): AsyncIterable<BinaryRows> {
-  // The cast takes domains away, whose arrays name the domain in their binary form.
-  const values = columns.map(({ name, postgresType }) => `${quoteName(name)}::${postgresType}`);
   let tuples = new ByteWriter();
-  let rowCount = 0;
-  let start = BINARY_COPY_HEADER.length;
-  return copy(reader, table, `SELECT ${values.join(", ")} FROM ${rowsOf(table)}${within(range)}`, "binary", {
+  let bounds = [0];
+  let header = BINARY_COPY_HEADER.length;
+  return copy(reader, table, range, {
     columns,
-    add(message) {
-      if (message.length - start > BINARY_COPY_TRAILER.length) {
-        tuples.bytes(message, start);
-        rowCount++;
+    // The cast takes domains away, whose arrays name the domain in their binary form.
+    values: columns.map(({ name, postgresType }) => `${quoteName(name)}::${postgresType}`),
+    format: "binary",
+    add(bytes, start, end) {
+      if (end - start - header > BINARY_COPY_TRAILER.length) {
+        tuples.bytes(bytes, start + header, end);
+        bounds.push(tuples.length);
       }
-      start = 0;
+      header = 0;
       return tuples.length;
     },
     take() {
-      const rows = { bytes: tuples.view(), rowCount, commit };
-      tuples = new ByteWriter(COPY_BATCH_BYTES + (COPY_BATCH_BYTES >> 3));
-      rowCount = 0;
+      const rows = new BinaryRows(tuples.view(), bounds, commit);
+      tuples = new ByteWriter(tuples.length < COPY_BATCH_BYTES ? 0 : COPY_BATCH_BYTES + (COPY_BATCH_BYTES >> 3));
+      bounds = [0];
       return rows;
     },
   });
@@ -145,18 +150,24 @@ export function copyTableBinary(
 
 interface Gatherer<Rows> {
   readonly columns: readonly Column[];
+  /** The expression for each column. */
+  readonly values: readonly string[];
+  readonly format: "text" | "binary";
   /** Takes in one row's message, and returns the size gathered so far. */
-  add(message: Buffer): number;
+  add(bytes: Buffer, start: number, end: number): number;
   take(): Rows;
 }
 
 async function* copy<Rows extends { readonly rowCount: number }>(
   reader: PostgresConnection,
   table: Table,
-  select: string,
-  format: "text" | "binary",
+  range: RowRange | undefined,
   gatherer: Gatherer<Rows>,
 ): AsyncIterable<Rows> {
+  const { columns, values, format } = gatherer;
+  const select = `SELECT ${values.join(", ")} FROM ${rowsOf(table)}${within(table, range)}`;
+  // A sort would write the whole table to the source's disk. The savepoint takes the setting back.
+  const settings = isInKeyOrder(table, range) ? "SET LOCAL enable_sort = off; " : "";
   await lock(reader, table, select);
   const full: Rows[] = [];
   let wake = (): void => {};
@@ -164,12 +175,14 @@ async function* copy<Rows extends { readonly rowCount: number }>(
   /** While a large row waits or is written, no other is read. */
   let large = false;
   let tooLarge: RowtideError | undefined;
-  const copying = reader.copyOut(`COPY (${select}) TO STDOUT (FORMAT ${format})`, (message) => {
-    if (isCut(message)) tooLarge = copiedRowTooLarge(table, gatherer.columns, message, format);
-    else if (gatherer.add(message) < COPY_BATCH_BYTES) return;
-    large ||= message.length >= LARGE_BYTES;
-    if (full.push(gatherer.take()) > 1 || large) reader.pause();
-    wake();
+  const copying = reader.copyOut(`${settings}COPY (${select}) TO STDOUT (FORMAT ${format})`, {
+    message(bytes, start, end) {
+      if (isCut(bytes, end - start)) tooLarge = copiedRowTooLarge(table, columns, bytes, format);
+      else if (gatherer.add(bytes, start, end) < COPY_BATCH_BYTES) return;
+      large ||= end - start >= LARGE_BYTES;
+      if (full.push(gatherer.take()) > 1 || large) reader.pause();
+      wake();
+    },
   });
   const finish = (): void => {
     finished = true;
@@ -247,25 +260,29 @@ export function rewritten(table: Table): RowtideError {
   });
 }
 
-/** Adds the cells of one line of COPY's text format. */
-export function addLine(batch: Batch, line: Buffer): void {
+/** Fills the batch's last row with the cells of one line of COPY's text format. */
+export function addLine(batch: Batch, line: Buffer, lineStart: number, lineEnd: number): void {
   const { data } = batch;
   let start = data.length;
-  data.take(line);
+  data.take(line, lineStart, lineEnd);
   const { buffer, words, length } = data;
+  const { cells } = batch;
+  const special = SPECIAL;
+  let next = (batch.rowCount - 1) * batch.width * 2;
   let escaped = false;
   for (let at = start; at < length; at++) {
     // The line end is a control character, so this stops within the line.
-    for (let plain = 4; plain === 4; at += plain) plain = SPECIAL.plainBytes(words.getInt32(at, true));
-    if (buffer[at] === BACKSLASH) {
-      escaped = true;
-      at++;
-    } else if (buffer[at] === TAB || at === length - 1) {
-      if (!escaped) batch.addRange(start, at);
-      else if (buffer[start] === BACKSLASH && buffer[start + 1] === 0x4e) batch.addNull();
-      else batch.addRange(start, unescapeInPlace(buffer, start, at));
+    at = special.find(words, at);
+    const byte = buffer[at];
+    if (byte === TAB || at === length - 1) {
+      const isNull = escaped && buffer[start] === BACKSLASH && buffer[start + 1] === 0x4e;
+      cells[next++] = isNull ? NULL_CELL : start;
+      cells[next++] = isNull ? NULL_CELL : escaped ? unescapeInPlace(buffer, start, at) : at;
       start = at + 1;
       escaped = false;
+    } else if (byte === BACKSLASH) {
+      escaped = true;
+      at++;
     }
   }
 }

@@ -49,11 +49,13 @@ test("damaged replication messages are decoded or refused with a typed error", a
   vi.spyOn(PostgresConnection.prototype, "copyOut").mockImplementation(function (
     this: PostgresConnection,
     sql,
-    receive,
+    listener,
   ) {
-    return copyOut.call(this, sql, (message) => {
-      messages.push(Buffer.from(message));
-      receive(message);
+    return copyOut.call(this, sql, {
+      message(bytes, start, end) {
+        messages.push(Buffer.from(bytes.subarray(start, end)));
+        listener.message(bytes, start, end);
+      },
     });
   });
   const start = vi.spyOn(LogReader.prototype, "start");
@@ -72,8 +74,8 @@ test("damaged replication messages are decoded or refused with a typed error", a
   };
   const read = (damaged: Buffer[]) => {
     const replication = {
-      copyOut: (_sql: string, receive: (message: Buffer) => void) =>
-        new Promise(() => [...damaged, ...ending].map(receive)),
+      copyOut: (_sql: string, { message }) =>
+        new Promise(() => [...damaged, ...ending].map((bytes) => message(bytes, 0, bytes.length))),
       ...{ pause() {}, resume() {}, sendCopyData() {}, async close() {} },
     };
     const reader = new LogReader({ ...options, lookUpTypes, replication: replication as never });

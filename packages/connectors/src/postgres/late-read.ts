@@ -134,17 +134,17 @@ async function fetchValues(
   const found = new Batch([batch.columns[column]!, batch.columns[column]!], batch.data);
   const values = new Map<number, CellRange>();
   const tooLarge: number[] = [];
-  const receive = (line: Buffer): void => {
-    const place = Number.parseInt(line.toString("latin1", 0, 8), 10);
-    if (isCut(line)) tooLarge.push(rows[place]!);
+  const message = (line: Buffer, start: number, end: number): void => {
+    const place = Number.parseInt(line.toString("latin1", start, start + 8), 10);
+    if (isCut(line, end - start)) tooLarge.push(rows[place]!);
     else {
       found.startRow(Op.Read, batch.commits[0]!);
-      addLine(found, line);
+      addLine(found, line, start, end);
       values.set(place, [found.start(found.rowCount - 1, 1), found.end(found.rowCount - 1, 1)]);
     }
   };
   // COPY prints a value as the log does, and makes no string of it.
-  await server.copyOut(`COPY (${select}) TO STDOUT`, receive).catch((error: unknown) => {
+  await server.copyOut(`COPY (${select}) TO STDOUT`, { message }).catch((error: unknown) => {
     throw wasDropped(error) ? rewritten(table) : error;
   });
   if (tooLarge.length > 0) throw rowTooLarge(logged, (name) => batch.textOf(tooLarge[0]!, name));

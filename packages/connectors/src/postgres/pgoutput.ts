@@ -4,7 +4,6 @@ import {
   type ChangeFeed,
   type Commit,
   isCut,
-  LARGE_BYTES,
   NULL_CELL,
   Op,
   RowtideError,
@@ -21,6 +20,13 @@ const [BEGIN, COMMIT, ORIGIN, RELATION, TYPE, INSERT, UPDATE, DELETE, TRUNCATE] 
 const [NEW_ROW, OLD_KEY, OLD_ROW] = [..."NKO"].map(code);
 const [NULL_VALUE, UNCHANGED_VALUE, TEXT_VALUE] = [..."nut"].map(code);
 
+const [BEGIN_BYTES, COMMIT_BYTES, SHORTEST_CHANGE_BYTES] = [21, 26, 8];
+
+/** In microseconds since 1970. */
+export function readTime(bytes: Buffer, at: number): number {
+  return bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4) + EPOCH_MICROSECONDS;
+}
+
 export interface DecoderHost {
   /** A transaction begins, whose commit record starts at `lsn`. Returns false to read no further. */
   begins(lsn: bigint): boolean;
@@ -32,6 +38,8 @@ export interface DecoderHost {
 
 /** Decodes version 1 of the pgoutput protocol straight into the feed's batches. */
 export class PgoutputDecoder {
+  /** That of the transaction that is being read, or was last. */
+  latestCommitTime = Number.POSITIVE_INFINITY;
   private readonly feed: ChangeFeed;
   private readonly relations: Relations;
   private readonly host: DecoderHost;
@@ -47,32 +55,35 @@ export class PgoutputDecoder {
     return this.commit !== null;
   }
 
-  /** Decodes the message that starts at `start` and ends with the buffer. */
-  decode(message: Buffer, start: number): void {
+  decode(message: Buffer, start: number, end: number): void {
     const at = start + 1;
     switch (message[start]) {
       case INSERT:
       case UPDATE:
       case DELETE:
-        this.change(message, start);
+        requireLength(end - start, SHORTEST_CHANGE_BYTES);
+        this.change(message, start, end);
         break;
       case BEGIN: {
+        requireLength(end - start, BEGIN_BYTES);
         const lsn = message.readBigUInt64BE(at);
-        const time = message.readInt32BE(at + 8) * 2 ** 32 + message.readUInt32BE(at + 12) + EPOCH_MICROSECONDS;
+        const time = readTime(message, at + 8);
+        this.latestCommitTime = time;
         const transactionId = String(message.readUInt32BE(at + 16));
         const ordinalBefore = this.feed.lastOrdinal;
         if (this.host.begins(lsn)) this.commit = { time, log: [lsn.toString()], transactionId, ordinalBefore };
         break;
       }
       case COMMIT:
+        requireLength(end - start, COMMIT_BYTES);
         this.commit = null;
         this.host.committed(message.readBigUInt64BE(at + 9));
         break;
       case RELATION:
-        this.relation(message, at);
+        this.relation(message.subarray(0, end), at);
         break;
       case TRUNCATE:
-        this.truncate(message, at);
+        this.truncate(message.subarray(0, end), at);
         break;
       case ORIGIN:
       case TYPE:
@@ -82,7 +93,7 @@ export class PgoutputDecoder {
     }
   }
 
-  private change(message: Buffer, start: number): void {
+  private change(message: Buffer, start: number, end: number): void {
     const relation = this.lookUp(message.readUInt32BE(start + 1));
     if (!relation) return;
     const kind = message[start];
@@ -90,25 +101,28 @@ export class PgoutputDecoder {
     const image = message[at];
     const hasOldRow = image === OLD_KEY || image === OLD_ROW;
     if (kind === (hasOldRow ? INSERT : DELETE)) throw unreadable("a change with the wrong rows");
-    if (isCut(message)) {
+    if (isCut(message, end - start)) {
       this.passOver(message, at + 1, relation);
       return;
     }
     const op = kind === INSERT ? Op.Insert : kind === DELETE ? Op.Delete : hasOldRow ? Op.Before : Op.Update;
     const batch = this.feed.startRow(relation.table, op, this.transaction);
-    const placed = message.length >= LARGE_BYTES ? batch.data.length : -1;
-    if (placed >= 0) batch.data.take(message);
+    // The batch takes the message whole, and its cells point into it.
+    const { data } = batch;
+    const first = at;
+    at = data.length;
+    data.take(message, first, end);
     if (hasOldRow) {
       // An old key comes with nulls for all the other columns, which says nothing of their values.
-      at = readTuple(message, at + 1, batch, relation, relation.oldRowsAreWhole ?? image === OLD_ROW, placed);
+      at = readTuple(at + 1, batch, relation, relation.oldRowsAreWhole ?? image === OLD_ROW);
     }
     if (kind !== DELETE) {
-      if (message[at] !== NEW_ROW) throw unreadable("a change with no new row");
+      if (data.buffer[at] !== NEW_ROW) throw unreadable("a change with no new row");
       if (hasOldRow) this.feed.startRow(relation.table, Op.Update, this.transaction);
-      at = readTuple(message, at + 1, batch, relation, true, placed);
+      at = readTuple(at + 1, batch, relation, true);
       if (hasOldRow) batch.inherit(batch.rowCount - 1, batch.rowCount - 2);
     }
-    if (at !== message.length) throw unreadable("a change of the wrong length");
+    if (at !== data.length) throw unreadable("a change of the wrong length");
     this.feed.endChange();
   }
 
@@ -178,34 +192,33 @@ function leadingValues(head: Buffer, start: number): (string | null)[] {
   return values;
 }
 
-/** Fills the batch's last row, and returns where the tuple ends. `placed` is where the batch holds the message, or -1. */
-function readTuple(
-  message: Buffer,
-  start: number,
-  batch: Batch,
-  { columnOf }: Relation,
-  nullsCount: boolean,
-  placed: number,
-): number {
-  const row = batch.rowCount - 1;
-  if (message.readUInt16BE(start) !== columnOf.length) throw unreadable("a row with the wrong number of columns");
-  if (columnOf.length < batch.width) for (let column = 0; column < batch.width; column++) batch.addAbsent();
+function requireLength(length: number, least: number): void {
+  if (length < least) throw unreadable("a message that is cut short");
+}
+
+/** Fills the batch's last row from a tuple in its own bytes, and returns where the tuple ends. */
+function readTuple(start: number, batch: Batch, { columnOf }: Relation, nullsCount: boolean): number {
+  const { buffer, words, length } = batch.data;
+  const { cells, width } = batch;
+  const row = (batch.rowCount - 1) * width * 2;
+  if (start + 2 > length || words.getUint16(start) !== columnOf.length) {
+    throw unreadable("a row with the wrong number of columns");
+  }
+  if (columnOf.length < width) cells.fill(ABSENT_CELL, row, row + width * 2);
   let at = start + 2;
-  for (const column of columnOf) {
-    const form = message[at++];
+  for (let field = 0; field < columnOf.length; field++) {
+    const cell = row + columnOf[field]! * 2;
+    const form = buffer[at++];
     if (form === TEXT_VALUE) {
-      const end = at + 4 + message.readUInt32BE(at);
-      if (end > message.length) throw unreadable("a value that is cut short");
-      const cellStart = batch.data.length;
-      if (placed >= 0) batch.setRange(row, column, placed + at + 4, placed + end);
-      else {
-        batch.data.bytes(message, at + 4, end);
-        batch.setRange(row, column, cellStart, batch.data.length);
-      }
-      at = end;
-    } else if (form === NULL_VALUE && nullsCount) batch.setRange(row, column, NULL_CELL, NULL_CELL);
-    else if (form === NULL_VALUE || form === UNCHANGED_VALUE) batch.setRange(row, column, ABSENT_CELL, ABSENT_CELL);
-    else throw unreadable(`a value of the unknown form ${form}`);
+      cells[cell] = at + 4;
+      at += 4 + words.getUint32(at);
+      cells[cell + 1] = at;
+    } else if (form === NULL_VALUE || form === UNCHANGED_VALUE) {
+      const mark = form === NULL_VALUE && nullsCount ? NULL_CELL : ABSENT_CELL;
+      cells[cell] = mark;
+      cells[cell + 1] = mark;
+    } else throw unreadable(`a value of the unknown form ${form}`);
+    if (at > length) throw unreadable("a value that is cut short");
   }
   return at;
 }

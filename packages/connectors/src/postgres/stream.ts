@@ -9,7 +9,7 @@ import {
   TablesAltered,
 } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
-import { type DecoderHost, EPOCH_MICROSECONDS, PgoutputDecoder, unreadable } from "./pgoutput.ts";
+import { type DecoderHost, EPOCH_MICROSECONDS, PgoutputDecoder, readTime, unreadable } from "./pgoutput.ts";
 import { formatLsn, type LogIdentity, lsnOf, toPosition } from "./position.ts";
 import { type LoggedColumn, Relations } from "./relations.ts";
 import type { LogObjects } from "./settings.ts";
@@ -19,6 +19,13 @@ const WAL_DATA = 0x77;
 const KEEPALIVE = 0x6b;
 const STATUS = 0x72;
 const WAL_DATA_HEADER_BYTES = 25;
+const SEND_TIME_AT = 17;
+const KEEPALIVE_BYTES = 18;
+/**
+ * The server makes a packet of each change for a reader that keeps up with it, which triples its work. While it sends
+ * transactions older than BEHIND_MS, the reader leaves the socket alone for moments, and the kernel joins the packets.
+ */
+const [BEHIND_MS, REST_MS, WORK_MS] = [100, 15, 3];
 const STATUS_INTERVAL_MS = 200;
 /** For a read with no end. It is short enough for the answers to keep the connection from seeming silent. */
 const IDLE_STATUS_INTERVAL_MS = 2000;
@@ -49,6 +56,10 @@ export class LogReader implements DecoderHost {
   /** Messages that arrive while the catalog is asked. Null at other times. */
   private held: Buffer[] | null = null;
   private timer: NodeJS.Timeout | undefined;
+  /** When the server sent the latest message, by its own clock. */
+  private sentAt = 0;
+  private isResting = false;
+  private restedAt = 0;
 
   constructor(options: LogReaderOptions) {
     this.options = options;
@@ -67,7 +78,10 @@ export class LogReader implements DecoderHost {
     const publication = quoteText(quoteName(objects.publication.name));
     const command = `START_REPLICATION SLOT ${quoteName(objects.slot.name)} LOGICAL ${formatLsn(this.reached)}`;
     replication
-      .copyOut(`${command} (proto_version '1', publication_names ${publication})`, (message) => this.receive(message))
+      .copyOut(`${command} (proto_version '1', publication_names ${publication})`, {
+        message: (bytes, start, end) => this.receive(bytes, start, end),
+        trickle: () => this.restIfBehind(),
+      })
       .then(
         () => this.fail(replicationEnded()),
         (error: unknown) => this.fail(error),
@@ -117,20 +131,37 @@ export class LogReader implements DecoderHost {
     meanwhile()
       .then(() => {
         this.held = null;
-        for (const message of held) this.receive(message);
+        for (const message of held) this.receive(message, 0, message.length);
         this.regulate(this.feedIsFull);
       })
       .catch((error: unknown) => this.fail(error));
   }
 
-  private receive(message: Buffer): void {
+  private restIfBehind(): void {
+    const isBehind = this.sentAt - this.decoder.latestCommitTime > BEHIND_MS * 1000;
+    if (!isBehind || this.paused || performance.now() - this.restedAt < WORK_MS) return;
+    this.isResting = true;
+    this.regulate(this.feedIsFull);
+    setTimeout(() => {
+      this.isResting = false;
+      this.restedAt = performance.now();
+      this.regulate(this.feedIsFull);
+    }, REST_MS);
+  }
+
+  private receive(bytes: Buffer, start: number, end: number): void {
     if (this.stopped) return;
     try {
-      if (this.held) this.held.push(Buffer.from(message));
-      else if (message[0] === WAL_DATA) this.decoder.decode(message, WAL_DATA_HEADER_BYTES);
-      else if (message[0] !== KEEPALIVE) throw unreadable(`a replication message of the unknown kind ${message[0]}`);
+      const kind = bytes[start];
+      if (this.held) this.held.push(bytes.subarray(start, end));
+      else if (kind === WAL_DATA && end - start > WAL_DATA_HEADER_BYTES) {
+        this.sentAt = readTime(bytes, start + SEND_TIME_AT);
+        this.decoder.decode(bytes, start + WAL_DATA_HEADER_BYTES, end);
+      } else if (kind !== KEEPALIVE || end - start < KEEPALIVE_BYTES) {
+        throw unreadable(`a replication message of the unknown kind ${kind}`);
+      }
       // Between transactions, a keepalive says that every commit before its position has been sent.
-      else if (!this.decoder.inTransaction) this.committed(message.readBigUInt64BE(1));
+      else if (!this.decoder.inTransaction) this.committed(bytes.readBigUInt64BE(start + 1));
     } catch (error) {
       this.fail(error instanceof RowtideError ? error : unreadable("a message that cannot be decoded", error));
     }
@@ -149,7 +180,7 @@ export class LogReader implements DecoderHost {
   }
 
   private get paused(): boolean {
-    return this.feedIsFull || this.held !== null;
+    return this.feedIsFull || this.held !== null || this.isResting;
   }
 
   private regulate(feedIsFull: boolean): void {
@@ -167,7 +198,7 @@ export class LogReader implements DecoderHost {
     for (const at of [1, 9, 17]) status.writeBigUInt64BE(this.options.acknowledged(), at);
     status.writeBigInt64BE(BigInt(nowInMicroseconds() - EPOCH_MICROSECONDS), 25);
     // Asks for a keepalive, which tells how far the server has read while it has nothing to send.
-    status[33] = this.paused ? 0 : 1;
+    status[33] = this.feedIsFull || this.held ? 0 : 1;
     this.options.replication.sendCopyData(status);
   }
 }

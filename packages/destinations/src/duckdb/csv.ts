@@ -9,15 +9,15 @@ import {
   type ScalarType,
 } from "@rowtide/core";
 import { parseArrayLiteral } from "../values/array-literal.ts";
-import { type CellEncoder, jsonEncoder } from "../values/json.ts";
-import { metaOf } from "../values/limits.ts";
+import { base64Encoder, jsonEncoder } from "../values/json.ts";
+import { type CellEncoder, copying, LineEncoder, writeAsIs } from "../values/row-encoder.ts";
 import { isArrayAsText, typeName } from "./dialect.ts";
 
-const QUOTE = 0x22;
-const COMMA = 0x2c;
+/** A character that values rarely hold, since each that has to be doubled costs both sides a copy. */
+const QUOTE = "\x1f";
 const LINE_FEED = 0x0a;
 const CARRIAGE_RETURN = 0x0d;
-const IN_QUOTES = new Escapes({ '"': '""' });
+const writeQuoted = copying(new Escapes({ [QUOTE]: QUOTE + QUOTE }), QUOTE);
 const MIN_BUFFER_BYTES = 4 * 1024 * 1024;
 /** DuckDB checks JSON by parsing it whole, in several times its size. The source has checked it already. */
 const UNCHECKED_JSON_BYTES = 1024 * 1024;
@@ -33,31 +33,42 @@ export interface CsvShape {
 }
 
 /**
- * The rows as CSV, each followed by its `_airbyte_meta`, to be added to a file whose `shape` is brought up to date.
- * An empty field is NULL and `""` is the empty text.
+ * The rows as CSV, each without the cells that all share and followed by its `_airbyte_meta`, to be added to a file
+ * whose `shape` is brought up to date. An empty field is NULL, and a pair of quotes the empty text.
  */
 export function encodeCsv(batch: Batch, shape: CsvShape): Buffer[] {
-  const encoders = batch.columns.map(({ type }) => csvEncoder(type));
-  const out = new ByteWriter(batch.data.length + batch.rowCount * (batch.width * 3 + 64));
+  const cells = batch.columns
+    .slice(0, batch.sharedFrom)
+    .map(({ type }, column) => ({ column, label: column > 0 ? "," : "", encode: csvEncoder(type) }));
+  const encoder = new LineEncoder(batch, { cells, nullText: "", ending: (meta) => `,${meta ? quoted(meta) : ""}\n` });
+  const out = new ByteWriter(encoder.bytes(cells.length * 3 + (batch.sharedFrom < batch.width ? 0 : 64)));
   for (let row = 0; row < batch.rowCount; row++) {
     const lineStart = out.length;
-    for (let column = 0; column < batch.width; column++) {
-      const start = batch.start(row, column);
-      if (start >= 0) encoders[column]!(out, batch.data, start, batch.end(row, column));
-      out.byte(COMMA);
-    }
-    const meta = metaOf(batch, row);
-    if (meta) writeText(out, meta);
-    out.byte(LINE_FEED);
+    encoder.write(out, row);
     shape.longestLine = Math.max(shape.longestLine, out.length - lineStart);
-    shape.multiline ||= out.buffer.indexOf(LINE_FEED, lineStart) < out.length - 1;
+    if (!encoder.own.metEscapes || shape.multiline) continue;
+    const line = out.buffer.subarray(lineStart, out.length - 1);
+    shape.multiline = line.includes(LINE_FEED) || line.includes(CARRIAGE_RETURN);
+    encoder.own.metEscapes = false;
   }
-  shape.multiline ||= out.view().includes(CARRIAGE_RETURN);
   return out.pieces();
 }
 
-/** A query for the typed rows of such a file, with `_airbyte_extracted_at` before `_airbyte_meta`. */
-export function readCsv(path: string, columns: readonly Column[], shape: CsvShape, extractedAt: string): string {
+/** The expressions for the cells that a batch's rows share. */
+export function sharedValues(batch: Batch): string[] {
+  return batch.columns.slice(batch.sharedFrom).map(({ type }, index) => {
+    const text = batch.text(0, batch.sharedFrom + index);
+    return `${typeof text === "string" ? quoteText(text) : "NULL"}::${typeName(type)}`;
+  });
+}
+
+/** A query for the typed rows of such a file, with the `constants` between their cells and `_airbyte_meta`. */
+export function readCsv(
+  path: string,
+  columns: readonly Column[],
+  shape: CsvShape,
+  constants: readonly string[],
+): string {
   const { longestLine, multiline } = shape;
   const fields = columns.map(({ type }, index) => `c${index}: '${isReadAsText(type) ? "VARCHAR" : typeName(type)}'`);
   const values = columns.map(({ type }, index) => {
@@ -71,9 +82,9 @@ export function readCsv(path: string, columns: readonly Column[], shape: CsvShap
   // Parallel readers guess where rows start, and can take a line within a value for one. They also lose rows that nearly
   // fill a buffer.
   const parallel = !multiline && longestLine < bufferBytes / 4;
-  return `SELECT ${values.join(", ")}, ${quoteText(extractedAt)}::TIMESTAMPTZ, meta
+  return `SELECT ${[...values, ...constants].join(", ")}, meta
     FROM read_csv(${quoteText(pattern)}, auto_detect = false, header = false, hive_partitioning = false,
-      delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, parallel = ${parallel},
+      delim = ',', quote = '${QUOTE}', escape = '${QUOTE}', new_line = '\\n', allow_quoted_nulls = false, parallel = ${parallel},
       max_line_size = ${longestLine + 1}, buffer_size = ${bufferBytes}, columns = {${fields.join(", ")}, meta: 'VARCHAR'})`;
 }
 
@@ -94,7 +105,7 @@ function csvEncoder(type: ColumnType): CellEncoder {
       return writeQuoted;
     case "bytes":
       // As quoted base64, which takes a third less of DuckDB's memory than hex.
-      return jsonEncoder(type);
+      return base64Encoder(QUOTE.charCodeAt(0));
     case "date":
     case "timestamp":
     case "timestamptz":
@@ -108,7 +119,7 @@ function csvEncoder(type: ColumnType): CellEncoder {
       if (isArrayAsText(type)) return writeQuoted;
       return type.dimensions > 1 ? nestedArrayEncoder(type) : listEncoder(type.element);
     default:
-      return (out, data, start, end) => out.range(data, start, end);
+      return writeAsIs;
   }
 }
 
@@ -116,7 +127,7 @@ function csvEncoder(type: ColumnType): CellEncoder {
 function listEncoder(element: ScalarType): CellEncoder {
   return (out, data, start, end) => {
     const items = parseArrayLiteral(data.buffer.toString("utf8", start, end)) as (string | null)[];
-    writeText(out, JSON.stringify(items.map((item) => item && respell(item, element))));
+    out.text(quoted(JSON.stringify(items.map((item) => item && respell(item, element)))));
   };
 }
 
@@ -147,12 +158,7 @@ function respell(value: string, { kind }: ScalarType): string {
   return `${Number(years) * 12 + Number(months)} months ${days} days ${time}`;
 }
 
-function writeText(out: ByteWriter, text: string): void {
-  out.text(`"${text.replaceAll('"', '""')}"`);
-}
-
-function writeQuoted(out: ByteWriter, data: ByteWriter, start: number, end: number): void {
-  out.byte(QUOTE);
-  out.escaped(data, start, end, IN_QUOTES);
-  out.byte(QUOTE);
+/** JSON has no control characters. */
+function quoted(json: string): string {
+  return QUOTE + json + QUOTE;
 }

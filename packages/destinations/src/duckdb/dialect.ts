@@ -15,6 +15,7 @@ const TOO_LATE: ValueLimit = {
 
 const HALF_A_CHARACTER: ValueLimit = {
   reason: "UNPAIRED_SURROGATE_IN_JSON",
+  mark: "\\u",
   suspects(bytes, start, end) {
     for (let at = start; at < end - 2; at++) {
       if (bytes[at] === 0x5c && bytes[at + 1] === 0x75 && (bytes[at + 2]! | 0x20) === 0x64) return true;

@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { TRUSTED_TEXT } from "./csv.ts";
 
@@ -7,6 +8,8 @@ import { TRUSTED_TEXT } from "./csv.ts";
  */
 export const ANY_ORDER = "SET preserve_insertion_order = false";
 export const KEEP_ORDER = "SET preserve_insertion_order = true";
+
+const MOST_THREADS = 4;
 
 /** A DuckDB with no file attached. It takes about 7 MB. */
 export interface Engine {
@@ -26,6 +29,8 @@ export async function startEngine(spillFolder: string): Promise<Engine> {
     enable_external_file_cache: "false",
     // What each column takes for the first row that a transaction adds to it.
     initial_column_segment_size: "256",
+    // Each holds a group of rows while it inserts.
+    threads: String(Math.min(availableParallelism(), MOST_THREADS)),
     temp_directory: spillFolder,
   });
   const connection = await instance.connect();

@@ -1,11 +1,12 @@
 import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { blame, makeRoom, reach, type TableName, tableId } from "@rowtide/core";
 import { Appender } from "../files/appender.ts";
 import type { Query } from "../sql/bookkeeping.ts";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
-import { encodeCsv } from "./csv.ts";
+import { encodeCsv, sharedValues } from "./csv.ts";
 import type { DuckdbFile } from "./file.ts";
 import { MANY_TABLES, MANY_TABLES_LIMIT, USUAL_LIMIT } from "./memory-limit.ts";
 import { Rewrites } from "./rewrites.ts";
@@ -61,7 +62,10 @@ export class DuckdbSession implements SqlSession {
   load(load: Load): Promise<void> {
     const last = this.steps.at(-1)?.spool;
     // One long file is read in parallel, which many short ones are not.
-    const continues = last?.table === load.table && last.columns === load.batch.columns;
+    const continues =
+      last?.table === load.table &&
+      last.columns === load.batch.columns &&
+      isDeepStrictEqual(last.shared, sharedValues(load.batch));
     return this.extend(continues && !isFull(last) ? last : this.startSpool(load), load);
   }
 
@@ -143,9 +147,10 @@ export class DuckdbSession implements SqlSession {
     return spool && spool.bytes < COMBINED_BYTES && !isFull(spool) ? spool : undefined;
   }
 
-  private startSpool({ table, batch: { columns }, extractedAt }: Load, read = insertRows): Spool {
+  private startSpool({ table, batch, extractedAt, keepsOrder = false }: Load, read = insertRows): Spool {
     const path = join(this.folder, `${this.spoolCount++}.csv`);
-    const spool = { path, table, columns, extractedAt, shape: { longestLine: 0, multiline: false }, bytes: 0, rows: 0 };
+    const shape = { longestLine: 0, multiline: false };
+    const spool = { path, table, columns: batch.columns, shared: sharedValues(batch), extractedAt, keepsOrder, shape, bytes: 0, rows: 0 };
     this.steps.push({ work: (query) => read(query, spool), spool, owners: this.owners });
     return spool;
   }

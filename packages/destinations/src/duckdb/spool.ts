@@ -1,4 +1,4 @@
-import { type Column, LARGE_BYTES, RowtideError } from "@rowtide/core";
+import { type Column, LARGE_BYTES, quoteText, RowtideError } from "@rowtide/core";
 import type { Query } from "../sql/bookkeeping.ts";
 import { columnList } from "../sql/table-statements.ts";
 import { type CsvShape, readCsv } from "./csv.ts";
@@ -9,7 +9,10 @@ export interface Spool {
   readonly path: string;
   readonly table: string;
   readonly columns: readonly Column[];
+  /** The expressions for the last of them, which the file leaves out. */
+  readonly shared: readonly string[];
   readonly extractedAt: string;
+  readonly keepsOrder: boolean;
   readonly shape: CsvShape;
   bytes: number;
   rows: number;
@@ -20,10 +23,11 @@ export function isFull({ bytes, shape }: Spool): boolean {
   return Math.min(bytes, 2048 * shape.longestLine) >= LARGE_BYTES;
 }
 
-/** A spool is never empty, so its rows can keep their order. */
+/** Within its memory limit, DuckDB keeps the order only by using one thread. A spool is never empty, as ANY_ORDER asks. */
 export async function insertRows(query: Query, spool: Spool): Promise<void> {
-  await readAll(query, spool, (columns, rows) => `${KEEP_ORDER}; INSERT INTO ${spool.table} (${columns}) ${rows}`);
-  await query(ANY_ORDER);
+  if (spool.keepsOrder) await query(KEEP_ORDER);
+  await readAll(query, spool, (columns, rows) => `INSERT INTO ${spool.table} (${columns}) ${rows}`);
+  if (spool.keepsOrder) await query(ANY_ORDER);
 }
 
 export function createView(query: Query, spool: Spool): Promise<void> {
@@ -37,9 +41,10 @@ export function createView(query: Query, spool: Spool): Promise<void> {
 
 /** The rows are counted, since DuckDB's reader of CSV can pass over lines without an error. */
 async function readAll(query: Query, spool: Spool, counting: (columns: string, rows: string) => string): Promise<void> {
-  const { path, table, columns, shape, extractedAt, rows } = spool;
+  const { path, table, columns, shared, shape, extractedAt, rows } = spool;
+  const constants = [...shared, `${quoteText(extractedAt)}::TIMESTAMPTZ`];
   const [result] = await query<{ Count: bigint }>(
-    counting(columnList(columns), readCsv(path, columns, shape, extractedAt)),
+    counting(columnList(columns), readCsv(path, columns.slice(0, columns.length - shared.length), shape, constants)),
   );
   if (Number(result!.Count) === rows) return;
   throw new RowtideError("DUCKDB_ROWS_MISCOUNTED", `DuckDB read ${result!.Count} of ${rows} rows for ${table}.`, {

@@ -60,7 +60,7 @@ export class DuckdbWriter extends SqlWriter<DuckdbSession> {
     this.throughView.add(id);
     const changes = splitChanges(target, net, false);
     const sqlIn = (dialect: Dialect): string =>
-      applyDelta(dialect, target, DELTA_VIEW, changes, net.softDelete).join(";\n");
+      applyDelta(dialect, target, DELTA_VIEW, changes, net.softDelete, this.extractedAt).join(";\n");
     const load = { table: DELTA_VIEW, batch: changes.delta, fresh: false, extractedAt: this.extractedAt };
     await this.session.applyThroughView(load, target, sqlIn(duckdbDialect), sqlIn(rewritingDialect));
   }

@@ -1,5 +1,6 @@
 import type { ByteWriter } from "@rowtide/core";
-import { type CellEncoder, isDigit, jsonEncoder } from "../values/json.ts";
+import { isDigit, jsonEncoder } from "../values/json.ts";
+import type { CellEncoder } from "../values/row-encoder.ts";
 
 /** What PostgreSQL's JDBC driver, and so Debezium, gives for infinite timestamps. */
 const INFINITIES: Readonly<Record<string, bigint>> = {

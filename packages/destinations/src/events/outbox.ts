@@ -9,7 +9,8 @@ import {
   type Target,
   tableId,
 } from "@rowtide/core";
-import { type CellEncoder, jsonEncoder, writeString } from "../values/json.ts";
+import { jsonEncoder, writeString } from "../values/json.ts";
+import type { CellEncoder } from "../values/row-encoder.ts";
 import { type Encoding, type StreamEncoder, withMeta } from "./encoding.ts";
 import type { Messages } from "./messages.ts";
 import { type Numbering, originTag } from "./numbering.ts";

@@ -5,6 +5,8 @@ import { BATCH_BYTES } from "@rowtide/core";
 /** Adds to the end of files in the background, so that the next rows are encoded meanwhile. */
 export class Appender {
   private open: { readonly stream: WriteStream; readonly closed: Promise<void> } | null = null;
+  /** Settles when the file that was last given up is closed. Its next lines must not overtake. */
+  private lastClosed: Promise<void> | undefined;
 
   /** A failure may surface at a later call. */
   async append(path: string, bytes: Buffer): Promise<void> {
@@ -25,6 +27,7 @@ export class Appender {
     const { open } = this;
     this.open = null;
     open?.stream.end();
-    await open?.closed;
+    this.lastClosed = open?.closed ?? this.lastClosed;
+    await this.lastClosed;
   }
 }

@@ -32,10 +32,13 @@ function stagingName(target: TargetName): string {
 
 export class JsonlWriter implements Writer {
   readonly checkpoint: CheckpointEntries;
-  readonly writesWhileCommitting = false;
+  readonly writesWhileCommitting = true;
   private readonly ledger: Ledger;
   /** The files that this transaction has written, as they stand now. */
   private readonly written = new Map<string, FileState>();
+  /** The same for the transaction that is being committed. */
+  private committing = new Map<string, FileState>();
+  private underWay: Promise<void> = Promise.resolve();
   private readonly staging: Map<string, FileState>;
   private readonly appender = new Appender();
   private emittedAt: number;
@@ -57,6 +60,7 @@ export class JsonlWriter implements Writer {
   }
 
   async stage(target: Target): Promise<void> {
+    await this.underWay;
     this.staging.set(stagingName(target), await this.ledger.createStaged());
   }
 
@@ -74,6 +78,7 @@ export class JsonlWriter implements Writer {
   }
 
   async publish(target: Target, previous: Reshaping | null, mode: PublishMode): Promise<void> {
+    await this.underWay;
     const name = fileName(target);
     const staged = this.staging.get(stagingName(target))!;
     if (previous && (mode === "append" || target.shard)) {
@@ -97,12 +102,15 @@ export class JsonlWriter implements Writer {
   /** Each line names its own fields, so there is nothing to alter until a file comes to have shards. */
   async alter(target: Target, { before }: Reshaping): Promise<void> {
     if (!target.shard || before.shard) return;
+    await this.underWay;
     await this.rewrite(fileName(target), intoShard(target.shard));
     this.noteShard(target);
   }
 
   async append(target: Target, batch: Batch): Promise<void> {
     const name = fileName(target);
+    // Lines can be added to a file while it is flushed, but not while it is renamed.
+    if (this.committing.get(name)?.staged) await this.underWay;
     await this.extend(this.written, name, this.current(name), target, batch);
   }
 
@@ -115,6 +123,7 @@ export class JsonlWriter implements Writer {
   }
 
   async empty(target: Target): Promise<void> {
+    await this.underWay;
     const [name, { shard }] = [fileName(target), target];
     if (!shard) this.written.set(name, await this.ledger.createStaged());
     else if (this.current(name).shards?.includes(shard.value)) await this.rewrite(name, withoutShard(shard));
@@ -124,21 +133,28 @@ export class JsonlWriter implements Writer {
     return Date.now() - this.committedAt >= COMMIT_INTERVAL_MS;
   }
 
-  async commit({ entries }: CheckpointChanges): Promise<void> {
-    await this.appender.flush();
-    await this.ledger.commit(this.written, this.staging, entries, this.emittedAt);
+  commit({ entries }: CheckpointChanges): Promise<void> {
+    const { emittedAt } = this;
+    const [files, staging] = [new Map(this.written), new Map(this.staging)];
+    this.committing = files;
     this.written.clear();
-    this.committedAt = Date.now();
+    this.committedAt = Number.POSITIVE_INFINITY;
+    this.underWay = this.appender.flush().then(async () => {
+      await this.ledger.commit(files, staging, entries, emittedAt);
+      this.committing = new Map();
+      this.committedAt = Date.now();
+    });
+    return this.underWay;
   }
 
   async close(): Promise<void> {
     // No write may land after the ledger has cut the files back and let go of its lock.
-    await this.appender.flush().catch(() => {});
-    await this.ledger.close(this.written.size + this.staging.size > 0);
+    await Promise.allSettled([this.appender.flush(), this.underWay]);
+    await this.ledger.close(this.written.size + this.committing.size + this.staging.size > 0);
   }
 
   private current(name: string): FileState {
-    return this.written.get(name) ?? this.ledger.committed(name)!;
+    return this.written.get(name) ?? this.committing.get(name) ?? this.ledger.committed(name)!;
   }
 
   private noteShard(target: Target): void {

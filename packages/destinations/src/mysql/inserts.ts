@@ -1,7 +1,7 @@
 import { type Batch, ByteWriter, type Column, Escapes, quoteText, RowtideError } from "@rowtide/core";
 import type { Load } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
-import type { CellEncoder } from "../values/json.ts";
+import type { CellEncoder } from "../values/row-encoder.ts";
 import { metaOf } from "../values/limits.ts";
 import { isNumber } from "./types.ts";
 

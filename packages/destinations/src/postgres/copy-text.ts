@@ -1,30 +1,32 @@
-import { type Batch, ByteWriter, Escapes, LARGE_BYTES } from "@rowtide/core";
-import { metaOf } from "../values/limits.ts";
+import { type Batch, ByteWriter, type ColumnType, Escapes, LARGE_BYTES } from "@rowtide/core";
+import { type CellEncoder, copying, LineEncoder, writeAsIs } from "../values/row-encoder.ts";
 
-const TAB = 0x09;
-const NULL = ByteWriter.of("\\N");
-const ESCAPES = new Escapes({ "\t": "\\t", "\n": "\\n", "\r": "\\r", "\\": "\\\\" });
+const writeEscaped = copying(new Escapes({ "\t": "\\t", "\n": "\\n", "\r": "\\r", "\\": "\\\\" }));
 
-/** The rows in COPY's text format, each followed by `_airbyte_extracted_at` and `_airbyte_meta`. */
-export function encodeCopyText(batch: Batch, extractedAt: string): Buffer[] {
-  const plainEnd = ByteWriter.of(`${extractedAt}\t\\N\n`);
-  const out = new ByteWriter(batch.data.length + batch.rowCount * (batch.width * 3 + 2 * plainEnd.length + 32));
-  const { cells, width, data } = batch;
-  for (let row = 0, cell = 0; row < batch.rowCount; row++) {
-    for (let column = 0; column < width; column++, cell += 2) {
-      const start = cells[cell]!;
-      if (start < 0) out.range(NULL);
-      else if (cells[cell + 1]! - start >= LARGE_BYTES && batch.columns[column]!.type.kind === "bytes") {
-        // Only the backslash at its start needs an escape.
-        out.text("\\");
-        out.borrow(data.buffer.subarray(start, cells[cell + 1]));
-      } else out.escaped(data, start, cells[cell + 1]!, ESCAPES);
-      out.byte(TAB);
-    }
-    const meta = metaOf(batch, row);
+/** Only the backslash at its start needs an escape. */
+const writeBytes: CellEncoder = (out, data, start, end) => {
+  out.byte(0x5c);
+  if (end - start >= LARGE_BYTES) out.borrow(data.buffer.subarray(start, end));
+  else out.range(data, start, end);
+};
+
+function encoderOf({ kind }: ColumnType): CellEncoder {
+  if (kind === "bytes") return writeBytes;
+  return kind === "text" || kind === "json" || kind === "array" ? writeEscaped : writeAsIs;
+}
+
+/** The first `width` cells of each row in COPY's text format, then `_airbyte_extracted_at` if given, and `_airbyte_meta`. */
+export function encodeCopyText(batch: Batch, width: number, extractedAt: string | null): Buffer[] {
+  const encoder = new LineEncoder(batch, {
+    cells: batch.columns
+      .slice(0, width)
+      .map(({ type }, column) => ({ column, label: column > 0 ? "\t" : "", encode: encoderOf(type) })),
+    nullText: "\\N",
     // JSON has no raw tabs or line ends, which leaves its backslashes.
-    if (meta) out.text(`${extractedAt}\t${meta.replaceAll("\\", "\\\\")}\n`);
-    else out.range(plainEnd);
-  }
+    ending: (meta) =>
+      `${width > 0 ? "\t" : ""}${extractedAt ? `${extractedAt}\t` : ""}${meta?.replaceAll("\\", "\\\\") ?? "\\N"}\n`,
+  });
+  const out = new ByteWriter(encoder.bytes(width * 3 + 64));
+  for (let row = 0; row < batch.rowCount; row++) encoder.write(out, row);
   return out.pieces();
 }

@@ -4,10 +4,8 @@ import { OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
 
 const NUL_IN_TEXT: ValueLimit = {
   reason: "NUL_IN_TEXT",
-  suspects(bytes, start, end) {
-    for (let at = start; at < end; at++) if (bytes[at] === 0) return true;
-    return false;
-  },
+  mark: "\0",
+  suspects: (bytes, start, end) => bytes.subarray(start, end).includes(0),
   replace: (value) => value.replaceAll("\0", "\uFFFD"),
 };
 

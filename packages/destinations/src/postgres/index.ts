@@ -74,7 +74,8 @@ async function begin(settings: Settings, connectionId: string, { signal, log }: 
   const connection = await PostgresConnection.open(settings, {
     signal,
     log,
-    settings: { lc_monetary: "C", default_transaction_isolation: "read committed" },
+    // A batch is then sorted in memory.
+    settings: { lc_monetary: "C", default_transaction_isolation: "read committed", work_mem: "32MB" },
   });
   try {
     const query: Query = (sql) => connection.query(sql);
@@ -93,7 +94,7 @@ async function begin(settings: Settings, connectionId: string, { signal, log }: 
     );
     const self = `(SELECT ${SESSION_IDENTITY} FROM pg_stat_activity WHERE pid = pg_backend_pid())`;
     const attempt = await books.takeOver(query, self, RELATIONS);
-    return new WideWriter(log, postgresDialect, new PostgresSession(connection), books, attempt);
+    return new WideWriter(log, postgresDialect, await PostgresSession.start(connection), books, attempt);
   } catch (error) {
     await connection.close();
     const denied = error instanceof RowtideError && error.code === "PG_PERMISSION_DENIED";

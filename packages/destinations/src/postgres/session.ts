@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { BATCH_BYTES, blame, LARGE_BYTES, quoteName, reach, type TableName, totalLength } from "@rowtide/core";
+import { BATCH_BYTES, blame, LARGE_BYTES, META, reach, type TableName, totalLength } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection, sqlState } from "@rowtide/postgres";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
-import { columnList } from "../sql/table-statements.ts";
+import { columnList, nameList } from "../sql/table-statements.ts";
 import { encodeCopyText } from "./copy-text.ts";
 
 /** Statements that go to the server in one message, with the rows for each COPY among them. */
@@ -17,11 +17,15 @@ interface Script {
 
 /** A statement that does nothing, and whose command tag no other has. Counting them shows whose work failed. */
 const MARK = "UNLISTEN";
+const SCRIPT_BYTES = BATCH_BYTES / 2;
 const DIVISION_BY_ZERO = "22012";
 
 /**
  * Sends work in order without waiting for it, so that the next batch is encoded while the server applies this one.
- * All that gathers meanwhile is sent at once: between statements, the server would otherwise wait for a busy thread.
+ * The server has a second script at hand when it ends one, or it would wait for the network and for a busy thread.
+ *
+ * That script runs even if the first has failed, but can store nothing: a failed transaction refuses all statements,
+ * the session is read-only outside one, and no commit is asked for before the last has succeeded.
  */
 export class PostgresSession implements SqlSession {
   private readonly connection: PostgresConnection;
@@ -29,13 +33,20 @@ export class PostgresSession implements SqlSession {
   private owner: TableName | null = null;
   /** Settles when all accepted work is done. After a failure nothing further is sent. */
   private tail: Promise<void> = Promise.resolve();
+  /** The same for all but the last script. */
+  private allButLast: Promise<void> = Promise.resolve();
   /** Settles when the last script is sent. */
   private lastSent: Promise<void> = Promise.resolve();
   /** That script, while more can be added to it. */
   private gathering: Script | null = null;
 
-  constructor(connection: PostgresConnection) {
+  private constructor(connection: PostgresConnection) {
     this.connection = connection;
+  }
+
+  static async start(connection: PostgresConnection): Promise<PostgresSession> {
+    await connection.run("SET default_transaction_read_only = on");
+    return new PostgresSession(connection);
   }
 
   workFor(target: TableName): void {
@@ -48,10 +59,17 @@ export class PostgresSession implements SqlSession {
     return this.accepted(script, sql.length);
   }
 
-  load({ table, batch, extractedAt, fresh }: Load): Promise<void> {
+  load({ table, batch, extractedAt, fresh, isUndated }: Load): Promise<void> {
     // Rows of a table that nobody else has seen can be written frozen, which spares a later rewrite of every page.
     const sql = `COPY ${table} (${columnList(batch.columns)}) FROM STDIN${fresh ? " (FREEZE)" : ""}`;
-    return this.copy(sql, encodeCopyText(batch, extractedAt), false);
+    return this.copy(sql, encodeCopyText(batch, batch.width, isUndated ? "\\N" : extractedAt), false);
+  }
+
+  /** Leaves the columns that all rows share, and `_airbyte_extracted_at`, to the table's defaults. */
+  loadWithDefaults({ table, batch, fresh }: Load): Promise<void> {
+    const names = [...batch.columns.slice(0, batch.sharedFrom).map(({ name }) => name), META];
+    const sql = `COPY ${table} (${nameList(names)}) FROM STDIN (FREEZE ${fresh})`;
+    return this.copy(sql, encodeCopyText(batch, batch.sharedFrom, null), false);
   }
 
   async apply(load: Load, sql: string): Promise<void> {
@@ -60,7 +78,7 @@ export class PostgresSession implements SqlSession {
   }
 
   loadBinary(table: string, columns: readonly string[], tuples: Buffer, fresh: boolean): Promise<void> {
-    const sql = `COPY ${table} (${columns.map(quoteName).join(", ")}) FROM STDIN (FORMAT binary, FREEZE ${fresh})`;
+    const sql = `COPY ${table} (${nameList(columns)}) FROM STDIN (FORMAT binary, FREEZE ${fresh})`;
     return this.copy(sql, [tuples], true);
   }
 
@@ -104,17 +122,19 @@ export class PostgresSession implements SqlSession {
   }
 
   private startScript(): Script {
-    const statements = this.inTransaction ? [] : ["BEGIN"];
+    const statements = this.inTransaction ? [] : ["BEGIN READ WRITE"];
     const script: Script = { statements, copies: [], owners: [this.owner], bytes: 0, commits: false };
     this.inTransaction = true;
     this.gathering = script;
     // For an idle server too, what follows in this turn of the event loop joins the script.
-    this.lastSent = Promise.all([this.tail, nextTurn()]).then(() => {
+    this.lastSent = Promise.all([this.allButLast, this.lastSent, nextTurn()]).then(() => {
       if (this.gathering === script) this.gathering = null;
     });
-    this.tail = this.lastSent.then(() => this.send(script));
+    const done = this.lastSent.then(() => this.send(script));
+    this.allButLast = this.tail;
+    this.tail = this.tail.then(() => done);
     // A failure is thrown by the call that next waits for the tail.
-    this.tail.catch(() => {});
+    for (const outcome of [done, this.tail]) outcome.catch(() => {});
     return script;
   }
 
@@ -141,6 +161,6 @@ export class PostgresSession implements SqlSession {
     script.bytes += bytes;
     // A large row is let go of before the next is read.
     if (bytes >= LARGE_BYTES) await this.tail;
-    else if (script.bytes > BATCH_BYTES) await this.lastSent;
+    else if (script.bytes > SCRIPT_BYTES) await this.lastSent;
   }
 }

@@ -15,27 +15,27 @@ import type { PostgresSession } from "./session.ts";
 
 /** Longer than the stock deadlock_timeout, after which autovacuum gives way. */
 const LOCK_TURN = "1200ms";
+const FEWEST_ROWS_FOR_DEFAULTS = 500;
 const MOST_DEAD_BYTES = 1024 * 1024;
 
-/** Also takes another PostgreSQL's rows as they are. They lack Rowtide's columns, so those come from defaults. */
+/**
+ * Also takes another PostgreSQL's rows as they are. They lack Rowtide's columns, so those come from defaults, which in
+ * any copy spare the server parsing the same values for each row.
+ */
 export class PostgresWriter extends SqlWriter<PostgresSession> {
-  /** The targets whose staging tables have this attempt's defaults. */
-  private readonly defaulted = new Set<string>();
+  /** For each staging table, the values that this attempt has made its defaults. */
+  private readonly defaults = new Map<string, string>();
   /** For each delta table, the size of the rows that were deleted since it was last truncated. */
   private readonly deadBytes = new Map<string, number>();
 
   override stage(target: Target): Promise<void> {
-    this.defaulted.delete(this.stagingId(target));
+    this.defaults.delete(this.stagingId(target));
     return super.stage(target);
   }
 
   async writeStagedBinary(target: Target, rows: BinaryRows, stamps: readonly (string | null)[]): Promise<void> {
     await this.unkeyStaging(target);
-    if (!this.defaulted.has(this.stagingId(target))) {
-      this.defaulted.add(this.stagingId(target));
-      const values = [...stamps, this.extractedAt].map((value) => (value === null ? "NULL" : quoteText(value)));
-      await this.alterDefaults(target, (index) => `SET DEFAULT ${values[index]}`);
-    }
+    await this.setDefaults(target, stamps);
     const copied = target.columns.flatMap(({ name, source }) => (source === null ? [] : name));
     await this.session.loadBinary(this.stagingFor(target), copied, rows.bytes, this.isFresh(target));
   }
@@ -49,6 +49,20 @@ export class PostgresWriter extends SqlWriter<PostgresSession> {
     // An earlier attempt may have set them.
     if (!previous) await this.alterDefaults(target, () => "DROP DEFAULT");
     await super.publish(target, previous, mode, mark);
+  }
+
+  protected override async loadStaged(target: Target, batch: Batch): Promise<void> {
+    const own = target.columns.flatMap(({ source }, column) => (source === null ? column : []));
+    const sharesOwn = own.length === batch.width - batch.sharedFrom && own[0] === batch.sharedFrom;
+    const pays = batch.rowCount >= FEWEST_ROWS_FOR_DEFAULTS || this.defaults.has(this.stagingId(target));
+    if (!sharesOwn || !pays) return super.loadStaged(target, batch);
+    await this.setDefaults(
+      target,
+      own.map((column) => batch.text(0, column) ?? null),
+    );
+    const { extractedAt } = this;
+    const load = { table: this.stagingFor(target), batch, extractedAt, fresh: this.isFresh(target) };
+    await this.session.loadWithDefaults(load);
   }
 
   /** New readers queue behind a waiting ALTER. So while it waits for a long one, it steps out of the queue now and then. */
@@ -66,6 +80,14 @@ export class PostgresWriter extends SqlWriter<PostgresSession> {
     const dead = (this.deadBytes.get(delta) ?? 0) + rows.size;
     this.deadBytes.set(delta, dead < MOST_DEAD_BYTES ? dead : 0);
     return dead < MOST_DEAD_BYTES ? `DELETE FROM ${delta}` : super.emptying(delta, rows);
+  }
+
+  private async setDefaults(target: Target, stamps: readonly (string | null)[]): Promise<void> {
+    const id = this.stagingId(target);
+    if (this.defaults.get(id) === JSON.stringify(stamps)) return;
+    this.defaults.set(id, JSON.stringify(stamps));
+    const values = [...stamps, this.extractedAt].map((value) => (value === null ? "NULL" : quoteText(value)));
+    await this.alterDefaults(target, (index) => `SET DEFAULT ${values[index]}`);
   }
 
   private alterDefaults(target: Target, action: (index: number) => string): Promise<void> {

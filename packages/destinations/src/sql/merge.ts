@@ -17,7 +17,7 @@ import {
 } from "@rowtide/core";
 import type { Assignment, Dialect } from "./dialect.ts";
 import { deleteEqualRows, pairEqualRows, type Thrice } from "./equal-rows.ts";
-import { columnList, insertRows, keyDefinition, nameList, namesOf, sameKey } from "./table-statements.ts";
+import { columnList, columnNamed, insertRows, instant, keyDefinition, nameList, namesOf, sameKey } from "./table-statements.ts";
 
 export const OP = `${INTERNAL_PREFIX}op`;
 /** A `1` for each column whose value is absent, and a `0` for the others. */
@@ -37,18 +37,19 @@ export interface SplitChanges {
 }
 
 export function splitChanges(target: Target, { batch, origins }: Changes, insertsDirectly: boolean): SplitChanges {
-  const inserts = new Batch(target.columns, batch.data);
-  const delta = new Batch(deltaColumns(target), batch.data);
+  const isDirect = (op: number): boolean =>
+    target.key.length === 0 ? op === Op.Insert || op === Op.Update : op === Op.Insert && insertsDirectly;
+  let directRows = 0;
+  for (let row = 0; row < batch.rowCount; row++) if (isDirect(batch.ops[row]!)) directRows++;
+  const inserts = new Batch(target.columns, batch.data, directRows);
+  const delta = new Batch(deltaColumns(target), batch.data, batch.rowCount - directRows);
   const isStamped = hasCursor(target);
   const ops = new Set<Op>();
   const absentColumns = new Set<Column>();
   for (let row = 0; row < batch.rowCount; row++) {
     const op = batch.ops[row] as Op;
-    const direct = target.key.length === 0 ? op === Op.Insert || op === Op.Update : op === Op.Insert && insertsDirectly;
-    const into = direct ? inserts : delta;
-    into.startRowFrom(batch, row, op);
-    for (let column = 0; column < batch.width; column++) into.addCell(batch, row, column);
-    if (direct) continue;
+    (isDirect(op) ? inserts : delta).addRow(batch, row);
+    if (isDirect(op)) continue;
 
     ops.add(op);
     if (!isStamped) addInteger(delta, batch.ordinals[row]!);
@@ -96,16 +97,17 @@ export function applyDelta(
   delta: string,
   changes: SplitChanges,
   softDelete: boolean,
+  extractedAt: string,
 ): string[] {
   if (target.key.length === 0) return applyWithoutKey(dialect, target, delta, changes, softDelete);
   const statements = fillAbsent(dialect, target, delta, changes);
   if (softDelete && statements.length > 0) statements.unshift(dropIdleDeletes(dialect, target, delta));
   if (dialect.writesBy === "delete-insert") return [...statements, ...replaceRows(dialect, target, delta)];
-  if (changes.ops.has(Op.Delete)) statements.push(removeRows(dialect, target, delta, `= ${Op.Delete}`));
+  if (changes.ops.has(Op.Delete)) statements.push(removeDeleted(dialect, target, delta));
   if (!changes.ops.has(Op.Update)) return statements;
   const written = namesOf(target.columns).filter((name) => softDelete || !target.key.includes(name));
   return dialect.writesBy === "upsert"
-    ? [...statements, upsertRows(target, delta, written, softDelete, dialect.tables.name(target))]
+    ? [...statements, upsertRows(dialect, target, delta, { written, softDelete, extractedAt })]
     : [...statements, ...updateOrInsertRows(dialect, target, delta, written)];
 }
 
@@ -121,11 +123,33 @@ function removeRows(dialect: Dialect, target: Target, delta: string, op: string)
   return dialect.deleteMatching(dialect.tables.name(target), delta, `${sameKey(dialect, target)} AND s.${OP} ${op}`);
 }
 
-function upsertRows(target: Target, delta: string, written: string[], softDelete: boolean, table: string): string {
-  const [key, columns] = [nameList(target.key), columnList(target.columns)];
-  const updated = `${columns} FROM ${delta} WHERE ${OP} = ${Op.Update}`;
+/** PostgreSQL looks a list of keys up in one scan of the index, and never reads the whole mirror for it. */
+function removeDeleted(dialect: Dialect, target: Target, delta: string): string {
+  const [key, ...others] = target.key;
+  const isListable = others.length === 0 && columnNamed(target, key!).type.kind !== "array" && !target.keyedFrom;
+  if (dialect.writesBy !== "upsert" || !isListable) return removeRows(dialect, target, delta, `= ${Op.Delete}`);
+  const keys = `ARRAY(SELECT ${quoteName(key!)} FROM ${delta} WHERE ${OP} = ${Op.Delete})`;
+  return `DELETE FROM ${dialect.tables.name(target)} WHERE ${quoteName(key!)} = ANY (${keys})`;
+}
+
+/** Whether `applyDelta` takes `_airbyte_extracted_at` from the delta table, where it is parsed for each row. */
+export function readsExtractedAt(dialect: Dialect, target: Target): boolean {
+  return dialect.writesBy !== "upsert" || target.key.length === 0;
+}
+
+function upsertRows(
+  dialect: Dialect,
+  target: Target,
+  delta: string,
+  { written, softDelete, extractedAt }: { written: string[]; softDelete: boolean; extractedAt: string },
+): string {
+  const [table, key, columns] = [dialect.tables.name(target), nameList(target.key), columnList(target.columns)];
+  const selected = [...target.columns.map(({ name }) => quoteName(name)), `${instant(dialect, extractedAt)} AS ${EXTRACTED_AT}`, META];
+  const updated = `${selected.join(", ")} FROM ${delta} WHERE ${OP} = ${Op.Update}`;
+  // In the order of the index, whose pages are then at hand.
+  const sorted = `${updated} ORDER BY ${key}`;
   // A key can be deleted and come back in another spelling, as 1.0 and 1.00, which folding takes for two keys.
-  const rows = softDelete ? `DISTINCT ON (${key}) ${updated} ORDER BY ${key}, ${CURSOR} DESC` : updated;
+  const rows = softDelete ? `DISTINCT ON (${key}) ${updated} ORDER BY ${key}, ${CURSOR} DESC` : sorted;
   const values = written.map((name) => `${quoteName(name)} = excluded.${quoteName(name)}`);
   // The alias is for a table that is itself called "excluded".
   return `INSERT INTO ${table} AS t (${columns}) SELECT ${rows}

@@ -20,6 +20,10 @@ export interface Load {
   readonly extractedAt: string;
   /** Whether this transaction created the table. */
   readonly fresh: boolean;
+  /** Whether the rows are to be stored in their order, where that costs time. */
+  readonly keepsOrder?: boolean;
+  /** Set where nothing will read `_airbyte_extracted_at`, so that it may be left null. */
+  readonly isUndated?: boolean;
 }
 
 /**

@@ -46,8 +46,7 @@ export function datedRows(table: Target, rows: Batch): Batch {
   const latestOf = latestOfKey(table, rows);
   const dated = new Batch(table.columns, rows.data, rows.rowCount);
   for (let row = 0; row < rows.rowCount; row++) {
-    dated.startRowFrom(rows, row, rows.ops[row] as Op);
-    for (let column = 0; column < rows.width; column++) dated.addCell(rows, row, column);
+    dated.addRow(rows, row);
     dated.addCell(rows, latestOf(row), time);
     dated.addNull();
   }

@@ -24,9 +24,9 @@ import { enforceLimits } from "../values/limits.ts";
 import type { Attempt, Bookkeeping } from "./bookkeeping.ts";
 import { applyCascade } from "./cascade.ts";
 import type { Dialect } from "./dialect.ts";
-import { applyDelta, splitChanges } from "./merge.ts";
+import { applyDelta, readsExtractedAt, splitChanges } from "./merge.ts";
 import { publish } from "./publish.ts";
-import type { SqlSession } from "./session.ts";
+import type { Load, SqlSession } from "./session.ts";
 import { deleteAll, joinShard, markAllDeleted, storedList } from "./table-statements.ts";
 import { applyVersions, datedRows, endAll, reshapingWithValidity, withValidity } from "./versions.ts";
 
@@ -86,7 +86,11 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   async writeStaged(target: Target, batch: Batch): Promise<void> {
     this.fit(batch, target);
     await this.unkeyStaging(target);
-    await this.load(this.books.stagingOf(target), datedRows(withValidity(target), batch), this.isFresh(target));
+    await this.loadStaged(target, datedRows(withValidity(target), batch));
+  }
+
+  protected loadStaged(target: Target, batch: Batch): Promise<void> {
+    return this.load(this.books.stagingOf(target), batch, { fresh: this.isFresh(target) });
   }
 
   /** Changes need the key's index, which a copy is faster without. So staging has one only while it takes changes. */
@@ -130,7 +134,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
 
   append(target: Target, batch: Batch): Promise<void> {
     this.fit(batch, target);
-    return this.load(target, batch);
+    return this.load(target, batch, { keepsOrder: true });
   }
 
   merge(target: Target, net: NetChanges): Promise<void> {
@@ -143,7 +147,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     const table = withValidity(target);
     const changes = splitChanges(table, { batch: datedRows(table, batch), origins }, false);
     const combines = changes.absentColumns.size === 0 && !changes.ops.has(Op.Read);
-    return this.throughDelta(table, changes.delta, combines, (delta) =>
+    return this.throughDelta(table, { batch: changes.delta }, combines, (delta) =>
       applyVersions(this.dialect, table, delta, changes),
     );
   }
@@ -230,8 +234,11 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     if (changes.delta.rowCount > 0) {
       // Equal rows and absent values are looked up in the mirror as the batch before left it.
       const combines = target.key.length > 0 && changes.absentColumns.size === 0;
-      await this.throughDelta(target, changes.delta, combines, (delta) =>
-        applyDelta(this.dialect, target, delta, changes, net.softDelete),
+      await this.throughDelta(
+        target,
+        { batch: changes.delta, isUndated: !readsExtractedAt(this.dialect, target) },
+        combines,
+        (delta) => applyDelta(this.dialect, target, delta, changes, net.softDelete, this.extractedAt),
       );
       this.mirrorsWithDelta.add(tableId(target));
     }
@@ -249,27 +256,28 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
     enforceLimits(batch, target, this.dialect.limitsOf);
   }
 
-  private async load(table: TableName, batch: Batch, fresh = false): Promise<void> {
+  private async load(table: TableName, batch: Batch, how: Partial<Load> = {}): Promise<void> {
     if (batch.rowCount === 0) return;
     const storedAs = storedList(this.dialect, table, batch.columns);
     await this.session.load({
       table: this.dialect.tables.name(table),
       storedAs,
       batch,
-      fresh,
+      fresh: false,
       extractedAt: this.extractedAt,
+      ...how,
     });
   }
 
   private async throughDelta(
     target: Target,
-    batch: Batch,
+    load: Pick<Load, "batch" | "isUndated">,
     combines: boolean,
     statements: (delta: string) => string[],
   ): Promise<void> {
-    const table = await this.deltaTable(batch, target);
-    const sql = [...statements(table), this.emptying(table, batch)].join(";\n");
-    await this.session.apply({ table, batch, fresh: false, extractedAt: this.extractedAt }, sql, combines);
+    const table = await this.deltaTable(load.batch, target);
+    const sql = [...statements(table), this.emptying(table, load.batch)].join(";\n");
+    await this.session.apply({ ...load, table, fresh: false, extractedAt: this.extractedAt }, sql, combines);
   }
 
   protected emptying(delta: string, _rows: Batch): string {

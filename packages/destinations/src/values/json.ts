@@ -1,8 +1,6 @@
 import { ByteWriter, type ColumnType, Escapes } from "@rowtide/core";
 import { type ArrayItem, parseArrayLiteral } from "./array-literal.ts";
-
-/** Writes one cell, given as a range of `data`. */
-export type CellEncoder = (out: ByteWriter, data: ByteWriter, start: number, end: number) => void;
+import { type CellEncoder, copying, writeAsIs } from "./row-encoder.ts";
 
 const QUOTE = 0x22;
 /** A whole number of base64 groups. */
@@ -14,7 +12,8 @@ const IN_STRING = new Escapes(
   Object.fromEntries([...CONTROL_CHARACTERS, '"', "\\"].map((raw) => [raw, JSON.stringify(raw).slice(1, -1)])),
 );
 /** In valid JSON a raw line end can only be white space, so a space can take its place. */
-const ON_ONE_LINE = new Escapes({ "\n": " ", "\r": " " });
+const writeOnOneLine = copying(new Escapes({ "\n": " ", "\r": " " }));
+export const writeString = copying(IN_STRING, '"');
 
 /** How a canonical value becomes JSON: numbers keep every digit, times are ISO 8601 and bytes are base64. */
 export function jsonEncoder(type: ColumnType): CellEncoder {
@@ -22,13 +21,14 @@ export function jsonEncoder(type: ColumnType): CellEncoder {
     case "boolean":
       return (out, data, start) => out.range(data.buffer[start] === 0x74 ? TRUE : FALSE);
     case "integer":
+      return writeAsIs;
     case "decimal":
     case "float":
       return writeNumber;
     case "json":
-      return (out, data, start, end) => out.escaped(data, start, end, ON_ONE_LINE);
+      return writeOnOneLine;
     case "bytes":
-      return writeBase64;
+      return base64Encoder(QUOTE);
     case "date":
     case "timestamp":
     case "timestamptz":
@@ -50,23 +50,19 @@ function writeNumber(out: ByteWriter, data: ByteWriter, start: number, end: numb
   else writeString(out, data, start, end);
 }
 
-export function writeString(out: ByteWriter, data: ByteWriter, start: number, end: number): void {
-  out.byte(QUOTE);
-  out.escaped(data, start, end, IN_STRING);
-  out.byte(QUOTE);
-}
-
-/** In slices, since each takes several times its size on the way. */
 /** One for all slices, which would otherwise pile up to the size of the value. */
 const decoded = Buffer.allocUnsafe(HEX_SLICE / 2);
 
-function writeBase64(out: ByteWriter, data: ByteWriter, start: number, end: number): void {
-  out.byte(QUOTE);
-  for (let at = start + 2; at < end; at += HEX_SLICE) {
-    const hex = data.buffer.toString("latin1", at, Math.min(at + HEX_SLICE, end));
-    out.text(decoded.toString("base64", 0, decoded.write(hex, "hex")));
-  }
-  out.byte(QUOTE);
+/** In slices, since each takes several times its size on the way. */
+export function base64Encoder(quote: number): CellEncoder {
+  return (out, data, start, end) => {
+    out.byte(quote);
+    for (let at = start + 2; at < end; at += HEX_SLICE) {
+      const hex = data.buffer.toString("latin1", at, Math.min(at + HEX_SLICE, end));
+      out.text(decoded.toString("base64", 0, decoded.write(hex, "hex")));
+    }
+    out.byte(quote);
+  };
 }
 
 function timeEncoder(kind: "date" | "timestamp" | "timestamptz"): CellEncoder {

@@ -3,6 +3,8 @@ import { type Batch, type FieldChange, keyNotStorable, type Target, type TargetC
 /** A kind of value that a destination's column cannot hold, and what is stored in its place. */
 export interface ValueLimit {
   readonly reason: string;
+  /** A text that every bad value holds. One search then clears a whole batch. */
+  readonly mark?: string;
   /** A quick look at the bytes. It may accuse a good value, but never misses a bad one. */
   suspects(bytes: Buffer, start: number, end: number): boolean;
   /** What to store. A good value is returned as it is. */
@@ -11,8 +13,13 @@ export interface ValueLimit {
 
 /** Replaces, in place, the values that the target cannot hold, and notes each original on its row. */
 export function enforceLimits(batch: Batch, target: Target, limitsOf: (column: TargetColumn) => ValueLimit[]): void {
+  const marked = new Map<string, boolean>();
+  const mayApply = ({ mark }: ValueLimit): boolean => {
+    if (mark !== undefined && !marked.has(mark)) marked.set(mark, batch.data.view().includes(mark));
+    return mark === undefined || marked.get(mark)!;
+  };
   for (const [index, column] of target.columns.entries()) {
-    for (const limit of column.source === null ? [] : limitsOf(column)) {
+    for (const limit of column.source === null ? [] : limitsOf(column).filter(mayApply)) {
       for (let row = 0; row < batch.rowCount; row++) {
         const start = batch.start(row, index);
         if (start < 0 || !limit.suspects(batch.data.buffer, start, batch.end(row, index))) continue;

@@ -12,15 +12,6 @@ export function decimalSize(precision: number, scale: number): number {
   return digitsSize(precision - scale) + digitsSize(scale);
 }
 
-/** Writes a number below 2^31 with leading zeros. */
-export function writeDigits(data: ByteWriter, value: number, width: number): void {
-  const target = data.reserve(width);
-  for (let at = data.length + width - 1, rest = value; at >= data.length; at--, rest = (rest / 10) | 0) {
-    target[at] = 0x30 + (rest % 10);
-  }
-  data.length += width;
-}
-
 /**
  * A DECIMAL is stored as big-endian groups of nine digits, counted outwards from the point. The first bit is set
  * when it is positive, and every bit of a negative one is inverted.
@@ -41,7 +32,7 @@ export function writeDecimal(data: ByteWriter, source: Buffer, start: number, pr
       if (data.length === digitsStart) data.byte(0x30);
       data.byte(0x2e);
     }
-    if (data.length > digitsStart) writeDigits(data, group, digits);
+    if (data.length > digitsStart) data.digits(group, digits);
     else if (group > 0) data.integer(group);
     left -= digits;
   }

@@ -1,6 +1,6 @@
 import type { ByteWriter } from "@rowtide/core";
 import { damagedBinlog } from "../errors.ts";
-import { decimalSize, writeDecimal, writeDigits } from "./decimal.ts";
+import { decimalSize, writeDecimal } from "./decimal.ts";
 import { Cursor } from "./events.ts";
 import { Stored } from "./table-map.ts";
 import { type ValueWriter, writePackedClock, writePackedDay } from "./temporal.ts";
@@ -237,7 +237,7 @@ function writeTemporal(data: ByteWriter, type: number, packed: bigint): void {
     if (type !== Stored.Time) data.byte(SPACE);
     writePackedClock(data, type === Stored.Time ? whole : whole % 2 ** 17);
     data.byte(0x2e);
-    writeDigits(data, Number(magnitude & 0xffffffn), 6);
+    data.digits(Number(magnitude & 0xffffffn), 6);
   }
   data.byte(QUOTE);
 }

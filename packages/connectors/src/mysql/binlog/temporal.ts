@@ -1,5 +1,4 @@
-import type { ByteWriter } from "@rowtide/core";
-import { writeDigits } from "./decimal.ts";
+import { type ByteWriter, writeFraction } from "@rowtide/core";
 
 /** Writes the canonical text of the stored value between `start` and `end`. */
 export type ValueWriter = (data: ByteWriter, source: Buffer, start: number, end: number) => void;
@@ -13,19 +12,19 @@ const UTC = Buffer.from("+00");
 const MICROSECONDS_PER_UNIT = [0, 10_000, 100, 1];
 
 function writeDay(data: ByteWriter, year: number, month: number, day: number): void {
-  writeDigits(data, year, 4);
+  data.digits(year, 4);
   data.byte(DASH);
-  writeDigits(data, month, 2);
+  data.digits(month, 2);
   data.byte(DASH);
-  writeDigits(data, day, 2);
+  data.digits(day, 2);
 }
 
 function writeClock(data: ByteWriter, hours: number, minutes: number, seconds: number): void {
-  writeDigits(data, hours, hours > 99 ? 3 : 2);
+  data.digits(hours, hours > 99 ? 3 : 2);
   data.byte(COLON);
-  writeDigits(data, minutes, 2);
+  data.digits(minutes, 2);
   data.byte(COLON);
-  writeDigits(data, seconds, 2);
+  data.digits(seconds, 2);
 }
 
 /** From 17 bits of year × 13 + month, and 5 of the day. */
@@ -37,13 +36,6 @@ export function writePackedDay(data: ByteWriter, packed: number): void {
 /** From the hours, 6 bits of minutes and 6 of seconds. */
 export function writePackedClock(data: ByteWriter, packed: number): void {
   writeClock(data, packed >> 12, (packed >> 6) & 63, packed & 63);
-}
-
-function writeFraction(data: ByteWriter, microseconds: number): void {
-  if (microseconds === 0) return;
-  data.byte(0x2e);
-  writeDigits(data, microseconds, 6);
-  while (data.buffer[data.length - 1] === 0x30) data.length--;
 }
 
 function readFraction(source: Buffer, start: number, end: number): number {
