@@ -1,39 +1,28 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Rowtide } from "@rowtide/testkit";
+import { cpuSeconds } from "./cost.ts";
 import { streamingConnection } from "./rowtide.ts";
 import type { Servers } from "./servers.ts";
 import type { Options } from "./throughput.ts";
-import { createOrders } from "./workloads.ts";
+import { GeneratedTable } from "./workloads.ts";
 
 const CONNECTIONS = 50;
-const [SETTLING_SECONDS, SECONDS] = [15, 60];
-const TICKS_PER_SECOND = 100;
+const [SETTLING_SECONDS, SECONDS] = [15, 30];
 
-function sumOver(pids: readonly number[], file: string, pick: (text: string) => number): number {
-  return pids.reduce((sum, pid) => sum + pick(readFileSync(`/proc/${pid}/${file}`, "utf8")), 0);
-}
-
-function cpuSeconds(pids: readonly number[]): number {
-  const ticks = (stat: string): number => {
-    const [user, system] = stat
-      .slice(stat.lastIndexOf(")") + 2)
-      .split(" ")
-      .slice(11);
-    return Number(user) + Number(system);
-  };
-  return sumOver(pids, "stat", ticks) / TICKS_PER_SECOND;
+function proportionalKilobytes(pid: number): number {
+  return Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))![1]);
 }
 
 /** Of all of Rowtide's processes, its private cluster among them. Pages that they share count once. */
 async function atRest(rowtide: Rowtide, connections: string): Promise<object> {
   await sleep(SETTLING_SECONDS * 1000);
   const pidsNow = (): number[] => rowtide.processes().map(({ pid }) => pid);
-  const before = new Map(pidsNow().map((pid) => [pid, cpuSeconds([pid])]));
+  const before = new Map(pidsNow().map((pid) => [pid, cpuSeconds(pid)]));
   await sleep(SECONDS * 1000);
   const pids = pidsNow();
-  const used = cpuSeconds(pids) - pids.reduce((sum, pid) => sum + (before.get(pid) ?? 0), 0);
-  const kilobytes = sumOver(pids, "smaps_rollup", (text) => Number(/^Pss:\s*(\d+)/m.exec(text)![1]));
+  const used = pids.reduce((sum, pid) => sum + cpuSeconds(pid) - (before.get(pid) ?? 0), 0);
+  const kilobytes = pids.reduce((sum, pid) => sum + proportionalKilobytes(pid), 0);
   return { connections, MB: Math.round(kilobytes / 1024), "% of one core": ((100 * used) / SECONDS).toFixed(1) };
 }
 
@@ -46,7 +35,7 @@ export async function measureIdleness(servers: Servers, { sources }: Options): P
     for (let index = 0; index < CONNECTIONS; index++) {
       const sourceType = sources[index % sources.length]!;
       const source = await (sourceType === "postgres" ? upstream : mariadb).createDatabase();
-      await createOrders(source, sourceType, 100);
+      await new GeneratedTable(sourceType, 100).create(source);
       const place =
         destinationType === "postgres"
           ? (await downstream.createDatabase()).configuration

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually, type TestDatabase } from "@rowtide/testkit";
-import { nativeSubscription } from "./baselines.ts";
+import { Subscription } from "./baselines.ts";
+import { checksum } from "./checksum.ts";
 import { streamingConnection } from "./rowtide.ts";
 import type { Servers } from "./servers.ts";
 import { median, percentile } from "./statistics.ts";
 import type { Options } from "./throughput.ts";
-import { changeRound, createOrders, type SourceType, SUMMARY } from "./workloads.ts";
+import { GeneratedTable, type SourceType } from "./workloads.ts";
 
 const ROWS = 200_000;
 const CHANGES_PER_SECOND = 5000;
@@ -23,6 +24,7 @@ interface Figures {
 
 /** From just before each insert is sent to the first answer of the destination that has its rows. */
 async function measure(type: SourceType, source: TestDatabase, target: TestDatabase): Promise<Figures> {
+  const table = new GeneratedTable(type, ROWS);
   const roundMs = (3 * ROWS_PER_TRANSACTION * 1000) / CHANGES_PER_SECOND;
   const rounds = ((WARM_UP_SECONDS + SECONDS) * 1000) / roundMs;
   const sentAt: number[] = [];
@@ -30,7 +32,7 @@ async function measure(type: SourceType, source: TestDatabase, target: TestDatab
   const write = async (): Promise<number> => {
     const began = performance.now();
     for (let round = 0; round < rounds; round++) {
-      for (const [index, statement] of changeRound(type, ROWS, round, ROWS_PER_TRANSACTION).entries()) {
+      for (const [index, statement] of table.changeRound(round, ROWS_PER_TRANSACTION).entries()) {
         const early = began + (round + index / 3) * roundMs - performance.now();
         if (early >= 1) await sleep(early);
         if (index === 0) sentAt.push(performance.now());
@@ -48,8 +50,8 @@ async function measure(type: SourceType, source: TestDatabase, target: TestDatab
     }
   };
   const [rate] = await Promise.all([write(), watch()]);
-  const summary = async (db: TestDatabase): Promise<string> => (await db.query(SUMMARY))[0]!.summary;
-  await eventually(async () => (await summary(target)) === (await summary(source)));
+  const expected = await checksum(source.query, type, [table]);
+  await eventually(async () => (await checksum(target.query, "postgres", [table])) === expected);
   const warm = delays.slice((WARM_UP_SECONDS * 1000) / roundMs);
   return { p50: median(warm), p99: percentile(warm, 0.99), rate };
 }
@@ -58,9 +60,10 @@ async function measure(type: SourceType, source: TestDatabase, target: TestDatab
 export async function measureLatency(servers: Servers, { runs, sources }: Options): Promise<void> {
   const { upstream, downstream, mariadb, rowtide } = servers;
   const native: Follower = async (_, source, target) => {
-    const subscription = await nativeSubscription(source, target);
+    const subscription = new Subscription(source, target);
+    await subscription.prepare();
     await subscription.copy();
-    return subscription.close;
+    return () => subscription.drop();
   };
   const continuous: Follower = async (sourceType, source, target) => {
     const destination = { destinationType: "postgres", ...target.configuration };
@@ -75,7 +78,7 @@ export async function measureLatency(servers: Servers, { runs, sources }: Option
     for (const { type, follow, figures } of contestants) {
       const source = await (type === "postgres" ? upstream : mariadb).createDatabase();
       const target = await downstream.createDatabase();
-      await createOrders(source, type, ROWS);
+      await new GeneratedTable(type, ROWS).create(source);
       const stop = await follow(type, source, target);
       await Promise.all([upstream.query("CHECKPOINT"), downstream.query("CHECKPOINT")]);
       figures.push(await measure(type, source, target));

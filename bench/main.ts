@@ -3,14 +3,18 @@ import { measureIdleness } from "./idle.ts";
 import { measureLatency } from "./latency.ts";
 import { measureNeighbours } from "./neighbours.ts";
 import { withServers } from "./servers.ts";
-import { measureThroughput } from "./throughput.ts";
+import { measureFeatures, measureScale, measureShapes, measureThroughput } from "./throughput.ts";
 import type { SourceType } from "./workloads.ts";
 
+/** In a race, one contestant's vacuum would run during the next one's turn. */
 const PARTS = {
-  throughput: measureThroughput,
-  latency: measureLatency,
-  neighbours: measureNeighbours,
-  idle: measureIdleness,
+  throughput: { measure: measureThroughput, autovacuum: false },
+  shapes: { measure: measureShapes, autovacuum: false },
+  features: { measure: measureFeatures, autovacuum: false },
+  scale: { measure: measureScale, autovacuum: false },
+  latency: { measure: measureLatency, autovacuum: true },
+  neighbours: { measure: measureNeighbours, autovacuum: true },
+  idle: { measure: measureIdleness, autovacuum: true },
 };
 
 const { values } = parseArgs({
@@ -19,8 +23,20 @@ const { values } = parseArgs({
     runs: { type: "string", default: "3" },
     source: { type: "string", multiple: true, default: ["postgres", "mysql"] },
     part: { type: "string", multiple: true, default: Object.keys(PARTS) },
+    workload: { type: "string", default: "" },
+    entry: { type: "string", default: "" },
   },
 });
-const options = { rows: Number(values.rows), runs: Number(values.runs), sources: values.source as SourceType[] };
+const options = {
+  rows: Number(values.rows),
+  runs: Number(values.runs),
+  sources: values.source as SourceType[],
+  workloads: new RegExp(values.workload),
+  entries: new RegExp(values.entry),
+};
 
-for (const part of values.part) await withServers((servers) => PARTS[part as keyof typeof PARTS](servers, options));
+for (const name of values.part) {
+  const part = PARTS[name as keyof typeof PARTS];
+  if (!part) throw new Error(`There is no part ${name}. Choose from: ${Object.keys(PARTS).join(", ")}.`);
+  await withServers(part.autovacuum, (servers) => part.measure(servers, options));
+}

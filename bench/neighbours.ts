@@ -4,7 +4,9 @@ import { streamingConnection } from "./rowtide.ts";
 import type { Servers } from "./servers.ts";
 import { median } from "./statistics.ts";
 import type { Options } from "./throughput.ts";
-import { createOrders, insertOrders } from "./workloads.ts";
+import { GeneratedTable } from "./workloads.ts";
+
+const ORDERS = new GeneratedTable("postgres", 1);
 
 async function holds(db: TestDatabase, id: number): Promise<boolean> {
   return (await db.query("SELECT FROM orders WHERE id = $1", [id])).length > 0;
@@ -14,17 +16,17 @@ async function holds(db: TestDatabase, id: number): Promise<boolean> {
 export async function measureNeighbours({ upstream, downstream, rowtide }: Servers, { rows }: Options): Promise<void> {
   const connect = async (): Promise<{ source: TestDatabase; target: TestDatabase }> => {
     const [source, target] = [await upstream.createDatabase(), await downstream.createDatabase()];
-    await createOrders(source, "postgres", 1);
+    await ORDERS.create(source);
     const destination = { destinationType: "postgres", ...target.configuration };
     await streamingConnection(rowtide, { sourceType: "postgres", ...source.configuration }, destination);
     return { source, target };
   };
   const [quiet, hot] = [await connect(), await connect()];
-  await hot.source.query(insertOrders("postgres", 2, rows));
+  await hot.source.query(ORDERS.insert(2, rows));
   const delays: number[] = [];
   for (let id = 2; !(await holds(hot.target, rows)); id++) {
     const began = performance.now();
-    await quiet.source.query(insertOrders("postgres", id, id));
+    await quiet.source.query(ORDERS.insert(id, id));
     await eventually(() => holds(quiet.target, id), { intervalMs: 2 });
     delays.push(performance.now() - began);
     await sleep(20);

@@ -1,68 +1,117 @@
+import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { DuckDBInstance } from "@duckdb/node-api";
-import {
-  createConnection,
-  type DatabaseServer,
-  eventually,
-  type Row,
-  type Rowtide,
-  type TestDatabase,
-} from "@rowtide/testkit";
-import type { Contestant } from "./baselines.ts";
-import { type SourceType, SUMMARY } from "./workloads.ts";
+import { promisify } from "node:util";
+import { createConnection, eventually, type Row, type Rowtide } from "@rowtide/testkit";
+import type { Layout } from "./checksum.ts";
+import { costTo, type OwnCost } from "./cost.ts";
+import { type DestinationType, newPlace } from "./places.ts";
+import type { Course, Entry, Step } from "./race.ts";
 
-export const DESTINATIONS = ["postgres", "duckdb", "local-json"] as const;
+const JOB_PATIENCE = { timeoutMs: 1_800_000, intervalMs: 20 };
 
-async function summariseWithDuckdb(orders: string, setUp = "SELECT 1"): Promise<string> {
-  const instance = await DuckDBInstance.create();
-  const connection = await instance.connect();
-  try {
-    await connection.run(setUp);
-    return String((await connection.runAndReadAll(`WITH orders AS (${orders}) ${SUMMARY}`)).value(0, 0));
-  } finally {
-    connection.closeSync();
-    instance.closeSync();
-  }
+/** How a connection differs from the defaults. */
+export interface Variant {
+  readonly name?: string;
+  readonly against: Entry["against"];
+  readonly steps?: readonly Step[];
+  readonly stream?: Row;
+  readonly destination?: Row;
+  readonly layout?: Layout;
+  /** The columns that do not arrive as they are. */
+  readonly altered?: readonly string[];
+  readonly through?: "API" | "library";
 }
 
-/** A connection at default settings, driven through the API from the request to the job's end. */
-export async function rowtideConnection(
-  rowtide: Rowtide,
-  sourceType: SourceType,
-  source: TestDatabase,
-  destinationType: (typeof DESTINATIONS)[number],
-  postgres: DatabaseServer,
-): Promise<Contestant> {
-  const target = destinationType === "postgres" ? await postgres.createDatabase() : null;
-  const name = randomUUID();
-  const path = join(rowtide.localRoot, name);
-  const { sourceId } = await rowtide.api("POST", "/sources", {
-    name,
-    configuration: { sourceType, ...source.configuration },
-  });
-  const configuration = { destinationType, ...(target?.configuration ?? { destination_path: name }) };
-  const { destinationId } = await rowtide.api("POST", "/destinations", { name, configuration });
-  const { connectionId } = await rowtide.api("POST", "/connections", { sourceId, destinationId });
-  const sync = async (): Promise<void> => {
-    const job = await rowtide.sync(connectionId);
+/** Runs syncs of one connection. */
+interface Driver {
+  sync(): Promise<OwnCost>;
+  close(): Promise<unknown>;
+}
+
+function sourceOf({ workload, source }: Course): Row {
+  return { sourceType: workload.source, ...source.configuration };
+}
+
+/** Timed from the request to the job's end. */
+async function throughApi(course: Course, destination: Row, streams: Row[]): Promise<Driver> {
+  const { rowtide } = course.servers;
+  const connectionId = await createConnection(rowtide, sourceOf(course), destination, { configurations: { streams } });
+  const worker = rowtide.processes().find(({ command }) => /^\S*node .*rowtide\.js worker/.test(command))!;
+  const runJob = async (): Promise<void> => {
+    const { jobId } = await rowtide.api("POST", "/jobs", { connectionId, jobType: "sync" });
+    const job = await eventually(async () => {
+      const job = await rowtide.api("GET", `/jobs/${jobId}`);
+      return !["pending", "running"].includes(job.status) && job;
+    }, JOB_PATIENCE);
     if (job.status !== "succeeded") throw new Error(JSON.stringify(job));
   };
+  return { sync: () => costTo(worker.pid, runJob), close: () => rowtide.api("DELETE", `/connections/${connectionId}`) };
+}
+
+/** Timed from the start of a program to its end. With no destination, the program takes and counts the changes. */
+function throughLibrary(course: Course, destination: Row | null, tables: Row[]): Driver & { changes: number } {
+  const { localRoot } = course.servers.rowtide;
+  const options = { stateFile: join(localRoot, `${randomUUID()}.state`), tables, ...(destination && { localRoot }) };
+  const call = async (action: string): Promise<OwnCost> => {
+    const argument = JSON.stringify({ action, source: sourceOf(course), destination, options });
+    const { stdout } = await promisify(execFile)(process.execPath, [join(import.meta.dirname, "program.js"), argument]);
+    const { changes, ...cost } = JSON.parse(stdout);
+    driver.changes += changes;
+    return cost;
+  };
+  const driver = { changes: 0, sync: () => call(destination ? "sync" : "changes"), close: () => call("release") };
+  return driver;
+}
+
+export function rowtideTo(type: DestinationType, variant: Variant): Entry {
+  const sendsEvents = type === "kafka" || type === "webhook";
+  const { steps = sendsEvents ? ["backlog"] : ["copy", "backlog"], altered = [] } = variant;
   return {
-    name: `Rowtide to ${destinationType}`,
-    copy: sync,
-    pause: async () => {},
-    catchUp: sync,
-    async summary(): Promise<string> {
-      if (target) return (await target.query(SUMMARY))[0]!.summary;
-      if (destinationType === "duckdb")
-        return summariseWithDuckdb("FROM copy.orders", `ATTACH '${path}' AS copy (TYPE duckdb)`);
-      return summariseWithDuckdb(`FROM (SELECT unnest(_airbyte_data) FROM read_ndjson('${path}/_airbyte_raw_orders.jsonl',
-        columns = {_airbyte_data: 'STRUCT(id INT8, quantity INT, _ab_cdc_cursor INT8, _ab_cdc_deleted_at TEXT)'}))
-        QUALIFY row_number() OVER (PARTITION BY id ORDER BY _ab_cdc_cursor DESC) = 1 AND _ab_cdc_deleted_at IS NULL`);
+    name: [`Rowtide to ${type}`, variant.name, variant.through === "library" && "library"].filter(Boolean).join(", "),
+    against: variant.against,
+    async enter(course) {
+      const { tables } = course.workload;
+      const place = await newPlace(type, course);
+      const destination = { destinationType: type, ...place.configuration, ...variant.destination };
+      const streams = tables.map(({ name }) => ({
+        name,
+        ...(sendsEvents && { initialCopy: false }),
+        ...variant.stream,
+      }));
+      const driver = await (variant.through === "library" ? throughLibrary : throughApi)(course, destination, streams);
+      if (!steps.includes("copy")) await driver.sync();
+      const unaltered = tables.map((table) => ({
+        ...table,
+        columns: table.columns.filter(({ name }) => !altered.includes(name)),
+      }));
+      return {
+        steps: Object.fromEntries(steps.map((step) => [step, driver.sync])),
+        pause: place.pause,
+        result: () => place.result(altered.length > 0 ? unaltered : tables, variant.layout),
+        close: () => driver.close().then(place.close),
+      };
     },
-    async close(): Promise<void> {
-      await rowtide.api("DELETE", `/sources/${sourceId}`);
+  };
+}
+
+export function libraryChanges(against: Entry["against"]): Entry {
+  return {
+    name: "Rowtide's changes(), library",
+    against,
+    async enter(course) {
+      const { tables, changes } = course.workload;
+      const driver = throughLibrary(
+        course,
+        null,
+        tables.map(({ name }) => ({ name, initialCopy: false })),
+      );
+      await driver.sync();
+      return {
+        steps: { backlog: driver.sync },
+        result: async () => [driver.changes, changes],
+        close: async () => void (await driver.close()),
+      };
     },
   };
 }

@@ -1,74 +1,119 @@
-import { type Contestant, nativeReplica, nativeSubscription } from "./baselines.ts";
-import { DESTINATIONS, rowtideConnection } from "./rowtide.ts";
+import { PG_DUMP, PGLOADER, REPLICA, SUBSCRIPTION, WAL2JSON } from "./baselines.ts";
+import { pgbench } from "./pgbench.ts";
+import { type Entry, race } from "./race.ts";
+import { libraryChanges, rowtideTo, type Variant } from "./rowtide.ts";
 import type { Servers } from "./servers.ts";
-import { median } from "./statistics.ts";
-import { changeOrders, createOrders, type SourceType, SUMMARY } from "./workloads.ts";
+import { shapes } from "./shapes.ts";
+import { GeneratedTable, generated, runAll, type SourceType, type Workload } from "./workloads.ts";
 
 export interface Options {
   readonly rows: number;
   readonly runs: number;
   readonly sources: readonly SourceType[];
+  /** Leaves out the workloads whose names do not match, and Rowtide's entries likewise. */
+  readonly workloads: RegExp;
+  readonly entries: RegExp;
 }
 
-/** Times first copies and backlogs beside the databases' own replication. */
-export async function measureThroughput(
-  { upstream, downstream, mariadb, replica, rowtide }: Servers,
-  { rows, runs, sources }: Options,
-): Promise<void> {
-  const changes = Math.floor(rows * 0.0015) * 300;
-  /** Seconds of each run, by work and then by contestant. The first contestant is the baseline. */
-  const results = new Map<string, Map<string, number[]>>();
+const NATIVE = { postgres: SUBSCRIPTION, mysql: REPLICA };
+const TABLE_DESTINATIONS = ["postgres", "duckdb", "local-json"] as const;
+const SMALL_BATCH_ROWS = 1000;
 
-  async function race(
-    work: string,
-    contestants: readonly Contestant[],
-    step: "copy" | "catchUp",
-    expected: string,
-  ): Promise<void> {
-    const times = results.get(work) ?? new Map<string, number[]>();
-    results.set(work, times);
-    for (const contestant of contestants) {
-      // So that no one pays for the writes of the one before.
-      await Promise.all([upstream.query("CHECKPOINT"), downstream.query("CHECKPOINT")]);
-      const started = performance.now();
-      await contestant[step]();
-      times.set(contestant.name, [...(times.get(contestant.name) ?? []), (performance.now() - started) / 1000]);
-      const summary = await contestant.summary();
-      if (summary !== expected) throw new Error(`${contestant.name} holds ${summary}, but the source ${expected}`);
+function against(copy: Entry, backlog = copy): Variant {
+  return { against: { copy: copy.name, backlog: backlog.name } };
+}
+
+async function run(servers: Servers, options: Options, workload: Workload, entries: readonly Entry[]): Promise<void> {
+  const own = entries.filter((entry) => entry.against && options.entries.test(entry.name));
+  const baselines = entries.filter(({ name }) => own.some((entry) => Object.values(entry.against!).includes(name)));
+  if (own.length === 0 || !options.sources.includes(workload.source) || !options.workloads.test(workload.name)) return;
+  await race(servers, workload, [...baselines, ...own], options.runs);
+}
+
+/** First copies and backlogs at default settings, each beside the best other way to do it. */
+export async function measureThroughput(servers: Servers, options: Options): Promise<void> {
+  const { rows } = options;
+  const steps = ["copy", "backlog", "nothing to do"] as const;
+  await run(servers, options, generated("orders", "postgres", rows), [
+    ...[SUBSCRIPTION, PG_DUMP, WAL2JSON],
+    ...TABLE_DESTINATIONS.map((type) =>
+      rowtideTo(type, { ...against(type === "postgres" ? SUBSCRIPTION : PG_DUMP, SUBSCRIPTION), steps }),
+    ),
+    rowtideTo("kafka", against(WAL2JSON)),
+  ]);
+  await run(servers, options, pgbench(rows / 2, rows * 0.08), [
+    SUBSCRIPTION,
+    ...TABLE_DESTINATIONS.map((type) => rowtideTo(type, { ...against(SUBSCRIPTION), steps: ["backlog"] })),
+  ]);
+  await run(servers, options, generated("orders", "mysql", rows), [
+    ...[PGLOADER, REPLICA],
+    ...TABLE_DESTINATIONS.map((type) => rowtideTo(type, { ...against(PGLOADER, REPLICA), steps })),
+  ]);
+}
+
+/** Other tables, keys, loads and networks. */
+export async function measureShapes(servers: Servers, options: Options): Promise<void> {
+  for (const source of options.sources) {
+    for (const workload of shapes(source, options.rows / 4)) {
+      const types =
+        workload.indexes || workload.distant === "destination" ? (["postgres"] as const) : TABLE_DESTINATIONS;
+      const entries = types.map((type) => rowtideTo(type, against(NATIVE[source])));
+      await run(servers, options, workload, [NATIVE[source], ...entries]);
     }
   }
+}
 
-  async function run(type: SourceType): Promise<void> {
-    const source = await (type === "postgres" ? upstream : mariadb).createDatabase();
-    const summary = async (): Promise<string> => (await source.query(SUMMARY))[0]!.summary;
-    await createOrders(source, type, rows);
-    const contestants = [
-      type === "postgres"
-        ? await nativeSubscription(source, await downstream.createDatabase())
-        : await nativeReplica(source, replica),
-    ];
-    for (const destination of DESTINATIONS)
-      contestants.push(await rowtideConnection(rowtide, type, source, destination, downstream));
+function transform(type: string, mapperConfiguration: object, ...altered: string[]): Partial<Variant> {
+  return { name: type, stream: { mappers: [{ type, mapperConfiguration }] }, altered };
+}
 
-    await race(`${type}: first copy of ${rows} rows`, contestants, "copy", await summary());
-    for (const contestant of contestants) await contestant.pause();
-    await changeOrders(source, type, rows, changes);
-    await race(`${type}: backlog of ${changes} changes`, contestants, "catchUp", await summary());
-    for (const contestant of contestants.slice(1)) await contestant.catchUp();
-    await race(`${type}: nothing to do`, contestants.slice(1), "catchUp", await summary());
-    for (const contestant of contestants) await contestant.close();
+const MODES: readonly Partial<Variant>[] = [
+  {},
+  { through: "library" },
+  { name: "soft deletes", destination: { cdc_deletion_mode: "Soft delete" }, layout: "soft deletes" },
+  { name: "append", stream: { syncMode: "incremental_append" }, layout: "appended" },
+  { name: "history", stream: { syncMode: "incremental_history" }, layout: "history" },
+  { name: "full refresh", stream: { syncMode: "full_refresh_overwrite" } },
+  { name: "cursor", stream: { cursorField: ["placed_at"] }, steps: ["copy"] },
+];
+const TRANSFORMS = [
+  // Every row passes, so that the destination has as much to do.
+  transform("row-filtering", { where: "quantity >= 0 AND status <> 'void'" }),
+  transform("hashing", { targetField: "email" }, "email"),
+  transform("masking", { targetField: "email", keepLast: 4 }, "email"),
+  transform("field-filtering", { targetField: "gift" }, "gift"),
+  transform("field-renaming", { originalFieldName: "gift", newFieldName: "is_gift" }, "gift"),
+];
+
+/** Every mode, transform, destination and interface. */
+export async function measureFeatures(servers: Servers, options: Options): Promise<void> {
+  const native = against(SUBSCRIPTION);
+  await run(servers, options, generated("orders", "postgres", options.rows / 4), [
+    SUBSCRIPTION,
+    ...[...MODES, ...TRANSFORMS].map((variant) => rowtideTo("postgres", { ...native, ...variant })),
+    ...(["duckdb", "mysql"] as const).flatMap((type) => MODES.map((mode) => rowtideTo(type, { ...native, ...mode }))),
+    ...(["local-json", "kafka", "webhook"] as const).flatMap((type) =>
+      (["API", "library"] as const).map((through) => rowtideTo(type, { ...native, through })),
+    ),
+    libraryChanges(native.against),
+  ]);
+}
+
+/** A tenth of the rows, all of them and ten times as many: the copy, and then one small batch of scattered updates. */
+export async function measureScale(servers: Servers, options: Options): Promise<void> {
+  for (const rows of [options.rows / 10, options.rows, options.rows * 10]) {
+    const table = new GeneratedTable("postgres", rows);
+    const ids = Array.from(
+      { length: SMALL_BATCH_ROWS },
+      (_, index) => 1 + Math.floor((index * rows) / SMALL_BATCH_ROWS),
+    );
+    const updates = ids.map((id) => table.update(id, id));
+    const workload: Workload = {
+      ...generated(`${rows.toLocaleString("en")} orders`, "postgres", rows),
+      changes: updates.length,
+      change: (db) => runAll(db, "postgres", updates),
+    };
+    const entries = TABLE_DESTINATIONS.map((type) => rowtideTo(type, { against: {} }));
+    await run(servers, options, workload, entries);
   }
-
-  for (let round = 0; round < runs; round++) for (const type of sources) await run(type);
-  console.table(
-    [...results].flatMap(([work, times]) => {
-      const baseline = [...times].find(([name]) => !name.startsWith("Rowtide"))?.[1];
-      return [...times].map(([by, seconds]) => ({
-        work,
-        by,
-        seconds: median(seconds).toFixed(2),
-        speed: baseline ? `${median(seconds.map((time, round) => baseline[round]! / time)).toFixed(2)}x` : "",
-      }));
-    }),
-  );
 }

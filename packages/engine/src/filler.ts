@@ -15,9 +15,9 @@ import type { Flow } from "./log-read.ts";
 import { withoutRowKey } from "./mappers/disguise.ts";
 import { blamingStream } from "./parking.ts";
 import { counted } from "./progress.ts";
+import { rangeSize } from "./ranges.ts";
 import { sealKey, unsealKey } from "./sealed-key.ts";
 import type { Stream } from "./stream.ts";
-import { rangeSize } from "./ranges.ts";
 
 /** Changes wait while a range is written. */
 const ROWS_BETWEEN_CHANGES = 5000;

@@ -1,4 +1,14 @@
-import { ABSENT_CELL, Batch, type Commit, CURSOR, formatInstant, NULL_CELL, Op, type Target, writeInstant } from "@rowtide/core";
+import {
+  ABSENT_CELL,
+  Batch,
+  type Commit,
+  CURSOR,
+  formatInstant,
+  NULL_CELL,
+  Op,
+  type Target,
+  writeInstant,
+} from "@rowtide/core";
 
 export interface StampOptions {
   readonly target: Target;

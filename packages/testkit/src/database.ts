@@ -1,3 +1,5 @@
+import { eventually } from "./eventually.ts";
+
 // biome-ignore lint/suspicious/noExplicitAny: tests read whatever columns they select.
 export type Row = Record<string, any>;
 
@@ -36,6 +38,8 @@ export interface DatabaseServer {
   readonly ca: string | undefined;
   readonly query: Query;
   createDatabase(name?: string): Promise<TestDatabase>;
+  /** Waits a little for other clients to leave it. */
+  dropDatabase(name: string): Promise<void>;
   /** Stops the server and starts it on the same data and port, with these settings changed. */
   restart(settings?: DatabaseServerOptions["settings"]): Promise<void>;
   /** The same without a clean shutdown, so that the server has to recover. */
@@ -93,6 +97,12 @@ export async function runDatabaseServer(kind: ServerKind, options: DatabaseServe
         query: queryOn(name),
         connect: () => kind.connect(name, () => {}),
       };
+    },
+    async dropDatabase(name: string): Promise<void> {
+      await (await sessions.get(name))?.close();
+      sessions.delete(name);
+      // A deleted connection's slot is dropped a moment later.
+      await eventually(() => query(`DROP DATABASE ${kind.quote(name)}`).catch(() => false));
     },
     restart: (changed) => restart("restart", changed),
     crashAndRestart: () => restart("crash"),

@@ -122,7 +122,8 @@ class RowReader implements ResponseReader<Batch> {
       write(batch, buffer, at, at + length);
       at += length;
     }
-    if (isCut(buffer, end - start)) throw rowTooLarge(this.table, (name) => batch.textOf(batch.rowCount - 1, name) || null);
+    if (isCut(buffer, end - start))
+      throw rowTooLarge(this.table, (name) => batch.textOf(batch.rowCount - 1, name) || null);
     if (batch.size >= COPY_BATCH_BYTES) this.state = "full";
     return false;
   }

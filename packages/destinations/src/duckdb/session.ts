@@ -150,7 +150,17 @@ export class DuckdbSession implements SqlSession {
   private startSpool({ table, batch, extractedAt, keepsOrder = false }: Load, read = insertRows): Spool {
     const path = join(this.folder, `${this.spoolCount++}.csv`);
     const shape = { longestLine: 0, multiline: false };
-    const spool = { path, table, columns: batch.columns, shared: sharedValues(batch), extractedAt, keepsOrder, shape, bytes: 0, rows: 0 };
+    const spool = {
+      path,
+      table,
+      columns: batch.columns,
+      shared: sharedValues(batch),
+      extractedAt,
+      keepsOrder,
+      shape,
+      bytes: 0,
+      rows: 0,
+    };
     this.steps.push({ work: (query) => read(query, spool), spool, owners: this.owners });
     return spool;
   }

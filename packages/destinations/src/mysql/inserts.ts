@@ -1,8 +1,8 @@
 import { type Batch, ByteWriter, type Column, Escapes, quoteText, RowtideError } from "@rowtide/core";
 import type { Load } from "../sql/session.ts";
 import { columnList } from "../sql/table-statements.ts";
-import type { CellEncoder } from "../values/row-encoder.ts";
 import { metaOf } from "../values/limits.ts";
+import type { CellEncoder } from "../values/row-encoder.ts";
 import { isNumber } from "./types.ts";
 
 const QUOTE = 0x27;

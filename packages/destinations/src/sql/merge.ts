@@ -17,7 +17,16 @@ import {
 } from "@rowtide/core";
 import type { Assignment, Dialect } from "./dialect.ts";
 import { deleteEqualRows, pairEqualRows, type Thrice } from "./equal-rows.ts";
-import { columnList, columnNamed, insertRows, instant, keyDefinition, nameList, namesOf, sameKey } from "./table-statements.ts";
+import {
+  columnList,
+  columnNamed,
+  insertRows,
+  instant,
+  keyDefinition,
+  nameList,
+  namesOf,
+  sameKey,
+} from "./table-statements.ts";
 
 export const OP = `${INTERNAL_PREFIX}op`;
 /** A `1` for each column whose value is absent, and a `0` for the others. */
@@ -144,7 +153,11 @@ function upsertRows(
   { written, softDelete, extractedAt }: { written: string[]; softDelete: boolean; extractedAt: string },
 ): string {
   const [table, key, columns] = [dialect.tables.name(target), nameList(target.key), columnList(target.columns)];
-  const selected = [...target.columns.map(({ name }) => quoteName(name)), `${instant(dialect, extractedAt)} AS ${EXTRACTED_AT}`, META];
+  const selected = [
+    ...target.columns.map(({ name }) => quoteName(name)),
+    `${instant(dialect, extractedAt)} AS ${EXTRACTED_AT}`,
+    META,
+  ];
   const updated = `${selected.join(", ")} FROM ${delta} WHERE ${OP} = ${Op.Update}`;
   // In the order of the index, whose pages are then at hand.
   const sorted = `${updated} ORDER BY ${key}`;

@@ -1,0 +1,53 @@
+import { readFileSync, writeFileSync } from "node:fs";
+
+const TICKS_PER_SECOND = 100;
+
+export interface Cost {
+  readonly seconds: number;
+  /** Processor seconds of the whole machine, the servers included. */
+  readonly cpu: number;
+  /** Processor seconds that a virtual machine's host gave to others. */
+  readonly stolen: number;
+  readonly own?: OwnCost;
+}
+
+/** Of the one process that runs the sync. */
+export interface OwnCost {
+  readonly cpu: number;
+  readonly peakMb: number;
+}
+
+export function cpuSeconds(pid: number): number {
+  const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+  const [user, system] = stat
+    .slice(stat.lastIndexOf(")") + 2)
+    .split(" ")
+    .slice(11);
+  return (Number(user) + Number(system)) / TICKS_PER_SECOND;
+}
+
+function machineSeconds(): [busy: number, stolen: number] {
+  const ticks = readFileSync("/proc/stat", "utf8").split(/\s+/, 9).slice(1).map(Number);
+  const sumOf = (...places: number[]): number => places.reduce((sum, at) => sum + ticks[at]!, 0) / TICKS_PER_SECOND;
+  // User, nice, system, idle, I/O wait, interrupts, soft interrupts, steal.
+  return [sumOf(0, 1, 2, 5, 6), sumOf(7)];
+}
+
+/** What a process that is running already spends during the work. */
+export async function costTo(pid: number, work: () => Promise<void>): Promise<OwnCost> {
+  // Starts the peak anew.
+  writeFileSync(`/proc/${pid}/clear_refs`, "5");
+  const before = cpuSeconds(pid);
+  await work();
+  const kilobytes = Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]);
+  return { cpu: cpuSeconds(pid) - before, peakMb: kilobytes / 1024 };
+}
+
+export async function measure(work: () => Promise<OwnCost | undefined>): Promise<Cost> {
+  const [busyBefore, stolenBefore] = machineSeconds();
+  const started = performance.now();
+  const own = await work();
+  const seconds = (performance.now() - started) / 1000;
+  const [busy, stolen] = machineSeconds();
+  return { seconds, cpu: busy - busyBefore, stolen: stolen - stolenBefore, own };
+}
