@@ -61,7 +61,8 @@ export class Batch {
   ops: Uint8Array;
   /** Each row's place in the log, across all tables of one read. */
   ordinals: Float64Array;
-  commits: Commit[] = [];
+  /** Like the other arrays, it may be longer than `rowCount`. */
+  commits: Commit[];
   /** By row, for the few rows that have any. */
   readonly fieldChanges = new Map<number, FieldChange[]>();
   /** All rows have the same values in the columns from this one on, as a copy's have in the change columns. */
@@ -75,9 +76,8 @@ export class Batch {
     this.width = columns.length;
     this.sharedFrom = columns.length;
     this.data = data;
-    this.cells = new Int32Array(rows * this.width * 2);
-    this.ops = new Uint8Array(rows);
-    this.ordinals = new Float64Array(rows);
+    [this.cells, this.ops, this.ordinals] = this.roomFor(rows);
+    this.commits = new Array(rows);
   }
 
   /** The memory that its rows take, for back-pressure. */
@@ -106,21 +106,19 @@ export class Batch {
    * rows share. No cell may be absent.
    */
   withColumns(columns: readonly Column[], own: Int32Array, shared: Int32Array): Batch {
-    const { rowCount, cells: from } = this;
-    const batch = new Batch(columns, this.data, 0);
-    const to = new Int32Array(rowCount * columns.length * 2);
-    for (let row = 0, next = 0; row < rowCount; row++) {
-      for (let index = 0, first = row * this.width * 2; index < own.length; index++, next += 2) {
-        const at = own[index]! * 2;
-        to[next] = at < 0 ? NULL_CELL : from[first + at]!;
-        to[next + 1] = at < 0 ? NULL_CELL : from[first + at + 1]!;
-      }
-      for (let index = 0; index < shared.length; index++) to[next++] = shared[index]!;
+    const { rowCount } = this;
+    const batch = new Batch(columns, this.data, rowCount);
+    const [stride, sourceStride] = [columns.length * 2, this.width * 2];
+    const cells = batch.cells.subarray(0, rowCount * stride);
+    cells.fill(NULL_CELL, 0, own.length * 2);
+    cells.set(shared, own.length * 2);
+    for (let filled = stride; filled < cells.length; filled *= 2) cells.copyWithin(filled, 0, filled);
+    for (const [place, column] of own.entries()) {
+      if (column >= 0) copyColumn(this.cells, column * 2, sourceStride, cells, place * 2, stride);
     }
-    batch.cells = to;
-    batch.ops = this.ops.slice(0, rowCount);
-    batch.ordinals = this.ordinals.slice(0, rowCount);
-    batch.commits = this.commits.slice();
+    batch.ops.set(this.ops.subarray(0, rowCount));
+    batch.ordinals.set(this.ordinals.subarray(0, rowCount));
+    batch.commits = this.commits.slice(0, rowCount);
     batch.rowCount = rowCount;
     batch.sharedFrom = own.length;
     for (const [row, changes] of this.fieldChanges) batch.fieldChanges.set(row, changes);
@@ -139,7 +137,7 @@ export class Batch {
     this.next = this.rowCount * this.width * 2;
     this.ops[this.rowCount] = op;
     this.ordinals[this.rowCount] = ordinal;
-    this.commits.push(commit);
+    this.commits[this.rowCount] = commit;
     this.rowCount++;
   }
 
@@ -285,13 +283,45 @@ export class Batch {
     this.fieldChanges.set(row, [...(this.fieldChanges.get(row) ?? []), change]);
   }
 
+  private roomFor(rows: number): [cells: Int32Array, ops: Uint8Array, ordinals: Float64Array] {
+    const [cellsAt, opsAt] = [rows * 8, rows * (this.width + 1) * 8];
+    const memory = this.data.lease(opsAt + rows);
+    return [
+      new Int32Array(memory, cellsAt, rows * this.width * 2),
+      new Uint8Array(memory, opsAt, rows),
+      new Float64Array(memory, 0, rows),
+    ];
+  }
+
   private grow(): void {
     const { cells, ops, ordinals } = this;
-    this.cells = new Int32Array(cells.length * 2);
-    this.ops = new Uint8Array(ops.length * 2);
-    this.ordinals = new Float64Array(ordinals.length * 2);
+    [this.cells, this.ops, this.ordinals] = this.roomFor(ops.length * 2);
     this.cells.set(cells);
     this.ops.set(ops);
     this.ordinals.set(ordinals);
+  }
+}
+
+function copyColumn(
+  from: Int32Array,
+  first: number,
+  step: number,
+  to: Int32Array,
+  place: number,
+  stride: number,
+): void {
+  for (let at = first, next = place; next < to.length; at += step, next += stride) {
+    to[next] = from[at]!;
+    to[next + 1] = from[at + 1]!;
+  }
+}
+
+/** Lets go of each batch's bytes once the loop that takes them asks for the next. */
+export async function* releasing<Rows extends { readonly data: ByteWriter }>(
+  batches: AsyncIterable<Rows>,
+): AsyncGenerator<Rows> {
+  for await (const rows of batches) {
+    yield rows;
+    rows.data.release();
   }
 }

@@ -1,4 +1,5 @@
 import type { Commit } from "./batch.ts";
+import type { ByteWriter } from "./byte-writer.ts";
 
 const COUNT_BYTES = 2;
 const LENGTH_BYTES = 4;
@@ -6,12 +7,12 @@ const LENGTH_BYTES = 4;
 /** Whole tuples of PostgreSQL's binary COPY format, which one server can hand to another untouched. */
 export class BinaryRows {
   readonly commit: Commit;
-  private readonly buffer: Buffer;
+  readonly data: ByteWriter;
   /** Where each tuple starts, and then where the last one ends. */
   private readonly bounds: readonly number[];
 
-  constructor(buffer: Buffer, bounds: readonly number[], commit: Commit) {
-    this.buffer = buffer;
+  constructor(data: ByteWriter, bounds: readonly number[], commit: Commit) {
+    this.data = data;
     this.bounds = bounds;
     this.commit = commit;
   }
@@ -21,16 +22,16 @@ export class BinaryRows {
   }
 
   get bytes(): Buffer {
-    return this.buffer.subarray(this.bounds[0], this.bounds.at(-1));
+    return this.data.buffer.subarray(this.bounds[0], this.bounds.at(-1));
   }
 
   slice(first: number, end: number): BinaryRows {
-    return new BinaryRows(this.buffer, this.bounds.slice(first, end + 1), this.commit);
+    return new BinaryRows(this.data, this.bounds.slice(first, end + 1), this.commit);
   }
 
   /** The canonical text of a cell that holds an integer. */
   text(row: number, column: number): string {
-    const { buffer } = this;
+    const { buffer } = this.data;
     let at = this.bounds[row]! + COUNT_BYTES;
     for (let passed = 0; passed < column; passed++) at += LENGTH_BYTES + Math.max(buffer.readInt32BE(at), 0);
     const size = buffer.readInt32BE(at);

@@ -1,5 +1,6 @@
 import { takeRoomAround } from "./long-message.ts";
 import { allocate, LARGE_BYTES } from "./memory.ts";
+import { giveBack, LEAST_POOLED_BYTES, lend } from "./pool.ts";
 
 /** Below this length a loop over words beats the call into native code. */
 const LONG_COPY = 256;
@@ -9,6 +10,9 @@ export const SLACK = 8;
 const [SHORTEST_CHUNK, LONGEST_CHUNK] = [1024, 1024 * 1024];
 const SHORT_TEXT = 24;
 const EVERY_BYTE = 0x01010101;
+
+const NO_BYTES = Buffer.alloc(0);
+const NO_WORDS = wordsOf(NO_BYTES);
 
 let chunk: Buffer | undefined;
 let chunkWords: DataView;
@@ -96,6 +100,9 @@ export class ByteWriter {
   length = 0;
   /** Other writers' bytes, each with the place among this one's where it belongs. */
   private lent: { readonly at: number; readonly bytes: Buffer }[] | null = null;
+  /** Memory that goes back to the pool together with the buffer. */
+  private leases: ArrayBuffer[] | null = null;
+  private holders = 1;
 
   constructor(capacity = 1024) {
     this.buffer = allocate(capacity + SLACK);
@@ -229,11 +236,31 @@ export class ByteWriter {
     return [own(0), ...lent.flatMap(({ bytes }, index) => [bytes, own(index + 1)])];
   }
 
-  /** Lets go of large contents after their last use, since the loops that they passed through may still refer to them. */
+  /** Zeroed memory for offsets into this writer's bytes, which lasts as long as they do. */
+  lease(bytes: number): ArrayBuffer {
+    if (bytes < LEAST_POOLED_BYTES || bytes >= LARGE_BYTES) return new ArrayBuffer(bytes);
+    const memory = lend(bytes);
+    new Uint8Array(memory, 0, bytes).fill(0);
+    this.leases ??= [];
+    this.leases.push(memory);
+    return memory;
+  }
+
+  /** Keeps the bytes until one more `release`. */
+  retain(): void {
+    this.holders++;
+  }
+
+  /** Call after the last use of the bytes, of every view of them, and of every batch that has them. */
   release(): void {
-    if (this.length < LARGE_BYTES) return;
+    if (--this.holders !== 0) return;
+    for (const memory of [this.buffer.buffer, ...(this.leases ?? [])]) giveBack(memory);
+    this.leases = null;
+    this.lent = null;
+    // A later read fails, rather than seeing other rows.
+    this.buffer = NO_BYTES;
+    this.words = NO_WORDS;
     this.length = 0;
-    this.moveTo(allocate(SLACK));
   }
 
   private moveTo(buffer: Buffer): void {

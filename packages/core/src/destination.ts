@@ -149,6 +149,7 @@ export type Owner = "nobody" | "this connection" | "someone else";
 /**
  * One attempt's hold on a destination. Nothing that it does is kept or (in a database) seen before `commit`, and
  * `commit` fails once a later attempt has begun. Calls are made one at a time, but see `writesWhileCommitting`.
+ * A writer that needs rows after its call has returned must `retain` their data.
  */
 export interface Writer {
   /** What earlier commits stored. */

@@ -1,13 +1,15 @@
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { LEAST_POOLED_BYTES, lend } from "./pool.ts";
 
 /** From this size on, it matters to the worker's memory how many copies of something exist at once. */
 export const LARGE_BYTES = 16 * 1024 * 1024;
 const COLLECT_ABOVE = 192 * 1024 * 1024;
 const CROWDED_BYTES = 320 * 1024 * 1024;
-/** More than the batches that are under way at one time. */
-const BATCHES_BYTES = 56 * 1024 * 1024;
+const MOST_DEAD_BYTES = 32 * 1024 * 1024;
 
+/** The least that buffers have taken since they were last collected. */
+let leastBuffered = 0;
 let collector: ((options?: { type: "minor" }) => void) | undefined;
 
 /** In another program's process, whose heap may be large and whose flags are its own, nothing is collected by force. */
@@ -28,7 +30,12 @@ export function makeRoom(bytes: number): void {
 
 /** Call now and then while batches flow. V8 lets about 100 MB of dead ones gather, which is too much near the bound. */
 export function freeDeadBatches(): void {
-  if (process.memoryUsage.rss() > CROWDED_BYTES && process.memoryUsage().arrayBuffers > BATCHES_BYTES) collect()();
+  if (process.memoryUsage.rss() < CROWDED_BYTES) return;
+  const { arrayBuffers } = process.memoryUsage();
+  leastBuffered = Math.min(leastBuffered, arrayBuffers);
+  if (arrayBuffers < leastBuffered + MOST_DEAD_BYTES) return;
+  collect()();
+  leastBuffered = Number.POSITIVE_INFINITY;
 }
 
 /** Frees the buffers that have died young, which takes about a millisecond. */
@@ -52,7 +59,8 @@ export async function withBaselineWasm<Result>(load: () => Promise<Result>): Pro
 
 /** At least `size` bytes. A large buffer gets room to spare, which costs nothing until it is written to. */
 export function allocate(size: number): Buffer {
-  if (size < LARGE_BYTES) return Buffer.allocUnsafe(size);
+  if (size < LEAST_POOLED_BYTES) return Buffer.allocUnsafe(size);
+  if (size < LARGE_BYTES) return Buffer.from(lend(size));
   makeRoom(size);
   return Buffer.allocUnsafe(2 * size);
 }

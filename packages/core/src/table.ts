@@ -85,10 +85,12 @@ export function tableId({ namespace, name }: TableName): string {
 
 /** Whether two layouts are alike in all that DDL can change. */
 export function sameDefinition(a: Table, b: Table): boolean {
-  const definition = ({ namespace, name, columns, key, fingerprint }: Table): unknown =>
-    JSON.parse(JSON.stringify([namespace, name, columns, key, fingerprint]));
+  if (a === b) return true;
+  const [first, second] = [a, b].map(({ namespace, name, columns, key, fingerprint }) =>
+    JSON.stringify([namespace, name, columns, key, fingerprint]),
+  );
   // A stored layout has lost what was undefined, and perhaps the order of its properties.
-  return a === b || isDeepStrictEqual(definition(a), definition(b));
+  return first === second || isDeepStrictEqual(JSON.parse(first!), JSON.parse(second!));
 }
 
 /** The name for messages. */

@@ -1,4 +1,4 @@
-import { type Batch, RowtideError, type Snapshot, type Table } from "@rowtide/core";
+import { type Batch, RowtideError, releasing, type Snapshot, type Table } from "@rowtide/core";
 import type { CursorState } from "./checkpoint.ts";
 import { placesOf } from "./columns.ts";
 import { withAliases } from "./lineage.ts";
@@ -34,7 +34,7 @@ export async function* inCursorOrder(
   const chosenKey = stream.mirror && table.key.length === 0 ? stream.planner.keyOf(table, stream.state) : [];
   const range = { column: cursorColumn(stream, table), atLeast: floor ?? undefined, ordered };
   let ordinal = 0;
-  for await (const batch of snapshot.read(table, columns, range)) {
+  for await (const batch of releasing(snapshot.read(table, columns, range))) {
     stream.context.job.signal.throwIfAborted();
     for (let row = 0; row < batch.rowCount; row++) batch.ordinals[row] = ++ordinal;
     for (const column of placesOf(chosenKey, columns)) {

@@ -152,6 +152,7 @@ export class Filler {
     stream.context.job.signal.throwIfAborted();
     const unchanged = this.changed.unchanged(stream, rows);
     if (unchanged.rowCount > 0) await blamingStream(stream, () => stream.apply(unchanged, this.cursor));
+    rows.data.release();
   }
 
   private replaceFill(next: Fill | null): void {

@@ -1,4 +1,4 @@
-import { displayName, isIncremental, type RowRange, type Snapshot, type Table } from "@rowtide/core";
+import { displayName, isIncremental, type RowRange, releasing, type Snapshot, type Table } from "@rowtide/core";
 import type { StagedCopy } from "./checkpoint.ts";
 import type { Commits } from "./commits.ts";
 import { inCursorOrder } from "./cursor.ts";
@@ -112,7 +112,7 @@ export class TableCopy extends Publication {
       );
     const inBinary = sameTypes && !columns.some(({ textOnly }) => textOnly);
     if (inBinary && snapshot.readBinary && writer.writeStagedBinary && writer.takesBinary?.(target)) {
-      for await (const rows of this.inRanges(snapshot.readBinary(table, columns, range), range)) {
+      for await (const rows of this.inRanges(releasing(snapshot.readBinary(table, columns, range)), range)) {
         await between(() =>
           writer.writeStagedBinary!(target, rows, stream.logged ? copyStamps(rows.commit, cursor) : []),
         );
@@ -120,7 +120,7 @@ export class TableCopy extends Publication {
       }
       return;
     }
-    for await (const rows of this.inRanges(snapshot.read(table, columns, range), range)) {
+    for await (const rows of this.inRanges(releasing(snapshot.read(table, columns, range)), range)) {
       job.signal.throwIfAborted();
       const bytes = rows.valueBytes;
       const batch = stream.shapeCopied(rows, target, cursor);

@@ -79,6 +79,7 @@ export class Inbox {
           const isCopied = op === "r" || messages.cursors[index] === null;
           return progress.issue(isCopied ? null : messages.id(index));
         });
+        messages.data.retain();
         this.parcels.push({ messages, tickets });
         this.bytes += messages.data.length;
         this.isCopying = messages.ops.at(-1) === "r";
@@ -119,6 +120,7 @@ export class Inbox {
       }
       this.parcels.shift();
       this.bytes -= parcel.messages.data.length;
+      parcel.messages.data.release();
       this.events.emit("change");
     }
   }

@@ -140,7 +140,7 @@ export function copyTableBinary(
       return tuples.length;
     },
     take() {
-      const rows = new BinaryRows(tuples.view(), bounds, commit);
+      const rows = new BinaryRows(tuples, bounds, commit);
       tuples = new ByteWriter(tuples.length < COPY_BATCH_BYTES ? 0 : COPY_BATCH_BYTES + (COPY_BATCH_BYTES >> 3));
       bounds = [0];
       return rows;

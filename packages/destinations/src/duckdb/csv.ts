@@ -18,7 +18,7 @@ const QUOTE = "\x1f";
 const LINE_FEED = 0x0a;
 const CARRIAGE_RETURN = 0x0d;
 const writeQuoted = copying(new Escapes({ [QUOTE]: QUOTE + QUOTE }), QUOTE);
-const MIN_BUFFER_BYTES = 4 * 1024 * 1024;
+const BUFFER_BYTES = 4 * 1024 * 1024;
 /** DuckDB checks JSON by parsing it whole, in several times its size. The source has checked it already. */
 const UNCHECKED_JSON_BYTES = 1024 * 1024;
 
@@ -27,6 +27,7 @@ export const TRUSTED_TEXT = `${INTERNAL_PREFIX}trusted_text`;
 
 /** What DuckDB has to know of a file to read it. */
 export interface CsvShape {
+  bytes: number;
   longestLine: number;
   /** Whether a value holds a line end. */
   multiline: boolean;
@@ -36,7 +37,7 @@ export interface CsvShape {
  * The rows as CSV, each without the cells that all share and followed by its `_airbyte_meta`, to be added to a file
  * whose `shape` is brought up to date. An empty field is NULL, and a pair of quotes the empty text.
  */
-export function encodeCsv(batch: Batch, shape: CsvShape): Buffer[] {
+export function encodeCsv(batch: Batch, shape: CsvShape): ByteWriter {
   const cells = batch.columns
     .slice(0, batch.sharedFrom)
     .map(({ type }, column) => ({ column, label: column > 0 ? "," : "", encode: csvEncoder(type) }));
@@ -51,7 +52,8 @@ export function encodeCsv(batch: Batch, shape: CsvShape): Buffer[] {
     shape.multiline = line.includes(LINE_FEED) || line.includes(CARRIAGE_RETURN);
     encoder.own.metEscapes = false;
   }
-  return out.pieces();
+  shape.bytes += out.length;
+  return out;
 }
 
 /** The expressions for the cells that a batch's rows share. */
@@ -69,14 +71,15 @@ export function readCsv(
   shape: CsvShape,
   constants: readonly string[],
 ): string {
-  const { longestLine, multiline } = shape;
+  const { bytes, longestLine, multiline } = shape;
   const fields = columns.map(({ type }, index) => `c${index}: '${isReadAsText(type) ? "VARCHAR" : typeName(type)}'`);
   const values = columns.map(({ type }, index) => {
     const isTrusted = type.kind === "json" && longestLine >= UNCHECKED_JSON_BYTES;
     const field = isTrusted ? `cast_to_type(c${index}, ${TRUSTED_TEXT}())` : `c${index}`;
     return isReadAsText(type) ? convert(field, type) : field;
   });
-  const bufferBytes = Math.max(MIN_BUFFER_BYTES, longestLine + 2);
+  // A small file is not given a large buffer, whose memory would be mapped anew for each read.
+  const bufferBytes = Math.max(Math.min(BUFFER_BYTES, bytes + 2), longestLine + 2);
   // The path is a pattern to DuckDB, in which brackets make a wildcard plain.
   const pattern = path.replace(/[[*?]/g, "[$&]");
   // Parallel readers guess where rows start, and can take a line within a value for one. They also lose rows that nearly

@@ -3,12 +3,20 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { DuckDBConnection } from "@duckdb/node-api";
-import { INTERNAL_PREFIX, makeRoom, quoteText, RowtideError, type RunContext, toRowtideError } from "@rowtide/core";
+import {
+  freeDeadBatches,
+  INTERNAL_PREFIX,
+  quoteText,
+  RowtideError,
+  type RunContext,
+  toRowtideError,
+} from "@rowtide/core";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { lockFile, waitUntilFree } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
 import { ANY_ORDER, type Engine, startEngine } from "./engine.ts";
 import { dropCachedBlocks, MemoryLimit, outOfMemory, USUAL_LIMIT } from "./memory-limit.ts";
+import { NO_VACUUM } from "./vacuum.ts";
 
 /** An idle connection gives up its engine, so nothing in one may have to outlast a commit. */
 const REST_AFTER_MS = 2500;
@@ -114,7 +122,7 @@ export class DuckdbFile {
     const interrupt = (): void => this.connection.interrupt();
     await this.limitMemory(this.workingLimit.bytes(leastLimit));
     await waitUntilFree(() => this.attach(), this.context);
-    makeRoom(0);
+    freeDeadBatches();
     signal.addEventListener("abort", interrupt);
     try {
       return await use(this.query);
@@ -163,7 +171,7 @@ export class DuckdbFile {
   /** Returns the reason to wait, if there is one. */
   private async attach(): Promise<string | null> {
     try {
-      await this.connection.run(`${this.attaching}; USE ${ALIAS}; ${ANY_ORDER}`);
+      await this.connection.run(`${this.attaching}; USE ${ALIAS}; ${ANY_ORDER}; ${NO_VACUUM}`);
       return null;
     } catch (error) {
       const report = reportOf(error);

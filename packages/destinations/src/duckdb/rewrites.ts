@@ -7,7 +7,8 @@ import { duckdbDialect } from "./dialect.ts";
 const MAX_ROWS = 10_000;
 
 /** The tables that have nothing but columns and rows, which is all that a new table would get. */
-const PLAIN_TABLES = `SELECT schema_name AS namespace, table_name AS name FROM duckdb_tables()
+const PLAIN_TABLES = `SELECT schema_name AS namespace, table_name AS name, estimated_size AS stored
+  FROM duckdb_tables()
   WHERE database_name = current_database() AND index_count = 0 AND comment IS NULL
     AND table_oid NOT IN (
       SELECT table_oid FROM duckdb_constraints()
@@ -24,12 +25,17 @@ export const rewritingDialect: Dialect = {
 
 /** Decides which tables one transaction writes anew. */
 export class Rewrites {
-  private candidates: Set<string> | undefined;
+  private candidates: Map<string, bigint> | undefined;
 
   /** True at most once for a table, since the rows of each earlier version would stay in memory. */
   async admits(query: Query, table: TableName): Promise<boolean> {
-    this.candidates ??= new Set((await query<TableName>(PLAIN_TABLES)).map(tableId));
+    this.candidates ??= new Map(
+      (await query<TableName & { stored: bigint }>(PLAIN_TABLES)).map((plain) => [tableId(plain), plain.stored]),
+    );
+    const stored = this.candidates.get(tableId(table));
     if (!this.candidates.delete(tableId(table))) return false;
+    // The catalog counts deleted rows too, and none of a table that this transaction has filled.
+    if (stored! > 0 && stored! <= MAX_ROWS) return true;
     return (await query(`SELECT 1 FROM ${quoteTable(table)} LIMIT 1 OFFSET ${MAX_ROWS}`)).length === 0;
   }
 }

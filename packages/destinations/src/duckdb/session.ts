@@ -11,6 +11,7 @@ import type { DuckdbFile } from "./file.ts";
 import { MANY_TABLES, MANY_TABLES_LIMIT, USUAL_LIMIT } from "./memory-limit.ts";
 import { Rewrites } from "./rewrites.ts";
 import { createView, insertRows, isFull, type Spool } from "./spool.ts";
+import { vacuumFor } from "./vacuum.ts";
 
 const COMMIT_INTERVAL_MS = 1000;
 const DUE_POLL_MS = 50;
@@ -101,6 +102,7 @@ export class DuckdbSession implements SqlSession {
     this.combining.clear();
     this.dueAt = Number.POSITIVE_INFINITY;
     const tables = new Set(steps.flatMap(({ owners }) => owners.map(tableId)));
+    const loads = steps.flatMap(({ spool }) => spool?.rows ?? []);
     const leastLimit = tables.size > MANY_TABLES ? MANY_TABLES_LIMIT : USUAL_LIMIT;
     let openedAt = Date.now();
     try {
@@ -109,6 +111,7 @@ export class DuckdbSession implements SqlSession {
         openedAt = Date.now();
         // No other attempt can begin while the file is open, so the epoch can be checked first.
         if ((await query(`BEGIN; ${guard}`)).length === 0) throw takenOver();
+        await query(await vacuumFor(query, loads));
         const rewrites = new Rewrites();
         for (const [index, { work, owners }] of steps.entries()) {
           // Over thousands of statements, their garbage would add to what DuckDB holds for each table.
@@ -144,12 +147,12 @@ export class DuckdbSession implements SqlSession {
 
   private joinable(sql: string): Spool | undefined {
     const spool = this.combining.get(sql);
-    return spool && spool.bytes < COMBINED_BYTES && !isFull(spool) ? spool : undefined;
+    return spool && spool.shape.bytes < COMBINED_BYTES && !isFull(spool) ? spool : undefined;
   }
 
   private startSpool({ table, batch, extractedAt, keepsOrder = false }: Load, read = insertRows): Spool {
     const path = join(this.folder, `${this.spoolCount++}.csv`);
-    const shape = { longestLine: 0, multiline: false };
+    const shape = { bytes: 0, longestLine: 0, multiline: false };
     const spool = {
       path,
       table,
@@ -158,7 +161,6 @@ export class DuckdbSession implements SqlSession {
       extractedAt,
       keepsOrder,
       shape,
-      bytes: 0,
       rows: 0,
     };
     this.steps.push({ work: (query) => read(query, spool), spool, owners: this.owners });
@@ -167,9 +169,6 @@ export class DuckdbSession implements SqlSession {
 
   private async extend(spool: Spool, { batch }: Load): Promise<void> {
     spool.rows += batch.rowCount;
-    for (const piece of encodeCsv(batch, spool.shape)) {
-      spool.bytes += piece.length;
-      await this.appender.append(spool.path, piece);
-    }
+    await this.appender.append(spool.path, encodeCsv(batch, spool.shape));
   }
 }

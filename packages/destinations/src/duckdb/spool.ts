@@ -14,13 +14,12 @@ export interface Spool {
   readonly extractedAt: string;
   readonly keepsOrder: boolean;
   readonly shape: CsvShape;
-  bytes: number;
   rows: number;
 }
 
 /** DuckDB holds 2,048 rows at a time however long they are, so it is given long ones in small files. */
-export function isFull({ bytes, shape }: Spool): boolean {
-  return Math.min(bytes, 2048 * shape.longestLine) >= LARGE_BYTES;
+export function isFull({ shape }: Spool): boolean {
+  return Math.min(shape.bytes, 2048 * shape.longestLine) >= LARGE_BYTES;
 }
 
 /** Within its memory limit, DuckDB keeps the order only by using one thread. A spool is never empty, as ANY_ORDER asks. */

@@ -1,4 +1,4 @@
-import { BATCH_BYTES, Batch, ByteWriter, LARGE_BYTES, Op } from "@rowtide/core";
+import { BATCH_BYTES, type Batch, LARGE_BYTES, Op } from "@rowtide/core";
 import { cursorBaseOf, type StreamEncoder } from "./encoding.ts";
 
 /** More than a source hands on at one time, with the change columns added to the smallest rows. */
@@ -10,16 +10,17 @@ export class Pending {
   readonly batch: Batch;
   /** What it counts for against the bound. One large row says nothing of how much of the log has come. */
   readonly weight: number;
+  readonly lastCursor: number | null;
   private readonly cursorBase: number | null;
   row = 0;
 
   constructor(encoder: StreamEncoder, batch: Batch) {
     this.encoder = encoder;
-    // The engine lets go of a large batch's bytes as soon as the writer has taken it.
-    const data = batch.data.length < LARGE_BYTES ? batch.data : Object.assign(new ByteWriter(0), batch.data);
-    this.batch = data === batch.data ? batch : Object.assign(new Batch([]), batch, { data });
+    this.batch = batch;
+    batch.data.retain();
     this.weight = Math.min(batch.size, LARGE_BYTES);
     this.cursorBase = cursorBaseOf(batch);
+    this.lastCursor = this.cursorAt(batch.rowCount - 1);
   }
 
   get isDone(): boolean {
@@ -30,12 +31,13 @@ export class Pending {
     return this.cursorAt(this.row);
   }
 
-  cursorAt(row: number): number | null {
+  private cursorAt(row: number): number | null {
     return this.cursorBase === null ? null : this.cursorBase + this.batch.ordinals[row]!;
   }
 
   advance(): void {
     this.row += this.batch.ops[this.row] === Op.Before ? 2 : 1;
+    if (this.isDone) this.batch.data.release();
   }
 }
 
@@ -53,7 +55,7 @@ export class LogOrder {
 
   /** Returns the cursor up to which no change can be missing. */
   add(pending: Pending): number {
-    const lastCursor = (of?: Pending): number => of?.cursorAt(of.batch.rowCount - 1) ?? 0;
+    const lastCursor = (of?: Pending): number => of?.lastCursor ?? 0;
     // A table's second batch belongs to a later stretch than its first.
     let complete = lastCursor(this.latest.get(pending.encoder));
     this.latest.set(pending.encoder, pending);

@@ -22,7 +22,8 @@ export class Messages {
   readonly headers: (Headers | undefined)[] = [];
   /** When they were made, in milliseconds since 1970. */
   readonly time = Date.now();
-  private readonly bounds: number[] = [];
+  private bounds = new Int32Array(PARTS * 2);
+  private next = 0;
   private partStart = 0;
 
   constructor(capacity?: number) {
@@ -34,6 +35,12 @@ export class Messages {
   }
 
   begin(topic: string, origin: EventOrigin, op: MessageOp, cursor: number | null, headers?: Headers): void {
+    if (this.next === this.bounds.length) {
+      const length = this.next * 4;
+      const bounds = new Int32Array(this.data.lease(length * 4), 0, length);
+      bounds.set(this.bounds);
+      this.bounds = bounds;
+    }
     this.topics.push(topic);
     this.origins.push(origin);
     this.ops.push(op);
@@ -43,12 +50,14 @@ export class Messages {
 
   /** What was written to `data` since the last part is the next one. */
   endPart(): void {
-    this.bounds.push(this.partStart, this.data.length);
+    this.bounds[this.next++] = this.partStart;
+    this.bounds[this.next++] = this.data.length;
     this.partStart = this.data.length;
   }
 
   nullPart(): void {
-    this.bounds.push(NULL_PART, NULL_PART);
+    this.bounds[this.next++] = NULL_PART;
+    this.bounds[this.next++] = NULL_PART;
   }
 
   /** Where a part starts in `data`. Negative if it is null. */

@@ -212,5 +212,6 @@ export class EventWriter implements Writer {
     await this.held.save(new Map());
     this.closing.signal.throwIfAborted();
     await this.sink.send(messages);
+    messages.data.release();
   }
 }

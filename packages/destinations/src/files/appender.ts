@@ -1,6 +1,6 @@
 import { createWriteStream, type WriteStream } from "node:fs";
 import { finished } from "node:stream/promises";
-import { BATCH_BYTES } from "@rowtide/core";
+import { BATCH_BYTES, type ByteWriter } from "@rowtide/core";
 
 /** Adds to the end of files in the background, so that the next rows are encoded meanwhile. */
 export class Appender {
@@ -8,8 +8,8 @@ export class Appender {
   /** Settles when the file that was last given up is closed. Its next lines must not overtake. */
   private lastClosed: Promise<void> | undefined;
 
-  /** A failure may surface at a later call. */
-  async append(path: string, bytes: Buffer): Promise<void> {
+  /** Releases the bytes once they are written. A failure may surface at a later call. */
+  async append(path: string, bytes: ByteWriter): Promise<void> {
     if (this.open?.stream.path !== path) {
       await this.flush();
       const stream = createWriteStream(path, { flags: "a", highWaterMark: BATCH_BYTES });
@@ -17,7 +17,7 @@ export class Appender {
       this.open.closed.catch(() => {});
     }
     const { stream, closed } = this.open!;
-    const written = new Promise((resolve) => stream.write(bytes, resolve));
+    const written = new Promise((resolve) => stream.write(bytes.view(), resolve)).then(() => bytes.release());
     if (stream.writableNeedDrain) await written;
     if (stream.errored) await closed;
   }

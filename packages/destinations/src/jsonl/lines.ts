@@ -15,7 +15,7 @@ export function shardField({ column, value }: Shard): string {
 }
 
 /** One line for each row. */
-export function encodeLines(batch: Batch, emittedAt: number, shard?: Shard): Buffer {
+export function encodeLines(batch: Batch, emittedAt: number, shard?: Shard): ByteWriter {
   noteLookalikes(batch);
   const opening = LINE_START + randomUUID();
   const head = ByteWriter.of(
@@ -38,5 +38,5 @@ export function encodeLines(batch: Batch, emittedAt: number, shard?: Shard): Buf
     for (let digit = 0; digit < COUNTER_DIGITS; digit++) buffer[idEnd - 1 - digit] = HEX[(row >> (4 * digit)) & 15]!;
     encoder.write(out, row);
   }
-  return out.view();
+  return out;
 }

@@ -42,6 +42,16 @@ function writePart(out: ByteWriter, messages: Messages, index: number, part: Par
   if (start >= 0) out.range(messages.data, start, end);
 }
 
+function varintBytes(value: number): number {
+  return ((38 - Math.clz32(value * 2)) / 7) | 0 || 1;
+}
+
+/** What `writePart` writes. A null part has no length, and its -1 takes a byte as 0 does. */
+function partBytes(messages: Messages, index: number, part: Part): number {
+  const length = messages.end(index, part) - messages.start(index, part);
+  return varintBytes(length) + length;
+}
+
 function writeHeaders(out: ByteWriter, messages: Messages, index: number): void {
   const own = messages.headers[index];
   const cursor = messages.cursors[index]!;
@@ -73,21 +83,23 @@ export function recordBatch(
   indexes: readonly number[],
   bytes: number,
   compression: KafkaSettings["compression_type"],
-): Buffer {
+): ByteWriter {
   const out = new ByteWriter(At.Records + bytes);
-  const record = new ByteWriter();
+  const headers = new ByteWriter();
   out.length = At.Records;
   for (let offset = 0; offset < indexes.length; offset++) {
-    record.length = 0;
+    const index = indexes[offset]!;
+    headers.length = 0;
+    writeHeaders(headers, messages, index);
+    const parts = partBytes(messages, index, Part.Key) + partBytes(messages, index, Part.Value);
+    writeVarint(out, 2 + varintBytes(offset) + parts + headers.length);
     // No attributes, and the batch's own time.
-    record.byte(0);
-    record.byte(0);
-    writeVarint(record, offset);
-    writePart(record, messages, indexes[offset]!, Part.Key);
-    writePart(record, messages, indexes[offset]!, Part.Value);
-    writeHeaders(record, messages, indexes[offset]!);
-    writeVarint(out, record.length);
-    out.range(record);
+    out.byte(0);
+    out.byte(0);
+    writeVarint(out, offset);
+    writePart(out, messages, index, Part.Key);
+    writePart(out, messages, index, Part.Value);
+    out.range(headers);
   }
   const { bitmask, compressSync } = compressionsAlgorithms[compression];
   if (bitmask !== 0) {
@@ -108,5 +120,5 @@ export function recordBatch(
   batch.fill(0xff, At.Producer, At.Count);
   batch.writeInt32BE(indexes.length, At.Count);
   batch.writeUInt32BE(crc32c(batch.subarray(At.Attributes)), At.Crc);
-  return batch;
+  return out;
 }

@@ -88,6 +88,7 @@ export class KafkaSink implements MessageSink {
     const broker = await this.cluster.node(leader);
     const batches = queues.map((queue) => this.nextBatch(messages, queue));
     const codes = await broker.produce(batches);
+    for (const { data } of batches) data.release();
     return queues.flatMap((queue, index) => {
       const { count, bytes } = batches[index]!;
       const code = codes[index]!;
@@ -108,8 +109,8 @@ export class KafkaSink implements MessageSink {
       count++;
       bytes += size;
     }
-    const records = recordBatch(messages, indexes.slice(0, count), bytes, this.settings.compression_type);
-    return { topic, partition, records, count, bytes };
+    const data = recordBatch(messages, indexes.slice(0, count), bytes, this.settings.compression_type);
+    return { topic, partition, records: data.view(), data, count, bytes };
   }
 }
 

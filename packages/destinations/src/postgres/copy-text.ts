@@ -16,7 +16,7 @@ function encoderOf({ kind }: ColumnType): CellEncoder {
 }
 
 /** The first `width` cells of each row in COPY's text format, then `_airbyte_extracted_at` if given, and `_airbyte_meta`. */
-export function encodeCopyText(batch: Batch, width: number, extractedAt: string | null): Buffer[] {
+export function encodeCopyText(batch: Batch, width: number, extractedAt: string | null): ByteWriter {
   const encoder = new LineEncoder(batch, {
     cells: batch.columns
       .slice(0, width)
@@ -28,5 +28,5 @@ export function encodeCopyText(batch: Batch, width: number, extractedAt: string 
   });
   const out = new ByteWriter(encoder.bytes(width * 3 + 64));
   for (let row = 0; row < batch.rowCount; row++) encoder.write(out, row);
-  return out.pieces();
+  return out;
 }

@@ -1,5 +1,15 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { BATCH_BYTES, blame, LARGE_BYTES, META, reach, type TableName, totalLength } from "@rowtide/core";
+import {
+  BATCH_BYTES,
+  type BinaryRows,
+  type ByteWriter,
+  blame,
+  LARGE_BYTES,
+  META,
+  reach,
+  type TableName,
+  totalLength,
+} from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection, sqlState } from "@rowtide/postgres";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import { columnList, nameList } from "../sql/table-statements.ts";
@@ -9,6 +19,8 @@ import { encodeCopyText } from "./copy-text.ts";
 interface Script {
   readonly statements: string[];
   readonly copies: { readonly binary: boolean; readonly chunks: Buffer[] }[];
+  /** What holds those rows, to be released once the server has them. */
+  readonly held: ByteWriter[];
   /** Whose work stands before the first mark, and after each. Null for Rowtide's own. */
   readonly owners: (TableName | null)[];
   bytes: number;
@@ -62,14 +74,14 @@ export class PostgresSession implements SqlSession {
   load({ table, batch, extractedAt, fresh, isUndated }: Load): Promise<void> {
     // Rows of a table that nobody else has seen can be written frozen, which spares a later rewrite of every page.
     const sql = `COPY ${table} (${columnList(batch.columns)}) FROM STDIN${fresh ? " (FREEZE)" : ""}`;
-    return this.copy(sql, encodeCopyText(batch, batch.width, isUndated ? "\\N" : extractedAt), false);
+    return this.copy(sql, encodeCopyText(batch, batch.width, isUndated ? "\\N" : extractedAt));
   }
 
   /** Leaves the columns that all rows share, and `_airbyte_extracted_at`, to the table's defaults. */
   loadWithDefaults({ table, batch, fresh }: Load): Promise<void> {
     const names = [...batch.columns.slice(0, batch.sharedFrom).map(({ name }) => name), META];
     const sql = `COPY ${table} (${nameList(names)}) FROM STDIN (FREEZE ${fresh})`;
-    return this.copy(sql, encodeCopyText(batch, batch.sharedFrom, null), false);
+    return this.copy(sql, encodeCopyText(batch, batch.sharedFrom, null));
   }
 
   async apply(load: Load, sql: string): Promise<void> {
@@ -77,9 +89,10 @@ export class PostgresSession implements SqlSession {
     await this.run(sql);
   }
 
-  loadBinary(table: string, columns: readonly string[], tuples: Buffer, fresh: boolean): Promise<void> {
+  loadBinary(table: string, columns: readonly string[], rows: BinaryRows, fresh: boolean): Promise<void> {
     const sql = `COPY ${table} (${nameList(columns)}) FROM STDIN (FORMAT binary, FREEZE ${fresh})`;
-    return this.copy(sql, [tuples], true);
+    rows.data.retain();
+    return this.copy(sql, rows.data, [rows.bytes]);
   }
 
   commit(sql: string, guard: string): Promise<void> {
@@ -102,8 +115,10 @@ export class PostgresSession implements SqlSession {
     return this.connection.close();
   }
 
-  private copy(sql: string, rows: readonly Buffer[], binary: boolean): Promise<void> {
+  private copy(sql: string, data: ByteWriter, tuples?: readonly Buffer[]): Promise<void> {
+    const [rows, binary] = [tuples ?? data.pieces(), tuples !== undefined];
     const script = this.script();
+    script.held.push(data);
     if (script.statements.at(-1) !== sql) {
       script.statements.push(sql);
       script.copies.push({ binary, chunks: [] });
@@ -123,7 +138,7 @@ export class PostgresSession implements SqlSession {
 
   private startScript(): Script {
     const statements = this.inTransaction ? [] : ["BEGIN READ WRITE"];
-    const script: Script = { statements, copies: [], owners: [this.owner], bytes: 0, commits: false };
+    const script: Script = { statements, copies: [], held: [], owners: [this.owner], bytes: 0, commits: false };
     this.inTransaction = true;
     this.gathering = script;
     // For an idle server too, what follows in this turn of the event loop joins the script.
@@ -138,7 +153,7 @@ export class PostgresSession implements SqlSession {
     return script;
   }
 
-  private async send({ statements, copies, owners, commits }: Script): Promise<void> {
+  private async send({ statements, copies, held, owners, commits }: Script): Promise<void> {
     let marks = 0;
     const done = this.connection
       .copyIn(
@@ -154,6 +169,7 @@ export class PostgresSession implements SqlSession {
       });
     if (commits) reach("inside-commit");
     await done;
+    for (const data of held) data.release();
     if (commits) reach("commit-durable");
   }
 

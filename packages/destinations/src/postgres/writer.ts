@@ -37,7 +37,7 @@ export class PostgresWriter extends SqlWriter<PostgresSession> {
     await this.unkeyStaging(target);
     await this.setDefaults(target, stamps);
     const copied = target.columns.flatMap(({ name, source }) => (source === null ? [] : name));
-    await this.session.loadBinary(this.stagingFor(target), copied, rows.bytes, this.isFresh(target));
+    await this.session.loadBinary(this.stagingFor(target), copied, rows, this.isFresh(target));
   }
 
   override async publish(

@@ -121,6 +121,30 @@ export class RowsReader {
     return after.some((value, index) => value !== undefined && value !== before[index]);
   }
 
+  /** Steps over the next update's old row if the new one has the same bytes in these columns. Both must have all. */
+  skipsOldRow(isKey: readonly boolean[]): boolean {
+    const { buffer, columns, at: oldRow } = this;
+    const oldKey: number[] = [];
+    this.locate(this.first, isKey, columns.length, oldKey);
+    const newRow = this.at;
+    const newKey: number[] = [];
+    this.locate(this.second, isKey, isKey.length, newKey);
+    let isSame = oldKey.length === newKey.length;
+    for (let index = 0; isSame && index < oldKey.length; index += 2) {
+      const shift = newKey[index]! - oldKey[index]!;
+      const end = oldKey[index + 1]!;
+      isSame = newKey[index + 1] === end + shift;
+      for (let at = oldKey[index]!; isSame && at < end; at++) isSame = buffer[at] === buffer[at + shift];
+    }
+    this.at = isSame ? newRow : oldRow;
+    return isSame;
+  }
+
+  /** Whether every row has all columns, each with its value as it is. */
+  get areWhole(): boolean {
+    return !this.first.included && !this.second.included && !this.documents;
+  }
+
   get done(): boolean {
     return this.at === this.end;
   }
@@ -161,6 +185,16 @@ export class RowsReader {
       if (place >= 0) values[place] = start === null ? null : buffer.toString("latin1", start, this.at);
     });
     return values;
+  }
+
+  /** Steps over a row's first `count` columns, and notes where each wanted one starts and ends. */
+  private locate(image: Image, wanted: readonly boolean[], count: number, bounds: number[]): void {
+    const nulls = this.skip(image.nullBytes);
+    for (let index = 0; index < count; index++) {
+      if (hasBit(this.buffer, nulls, index)) continue;
+      const start = this.stepOver(this.columns[index]!);
+      if (index < wanted.length && wanted[index]) bounds.push(start, this.at);
+    }
   }
 
   /** Reads what precedes the new row of a partial update: a bit for each JSON column, set if it holds edits. */
