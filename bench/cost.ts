@@ -15,6 +15,8 @@ export interface Cost {
 export interface OwnCost {
   readonly cpu: number;
   readonly peakMb: number;
+  /** Set where the work has ended some time before that was noticed. */
+  readonly seconds?: number;
 }
 
 export function cpuSeconds(pid: number): number {
@@ -33,21 +35,21 @@ function machineSeconds(): [busy: number, stolen: number] {
   return [sumOf(0, 1, 2, 5, 6), sumOf(7)];
 }
 
-/** What a process that is running already spends during the work. */
-export async function costTo(pid: number, work: () => Promise<void>): Promise<OwnCost> {
+/** What a process that is running already spends during the work, which gives its own duration. */
+export async function costTo(pid: number, work: () => Promise<number>): Promise<OwnCost> {
   // Starts the peak anew.
   writeFileSync(`/proc/${pid}/clear_refs`, "5");
   const before = cpuSeconds(pid);
-  await work();
+  const seconds = await work();
   const kilobytes = Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]);
-  return { cpu: cpuSeconds(pid) - before, peakMb: kilobytes / 1024 };
+  return { cpu: cpuSeconds(pid) - before, peakMb: kilobytes / 1024, seconds };
 }
 
 export async function measure(work: () => Promise<OwnCost | undefined>): Promise<Cost> {
   const [busyBefore, stolenBefore] = machineSeconds();
   const started = performance.now();
   const own = await work();
-  const seconds = (performance.now() - started) / 1000;
+  const seconds = own?.seconds ?? (performance.now() - started) / 1000;
   const [busy, stolen] = machineSeconds();
   return { seconds, cpu: busy - busyBefore, stolen: stolen - stolenBefore, own };
 }

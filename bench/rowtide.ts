@@ -8,7 +8,8 @@ import { costTo, type OwnCost } from "./cost.ts";
 import { type DestinationType, newPlace } from "./places.ts";
 import type { Course, Entry, Step } from "./race.ts";
 
-const JOB_PATIENCE = { timeoutMs: 1_800_000, intervalMs: 20 };
+/** Asking more often would take a good part of a core from the work. */
+const JOB_PATIENCE = { timeoutMs: 1_800_000, intervalMs: 500 };
 
 /** How a connection differs from the defaults. */
 export interface Variant {
@@ -33,18 +34,20 @@ function sourceOf({ workload, source }: Course): Row {
   return { sourceType: workload.source, ...source.configuration };
 }
 
-/** Timed from the request to the job's end. */
+/** Timed from the request until the job is stored as succeeded. */
 async function throughApi(course: Course, destination: Row, streams: Row[]): Promise<Driver> {
   const { rowtide } = course.servers;
   const connectionId = await createConnection(rowtide, sourceOf(course), destination, { configurations: { streams } });
   const worker = rowtide.processes().find(({ command }) => /^\S*node .*rowtide\.js worker/.test(command))!;
-  const runJob = async (): Promise<void> => {
+  const runJob = async (): Promise<number> => {
+    const requested = Date.now();
     const { jobId } = await rowtide.api("POST", "/jobs", { connectionId, jobType: "sync" });
     const job = await eventually(async () => {
       const job = await rowtide.api("GET", `/jobs/${jobId}`);
       return !["pending", "running"].includes(job.status) && job;
     }, JOB_PATIENCE);
     if (job.status !== "succeeded") throw new Error(JSON.stringify(job));
+    return (Date.parse(job.lastUpdatedAt) - requested) / 1000;
   };
   return { sync: () => costTo(worker.pid, runJob), close: () => rowtide.api("DELETE", `/connections/${connectionId}`) };
 }

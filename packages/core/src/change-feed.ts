@@ -3,10 +3,10 @@ import { freeDeadBatches, LARGE_BYTES } from "./memory.ts";
 import type { Cascade, Doubt, Lineage, Position, SourceEvent } from "./source.ts";
 import type { Table } from "./table.ts";
 
-/** The size at which gathered rows are handed on. */
+/** The size at which the gathered rows of several tables are handed on. Each table costs the destination statements. */
 export const BATCH_BYTES = 4 * 1024 * 1024;
-/** The reader pauses when this much waits for the destination. */
-const QUEUE_BYTES = 2 * BATCH_BYTES;
+/** The same for those of one table, where more would only take memory. */
+export const LONE_BATCH_BYTES = BATCH_BYTES / 2;
 
 export interface FlowControl {
   pause(): void;
@@ -23,6 +23,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   /** In a backlog, empty batches as large as the last were, which spares them growing step by step. */
   private readonly successors = new Map<Table, Batch>();
   private gatheredBytes = 0;
+  private fullBytes = LONE_BATCH_BYTES;
   private readonly queue: SourceEvent[] = [];
   private queuedBytes = 0;
   private paused = false;
@@ -50,7 +51,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
     let batch = this.gathering.get(table);
     if (!batch) {
       batch = this.successors.get(table) ?? new Batch(table.columns);
-      this.gathering.set(table, batch);
+      if (this.gathering.set(table, batch).size > 1) this.fullBytes = BATCH_BYTES;
     }
     this.account();
     this.current = batch;
@@ -64,7 +65,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   endChange(): void {
     this.account();
     // Twice the size, so that small transactions are cut at a boundary and only a large one in its middle.
-    if (this.gatheredBytes >= 2 * BATCH_BYTES) this.seal();
+    if (this.gatheredBytes >= 2 * this.fullBytes) this.seal();
   }
 
   schema(table: Table, lineage?: Lineage): void {
@@ -86,7 +87,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   /** Marks the end of a transaction. Few boundaries are handed on, so the position is made only when needed. */
   boundary(position: () => Position): void {
     this.pendingBoundary = position;
-    if (this.wake || this.gatheredBytes >= BATCH_BYTES) this.seal();
+    if (this.wake || this.gatheredBytes >= this.fullBytes) this.seal();
   }
 
   end(position: Position): void {
@@ -135,7 +136,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   }
 
   private seal(): void {
-    const isFull = this.gatheredBytes >= BATCH_BYTES;
+    const isFull = this.gatheredBytes >= this.fullBytes;
     if (isFull) freeDeadBatches();
     this.successors.clear();
     for (const [table, batch] of this.gathering) {
@@ -153,7 +154,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   }
 
   private regulate(): void {
-    const full = this.queuedBytes >= QUEUE_BYTES;
+    const full = this.queuedBytes >= 2 * this.fullBytes;
     if (full === this.paused) return;
     this.paused = full;
     if (full) this.flow.pause();

@@ -18,7 +18,7 @@ const QUOTE = "\x1f";
 const LINE_FEED = 0x0a;
 const CARRIAGE_RETURN = 0x0d;
 const writeQuoted = copying(new Escapes({ [QUOTE]: QUOTE + QUOTE }), QUOTE);
-const BUFFER_BYTES = 4 * 1024 * 1024;
+const MIN_BUFFER_BYTES = 4 * 1024 * 1024;
 /** DuckDB checks JSON by parsing it whole, in several times its size. The source has checked it already. */
 const UNCHECKED_JSON_BYTES = 1024 * 1024;
 
@@ -71,15 +71,14 @@ export function readCsv(
   shape: CsvShape,
   constants: readonly string[],
 ): string {
-  const { bytes, longestLine, multiline } = shape;
+  const { longestLine, multiline } = shape;
   const fields = columns.map(({ type }, index) => `c${index}: '${isReadAsText(type) ? "VARCHAR" : typeName(type)}'`);
   const values = columns.map(({ type }, index) => {
     const isTrusted = type.kind === "json" && longestLine >= UNCHECKED_JSON_BYTES;
     const field = isTrusted ? `cast_to_type(c${index}, ${TRUSTED_TEXT}())` : `c${index}`;
     return isReadAsText(type) ? convert(field, type) : field;
   });
-  // A small file is not given a large buffer, whose memory would be mapped anew for each read.
-  const bufferBytes = Math.max(Math.min(BUFFER_BYTES, bytes + 2), longestLine + 2);
+  const bufferBytes = Math.max(MIN_BUFFER_BYTES, longestLine + 2);
   // The path is a pattern to DuckDB, in which brackets make a wildcard plain.
   const pattern = path.replace(/[[*?]/g, "[$&]");
   // Parallel readers guess where rows start, and can take a line within a value for one. They also lose rows that nearly

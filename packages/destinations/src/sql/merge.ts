@@ -15,7 +15,7 @@ import {
   type Target,
   UPDATED_AT,
 } from "@rowtide/core";
-import type { Assignment, Dialect } from "./dialect.ts";
+import { type Assignment, assignments, type Dialect } from "./dialect.ts";
 import { deleteEqualRows, pairEqualRows, type Thrice } from "./equal-rows.ts";
 import {
   columnList,
@@ -41,7 +41,8 @@ export interface SplitChanges {
   readonly inserts: Batch;
   /** Loaded into a temporary table, and applied from there. */
   readonly delta: Batch;
-  readonly ops: ReadonlySet<Op>;
+  /** How many of the delta's rows have each op that occurs. */
+  readonly ops: ReadonlyMap<Op, number>;
   readonly absentColumns: ReadonlySet<Column>;
 }
 
@@ -53,14 +54,14 @@ export function splitChanges(target: Target, { batch, origins }: Changes, insert
   const inserts = new Batch(target.columns, batch.data, directRows);
   const delta = new Batch(deltaColumns(target), batch.data, batch.rowCount - directRows);
   const isStamped = hasCursor(target);
-  const ops = new Set<Op>();
+  const counts = new Int32Array(Op.Delete + 1);
   const absentColumns = new Set<Column>();
   for (let row = 0; row < batch.rowCount; row++) {
     const op = batch.ops[row] as Op;
     (isDirect(op) ? inserts : delta).addRow(batch, row);
     if (isDirect(op)) continue;
 
-    ops.add(op);
+    counts[op]!++;
     if (!isStamped) addInteger(delta, batch.ordinals[row]!);
     addInteger(delta, op);
     const origin = origins.size > 0 ? origins.get(row) : undefined;
@@ -74,6 +75,7 @@ export function splitChanges(target: Target, { batch, origins }: Changes, insert
       for (let extra = 0; extra <= target.key.length; extra++) delta.addNull();
     }
   }
+  const ops = new Map(Object.values(Op).flatMap((op) => (counts[op]! > 0 ? [[op, counts[op]!] as const] : [])));
   return { inserts, delta, ops, absentColumns };
 }
 
@@ -116,7 +118,10 @@ export function applyDelta(
   if (!changes.ops.has(Op.Update)) return statements;
   const written = namesOf(target.columns).filter((name) => softDelete || !target.key.includes(name));
   return dialect.writesBy === "upsert"
-    ? [...statements, upsertRows(dialect, target, delta, { written, softDelete, extractedAt })]
+    ? [
+        ...statements,
+        upsertRows(dialect, target, delta, { written, softDelete, extractedAt, count: changes.ops.get(Op.Update)! }),
+      ]
     : [...statements, ...updateOrInsertRows(dialect, target, delta, written)];
 }
 
@@ -146,27 +151,38 @@ export function readsExtractedAt(dialect: Dialect, target: Target): boolean {
   return dialect.writesBy !== "upsert" || target.key.length === 0;
 }
 
+interface Upsert {
+  readonly written: readonly string[];
+  readonly softDelete: boolean;
+  readonly extractedAt: string;
+  /** How many of the delta's rows are updates. */
+  readonly count: number;
+}
+
 function upsertRows(
   dialect: Dialect,
   target: Target,
   delta: string,
-  { written, softDelete, extractedAt }: { written: string[]; softDelete: boolean; extractedAt: string },
+  { written, softDelete, extractedAt, count }: Upsert,
 ): string {
   const [table, key, columns] = [dialect.tables.name(target), nameList(target.key), columnList(target.columns)];
-  const selected = [
-    ...target.columns.map(({ name }) => quoteName(name)),
-    `${instant(dialect, extractedAt)} AS ${EXTRACTED_AT}`,
-    META,
-  ];
-  const updated = `${selected.join(", ")} FROM ${delta} WHERE ${OP} = ${Op.Update}`;
-  // In the order of the index, whose pages are then at hand.
-  const sorted = `${updated} ORDER BY ${key}`;
-  // A key can be deleted and come back in another spelling, as 1.0 and 1.00, which folding takes for two keys.
-  const rows = softDelete ? `DISTINCT ON (${key}) ${updated} ORDER BY ${key}, ${CURSOR} DESC` : sorted;
-  const values = written.map((name) => `${quoteName(name)} = excluded.${quoteName(name)}`);
-  // The alias is for a table that is itself called "excluded".
-  return `INSERT INTO ${table} AS t (${columns}) SELECT ${rows}
-    ON CONFLICT ${keyDefinition(target)} DO UPDATE SET ${values.join(", ")}`;
+  const time = `${instant(dialect, extractedAt)} AS ${EXTRACTED_AT}`;
+  const selected = [...target.columns.map(({ name }) => quoteName(name)), time, META];
+  const updated = `${selected.join(", ")} FROM ${delta} s WHERE ${OP} = ${Op.Update}`;
+  const valuesOf = (row: string): Assignment[] => written.map((name) => [quoteName(name), `${row}.${quoteName(name)}`]);
+  if (softDelete) {
+    // A key can be deleted and come back in another spelling, as 1.0 and 1.00, which folding takes for two keys. The
+    // alias is for a table that is itself called "excluded".
+    return `INSERT INTO ${table} AS t (${columns}) SELECT DISTINCT ON (${key}) ${updated} ORDER BY ${key}, ${CURSOR} DESC
+      ON CONFLICT ${keyDefinition(target)} DO UPDATE SET ${assignments(valuesOf("excluded"))}`;
+  }
+  // Nearly always every row is there. ON CONFLICT would lock each before updating it, which takes an eighth longer.
+  // In the order of the index, the next row's pages are at hand.
+  const matches = sameKey(dialect, target);
+  const update = dialect.updateMatching(table, "t", valuesOf("s"), `(SELECT ${updated} ORDER BY ${key}) s`, matches);
+  const found = `${INTERNAL_PREFIX}found`;
+  return `WITH ${found} AS (${update} RETURNING 1) INSERT INTO ${table} (${columns}) SELECT ${updated}
+    AND (SELECT count(*) FROM ${found}) < ${count} AND NOT EXISTS (SELECT FROM ${table} t WHERE ${matches})`;
 }
 
 /** MySQL's own upsert would also overwrite a row that clashes in a unique index of the user's. */
