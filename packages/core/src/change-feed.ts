@@ -3,10 +3,10 @@ import { freeDeadBatches, LARGE_BYTES } from "./memory.ts";
 import type { Cascade, Doubt, Lineage, Position, SourceEvent } from "./source.ts";
 import type { Table } from "./table.ts";
 
-/** The size at which the gathered rows of several tables are handed on. Each table costs the destination statements. */
+/** The size at which gathered rows are handed on. */
 export const BATCH_BYTES = 4 * 1024 * 1024;
-/** The same for those of one table, where more would only take memory. */
-export const LONE_BATCH_BYTES = BATCH_BYTES / 2;
+/** The reader pauses when this much waits for the destination. */
+const QUEUE_BYTES = BATCH_BYTES;
 
 export interface FlowControl {
   pause(): void;
@@ -23,7 +23,6 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   /** In a backlog, empty batches as large as the last were, which spares them growing step by step. */
   private readonly successors = new Map<Table, Batch>();
   private gatheredBytes = 0;
-  private fullBytes = LONE_BATCH_BYTES;
   private readonly queue: SourceEvent[] = [];
   private queuedBytes = 0;
   private paused = false;
@@ -51,7 +50,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
     let batch = this.gathering.get(table);
     if (!batch) {
       batch = this.successors.get(table) ?? new Batch(table.columns);
-      if (this.gathering.set(table, batch).size > 1) this.fullBytes = BATCH_BYTES;
+      this.gathering.set(table, batch);
     }
     this.account();
     this.current = batch;
@@ -65,7 +64,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   endChange(): void {
     this.account();
     // Twice the size, so that small transactions are cut at a boundary and only a large one in its middle.
-    if (this.gatheredBytes >= 2 * this.fullBytes) this.seal();
+    if (this.gatheredBytes >= 2 * BATCH_BYTES) this.seal();
   }
 
   schema(table: Table, lineage?: Lineage): void {
@@ -87,7 +86,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   /** Marks the end of a transaction. Few boundaries are handed on, so the position is made only when needed. */
   boundary(position: () => Position): void {
     this.pendingBoundary = position;
-    if (this.wake || this.gatheredBytes >= this.fullBytes) this.seal();
+    if (this.wake || this.gatheredBytes >= BATCH_BYTES) this.seal();
   }
 
   end(position: Position): void {
@@ -136,7 +135,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   }
 
   private seal(): void {
-    const isFull = this.gatheredBytes >= this.fullBytes;
+    const isFull = this.gatheredBytes >= BATCH_BYTES;
     if (isFull) freeDeadBatches();
     this.successors.clear();
     for (const [table, batch] of this.gathering) {
@@ -154,7 +153,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   }
 
   private regulate(): void {
-    const full = this.queuedBytes >= 2 * this.fullBytes;
+    const full = this.queuedBytes >= QUEUE_BYTES;
     if (full === this.paused) return;
     this.paused = full;
     if (full) this.flow.pause();

@@ -1,14 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  BATCH_BYTES,
-  formatInstant,
-  LONE_BATCH_BYTES,
-  type Position,
-  type SourceEvent,
-  type Table,
-  TablesAltered,
-  tableId,
-} from "@rowtide/core";
+import { formatInstant, type Position, type SourceEvent, type Table, TablesAltered, tableId } from "@rowtide/core";
 import { Cascades } from "./cascades.ts";
 import type { ChangedKeys } from "./changed-keys.ts";
 import { blamingStream } from "./parking.ts";
@@ -19,8 +10,6 @@ import { Turns } from "./turns.ts";
 
 /** Below this, a commit is awaited before more is read, so that the next one takes all that has come meanwhile. */
 const BACKLOG_BYTES = 256 * 1024;
-/** A read with an end has this much in a commit while it is behind, since each commit waits for a disk and the network. */
-const BULK_COMMIT_BYTES = 4 * BATCH_BYTES;
 const UPKEEP_MS = 500;
 /** How often a position is stored that no change has come with, so that the source can free its log. */
 const IDLE_COMMIT_MS = 10_000;
@@ -54,7 +43,6 @@ export class LogRead {
   private readonly turns = new Turns();
   private readonly disturbance = new AbortController();
   private bytesSinceCommit = 0;
-  private bytesAtBoundary = 0;
 
   constructor(parts: SyncParts, changed?: ChangedKeys) {
     this.parts = parts;
@@ -119,14 +107,10 @@ export class LogRead {
   private async reach(position: Position, isEndless: boolean): Promise<void> {
     const { checkpoint, writer, commits } = this.parts;
     checkpoint.position = position;
-    const isBehind = this.bytesSinceCommit - this.bytesAtBoundary >= LONE_BATCH_BYTES;
-    this.bytesAtBoundary = this.bytesSinceCommit;
-    if (!isEndless && isBehind && this.bytesSinceCommit < BULK_COMMIT_BYTES) return;
     // A commit may itself move the source's log, which would call for the next.
     if ((isEndless && !commits.hasUncommitted) || !writer.isDue()) return;
     await (isEndless && this.bytesSinceCommit < BACKLOG_BYTES ? commits.commit() : commits.start());
     this.bytesSinceCommit = 0;
-    this.bytesAtBoundary = 0;
   }
 
   /** Does what no event prompts: the commits of a destination that was not due, and the watch for unlogged DDL. */

@@ -46,6 +46,7 @@ import { resolveTypes } from "./types.ts";
 
 const LOCK_NOT_AVAILABLE = "55P03";
 const LATE_READ_PATIENCE_MS = 1000;
+const LINGER_MS = 5000;
 
 export class PostgresSession implements SourceSession {
   readonly logColumns: readonly Column[] = [
@@ -61,6 +62,9 @@ export class PostgresSession implements SourceSession {
   private readonly context: RunContext;
   private acknowledged = 0n;
   private readerProcess: number | null = null;
+  private lingering: { readonly reader: LogReader; readonly until: bigint; readonly timer: NodeJS.Timeout } | null =
+    null;
+  private hungUp: Promise<void> = Promise.resolve();
 
   private constructor(
     server: PostgresConnection,
@@ -185,6 +189,7 @@ export class PostgresSession implements SourceSession {
     ]);
     // A late read may wait behind DDL that waits for a copy, which in turn waits for the log. The server cannot see that.
     if (!request.until) await this.server.run(`SET lock_timeout = ${LATE_READ_PATIENCE_MS}`);
+    await this.hangUp();
     // The server takes a moment to notice that the last read has ended.
     if (this.readerProcess !== null) await awaitRelease(this.server, this.objects.slot);
     const replication = await PostgresConnection.open(this.settings, {
@@ -225,8 +230,8 @@ export class PostgresSession implements SourceSession {
     } catch (error) {
       throw sqlState(error) === LOCK_NOT_AVAILABLE ? new TablesAltered() : error;
     } finally {
-      reader.stop();
-      await replication.close();
+      if (reader.hasFinished) this.linger(reader, lsnOf(request.until!));
+      else await reader.close();
       // If this fails, so does the next statement.
       if (!request.until) await this.server.run("SET lock_timeout = 0").catch(() => {});
     }
@@ -234,10 +239,12 @@ export class PostgresSession implements SourceSession {
 
   async acknowledge(position: Position): Promise<void> {
     this.acknowledged = lsnOf(position);
+    if (this.lingering && this.acknowledged >= this.lingering.until) void this.hangUp();
   }
 
   async close(): Promise<void> {
     const { signal, log } = this.context;
+    await this.hangUp();
     try {
       if (this.acknowledged > 0n && !signal.aborted)
         await advanceSlot(this.server, this.objects.slot, this.acknowledged, this.readerProcess);
@@ -245,6 +252,20 @@ export class PostgresSession implements SourceSession {
       log.warn(`The slot keeps its WAL until the next sync: ${toRowtideError(error).message}`);
     }
     await this.server.close();
+  }
+
+  /** A reader that is still there for the last acknowledgement spares the server reading the log again to move the slot. */
+  private linger(reader: LogReader, until: bigint): void {
+    this.lingering = { reader, until, timer: setTimeout(() => void this.hangUp(), LINGER_MS) };
+  }
+
+  private hangUp(): Promise<void> {
+    if (this.lingering) {
+      clearTimeout(this.lingering.timer);
+      this.hungUp = this.lingering.reader.close();
+      this.lingering = null;
+    }
+    return this.hungUp;
   }
 
   private get checksText(): boolean {

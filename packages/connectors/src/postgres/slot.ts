@@ -7,7 +7,6 @@ import type { LogObject } from "./settings.ts";
 const OBJECT_IN_USE = "55006";
 const UNDEFINED_OBJECT = "42704";
 const RELEASE_WAIT_MS = 5000;
-const LONG_READ_BYTES = 32 * 1024 * 1024;
 
 export interface SlotState {
   /** Why it cannot serve this database's changes, if it cannot. */
@@ -89,13 +88,7 @@ export async function advanceSlot(
   if (holder && holder !== reader) return;
   const state = await awaitRelease(server, slot);
   if (!state || state.defect || state.confirmed === null || state.confirmed > lsn) return;
-  const advance = (): Promise<unknown> =>
-    server.query("SELECT pg_replication_slot_advance($1, $2)", [slot.name, formatLsn(lsn)]);
-  await advance();
-  if (state.retainedBytes! < LONG_READ_BYTES) return;
-  // One call moves the place where reading restarts only to the first that it passes, and a second to the last.
-  const retained = (await readSlot(server, slot.name))?.retainedBytes ?? 0;
-  if (retained >= LONG_READ_BYTES && retained < state.retainedBytes!) await advance();
+  await server.query("SELECT pg_replication_slot_advance($1, $2)", [slot.name, formatLsn(lsn)]);
 }
 
 export async function dropSlot(server: PostgresConnection, name: string): Promise<void> {

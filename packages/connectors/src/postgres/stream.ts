@@ -46,6 +46,8 @@ export interface LogReaderOptions {
 /** One read of the log over the replication protocol, from one position to exactly another, or with no end. */
 export class LogReader implements DecoderHost {
   readonly feed: ChangeFeed;
+  /** Whether it has reached its end. */
+  hasFinished = false;
   private readonly options: LogReaderOptions;
   private readonly relations: Relations;
   private readonly decoder: PgoutputDecoder;
@@ -92,6 +94,13 @@ export class LogReader implements DecoderHost {
   stop(): void {
     this.stopped = true;
     clearInterval(this.timer);
+  }
+
+  /** Tells the server what is acknowledged by now, and hangs up. */
+  close(): Promise<void> {
+    this.stop();
+    if (this.hasFinished) this.tick();
+    return this.options.replication.close();
   }
 
   begins(lsn: bigint): boolean {
@@ -169,9 +178,10 @@ export class LogReader implements DecoderHost {
 
   private finish(): void {
     this.stop();
+    this.hasFinished = true;
     this.feed.end(this.options.request.until!);
     // The server may have much more to send, which nobody wants.
-    void this.options.replication.close();
+    this.options.replication.pause();
   }
 
   private fail(error: unknown): void {

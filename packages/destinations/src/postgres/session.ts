@@ -12,8 +12,7 @@ import {
 } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection, sqlState } from "@rowtide/postgres";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
-import { nameList, namesOf } from "../sql/table-statements.ts";
-import { encodeCopyBinary } from "./copy-binary.ts";
+import { columnList, nameList } from "../sql/table-statements.ts";
 import { encodeCopyText } from "./copy-text.ts";
 
 /** Statements that go to the server in one message, with the rows for each COPY among them. */
@@ -26,13 +25,6 @@ interface Script {
   readonly owners: (TableName | null)[];
   bytes: number;
   commits: boolean;
-}
-
-interface Copy {
-  readonly table: string;
-  readonly names: readonly string[];
-  readonly fresh: boolean;
-  readonly format: "text" | "binary";
 }
 
 /** A statement that does nothing, and whose command tag no other has. Counting them shows whose work failed. */
@@ -79,28 +71,28 @@ export class PostgresSession implements SqlSession {
     return this.accepted(script, sql.length);
   }
 
-  load({ table, batch, extractedAt, fresh }: Load): Promise<void> {
-    const rows = encodeCopyText(batch, batch.width, extractedAt);
-    return this.copy({ table, names: namesOf(batch.columns), fresh, format: "text" }, rows);
+  load({ table, batch, extractedAt, fresh, isUndated }: Load): Promise<void> {
+    // Rows of a table that nobody else has seen can be written frozen, which spares a later rewrite of every page.
+    const sql = `COPY ${table} (${columnList(batch.columns)}) FROM STDIN${fresh ? " (FREEZE)" : ""}`;
+    return this.copy(sql, encodeCopyText(batch, batch.width, isUndated ? "\\N" : extractedAt));
   }
 
-  /** Leaves the columns that all rows share, and `_airbyte_extracted_at`, to the defaults of a table of Rowtide's own. */
+  /** Leaves the columns that all rows share, and `_airbyte_extracted_at`, to the table's defaults. */
   loadWithDefaults({ table, batch, fresh }: Load): Promise<void> {
-    const width = batch.sharedFrom;
-    const names = [...batch.columns.slice(0, width).map(({ name }) => name), META];
-    const tuples = encodeCopyBinary(batch, width);
-    const format = tuples ? "binary" : "text";
-    return this.copy({ table, names, fresh, format }, tuples ?? encodeCopyText(batch, width, null));
+    const names = [...batch.columns.slice(0, batch.sharedFrom).map(({ name }) => name), META];
+    const sql = `COPY ${table} (${nameList(names)}) FROM STDIN (FREEZE ${fresh})`;
+    return this.copy(sql, encodeCopyText(batch, batch.sharedFrom, null));
   }
 
   async apply(load: Load, sql: string): Promise<void> {
-    await (load.isUndated ? this.loadWithDefaults(load) : this.load(load));
+    await this.load(load);
     await this.run(sql);
   }
 
-  loadBinary(table: string, names: readonly string[], rows: BinaryRows, fresh: boolean): Promise<void> {
+  loadBinary(table: string, columns: readonly string[], rows: BinaryRows, fresh: boolean): Promise<void> {
+    const sql = `COPY ${table} (${nameList(columns)}) FROM STDIN (FORMAT binary, FREEZE ${fresh})`;
     rows.data.retain();
-    return this.copy({ table, names, fresh, format: "binary" }, rows.data, [rows.bytes]);
+    return this.copy(sql, rows.data, [rows.bytes]);
   }
 
   commit(sql: string, guard: string): Promise<void> {
@@ -123,14 +115,13 @@ export class PostgresSession implements SqlSession {
     return this.connection.close();
   }
 
-  private copy({ table, names, fresh, format }: Copy, data: ByteWriter, rows = data.pieces()): Promise<void> {
-    // Rows of a table that nobody else has seen can be written frozen, which spares a later rewrite of every page.
-    const sql = `COPY ${table} (${nameList(names)}) FROM STDIN (FORMAT ${format}, FREEZE ${fresh})`;
+  private copy(sql: string, data: ByteWriter, tuples?: readonly Buffer[]): Promise<void> {
+    const [rows, binary] = [tuples ?? data.pieces(), tuples !== undefined];
     const script = this.script();
     script.held.push(data);
     if (script.statements.at(-1) !== sql) {
       script.statements.push(sql);
-      script.copies.push({ binary: format === "binary", chunks: [] });
+      script.copies.push({ binary, chunks: [] });
     }
     script.copies.at(-1)!.chunks.push(...rows);
     return this.accepted(script, totalLength(rows));
