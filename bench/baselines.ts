@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { eventually, type TestDatabase } from "@rowtide/testkit";
 import { checksum } from "./checksum.ts";
 import { fromAfar } from "./delay.ts";
+import { settle } from "./places.ts";
 import { ensureWal2json, pgloader, postgresProgram, shell } from "./programs.ts";
 import { type Course, END_MARK, type Entry } from "./race.ts";
 import { messagesIn } from "./receivers.ts";
@@ -80,7 +81,7 @@ export const SUBSCRIPTION: Entry = {
       },
       async pause() {
         await subscription.pause();
-        await target.query(workload.indexes ?? "");
+        await settle(target, "postgres", workload);
       },
       result: async () => [await checksum(target.query, "postgres", workload.tables), await course.expected()],
       close: () => subscription.drop().then(() => servers.downstream.dropDatabase(target.name)),
@@ -144,7 +145,7 @@ export const REPLICA: Entry = {
         },
       },
       async pause() {
-        if (workload.indexes) await target.query(workload.indexes);
+        await settle(target, "mysql", workload);
       },
       result: async () => [await checksum(target.query, "mysql", workload.tables), await course.expected()],
       async close() {

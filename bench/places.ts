@@ -1,12 +1,12 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Row } from "@rowtide/testkit";
+import type { Row, TestDatabase } from "@rowtide/testkit";
 import { checksum, duckdbChecksum, jsonlChecksum, type Layout } from "./checksum.ts";
 import { fromAfar } from "./delay.ts";
 import type { Contestant, Course } from "./race.ts";
 import { messagesIn, startEventCounter } from "./receivers.ts";
-import type { Table } from "./workloads.ts";
+import type { SourceType, Table, Workload } from "./workloads.ts";
 
 export type DestinationType = "postgres" | "duckdb" | "local-json" | "mysql" | "kafka" | "webhook";
 
@@ -14,6 +14,12 @@ export type DestinationType = "postgres" | "duckdb" | "local-json" | "mysql" | "
 export interface Place extends Pick<Contestant, "pause" | "close"> {
   readonly configuration: Row;
   result(tables: readonly Table[], layout?: Layout): ReturnType<Contestant["result"]>;
+}
+
+/** What has happened to a copy by the time of its backlog: the user's indexes, and the statistics that autovacuum takes. */
+export async function settle(db: TestDatabase, type: SourceType, { indexes }: Workload): Promise<void> {
+  if (indexes) await db.query(indexes);
+  if (type === "postgres") await db.query("ANALYZE");
 }
 
 export async function newPlace(type: DestinationType, course: Course): Promise<Place> {
@@ -24,9 +30,7 @@ export async function newPlace(type: DestinationType, course: Course): Promise<P
     const db = await server.createDatabase();
     return {
       configuration: (workload.distant === "destination" ? await fromAfar(db) : db).configuration,
-      async pause() {
-        if (workload.indexes) await db.query(workload.indexes);
-      },
+      pause: () => settle(db, type, workload),
       result: async (tables, layout) => [await checksum(db.query, type, tables, layout), await expected(tables)],
       close: () => server.dropDatabase(db.name),
     };

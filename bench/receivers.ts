@@ -20,7 +20,7 @@ export interface EventCounter {
 /** A webhook's endpoint that does as little as it can, since it shares the machine. */
 export async function startEventCounter(): Promise<EventCounter> {
   const server = createServer(async (request, response) => {
-    counter.events += (await text(request)).split(',"op":"').length - 1;
+    counter.events += (await text(request)).split(',"source":{').length - 1;
     response.writeHead(204).end();
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");

@@ -16,6 +16,7 @@ export interface Variant {
   readonly name?: string;
   readonly against: Entry["against"];
   readonly steps?: readonly Step[];
+  readonly source?: Row;
   readonly stream?: Row;
   readonly destination?: Row;
   readonly layout?: Layout;
@@ -30,14 +31,14 @@ interface Driver {
   close(): Promise<unknown>;
 }
 
-function sourceOf({ workload, source }: Course): Row {
-  return { sourceType: workload.source, ...source.configuration };
+function sourceOf({ workload, source }: Course, settings?: Row): Row {
+  return { sourceType: workload.source, ...source.configuration, ...settings };
 }
 
 /** Timed from the request until the job is stored as succeeded. */
-async function throughApi(course: Course, destination: Row, streams: Row[]): Promise<Driver> {
+async function throughApi(course: Course, source: Row, destination: Row, streams: Row[]): Promise<Driver> {
   const { rowtide } = course.servers;
-  const connectionId = await createConnection(rowtide, sourceOf(course), destination, { configurations: { streams } });
+  const connectionId = await createConnection(rowtide, source, destination, { configurations: { streams } });
   const worker = rowtide.processes().find(({ command }) => /^\S*node .*rowtide\.js worker/.test(command))!;
   const runJob = async (): Promise<number> => {
     const requested = Date.now();
@@ -53,11 +54,16 @@ async function throughApi(course: Course, destination: Row, streams: Row[]): Pro
 }
 
 /** Timed from the start of a program to its end. With no destination, the program takes and counts the changes. */
-function throughLibrary(course: Course, destination: Row | null, tables: Row[]): Driver & { changes: number } {
+function throughLibrary(
+  course: Course,
+  source: Row,
+  destination: Row | null,
+  tables: Row[],
+): Driver & { changes: number } {
   const { localRoot } = course.servers.rowtide;
   const options = { stateFile: join(localRoot, `${randomUUID()}.state`), tables, ...(destination && { localRoot }) };
   const call = async (action: string): Promise<OwnCost> => {
-    const argument = JSON.stringify({ action, source: sourceOf(course), destination, options });
+    const argument = JSON.stringify({ action, source, destination, options });
     const { stdout } = await promisify(execFile)(process.execPath, [join(import.meta.dirname, "program.js"), argument]);
     const { changes, ...cost } = JSON.parse(stdout);
     driver.changes += changes;
@@ -82,7 +88,8 @@ export function rowtideTo(type: DestinationType, variant: Variant): Entry {
         ...(sendsEvents && { initialCopy: false }),
         ...variant.stream,
       }));
-      const driver = await (variant.through === "library" ? throughLibrary : throughApi)(course, destination, streams);
+      const through = variant.through === "library" ? throughLibrary : throughApi;
+      const driver = await through(course, sourceOf(course, variant.source), destination, streams);
       if (!steps.includes("copy")) await driver.sync();
       const unaltered = tables.map((table) => ({
         ...table,
@@ -106,6 +113,7 @@ export function libraryChanges(against: Entry["against"]): Entry {
       const { tables, changes } = course.workload;
       const driver = throughLibrary(
         course,
+        sourceOf(course),
         null,
         tables.map(({ name }) => ({ name, initialCopy: false })),
       );

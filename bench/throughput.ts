@@ -74,7 +74,12 @@ const MODES: readonly Partial<Variant>[] = [
   { name: "append", stream: { syncMode: "incremental_append" }, layout: "appended" },
   { name: "history", stream: { syncMode: "incremental_history" }, layout: "history" },
   { name: "full refresh", stream: { syncMode: "full_refresh_overwrite" } },
-  { name: "cursor", stream: { cursorField: ["placed_at"] }, steps: ["copy"] },
+  {
+    name: "cursor",
+    source: { replication_method: { method: "Standard" } },
+    stream: { cursorField: ["placed_at"] },
+    steps: ["copy"],
+  },
 ];
 const TRANSFORMS = [
   // Every row passes, so that the destination has as much to do.

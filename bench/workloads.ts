@@ -24,7 +24,7 @@ export interface Workload {
   readonly deletes: number;
   create(db: TestDatabase): Promise<void>;
   change(db: TestDatabase): Promise<void>;
-  /** Run in each PostgreSQL destination after the copy. */
+  /** Run in each destination after the copy. */
   readonly indexes?: string;
   /** The server that is behind a slow network. A baseline has only one link, which is then the slow one. */
   readonly distant?: "source" | "destination";

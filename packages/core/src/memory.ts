@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { LEAST_POOLED_BYTES, lend } from "./pool.ts";
+import { forgetSpare, LEAST_POOLED_BYTES, lend } from "./pool.ts";
 
 /** From this size on, it matters to the worker's memory how many copies of something exist at once. */
 export const LARGE_BYTES = 16 * 1024 * 1024;
@@ -25,7 +25,9 @@ function collect(): NonNullable<typeof collector> {
 
 /** Call before filling this much memory. Left to itself, V8 frees dead buffers only after it has made new ones. */
 export function makeRoom(bytes: number): void {
-  if (process.memoryUsage.rss() + bytes >= COLLECT_ABOVE) collect()();
+  if (process.memoryUsage.rss() + bytes < COLLECT_ABOVE) return;
+  forgetSpare();
+  collect()();
 }
 
 /** Call now and then while batches flow. V8 lets about 100 MB of dead ones gather, which is too much near the bound. */

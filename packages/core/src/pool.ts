@@ -1,6 +1,6 @@
 /** Smaller buffers die young, which costs little. */
 export const LEAST_POOLED_BYTES = 32 * 1024;
-const MOST_SPARE_BYTES = 32 * 1024 * 1024;
+const MOST_SPARE_BYTES = 24 * 1024 * 1024;
 const IDLE_MS = 1000;
 
 /**
@@ -33,7 +33,7 @@ export function giveBack(memory: ArrayBufferLike): void {
   forgetting.refresh();
 }
 
-function forgetSpare(): void {
+export function forgetSpare(): void {
   spare.length = 0;
   spareBytes = 0;
 }

@@ -3,9 +3,13 @@ import type { Json } from "./api.ts";
 const BACKSLASH = 0x5c;
 /** A double keeps every decimal of up to 15 digits. */
 const MAYBE_INEXACT = /[\d.]{16}|\d[eE]/;
+/** Every such number, and whatever looks like one within a string. One search spares most texts being taken apart. */
+const LONG_NUMBERS = /(?:^|[\s:,[])-?(?=[\d.]{16}|[\d.]+[eE])[\d.eE+-]+/g;
 
 /** Like `JSON.parse`, but a number that it would change is the string of its digits. */
 export function parseExactly(text: string): Json {
+  if ((text.match(LONG_NUMBERS) ?? []).every((found) => isExact(found.replace(/^[\s:,[]/, ""))))
+    return JSON.parse(text);
   const token = /"|-?\d[\d.eE+-]*/g;
   let [safe, copied] = ["", 0];
   for (let match = token.exec(text); match; match = token.exec(text)) {

@@ -122,7 +122,6 @@ export class DuckdbFile {
     const interrupt = (): void => this.connection.interrupt();
     await this.limitMemory(this.workingLimit.bytes(leastLimit));
     await waitUntilFree(() => this.attach(), this.context);
-    freeDeadBatches();
     signal.addEventListener("abort", interrupt);
     try {
       return await use(this.query);

@@ -10,6 +10,7 @@ import {
   type Reshaping,
   type Target,
 } from "@rowtide/core";
+import { withValidity } from "../sql/versions.ts";
 import { SqlWriter } from "../sql/writer.ts";
 import type { PostgresSession } from "./session.ts";
 
@@ -47,7 +48,7 @@ export class PostgresWriter extends SqlWriter<PostgresSession> {
     mark: DeletionMark,
   ): Promise<void> {
     // An earlier attempt may have set them.
-    if (!previous) await this.alterDefaults(target, () => "DROP DEFAULT");
+    if (!previous) await this.alterDefaults(withValidity(target), () => "DROP DEFAULT");
     await super.publish(target, previous, mode, mark);
   }
 

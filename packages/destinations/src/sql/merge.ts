@@ -55,7 +55,8 @@ export function splitChanges(target: Target, { batch, origins }: Changes, insert
   const delta = new Batch(deltaColumns(target), batch.data, batch.rowCount - directRows);
   const isStamped = hasCursor(target);
   const counts = new Int32Array(Op.Delete + 1);
-  const absentColumns = new Set<Column>();
+  const overflow = target.columns.findIndex(({ name }) => name === OVERFLOW);
+  const everAbsent = new Uint8Array(batch.width);
   for (let row = 0; row < batch.rowCount; row++) {
     const op = batch.ops[row] as Op;
     (isDirect(op) ? inserts : delta).addRow(batch, row);
@@ -66,16 +67,20 @@ export function splitChanges(target: Target, { batch, origins }: Changes, insert
     addInteger(delta, op);
     const origin = origins.size > 0 ? origins.get(row) : undefined;
     if (origin) {
-      const absent = target.columns.map(
-        ({ name }, column) => name === OVERFLOW || batch.start(row, column) === ABSENT_CELL,
-      );
-      for (const [index, column] of target.columns.entries()) if (absent[index]) absentColumns.add(column);
-      for (const text of [absent.map(Number).join(""), ...origin]) delta.addText(text);
+      const start = delta.data.length;
+      for (let column = 0; column < batch.width; column++) {
+        const isAbsent = column === overflow || batch.start(row, column) === ABSENT_CELL;
+        if (isAbsent) everAbsent[column] = 1;
+        delta.data.digits(isAbsent ? 1 : 0, 1);
+      }
+      delta.endCell(start);
+      for (const text of origin) delta.addText(text);
     } else {
       for (let extra = 0; extra <= target.key.length; extra++) delta.addNull();
     }
   }
   const ops = new Map(Object.values(Op).flatMap((op) => (counts[op]! > 0 ? [[op, counts[op]!] as const] : [])));
+  const absentColumns = new Set<Column>(target.columns.filter((_, column) => everAbsent[column]));
   return { inserts, delta, ops, absentColumns };
 }
 
@@ -128,9 +133,10 @@ export function applyDelta(
 /** A delete that has only its key, and finds no live row to mark, would leave a mark for a row that was never there. */
 function dropIdleDeletes(dialect: Dialect, target: Target, delta: string): string {
   const atOrigin = sameKey(dialect, target, (_, index) => `t.${ORIGIN}${index}`, "m");
-  const live = `SELECT 1 FROM ${dialect.tables.name(target)} m WHERE ${atOrigin} AND m.${DELETED_AT} IS NULL`;
+  // A count, since a planner may turn NOT EXISTS into a look through the whole mirror.
+  const live = `SELECT count(*) FROM ${dialect.tables.name(target)} m WHERE ${atOrigin} AND m.${DELETED_AT} IS NULL`;
   const isBare = `t.${ABSENT} IS NOT NULL AND t.${DELETED_AT} IS NOT NULL`;
-  return dialect.deleteMatching(delta, "(SELECT 1)", `${isBare} AND NOT EXISTS (${live})`);
+  return dialect.deleteMatching(delta, "(SELECT 1)", `${isBare} AND (${live}) = 0`);
 }
 
 function removeRows(dialect: Dialect, target: Target, delta: string, op: string): string {

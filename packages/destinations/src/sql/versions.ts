@@ -50,6 +50,7 @@ export function datedRows(table: Target, rows: Batch): Batch {
     dated.addCell(rows, latestOf(row), time);
     dated.addNull();
   }
+  if (rows.sharedFrom <= time) dated.sharedFrom = rows.sharedFrom;
   return dated;
 }
 

@@ -86,7 +86,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   async writeStaged(target: Target, batch: Batch): Promise<void> {
     this.fit(batch, target);
     await this.unkeyStaging(target);
-    await this.loadStaged(target, datedRows(withValidity(target), batch));
+    await this.loadStaged(withValidity(target), datedRows(withValidity(target), batch));
   }
 
   protected loadStaged(target: Target, batch: Batch): Promise<void> {
