@@ -83,12 +83,19 @@ function bytesBefore(marks: number): number {
 
 /** What a text format writes in place of some bytes: control characters, and at most two others. */
 export class Escapes extends ByteFinder {
-  readonly replacements: (ByteWriter | undefined)[] = Array.from({ length: 128 });
+  /** For each ASCII character, what stands for it: at most eight bytes, as two words, and their number. */
+  readonly words = new Int32Array(2 * 128);
+  readonly lengths = new Uint8Array(128);
 
   constructor(replacements: Readonly<Record<string, string>>) {
     const [first = "\0", second] = Object.keys(replacements).filter((character) => character >= " ");
     super(first, second);
-    for (const [raw, text] of Object.entries(replacements)) this.replacements[raw.charCodeAt(0)] = ByteWriter.of(text);
+    for (let code = 0; code < this.lengths.length; code++) {
+      const raw = String.fromCharCode(code);
+      const text = Buffer.alloc(SLACK);
+      this.lengths[code] = text.write(replacements[raw] ?? raw);
+      this.words.set([text.readInt32LE(0), text.readInt32LE(4)], 2 * code);
+    }
   }
 }
 
@@ -101,7 +108,7 @@ export class ByteWriter {
   /** Other writers' bytes, each with the place among this one's where it belongs. */
   private lent: { readonly at: number; readonly bytes: Buffer }[] | null = null;
   /** Memory that goes back to the pool together with the buffer. */
-  private leases: ArrayBuffer[] | null = null;
+  private leases: ArrayBufferLike[] | null = null;
   private holders = 1;
 
   constructor(capacity = 1024) {
@@ -167,15 +174,21 @@ export class ByteWriter {
 
   /** Appends a range of another writer, with some bytes replaced. */
   escaped(source: ByteWriter, start: number, end: number, escapes: Escapes): void {
+    const { buffer, words: from } = source;
+    const { words, lengths } = escapes;
     for (let index = start; index < end; index++) {
-      this.reserve(end - index);
+      this.reserve(end - index + SLACK);
+      const to = this.words;
       const shift = this.length - index;
-      index = escapes.copyPlain(source.words, index, end, this.words, this.length);
-      this.length = Math.min(index, end) + shift;
-      if (index >= end) return;
-      const replacement = escapes.replacements[source.buffer[index]!];
-      if (replacement) this.range(replacement);
-      else this.length++;
+      index = escapes.copyPlain(from, index, end, to, this.length);
+      if (index >= end) {
+        this.length = end + shift;
+        return;
+      }
+      const code = buffer[index]!;
+      to.setInt32(index + shift, words[2 * code]!, true);
+      to.setInt32(index + shift + 4, words[2 * code + 1]!, true);
+      this.length = index + shift + lengths[code]!;
     }
   }
 
@@ -241,8 +254,7 @@ export class ByteWriter {
     if (bytes < LEAST_POOLED_BYTES || bytes >= LARGE_BYTES) return new ArrayBuffer(bytes);
     const memory = lend(bytes);
     new Uint8Array(memory, 0, bytes).fill(0);
-    this.leases ??= [];
-    this.leases.push(memory);
+    this.keep(memory);
     return memory;
   }
 
@@ -263,8 +275,15 @@ export class ByteWriter {
     this.length = 0;
   }
 
+  private keep(memory: ArrayBufferLike): void {
+    this.leases ??= [];
+    this.leases.push(memory);
+  }
+
   private moveTo(buffer: Buffer): void {
     this.buffer.copy(buffer, 0, 0, this.length);
+    // Not at once, since a loop may still be reading it.
+    if (this.buffer.length >= LEAST_POOLED_BYTES && this.buffer.length < LARGE_BYTES) this.keep(this.buffer.buffer);
     this.buffer = buffer;
     this.words = wordsOf(buffer);
   }

@@ -5,8 +5,8 @@ import { forgetSpare, LEAST_POOLED_BYTES, lend } from "./pool.ts";
 /** From this size on, it matters to the worker's memory how many copies of something exist at once. */
 export const LARGE_BYTES = 16 * 1024 * 1024;
 const COLLECT_ABOVE = 192 * 1024 * 1024;
-const CROWDED_BYTES = 320 * 1024 * 1024;
-const MOST_DEAD_BYTES = 32 * 1024 * 1024;
+const CROWDED_BYTES = 300 * 1024 * 1024;
+const MOST_DEAD_BYTES = 24 * 1024 * 1024;
 
 /** The least that buffers have taken since they were last collected. */
 let leastBuffered = 0;
@@ -32,7 +32,10 @@ export function makeRoom(bytes: number): void {
 
 /** Call now and then while batches flow. V8 lets about 100 MB of dead ones gather, which is too much near the bound. */
 export function freeDeadBatches(): void {
-  if (process.memoryUsage.rss() < CROWDED_BYTES) return;
+  const rss = process.memoryUsage.rss();
+  // Most of them are what the socket has read.
+  if (rss >= COLLECT_ABOVE) freeYoungBuffers();
+  if (rss < CROWDED_BYTES) return;
   const { arrayBuffers } = process.memoryUsage();
   leastBuffered = Math.min(leastBuffered, arrayBuffers);
   if (arrayBuffers < leastBuffered + MOST_DEAD_BYTES) return;

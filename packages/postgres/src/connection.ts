@@ -106,8 +106,9 @@ export class PostgresConnection implements FlowControl {
     return this.client.processID;
   }
 
+  /** Without values there may be several statements, and the rows are the last one's. */
   async query<Row extends object>(sql: string, values?: readonly unknown[]): Promise<Row[]> {
-    return (await this.perform(() => this.client.query(sql, values as unknown[]))).rows;
+    return [await this.perform(() => this.client.query(sql, values as unknown[]))].flat().at(-1)!.rows;
   }
 
   /** For a query that always has exactly one row. */

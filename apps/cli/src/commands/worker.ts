@@ -9,7 +9,7 @@ import { WORKER_READY } from "../worker-process.ts";
 
 export async function worker(lifetime: Lifetime): Promise<void> {
   // Batches count against the small heap's limit, so V8 would run many full collections a second during a sync.
-  setFlagsFromString("--heap-growing-percent=250");
+  setFlagsFromString("--heap-growing-percent=150");
   // Rows make no objects, so a larger space for young ones would only take 24 MB more.
   setFlagsFromString("--semi-space-growth-factor=1");
   const environment = readEnvironment();

@@ -98,17 +98,26 @@ export function copyTable(
   range?: RowRange,
 ): AsyncIterable<Batch> {
   let batch = new Batch(columns);
+  /** The socket's chunk whose rest the batch holds, and how far its bytes are moved there. One copy beats many. */
+  let chunk: Buffer | null = null;
+  let shift = 0;
   return copy(reader, table, range, {
     columns,
     values: columns.map(({ name }) => quoteName(name)),
     format: "text",
     add(bytes, start, end) {
       batch.startRow(Op.Read, commit);
-      addLine(batch, bytes, start, end);
+      if (bytes !== chunk) {
+        shift = batch.data.length - start;
+        batch.data.take(bytes, start, bytes.length);
+        chunk = bytes;
+      }
+      splitLine(batch, start + shift, end + shift);
       return batch.size;
     },
     take() {
       const full = batch;
+      chunk = null;
       batch = full.size < COPY_BATCH_BYTES ? new Batch(columns) : full.successor();
       return full;
     },
@@ -175,7 +184,7 @@ async function* copy<Rows extends { readonly rowCount: number }>(
   /** While a large row waits or is written, no other is read. */
   let large = false;
   let tooLarge: RowtideError | undefined;
-  const copying = reader.copyOut(`${settings}COPY (${select}) TO STDOUT (FORMAT ${format})`, {
+  const copying = reader.copyOut(`${settings}COPY (${select}) TO STDOUT (FORMAT ${format}); ${UNLOCK}`, {
     message(bytes, start, end) {
       if (isCut(bytes, end - start)) tooLarge = copiedRowTooLarge(table, columns, bytes, format);
       else if (gatherer.add(bytes, start, end) < COPY_BATCH_BYTES) return;
@@ -206,7 +215,6 @@ async function* copy<Rows extends { readonly rowCount: number }>(
   await copying;
   const last = gatherer.take();
   if (last.rowCount > 0) yield last;
-  await reader.run(UNLOCK);
 }
 
 /** The savepoint lets go of the table's lock as soon as it is read. */
@@ -214,8 +222,7 @@ const UNLOCK = "ROLLBACK TO copying; RELEASE copying";
 
 async function lock(reader: PostgresConnection, table: Table, select: string): Promise<void> {
   try {
-    await reader.run(`SAVEPOINT copying; ${select} LIMIT 0`);
-    await requireUnchanged(reader, table);
+    await requireUnchanged(reader, table, `SAVEPOINT copying; ${select} LIMIT 0`);
   } catch (error) {
     if (sqlState(error) === INSUFFICIENT_PRIVILEGE) await explainDenial(reader, table);
     throw wasDropped(error) ? rewritten(table) : error;
@@ -231,17 +238,19 @@ async function explainDenial(reader: PostgresConnection, table: Table): Promise<
  * TRUNCATE and a rewriting ALTER do not keep old rows for a snapshot, which would see an empty table. And a query finds
  * its columns by their present names, which may have become other columns'.
  */
-async function requireUnchanged(reader: PostgresConnection, table: Table): Promise<void> {
+async function requireUnchanged(reader: PostgresConnection, table: Table, locking: string): Promise<void> {
   const { oid, leaves, partitioned, columns } = fingerprintOf(table);
-  // These functions see the present catalog, not the snapshot's.
+  const relation = `${quoteText(quoteTable(table))}::regclass`;
+  const names = `ARRAY[${columns.map(({ name }) => quoteText(name))}]::text[]`;
+  const address = `ARRAY[${quoteText(table.namespace)}, ${quoteText(table.name)}, name]`;
+  // These functions see the present catalog, not the snapshot's. With no parameters, both take one round trip.
   const now = await reader.one<{ oid: number; leaves: string | null; numbers: number[] }>(
-    `SELECT $1::regclass::oid AS oid,
+    `${locking}; SELECT ${relation}::oid AS oid,
        (SELECT string_agg(leaf || ':' || coalesce(pg_relation_filenode(leaf), 0), ',' ORDER BY leaf)
-        FROM (SELECT relid::oid FROM pg_partition_tree($1::regclass) WHERE isleaf AND $2
-              UNION SELECT $1::regclass::oid WHERE NOT $2) AS leaves (leaf)) AS leaves,
-       ARRAY(SELECT objsubid FROM unnest($5::text[]) WITH ORDINALITY AS wanted (name, place),
-               pg_get_object_address('table column', ARRAY[$3, $4, name], '{}') ORDER BY place) AS numbers`,
-    [quoteTable(table), partitioned, table.namespace, table.name, columns.map(({ name }) => name)],
+        FROM (SELECT relid::oid FROM pg_partition_tree(${relation}) WHERE isleaf AND ${partitioned}
+              UNION SELECT ${relation}::oid WHERE NOT ${partitioned}) AS leaves (leaf)) AS leaves,
+       ARRAY(SELECT objsubid FROM unnest(${names}) WITH ORDINALITY AS wanted (name, place),
+               pg_get_object_address('table column', ${address}, '{}') ORDER BY place) AS numbers`,
   );
   const sameColumns = columns.every(({ number }, index) => number === now.numbers[index]);
   if (
@@ -260,21 +269,19 @@ export function rewritten(table: Table): RowtideError {
   });
 }
 
-/** Fills the batch's last row with the cells of one line of COPY's text format. */
-export function addLine(batch: Batch, line: Buffer, lineStart: number, lineEnd: number): void {
-  const { data } = batch;
-  let start = data.length;
-  data.take(line, lineStart, lineEnd);
-  const { buffer, words, length } = data;
+/** Fills the batch's last row with the cells of a line of COPY's text format, which lies in its own bytes. */
+export function splitLine(batch: Batch, lineStart: number, lineEnd: number): void {
+  const { buffer, words } = batch.data;
+  let start = lineStart;
   const { cells } = batch;
   const special = SPECIAL;
   let next = (batch.rowCount - 1) * batch.width * 2;
   let escaped = false;
-  for (let at = start; at < length; at++) {
+  for (let at = start; at < lineEnd; at++) {
     // The line end is a control character, so this stops within the line.
     at = special.find(words, at);
     const byte = buffer[at];
-    if (byte === TAB || at === length - 1) {
+    if (byte === TAB || at === lineEnd - 1) {
       const isNull = escaped && buffer[start] === BACKSLASH && buffer[start + 1] === 0x4e;
       cells[next++] = isNull ? NULL_CELL : start;
       cells[next++] = isNull ? NULL_CELL : escaped ? unescapeInPlace(buffer, start, at) : at;

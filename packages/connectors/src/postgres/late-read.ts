@@ -12,7 +12,7 @@ import {
   type Table,
 } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
-import { addLine, rewritten, rowsOf, wasDropped } from "./copy.ts";
+import { rewritten, rowsOf, splitLine, wasDropped } from "./copy.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 
 /** Values that the log leaves out tend to be large, so queries start small and grow only while their answers do not. */
@@ -139,7 +139,8 @@ async function fetchValues(
     if (isCut(line, end - start)) tooLarge.push(rows[place]!);
     else {
       found.startRow(Op.Read, batch.commits[0]!);
-      addLine(found, line, start, end);
+      found.data.take(line, start, end);
+      splitLine(found, found.data.length - (end - start), found.data.length);
       values.set(place, [found.start(found.rowCount - 1, 1), found.end(found.rowCount - 1, 1)]);
     }
   };

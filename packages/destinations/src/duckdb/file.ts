@@ -3,14 +3,7 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { DuckDBConnection } from "@duckdb/node-api";
-import {
-  freeDeadBatches,
-  INTERNAL_PREFIX,
-  quoteText,
-  RowtideError,
-  type RunContext,
-  toRowtideError,
-} from "@rowtide/core";
+import { INTERNAL_PREFIX, quoteText, RowtideError, type RunContext, toRowtideError } from "@rowtide/core";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { lockFile, waitUntilFree } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
