@@ -133,3 +133,43 @@ test.each(DESTINATION_TYPES)("clearing removes what was staged in %s", async (ty
   expect(readdirSync(place.localRoot, { recursive: true }).filter((name) => name.endsWith(".staged"))).toEqual([]);
   expect(await connection.sync()).toBe(ROWS);
 });
+
+test.each(["postgres", "mysql"])(
+  "a copy from %s stops only between two values of a key's first column",
+  async (source) => {
+    const db = await servers[source].createDatabase();
+    await db.query(`CREATE TABLE t (body text, id int, shop bigint, v int, PRIMARY KEY (shop, id));
+    INSERT INTO t SELECT NULL, n, n % 9 - 4, n FROM ${numbers(ROWS)}`);
+    const place = await newDestination("postgres", servers.postgres);
+    const connection = await connect(createSource(source, db.configuration), place);
+    await interrupt(connection, 10_000);
+    expect(await connection.sync()).toBeLessThan(ROWS - 10_000);
+    await expectEqual(db, place);
+  },
+);
+
+test("a copy by an oid past 2^31 takes the changes of the rows that it has", async () => {
+  const db = await servers.postgres.createDatabase();
+  await db.query(`CREATE TABLE t (id oid PRIMARY KEY, v int, body text);
+    INSERT INTO t SELECT 3000000000 + n, n FROM ${numbers(ROWS)}`);
+  const place = await newDestination("postgres", servers.postgres);
+  const connection = await connect(createSource("postgres", db.configuration), place);
+  await interrupt(connection, 10_000);
+  await db.query("UPDATE t SET v = -1 WHERE v = 1; DELETE FROM t WHERE v = 2");
+  await connection.sync();
+  await expectEqual(db, place);
+});
+
+test.each(DESTINATION_TYPES)("a copy into %s of which no column is left still has its rows", async (type) => {
+  const db = await servers.postgres.createDatabase();
+  await db.query(`CREATE TABLE t (a int, b int); ALTER TABLE t REPLICA IDENTITY FULL;
+    INSERT INTO t SELECT n, n FROM ${numbers(600)}`);
+  const place = await newDestination(type, servers.postgres);
+  const connection = await connect(createSource("postgres", db.configuration), place, [
+    { name: "t", syncMode: "incremental_append" },
+  ]);
+  connection.settings.streams = connection.settings.streams.map((stream) => ({ ...stream, selectedFields: ["a"] }));
+  await db.query("ALTER TABLE t DROP a");
+  await connection.sync();
+  expect(await place.rows("t")).toHaveLength(600);
+});

@@ -29,7 +29,7 @@ export class BinaryRows {
     return new BinaryRows(this.data, this.bounds.slice(first, end + 1), this.commit);
   }
 
-  /** The canonical text of a cell that holds an integer. */
+  /** The canonical text of a cell that holds a signed integer. */
   text(row: number, column: number): string {
     const { buffer } = this.data;
     let at = this.bounds[row]! + COUNT_BYTES;

@@ -47,7 +47,7 @@ export function stamp(source: Batch, { target, key, keyed, keepsPairs, cursorBas
   const keyColumns = key.map((name) => positions.get(name)!);
   const stamped = target.columns.some(({ name }) => name === CURSOR);
   const { data } = source;
-  if (isOneCopy(source)) {
+  if (picks.length > 0 && isOneCopy(source)) {
     const stamps = stamped ? copyStamps(source.commits[0]!, cursorBase + source.ordinals[0]!) : [];
     const shared = new Batch(target.columns.slice(picks.length), data, 1);
     shared.startRow(Op.Read, source.commits[0]!);

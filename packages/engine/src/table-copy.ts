@@ -110,7 +110,9 @@ export class TableCopy extends Publication {
       columns.every(
         ({ postgresType }, index) => postgresType !== undefined && postgresType === target.columns[index]!.postgresType,
       );
-    const inBinary = sameTypes && !columns.some(({ textOnly }) => textOnly);
+    // In binary, an oid could not be told from a signed integer, nor a row with no columns from the end.
+    const isCutByOid = columns.some(({ name, postgresType }) => name === range?.column && postgresType === "oid");
+    const inBinary = sameTypes && columns.length > 0 && !isCutByOid && !columns.some(({ textOnly }) => textOnly);
     if (inBinary && snapshot.readBinary && writer.writeStagedBinary && writer.takesBinary?.(target)) {
       for await (const rows of this.inRanges(releasing(snapshot.readBinary(table, columns, range)), range)) {
         await between(() =>

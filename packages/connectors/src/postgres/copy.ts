@@ -112,7 +112,7 @@ export function copyTable(
         batch.data.take(bytes, start, bytes.length);
         chunk = bytes;
       }
-      splitLine(batch, start + shift, end + shift);
+      if (columns.length > 0) splitLine(batch, start + shift, end + shift);
       return batch.size;
     },
     take() {

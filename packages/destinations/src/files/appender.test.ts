@@ -20,3 +20,13 @@ test.each([1, BATCH_BYTES])("a failure to write %i bytes is thrown no later than
   const writing = appender.append(join(temporaryFolder(), "gone", "a"), ByteWriter.of("x".repeat(size)));
   await expect(writing.then(() => appender.flush())).rejects.toMatchObject({ code: "ENOENT" });
 });
+
+test("what is appended during a flush comes after what is flushed", async () => {
+  const path = join(temporaryFolder(), "a");
+  const appender = new Appender();
+  for (let count = 0; count < 3; count++) await appender.append(path, ByteWriter.of("x".repeat(BATCH_BYTES / 4)));
+  const flushing = appender.flush();
+  await appender.append(path, ByteWriter.of("y"));
+  await Promise.all([flushing, appender.flush()]);
+  expect(readFileSync(path).indexOf("y")).toBe((3 * BATCH_BYTES) / 4);
+});

@@ -144,6 +144,10 @@ export class JsonlWriter implements Writer {
       this.committing = new Map();
       this.committedAt = Date.now();
     });
+    // The next commit is where the failure is reported.
+    this.underWay.catch(() => {
+      this.committedAt = 0;
+    });
     return this.underWay;
   }
 
