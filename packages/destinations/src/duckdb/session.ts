@@ -14,7 +14,6 @@ import { createView, insertRows, isFull, type Spool } from "./spool.ts";
 import { vacuumFor } from "./vacuum.ts";
 
 const COMMIT_INTERVAL_MS = 1000;
-const SMALL_COMMIT_BYTES = 256 * 1024;
 const DUE_POLL_MS = 50;
 const STEPS_PER_COLLECTION = 250;
 /** Changes that are applied as one pass through memory. */
@@ -104,16 +103,14 @@ export class DuckdbSession implements SqlSession {
     this.dueAt = Number.POSITIVE_INFINITY;
     const tables = new Set(steps.flatMap(({ owners }) => owners.map(tableId)));
     const loads = steps.flatMap(({ spool }) => spool?.rows ?? []);
-    const bytes = steps.reduce((sum, { spool }) => sum + (spool?.shape.bytes ?? 0), 0);
-    const isSmall = bytes < SMALL_COMMIT_BYTES && tables.size <= 1;
     const leastLimit = tables.size > MANY_TABLES ? MANY_TABLES_LIMIT : USUAL_LIMIT;
     let openedAt = Date.now();
     try {
       await this.appender.flush();
       await this.file.whileOpen(async (query) => {
         openedAt = Date.now();
-        // A small commit needs no room, and a collection would cost more than it does.
-        if (!isSmall) makeRoom(0);
+        // Even one changed row may make DuckDB read large values.
+        if (tables.size > 0) makeRoom(0);
         // No other attempt can begin while the file is open, so the epoch can be checked first.
         if ((await query(`BEGIN; ${guard}`)).length === 0) throw takenOver();
         await query(await vacuumFor(query, loads));
