@@ -83,8 +83,7 @@ describe.each(["postgres", "mysql"])("a backfill from %s", (source) => {
     const cancel = new AbortController();
     const onProgress = (step) => step.committedRows > 0 && cancel.abort(new Error("cancelled"));
     await expect(backfill(undefined, { id: "job", signal: cancel.signal, onProgress })).rejects.toThrow("cancelled");
-    // The second range is written while the first is committed, and may be committed too.
-    expect([11_000, 1000]).toContain(await backfill(undefined, { id: "job" }));
+    expect(await backfill(undefined, { id: "job" })).toBe(11_000);
     expect(await backfill(undefined, { id: "job" })).toBe(0);
     expect(place.lines("t")).toHaveLength(21_000);
   });

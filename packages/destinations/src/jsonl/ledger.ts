@@ -118,6 +118,7 @@ export class Ledger {
     changed: CheckpointEntries,
     emittedAt: number,
   ): Promise<void> {
+    this.context.signal.throwIfAborted();
     for (const [name, file] of [...files, ...staging]) await flushToDisk(this.pathOf(name, file));
     const inUse = new Set([...files.values(), ...staging.values()].map(({ staged }) => staged));
     const spent = Object.values(this.state.staging).filter(({ staged }) => !inUse.has(staged));
