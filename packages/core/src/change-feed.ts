@@ -23,6 +23,8 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   /** In a backlog, empty batches as large as the last were, which spares them growing step by step. */
   private readonly successors = new Map<Table, Batch>();
   private gatheredBytes = 0;
+  private bytesAtBoundary = 0;
+  private wasCut = false;
   private readonly queue: SourceEvent[] = [];
   private queuedBytes = 0;
   private paused = false;
@@ -63,8 +65,10 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   /** Call after each whole change: never between a `Before` row and its `Update`. */
   endChange(): void {
     this.account();
-    // Twice the size, so that small transactions are cut at a boundary and only a large one in its middle.
-    if (this.gatheredBytes >= 2 * BATCH_BYTES) this.seal();
+    // Only a transaction that fills a batch by itself is cut in its middle.
+    if (this.gatheredBytes - this.bytesAtBoundary < BATCH_BYTES) return;
+    this.seal();
+    this.wasCut = true;
   }
 
   schema(table: Table, lineage?: Lineage): void {
@@ -86,7 +90,9 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   /** Marks the end of a transaction. Few boundaries are handed on, so the position is made only when needed. */
   boundary(position: () => Position): void {
     this.pendingBoundary = position;
-    if (this.wake || this.gatheredBytes >= BATCH_BYTES) this.seal();
+    this.bytesAtBoundary = this.gatheredBytes;
+    if (this.wake || this.wasCut || this.gatheredBytes >= BATCH_BYTES) this.seal();
+    this.wasCut = false;
   }
 
   end(position: Position): void {
@@ -146,6 +152,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
     if (this.pendingBoundary) this.queue.push({ kind: "boundary", position: this.pendingBoundary() });
     this.gathering.clear();
     this.gatheredBytes = 0;
+    this.bytesAtBoundary = 0;
     this.current = null;
     this.pendingBoundary = null;
     this.regulate();
