@@ -1,12 +1,10 @@
 import { Batch, type Commit, type Op } from "./batch.ts";
 import { freeDeadBatches, LARGE_BYTES } from "./memory.ts";
-import type { Cascade, Doubt, Lineage, Position, SourceEvent } from "./source.ts";
+import type { Cascade, ChangeRequest, Doubt, Lineage, Position, SourceEvent } from "./source.ts";
 import type { Table } from "./table.ts";
 
 /** The size at which gathered rows are handed on. */
 export const BATCH_BYTES = 4 * 1024 * 1024;
-/** The reader pauses when this much waits for the destination. */
-const QUEUE_BYTES = BATCH_BYTES;
 
 export interface FlowControl {
   pause(): void;
@@ -19,12 +17,15 @@ export interface FlowControl {
  */
 export class ChangeFeed implements AsyncIterable<SourceEvent> {
   private readonly flow: FlowControl;
+  /** The reader also pauses when this much waits for the destination. */
+  private readonly batchBytes: number;
   private readonly gathering = new Map<Table, Batch>();
   /** In a backlog, empty batches as large as the last were, which spares them growing step by step. */
   private readonly successors = new Map<Table, Batch>();
   private gatheredBytes = 0;
   private bytesAtBoundary = 0;
   private wasCut = false;
+  private bytesSinceSweep = 0;
   private readonly queue: SourceEvent[] = [];
   private queuedBytes = 0;
   private paused = false;
@@ -36,7 +37,8 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   private wake: (() => void) | null = null;
   private outcome: { readonly error: unknown } | "ended" | null = null;
 
-  constructor(flow: FlowControl, signal?: AbortSignal) {
+  constructor(flow: FlowControl, { signal, smallBatches }: Pick<ChangeRequest, "signal" | "smallBatches"> = {}) {
+    this.batchBytes = smallBatches ? BATCH_BYTES / 4 : BATCH_BYTES;
     this.flow = flow;
     signal?.addEventListener("abort", () => this.fail(signal.reason), { once: true });
     if (signal?.aborted) this.fail(signal.reason);
@@ -66,7 +68,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   endChange(): void {
     this.account();
     // Only a transaction that fills a batch by itself is cut in its middle.
-    if (this.gatheredBytes - this.bytesAtBoundary < BATCH_BYTES) return;
+    if (this.gatheredBytes - this.bytesAtBoundary < this.batchBytes) return;
     this.seal();
     this.wasCut = true;
   }
@@ -91,7 +93,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   boundary(position: () => Position): void {
     this.pendingBoundary = position;
     this.bytesAtBoundary = this.gatheredBytes;
-    if (this.wake || this.wasCut || this.gatheredBytes >= BATCH_BYTES) this.seal();
+    if (this.wake || this.wasCut || this.gatheredBytes >= this.batchBytes) this.seal();
     this.wasCut = false;
   }
 
@@ -141,8 +143,12 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   }
 
   private seal(): void {
-    const isFull = this.gatheredBytes >= BATCH_BYTES;
-    if (isFull) freeDeadBatches();
+    const isFull = this.gatheredBytes >= this.batchBytes;
+    this.bytesSinceSweep += this.gatheredBytes;
+    if (this.bytesSinceSweep >= BATCH_BYTES) {
+      this.bytesSinceSweep = 0;
+      freeDeadBatches();
+    }
     this.successors.clear();
     for (const [table, batch] of this.gathering) {
       if (isFull) this.successors.set(table, batch.successor());
@@ -160,7 +166,7 @@ export class ChangeFeed implements AsyncIterable<SourceEvent> {
   }
 
   private regulate(): void {
-    const full = this.queuedBytes >= QUEUE_BYTES;
+    const full = this.queuedBytes >= this.batchBytes;
     if (full === this.paused) return;
     this.paused = full;
     if (full) this.flow.pause();

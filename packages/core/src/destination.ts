@@ -159,6 +159,8 @@ export interface Writer {
    * transaction before it first awaits anything. Two commits never overlap.
    */
   readonly writesWhileCommitting: boolean;
+  /** Set if appended rows, and changes with all their values, cost it the same in small batches as in large ones. */
+  readonly takesSmallBatches?: true;
   /** Who owned the name when the attempt began, or has published it since. */
   owner(target: TableName): Owner;
   /** Starts an empty staging area for the target, in place of any other. It outlasts commits until it is published. */

@@ -89,6 +89,8 @@ export interface ChangeRequest {
   readonly until: Position | null;
   /** Ends the read with its reason, in place of the next event. */
   readonly signal?: AbortSignal;
+  /** Set where larger batches would only take more memory. */
+  readonly smallBatches?: boolean;
   /** The tables whose changes are appended. With no earlier row to take an absent value from, they need all cells. */
   readonly appended: readonly TableName[];
   /** The tables that need all cells only for a change of key. */

@@ -72,7 +72,7 @@ export class LogRead {
   }
 
   private async read(until: Position | null, signal?: AbortSignal): Promise<void> {
-    const { source, checkpoint, tables } = this.parts;
+    const { source, writer, checkpoint, tables } = this.parts;
     for (const { state, meter } of this.streams) if (state.live) meter.enter("streaming");
     const layouts = this.streams.map((stream) => stream.state.table!);
     const signals = tables.signals && !this.byTable.has(tableId(tables.signals)) ? [tables.signals] : [];
@@ -87,6 +87,7 @@ export class LogRead {
         appended: layoutsOf((stream) => stream.needsWholeRows),
         unsettled: layoutsOf(({ state }) => state.fills?.isUnsettled),
         syncedColumns: (table) => this.byTable.get(tableId(table))?.syncedColumns(table) ?? [],
+        smallBatches: writer.takesSmallBatches && !this.streams.some((stream) => stream.versioned || stream.softDelete),
         from: checkpoint.position!,
         until,
         signal,

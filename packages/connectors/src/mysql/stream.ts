@@ -101,7 +101,7 @@ class BinlogStream {
           this.makeRoom();
         },
       },
-      request.signal,
+      request,
     );
     this.tables = new FollowedTables(server, charsets, this.feed, request);
     this.rows = new RowChanges(this.tables, this.feed, !server.isMariadb);

@@ -67,7 +67,7 @@ export class LogReader implements DecoderHost {
     this.options = options;
     this.feed = new ChangeFeed(
       { pause: () => this.regulate(true), resume: () => this.regulate(false) },
-      options.request.signal,
+      options.request,
     );
     this.relations = new Relations(options.request, this.feed);
     this.decoder = new PgoutputDecoder(this.feed, this.relations, this);

@@ -23,6 +23,7 @@ const DELTA_VIEW = `temp.main.${INTERNAL_PREFIX}delta`;
 
 /** Keeps the memory of a transaction that changes many mirrors low. */
 export class DuckdbWriter extends SqlWriter<DuckdbSession> {
+  readonly takesSmallBatches = true;
   /** The mirrors that this transaction changes through a temporary table, and those that it changes through a view. */
   private readonly throughTable = new Set<string>();
   private readonly throughView = new Set<string>();

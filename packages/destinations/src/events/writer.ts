@@ -37,6 +37,7 @@ function idOf({ namespace, name, shard }: TargetName): string {
 export class EventWriter implements Writer {
   readonly checkpoint: CheckpointEntries;
   readonly writesWhileCommitting = true;
+  readonly takesSmallBatches = true;
   private readonly encoding: Encoding;
   private readonly held: HeldCheckpoint;
   private readonly sink: MessageSink;

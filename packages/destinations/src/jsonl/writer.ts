@@ -33,6 +33,7 @@ function stagingName(target: TargetName): string {
 export class JsonlWriter implements Writer {
   readonly checkpoint: CheckpointEntries;
   readonly writesWhileCommitting = true;
+  readonly takesSmallBatches = true;
   private readonly ledger: Ledger;
   /** The files that this transaction has written, as they stand now. */
   private readonly written = new Map<string, FileState>();

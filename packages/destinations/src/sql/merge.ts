@@ -1,6 +1,7 @@
 import {
   ABSENT_CELL,
   Batch,
+  ByteWriter,
   type Changes,
   type Column,
   CURSOR,
@@ -44,9 +45,16 @@ export interface SplitChanges {
   /** How many of the delta's rows have each op that occurs. */
   readonly ops: ReadonlyMap<Op, number>;
   readonly absentColumns: ReadonlySet<Column>;
+  /** The keys to remove that are not in `delta`, with commas between them. */
+  readonly listedKeys: string;
 }
 
-export function splitChanges(target: Target, { batch, origins }: Changes, insertsDirectly: boolean): SplitChanges {
+export function splitChanges(
+  target: Target,
+  { batch, origins }: Changes,
+  insertsDirectly: boolean,
+  lists = false,
+): SplitChanges {
   const isDirect = (op: number): boolean =>
     target.key.length === 0 ? op === Op.Insert || op === Op.Update : op === Op.Insert && insertsDirectly;
   let directRows = 0;
@@ -56,9 +64,16 @@ export function splitChanges(target: Target, { batch, origins }: Changes, insert
   const isStamped = hasCursor(target);
   const counts = new Int32Array(Op.Delete + 1);
   const overflow = target.columns.findIndex(({ name }) => name === OVERFLOW);
+  const key = target.columns.findIndex(({ name }) => name === target.key[0]);
+  const listed = new ByteWriter();
   const everAbsent = new Uint8Array(batch.width);
   for (let row = 0; row < batch.rowCount; row++) {
     const op = batch.ops[row] as Op;
+    if (lists && op === Op.Delete) {
+      listed.byte(0x2c);
+      listed.range(batch.data, batch.start(row, key), batch.end(row, key));
+      continue;
+    }
     (isDirect(op) ? inserts : delta).addRow(batch, row);
     if (isDirect(op)) continue;
 
@@ -81,7 +96,7 @@ export function splitChanges(target: Target, { batch, origins }: Changes, insert
   }
   const ops = new Map(Object.values(Op).flatMap((op) => (counts[op]! > 0 ? [[op, counts[op]!] as const] : [])));
   const absentColumns = new Set<Column>(target.columns.filter((_, column) => everAbsent[column]));
-  return { inserts, delta, ops, absentColumns };
+  return { inserts, delta, ops, absentColumns, listedKeys: listed.view().toString("utf8", 1) };
 }
 
 function addInteger(batch: Batch, value: number): void {
@@ -119,7 +134,8 @@ export function applyDelta(
   const statements = fillAbsent(dialect, target, delta, changes);
   if (softDelete && statements.length > 0) statements.unshift(dropIdleDeletes(dialect, target, delta));
   if (dialect.writesBy === "delete-insert") return [...statements, ...replaceRows(dialect, target, delta)];
-  if (changes.ops.has(Op.Delete)) statements.push(removeDeleted(dialect, target, delta));
+  if (changes.ops.has(Op.Delete)) statements.push(removeRows(dialect, target, delta, `= ${Op.Delete}`));
+  statements.push(...removeListed(dialect, target, changes));
   if (!changes.ops.has(Op.Update)) return statements;
   const written = namesOf(target.columns).filter((name) => softDelete || !target.key.includes(name));
   return dialect.writesBy === "upsert"
@@ -143,13 +159,19 @@ function removeRows(dialect: Dialect, target: Target, delta: string, op: string)
   return dialect.deleteMatching(dialect.tables.name(target), delta, `${sameKey(dialect, target)} AND s.${OP} ${op}`);
 }
 
-/** PostgreSQL looks a list of keys up in one scan of the index, and never reads the whole mirror for it. */
-function removeDeleted(dialect: Dialect, target: Target, delta: string): string {
-  const [key, ...others] = target.key;
-  const isListable = others.length === 0 && columnNamed(target, key!).type.kind !== "array" && !target.keyedFrom;
-  if (dialect.writesBy !== "upsert" || !isListable) return removeRows(dialect, target, delta, `= ${Op.Delete}`);
-  const keys = `ARRAY(SELECT ${quoteName(key!)} FROM ${delta} WHERE ${OP} = ${Op.Delete})`;
-  return `DELETE FROM ${dialect.tables.name(target)} WHERE ${quoteName(key!)} = ANY (${keys})`;
+/** Whether a mirror's deletes are best given as a list of keys, which then need no quotes. */
+export function listsDeletes(dialect: Dialect, target: Target): boolean {
+  const kinds = target.key.map((name) => columnNamed(target, name).type.kind);
+  return dialect.writesBy === "upsert" && !target.keyedFrom && ["integer", "uuid"].includes(kinds.join());
+}
+
+/** As a subquery, the list is looked up in one scan of the index, however long it is. */
+export function removeListed(dialect: Dialect, target: Target, { listedKeys }: SplitChanges): string[] {
+  if (listedKeys === "") return [];
+  const key = columnNamed(target, target.key[0]!);
+  const type = `${dialect.typeOf(key)}[]`;
+  const keys = `(SELECT ${quoteText(`{${listedKeys}}`)}::${type})::${type}`;
+  return [`DELETE FROM ${dialect.tables.name(target)} WHERE ${quoteName(key.name)} = ANY (${keys})`];
 }
 
 /** Whether `applyDelta` takes `_airbyte_extracted_at` from the delta table, where it is parsed for each row. */

@@ -24,7 +24,7 @@ import { enforceLimits } from "../values/limits.ts";
 import type { Attempt, Bookkeeping } from "./bookkeeping.ts";
 import { applyCascade } from "./cascade.ts";
 import type { Dialect } from "./dialect.ts";
-import { applyDelta, readsExtractedAt, splitChanges } from "./merge.ts";
+import { applyDelta, listsDeletes, readsExtractedAt, removeListed, splitChanges } from "./merge.ts";
 import { publish } from "./publish.ts";
 import type { Load, SqlSession } from "./session.ts";
 import { deleteAll, joinShard, markAllDeleted, storedList } from "./table-statements.ts";
@@ -227,7 +227,12 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
   }
 
   protected async apply(target: Target, net: NetChanges): Promise<void> {
-    const changes = splitChanges(target, net, this.insertsDirectly(target, net.batch));
+    const changes = splitChanges(
+      target,
+      net,
+      this.insertsDirectly(target, net.batch),
+      listsDeletes(this.dialect, target),
+    );
     // With no key, a delete may mean a row of this very batch. With one, a key is free only after its delete.
     const insertsFirst = target.key.length === 0;
     if (insertsFirst) await this.load(target, changes.inserts);
@@ -241,7 +246,7 @@ export class SqlWriter<Session extends SqlSession = SqlSession> implements Write
         (delta) => applyDelta(this.dialect, target, delta, changes, net.softDelete, this.extractedAt),
       );
       this.mirrorsWithDelta.add(tableId(target));
-    }
+    } else await this.run(removeListed(this.dialect, target, changes));
     if (!insertsFirst) await this.load(target, changes.inserts);
   }
 
