@@ -3,7 +3,7 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { DuckDBConnection } from "@duckdb/node-api";
-import { INTERNAL_PREFIX, quoteText, RowtideError, type RunContext, toRowtideError } from "@rowtide/core";
+import { INTERNAL_PREFIX, makeRoom, quoteText, RowtideError, type RunContext, toRowtideError } from "@rowtide/core";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { lockFile, waitUntilFree } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
@@ -115,6 +115,8 @@ export class DuckdbFile {
     const interrupt = (): void => this.connection.interrupt();
     await this.limitMemory(this.workingLimit.bytes(leastLimit));
     await waitUntilFree(() => this.attach(), this.context);
+    // Even one changed row may make DuckDB read large values, and engines that were closed hold memory until this.
+    makeRoom(0);
     signal.addEventListener("abort", interrupt);
     try {
       return await use(this.query);

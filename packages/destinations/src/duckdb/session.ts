@@ -109,8 +109,6 @@ export class DuckdbSession implements SqlSession {
       await this.appender.flush();
       await this.file.whileOpen(async (query) => {
         openedAt = Date.now();
-        // Even one changed row may make DuckDB read large values.
-        if (tables.size > 0) makeRoom(0);
         // No other attempt can begin while the file is open, so the epoch can be checked first.
         if ((await query(`BEGIN; ${guard}`)).length === 0) throw takenOver();
         await query(await vacuumFor(query, loads));
