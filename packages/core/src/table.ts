@@ -72,6 +72,8 @@ export interface Table extends TableName {
   readonly columns: readonly Column[];
   /** The columns by which the log identifies a row. Empty when it gives the whole old row instead. */
   readonly key: readonly string[];
+  /** Set where a key's column may hold null, which then counts as a value like any other. */
+  readonly keyMayBeNull?: true;
   readonly captureObstacle?: CaptureObstacle;
   readonly estimatedRows?: number;
   /** What the source needs to decode the table's changes and to notice that it was altered. Opaque to others. */
