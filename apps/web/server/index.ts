@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
+import { getConnInfo } from "@hono/node-server/conninfo";
 import { errorCode, RowtideError } from "@rowtide/core";
 import { Hono } from "hono";
 import { etag } from "hono/etag";
@@ -12,7 +13,7 @@ export interface ServeOptions {
   readonly port: number;
   /** The folder of Next's static export. */
   readonly staticRoot: string;
-  readonly api: (request: Request) => Promise<Response>;
+  readonly api: (request: Request, peer?: string) => Promise<Response>;
 }
 
 export interface WebServer {
@@ -26,7 +27,7 @@ function routes(files: ReadonlyMap<string, StaticFile>, api: ServeOptions["api"]
   const app = new Hono();
   // Whether the host has HTTPS is for a proxy in front to say. "no-referrer" would blank the Origin of our own forms.
   app.use(secureHeaders({ xFrameOptions: "DENY", strictTransportSecurity: false, referrerPolicy: "same-origin" }));
-  for (const path of API_PATHS) app.all(path, (c) => api(c.req.raw));
+  for (const path of API_PATHS) app.all(path, (c) => api(c.req.raw, getConnInfo(c).remote.address));
   app.get("*", etag(), (c) => {
     const page = c.req.path.replace(/\/$/, "");
     const file = files.get(c.req.path) ?? files.get(`${page}.html`) ?? files.get(`${page}/index.html`);
