@@ -100,6 +100,8 @@ export interface ChangeRequest {
   readonly appended: readonly TableName[];
   /** The tables that need all cells only for a change of key. */
   readonly unsettled?: readonly TableName[];
+  /** The tables whose changes act on the rows that are there. An `Insert` must be of a key that these cannot have. */
+  readonly keyed?: readonly TableName[];
   /** The columns of a layout that reach the destination. Cells of the others may be absent. Default: all. */
   syncedColumns?(table: Table): readonly Column[];
 }
@@ -168,6 +170,11 @@ export interface SourceSession {
   currentPosition(): Promise<Position>;
   /** The size of the log that follows a position. */
   bytesAfter(position: Position): Promise<number>;
+  /**
+   * For a source that `replaysLog`: the same position, but for this table's place in it. `whole` is `earliest`, and
+   * throws unless the log still has every change of the table.
+   */
+  rewind?(position: Position | null, table: Table, to: "earliest" | "whole" | "present"): Promise<Position>;
   snapshot(names: readonly TableName[], options: { readonly positioned: boolean }): Promise<Snapshot>;
   changes(request: ChangeRequest): AsyncIterable<SourceEvent>;
   /** The destination has stored everything up to here, so the source may forget it. Works outside a read too. */
@@ -223,6 +230,11 @@ export interface LogStatus {
 export interface Source {
   /** False when the settings rule out reading the log, which leaves full refresh. */
   readonly readsLog: boolean;
+  /**
+   * Set where the log is all that there is. No snapshot is asked for: a stream starts by `rewind`. A table is described
+   * only then, and its later layouts come from the log alone.
+   */
+  readonly replaysLog?: true;
   /** Debezium's name for this kind of source, and the database that is read. */
   readonly origin: { readonly connector: string; readonly database: string };
   /** Never throws, changes nothing, and answers within seconds. */

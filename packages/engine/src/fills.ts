@@ -46,8 +46,9 @@ export function changeFills(stream: Stream, change: (pending: readonly Fill[]) =
 /** Notes that a stream is to get its table's rows again: those that meet the filter, or all. */
 export function askForBackfill(stream: Stream, table: Table, filter: string | undefined, job?: string): void {
   const { label } = stream;
-  if (!stream.logged) {
-    throw new RowtideError("BACKFILL_NOT_POSSIBLE", `${label} is not read from the log, so it takes no backfill.`, {
+  if (!stream.logged || stream.context.job.source.replaysLog) {
+    const why = stream.logged ? "has only changes at its source" : "is not read from the log";
+    throw new RowtideError("BACKFILL_NOT_POSSIBLE", `${label} ${why}, so it takes no backfill.`, {
       hint: "Refresh the stream, which copies it again.",
     });
   }

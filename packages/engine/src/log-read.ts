@@ -86,6 +86,7 @@ export class LogRead {
         replaced: layoutsOf(({ state }) => state.replaced),
         appended: layoutsOf((stream) => stream.needsWholeRows),
         unsettled: layoutsOf(({ state }) => state.fills?.isUnsettled),
+        keyed: layoutsOf((stream) => stream.keyed),
         syncedColumns: (table) => this.byTable.get(tableId(table))?.syncedColumns(table) ?? [],
         smallBatches: writer.takesSmallBatches && !this.streams.some((stream) => stream.versioned || stream.softDelete),
         from: checkpoint.position!,
@@ -169,6 +170,7 @@ export class LogRead {
     } else if (event.kind === "cascade") {
       await this.cascades.apply(stream, event.cascade, event.commit, checkpoint.cursor);
     } else if (event.kind === "schema") {
+      this.parts.tables.requireApprovalInLog(stream, event.table);
       stream.takeLayout(event.table, event.lineage);
       // At once, while it is known which of a mirror's columns are empty because they are new.
       if (stream.keyed) await stream.fit();

@@ -39,6 +39,8 @@ export class Parking {
   /** Whether another try, without the mirrors that this fault lies with, can get the other streams further. */
   absorbs(error: unknown, streams: readonly Stream[]): boolean {
     if (!(error instanceof RowtideError) || error.retryable) return false;
+    // A parked stream loses its place, and such a log may not reach back to its start.
+    if (streams[0]?.context.job.source.replaysLog) return false;
     const running = streams.filter(({ state }) => !state.parked);
     const culprits = culpritsOf(error, running) ?? [];
     // The same words about another stream show that the fault is not one table's.

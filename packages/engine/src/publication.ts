@@ -38,7 +38,7 @@ export class Publication {
     return stream.mirror && stream.state.keepsHistory && !isDeepStrictEqual(plan.target.key, plan.reshaping.after.key);
   }
 
-  protected async publishStaged(): Promise<void> {
+  async publishStaged(): Promise<void> {
     const { stream, plan, rekeys } = this;
     const { writer } = stream.context;
     const { published, keepsHistory, staged } = stream.state;

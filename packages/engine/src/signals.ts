@@ -31,6 +31,8 @@ export function requireSignalTable(table: Table, source: Source): TableName {
   const label = `The signal table ${displayName(table)}`;
   if (!source.readsLog)
     throw invalidSignal(`${label} is read from the log.`, "Set the source's replication method to CDC.");
+  if (source.replaysLog)
+    throw invalidSignal(`${label} asks for rows, and this source has only changes.`, "Leave it out.");
   if (table.captureObstacle) throw invalidSignal(table.captureObstacle.message, remedyWithinLog(table.captureObstacle));
   for (const name of ["id", "type", "data"]) findColumn(table, name);
   return { namespace: table.namespace, name: table.name };

@@ -60,8 +60,15 @@ export class SourceTables {
     return signalTable && !own.some((name) => tableId(name) === tableId(signalTable)) ? [...own, signalTable] : own;
   }
 
+  /** The present layouts. Those of a source that `replaysLog` are as far as its log has been read. */
+  async describe(): Promise<Table[]> {
+    if (!this.job.source.replaysLog) return this.source.describe(this.names);
+    const unknown = this.streams.flatMap(({ state, settings }) => (state.table ? [] : settings));
+    return [...this.streams.flatMap(({ state }) => state.table ?? []), ...(await this.source.describe(unknown))];
+  }
+
   async locate(position: Position | null): Promise<void> {
-    let tables = await this.source.describe(this.names);
+    let tables = await this.describe();
     const existing = new Set(tables.map(tableId));
     for (const stream of this.streams) {
       const { table: stored, gone } = stream.state;
@@ -78,7 +85,7 @@ export class SourceTables {
       this.renames.set(stream, { ...schemaChange(stream.settings, "table_renamed", what), renamedTo });
       stream.update({ table: renamed });
     }
-    if (this.renames.size > 0) tables = await this.source.describe(this.names);
+    if (this.renames.size > 0) tables = await this.describe();
     this.atStart = this.match(tables);
     this.signals = this.findSignals(tables);
     const { signalTable } = this.job.connection;
@@ -89,7 +96,7 @@ export class SourceTables {
 
   /** Throws unless the tables that are read from the log are still as they were at the start. */
   async requireUnaltered(): Promise<void> {
-    const tables = await this.source.describe(this.names);
+    const tables = await this.describe();
     if (!this.areAsAtStart(this.match(tables)) || !isAlike(this.signals, this.findSignals(tables)))
       throw new TablesAltered();
   }
@@ -235,6 +242,16 @@ export class SourceTables {
 
   private transitionOf({ state: { table: stored } }: Stream, present: Table): Transition | undefined {
     return stored ? new Transition(stored, present, this.source.lineageBetween?.(stored, present)) : undefined;
+  }
+
+  /** For a source that shows no layout ahead of its log. Earlier approvals stay, as the read may pass them again. */
+  requireApprovalInLog(stream: Stream, table: Table): void {
+    const { schemaPolicy, approvedLayouts = [] } = this.job.connection;
+    if (!this.job.source.replaysLog || schemaPolicy !== "disable_connection") return;
+    const token = layoutToken(stream.settings, table);
+    const changes = describeTransition(stream.settings, this.transitionOf(stream, table)!);
+    if (changes.length > 0 && !approvedLayouts.includes(token))
+      throw new ReviewNeeded(changes, [...approvedLayouts, token]);
   }
 
   private requireApproval(streams: readonly Stream[]): void {

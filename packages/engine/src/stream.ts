@@ -26,6 +26,7 @@ import { noteShape, reviewMappers } from "./mappers/edits.ts";
 import type { Shape } from "./mappers/shape.ts";
 import type { ProgressMeter } from "./progress.ts";
 import { reconcile } from "./reconcile.ts";
+import { widenedInPlace } from "./replay.ts";
 import { describeTransition, type SchemaChange, schemaChange } from "./schema-changes.ts";
 import { requireCommonKey, shareLayout } from "./shards.ts";
 import { KEY_CHANGED, TargetPlanner, whyRefill } from "./target-planner.ts";
@@ -99,7 +100,8 @@ export class Stream {
     const { partial, stale, staged } = this.state;
     if (!this.keyed) return !this.settings.outbox;
     const filters = this.planner.tracker.rules.condition !== undefined;
-    return partial === true || stale === true || staged?.through === null || filters;
+    const isFilled = staged?.through === null && !this.context.job.source.replaysLog;
+    return partial === true || stale === true || isFilled || filters;
   }
 
   get publishMode(): PublishMode {
@@ -259,6 +261,7 @@ export class Stream {
     const { job, writer } = this.context;
     const { live, target, staged } = this.state;
     if (this.keyed && live) await writer.empty(target, this.publishMode === "replace" ? null : mark);
+    else if (staged && job.source.replaysLog) await writer.stage(staged.target);
     else if (!job.destination.takesEvents)
       this.doubt({ cause: "unlogged", reason: "it was truncated, which removes every row" });
     else if (this.current && !this.settings.outbox) {
@@ -307,7 +310,8 @@ export class Stream {
       const fits = JSON.stringify(this.plan().target) === JSON.stringify(staged.target);
       if (!fits) this.doubt({ cause: "unlogged", reason: "its synced columns changed during its copy" });
     } else if (live && this.keyed) {
-      const reason = whyRefill(this.plan(), isEmpty);
+      const plan = this.context.job.source.replaysLog ? widenedInPlace(this.plan()) : this.plan();
+      const reason = whyRefill(plan, isEmpty);
       if (reason) this.doubt({ cause: "unlogged", reason });
       // Versions cannot be added by a key that the table does not have yet.
       if (reason === KEY_CHANGED) this.fallBehind();

@@ -76,7 +76,7 @@ export function resolveStreams(
     const { destinationObjectName, mappers, outbox } = request;
     const stream = { namespace, name, ...reading, selectedFields, destinationObjectName, mappers, outbox };
     const initialCopy = initialCopyOf(request, stream);
-    if (request.adopt) checkAdoption({ ...stream, initialCopy }, destination);
+    if (request.adopt) checkAdoption({ ...stream, initialCopy }, source, destination);
     return { ...stream, ...resolveMappers(stream, table), initialCopy, adopt: request.adopt };
   };
   return wanted.map((request) => {
@@ -88,10 +88,11 @@ export function resolveStreams(
   });
 }
 
-function checkAdoption(stream: StreamSettings, destination: Destination): void {
+function checkAdoption(stream: StreamSettings, source: Source, destination: Destination): void {
   const refusal = (need: string, hint: string): RowtideError =>
     new RowtideError("ADOPT_NOT_SUPPORTED", `To adopt a table, ${displayName(stream)} needs ${need}.`, { hint });
   if (destination.deletion === null) throw refusal("a database as its destination", "Leave adopt out.");
+  if (source.replaysLog) throw refusal("a source with rows to compare it with", "Leave adopt out.");
   if (stream.syncMode !== "incremental_deduped_history" || !readsLog(stream)) {
     throw refusal(
       "to be a mirror that is read from the log",
@@ -198,6 +199,11 @@ export function needsKey(table: Table): RowtideError {
 
 /** The reason that a table cannot be synced in a mode, or null when it can. */
 export function whyNot(mode: SyncMode, table: Table, source: Source, destination?: Destination): RowtideError | null {
+  if (source.replaysLog && !isIncremental(mode)) {
+    return new RowtideError("MODE_NOT_SUPPORTED", `The source has only changes of ${displayName(table)}, no rows.`, {
+      hint: "Use an incremental mode. A refresh job reads it from the start again.",
+    });
+  }
   if (!isIncremental(mode)) return null;
   const history = mode === "incremental_history";
   if (history && !source.readsLog) {
@@ -214,6 +220,11 @@ export function whyNot(mode: SyncMode, table: Table, source: Source, destination
     const what = `${history ? "the history" : "a mirror"} of ${displayName(table)}`;
     return new RowtideError("MODE_NOT_SUPPORTED", `This destination cannot hold ${what}.`, {
       hint: "Use incremental_append or a full refresh, or choose a database as the destination.",
+    });
+  }
+  if (source.replaysLog && mode !== "incremental_append" && table.key.length === 0) {
+    return new RowtideError("KEY_REQUIRED", `The changes of ${displayName(table)} have no key to tell its rows by.`, {
+      hint: "Have their producer give each a key, or use incremental_append.",
     });
   }
   if (history && table.key.length === 0) {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isRetryable, type Position, type Snapshot, TablesAltered, toRowtideError } from "@rowtide/core";
+import { isRetryable, type Position, RowtideError, type Snapshot, TablesAltered, toRowtideError } from "@rowtide/core";
 import { Copies, type Setbacks } from "./copies.ts";
 import { nextFloors } from "./cursor-floors.ts";
 import { askForJobsBackfill, nextFill, startsEmpty } from "./fills.ts";
@@ -7,6 +7,8 @@ import { followLog } from "./follow-log.ts";
 import { LogRead } from "./log-read.ts";
 import { blamingStream, culpritsOf } from "./parking.ts";
 import { counted } from "./progress.ts";
+import { Publication } from "./publication.ts";
+import { beginReplay } from "./replay.ts";
 import type { Stream } from "./stream.ts";
 import type { SyncParts } from "./sync-parts.ts";
 
@@ -70,7 +72,7 @@ export class Sync {
 
   private async catchUp(): Promise<void> {
     // The log can cast doubt on a table or ask for a backfill, which then needs a snapshot.
-    do await this.round();
+    do await (this.parts.job.source.replaysLog ? this.replayRound() : this.round());
     while (this.toRead().length > 0 || this.parts.verifier?.isDone === false);
   }
 
@@ -114,6 +116,36 @@ export class Sync {
     } finally {
       await commits.settle();
       await snapshot?.close();
+    }
+  }
+
+  /** For a source with no snapshots. */
+  private async replayRound(): Promise<void> {
+    const { source, tables, commits, verifier } = this.parts;
+    if (verifier) {
+      throw new RowtideError("VERIFY_NOT_POSSIBLE", "This source has only changes, and no rows to compare with.", {
+        hint: "Compare the destination with the database that the changes come from.",
+      });
+    }
+    try {
+      await tables.review(await tables.describe());
+      // Staging keeps only each row's last version.
+      const keepsMore = ({ state, keyed }: Stream): boolean => state.live && keyed;
+      if (this.toRead().some(keepsMore)) await this.readLog(await source.currentPosition(), false);
+      for (const stream of this.toRead().filter(({ state }) => !state.staged)) {
+        await beginReplay(stream, this.parts);
+        commits.include(stream.meter);
+      }
+      await commits.commit();
+      await this.readLog(await source.currentPosition(), false);
+      for (const stream of this.logged.filter(({ state }) => state.staged)) {
+        await new Publication(stream).publishStaged();
+        commits.include(stream.meter);
+      }
+      for (const stream of this.logged) askForJobsBackfill(stream);
+      await commits.commit();
+    } finally {
+      await commits.settle();
     }
   }
 
@@ -169,8 +201,9 @@ export class Sync {
   private judge(error: unknown): never {
     const following = this.logged.filter((stream) => stream.current);
     const streams = culpritsOf(error, following) ?? following;
-    const copiesThem =
-      this.parts.job.type === "refresh" && streams.length > 0 && streams.every((stream) => stream.needsCopy);
+    const { type, source } = this.parts.job;
+    const isAvoidable = ({ needsCopy, state }: Stream): boolean => needsCopy && !(source.replaysLog && state.staged);
+    const copiesThem = type === "refresh" && streams.length > 0 && streams.every(isAvoidable);
     throw copiesThem && !isRetryable(error) ? new AvoidableLogFault(error, streams) : error;
   }
 

@@ -1,0 +1,51 @@
+import { displayName, holds, isSameJson, type Table } from "@rowtide/core";
+import { startsEmpty } from "./fills.ts";
+import type { Plan } from "./layout.ts";
+import { Publication } from "./publication.ts";
+import type { Stream } from "./stream.ts";
+import type { SyncParts } from "./sync-parts.ts";
+
+/**
+ * Does a copy's job for a source that `replaysLog`. A stream with no rows to replace goes live at once, and gets its
+ * part of the log from the start. A mirror or history that has rows gets it in staging, which is then published.
+ */
+export async function beginReplay(stream: Stream, parts: SyncParts): Promise<void> {
+  const { job, source, checkpoint, writer } = parts;
+  const table = await layoutFor(stream, parts);
+  const replacesRows = stream.keyed && stream.state.mode !== null;
+  const start = startsEmpty(stream) ? "present" : replacesRows && !stream.refreshing ? "whole" : "earliest";
+  checkpoint.position = await source.rewind!(checkpoint.position, table, start);
+  stream.fallBehind();
+  if (table !== stream.state.table) stream.takeLayout(table);
+  if (replacesRows) {
+    const { target } = stream.plan();
+    await writer.stage(target);
+    const { purpose } = stream;
+    stream.update({
+      staged: { target, through: null, rows: 0, cursor: ++checkpoint.cursor, purpose, begunBy: job.id },
+    });
+  } else {
+    await new Publication(stream).startEmpty();
+    if (start !== "present") stream.update({ partial: undefined });
+  }
+  const where = start === "present" ? "at the present" : "with the earliest change that the source has";
+  job.log.info(`${stream.label}: starts ${where}, in ${displayName(stream.state.target)}.`);
+}
+
+/** A stored layout has met more of the log than a new look does, so it stays unless the table has become another. */
+async function layoutFor(stream: Stream, { source, tables }: SyncParts): Promise<Table> {
+  const stored = stream.state.table;
+  if (!stored) return tables.present.get(stream)!;
+  const [fresh = stored] = await source.describe([stream.settings]);
+  return isSameJson(fresh.fingerprint, stored.fingerprint) ? stored : fresh;
+}
+
+/** The plan as if each column that only grows had its new type already. The log may not reach back for a new copy. */
+export function widenedInPlace({ target, reshaping }: Plan): Plan {
+  const wanted = new Map(target.columns.map((column) => [column.name, column]));
+  const columns = reshaping.after.columns.map((column) => {
+    const next = wanted.get(column.name);
+    return next && holds(next.type, column.type) ? next : column;
+  });
+  return { target, reshaping: { ...reshaping, after: { ...reshaping.after, columns } } };
+}
