@@ -87,11 +87,12 @@ export function tableId({ namespace, name }: TableName): string {
 
 /** Whether two layouts are alike in all that DDL can change. */
 export function sameDefinition(a: Table, b: Table): boolean {
-  const [first, second] = [a, b].map(({ namespace, name, columns, key, fingerprint }) => [
+  const [first, second] = [a, b].map(({ namespace, name, columns, key, keyMayBeNull, fingerprint }) => [
     namespace,
     name,
     columns,
     key,
+    keyMayBeNull,
     fingerprint,
   ]);
   return a === b || isSameJson(first, second);

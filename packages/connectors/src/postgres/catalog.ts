@@ -11,6 +11,16 @@ import type { PostgresConnection } from "@rowtide/postgres";
 import { type Fingerprint, fingerprintOf } from "./fingerprint.ts";
 import { resolveTypes, type TypeCatalog, toColumn } from "./types.ts";
 
+/** How a session finds its tables. */
+export interface TableFinder {
+  describe(server: PostgresConnection, names: readonly TableName[], publication: string): Promise<Table[]>;
+  findRenamed(server: PostgresConnection, stored: Table): Promise<Table | null>;
+  /** Set where a table that gives way to another is still its stream's, under any name, until it is dropped. */
+  readonly readsReplacedToTheEnd?: true;
+}
+
+export const BY_NAME: TableFinder = { describe: describeTables, findRenamed };
+
 interface ColumnRow {
   readonly name: string;
   readonly number: number;
@@ -102,7 +112,7 @@ export async function listTableNames(server: PostgresConnection, schemas: readon
 }
 
 /** A table that was moved to another schema is not followed: the user may not have meant that one to be read. */
-export async function findRenamed(server: PostgresConnection, stored: Table): Promise<Table | null> {
+async function findRenamed(server: PostgresConnection, stored: Table): Promise<Table | null> {
   const { oid, database } = fingerprintOf(stored);
   const [name] = await server.query<TableName>(
     `${NAMES} WHERE c.oid = $1 AND n.nspname = $2 AND NOT c.relispartition AND (${DATABASE}) = $3`,

@@ -3,6 +3,7 @@ import {
   type BinaryRows,
   type Column,
   type Commit,
+  type Condition,
   type ConditionDialect,
   CopyLines,
   conditionSql,
@@ -42,6 +43,18 @@ function isInKeyOrder({ key }: Table, range: RowRange | undefined): boolean {
   return range?.ordered === true && range.column === key[0];
 }
 
+/** The rows with null in the key's first column come before all others, and so belong to the first range. */
+function nullsApart(table: Table, range: RowRange | undefined): (RowRange | undefined)[] {
+  if (!range || !table.keyMayBeNull || range.column !== table.key[0] || range.above !== undefined) return [range];
+  const isNull: Condition = { kind: "is-null", column: range.column };
+  const where = (condition: Condition): Condition =>
+    range.where ? { kind: "and", conditions: [range.where, condition] } : condition;
+  return [
+    { column: range.column, where: where(isNull) },
+    { ...range, where: where({ kind: "not", condition: isNull }) },
+  ];
+}
+
 function within(table: Table, range: RowRange | undefined): string {
   if (!range) return "";
   const { above, atMost, atLeast, ordered, where } = range;
@@ -52,7 +65,7 @@ function within(table: Table, range: RowRange | undefined): string {
     atLeast === undefined ? [] : `(${column} >= ${quoteText(atLeast)} OR ${column} IS NULL)`,
     where ? conditionSql(where, CONDITIONS) : [],
   ].flat();
-  // A key has no nulls, and its index would not serve an order that puts them first.
+  // A key's index would not serve an order that puts nulls first, so any that it has are read apart.
   const order = ordered ? ` ORDER BY ${column}${isInKeyOrder(table, range) ? "" : " NULLS FIRST"}` : "";
   return ` WHERE ${bounds.join(" AND ") || "true"}${order}`;
 }
@@ -84,7 +97,12 @@ export function copyTable(
   range?: RowRange,
 ): AsyncIterable<Batch> {
   const values = columns.map(({ name }) => quoteName(name));
-  return copy(reader, table, range, { columns, values, format: "text", gatherer: new CopyLines(columns, commit) });
+  return copy(reader, table, range, {
+    columns,
+    values,
+    format: "text",
+    gatherer: () => new CopyLines(columns, commit),
+  });
 }
 
 /** The same in binary, with each column as its `postgresType`. */
@@ -96,7 +114,7 @@ export function copyTableBinary(
   range?: RowRange,
 ): AsyncIterable<BinaryRows> {
   const values = columns.map(binaryValue);
-  return copy(reader, table, range, { columns, values, format: "binary", gatherer: copyTuples(commit) });
+  return copy(reader, table, range, { columns, values, format: "binary", gatherer: () => copyTuples(commit) });
 }
 
 interface Reading<Rows> {
@@ -104,7 +122,7 @@ interface Reading<Rows> {
   /** The expression for each column. */
   readonly values: readonly string[];
   readonly format: "text" | "binary";
-  readonly gatherer: Gatherer<Rows>;
+  gatherer(): Gatherer<Rows>;
 }
 
 async function* copy<Rows extends { readonly rowCount: number }>(
@@ -113,12 +131,14 @@ async function* copy<Rows extends { readonly rowCount: number }>(
   range: RowRange | undefined,
   { columns, values, format, gatherer }: Reading<Rows>,
 ): AsyncIterable<Rows> {
-  const select = `SELECT ${values.join(", ")} FROM ${rowsOf(table)}${within(table, range)}`;
-  // A sort would write the whole table to the source's disk. The savepoint takes the setting back.
-  const settings = isInKeyOrder(table, range) ? "SET LOCAL enable_sort = off; " : "";
-  await lock(reader, table, select);
-  const sql = `${settings}COPY (${select}) TO STDOUT (FORMAT ${format}); ${UNLOCK}`;
-  yield* copyRows(reader, sql, gatherer, (head) => copiedRowTooLarge(table, columns, head, format));
+  for (const part of nullsApart(table, range)) {
+    const select = `SELECT ${values.join(", ")} FROM ${rowsOf(table)}${within(table, part)}`;
+    // A sort would write the whole table to the source's disk. The savepoint takes the setting back.
+    const settings = isInKeyOrder(table, part) ? "SET LOCAL enable_sort = off; " : "";
+    await lock(reader, table, select);
+    const sql = `${settings}COPY (${select}) TO STDOUT (FORMAT ${format}); ${UNLOCK}`;
+    yield* copyRows(reader, sql, gatherer(), (head) => copiedRowTooLarge(table, columns, head, format));
+  }
 }
 
 /** The savepoint lets go of the table's lock as soon as it is read. */

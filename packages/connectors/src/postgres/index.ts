@@ -1,6 +1,6 @@
 import type { Source, SourceConnector } from "@rowtide/core";
 import { CHECK_OPTIONS, identityOf, withConnection } from "@rowtide/postgres";
-import { discoverTables, listTableNames } from "./catalog.ts";
+import { BY_NAME, discoverTables, listTableNames, type TableFinder } from "./catalog.ts";
 import { preflight } from "./preflight.ts";
 import { dropPublication } from "./publication.ts";
 import { slotRetention } from "./retention.ts";
@@ -15,32 +15,34 @@ export const postgresSource: SourceConnector<Settings> = {
   definitionId: "decd338e-5647-4c0b-adf4-da0e75f5a750",
   settings: settingsSchema,
   complete: completeSettings,
-  create(settings, sourceId): Source {
-    const readsLog = settings.replication_method.method === "CDC";
-    return {
-      readsLog,
-      origin: { connector: "postgresql", database: settings.database },
-      check: (scope = {}) => preflight(settings, logObjects(settings, sourceId, scope.reader), scope),
-      discover: () => withConnection(settings, CHECK_OPTIONS, (server) => discoverTables(server, settings.schemas)),
-      listTables: () => withConnection(settings, CHECK_OPTIONS, (server) => listTableNames(server, settings.schemas)),
-      open: (reader, context) => PostgresSession.open(settings, logObjects(settings, sourceId, reader), context),
-      identify: () => withConnection(settings, CHECK_OPTIONS, identityOf),
-      async logStatus(reader) {
-        if (!readsLog) return {};
-        const objects = logObjects(settings, sourceId, reader);
-        return withConnection(settings, CHECK_OPTIONS, (server) => slotRetention(server, settings, objects));
-      },
-      giveUpLog: (reader) =>
-        withConnection(settings, CHECK_OPTIONS, (server) =>
-          dropSlot(server, logObjects(settings, sourceId, reader).ownName),
-        ),
-      release: (reader) =>
-        withConnection(settings, CHECK_OPTIONS, async (server) => {
-          // By Rowtide's own name, whatever the settings say now: they may have been edited since.
-          const { ownName } = logObjects(settings, sourceId, reader);
-          await dropSlot(server, ownName);
-          await dropPublication(server, ownName);
-        }),
-    };
-  },
+  create: (settings, sourceId) => sourceOver(settings, sourceId, BY_NAME),
 };
+
+export function sourceOver(settings: Settings, sourceId: string, finder: TableFinder): Source {
+  const readsLog = settings.replication_method.method === "CDC";
+  return {
+    readsLog,
+    origin: { connector: "postgresql", database: settings.database },
+    check: (scope = {}) => preflight(settings, logObjects(settings, sourceId, scope.reader), scope),
+    discover: () => withConnection(settings, CHECK_OPTIONS, (server) => discoverTables(server, settings.schemas)),
+    listTables: () => withConnection(settings, CHECK_OPTIONS, (server) => listTableNames(server, settings.schemas)),
+    open: (reader, context) => PostgresSession.open(settings, logObjects(settings, sourceId, reader), finder, context),
+    identify: () => withConnection(settings, CHECK_OPTIONS, identityOf),
+    async logStatus(reader) {
+      if (!readsLog) return {};
+      const objects = logObjects(settings, sourceId, reader);
+      return withConnection(settings, CHECK_OPTIONS, (server) => slotRetention(server, settings, objects));
+    },
+    giveUpLog: (reader) =>
+      withConnection(settings, CHECK_OPTIONS, (server) =>
+        dropSlot(server, logObjects(settings, sourceId, reader).ownName),
+      ),
+    release: (reader) =>
+      withConnection(settings, CHECK_OPTIONS, async (server) => {
+        // By Rowtide's own name, whatever the settings say now: they may have been edited since.
+        const { ownName } = logObjects(settings, sourceId, reader);
+        await dropSlot(server, ownName);
+        await dropPublication(server, ownName);
+      }),
+  };
+}

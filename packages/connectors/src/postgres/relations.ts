@@ -98,7 +98,10 @@ export class Relations {
     const id = this.owners.get(oid)!;
     const previous = this.layouts.get(id)!;
     const inOrder = oid === fingerprintOf(previous).oid;
-    const { table, certain } = loggedLayout(columns, { previous, present: this.present.get(id), inOrder }, types);
+    const present = this.present.get(id);
+    const { table: logged, certain } = loggedLayout(columns, { previous, present, inOrder }, types);
+    // The log does not show when a key began to take nulls, so it does from the start of the read.
+    const table: Table = present?.keyMayBeNull && !logged.keyMayBeNull ? { ...logged, keyMayBeNull: true } : logged;
     if (!certain)
       this.feed.doubt(previous, { cause: "unlogged", reason: "the log does not show which columns it had when" });
     if (table !== previous) {

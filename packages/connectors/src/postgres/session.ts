@@ -21,7 +21,7 @@ import {
   toRowtideError,
 } from "@rowtide/core";
 import { PostgresConnection, sqlState } from "@rowtide/postgres";
-import { describeTables, findRenamed } from "./catalog.ts";
+import type { TableFinder } from "./catalog.ts";
 import { copyTable, copyTableBinary, valueAt } from "./copy.ts";
 import { replaceInvalidText, UNCHECKED, withValidText } from "./encoding.ts";
 import { doubtBetween, lineageBetween } from "./fingerprint.ts";
@@ -59,6 +59,7 @@ export class PostgresSession implements SourceSession {
   private readonly server: PostgresConnection;
   private readonly settings: Settings;
   private readonly objects: LogObjects;
+  private readonly finder: TableFinder;
   private readonly facts: ServerFacts;
   private readonly context: RunContext;
   private acknowledged = 0n;
@@ -73,21 +74,28 @@ export class PostgresSession implements SourceSession {
     server: PostgresConnection,
     settings: Settings,
     objects: LogObjects,
+    finder: TableFinder,
     facts: ServerFacts,
     context: RunContext,
   ) {
     this.server = server;
     this.settings = settings;
     this.objects = objects;
+    this.finder = finder;
     this.facts = facts;
     this.context = context;
     this.copiesAgainOnLostLog = settings.replication_method.invalid_cdc_cursor_position_behavior !== "Fail sync";
   }
 
-  static async open(settings: Settings, objects: LogObjects, { signal, log }: RunContext): Promise<PostgresSession> {
+  static async open(
+    settings: Settings,
+    objects: LogObjects,
+    finder: TableFinder,
+    { signal, log }: RunContext,
+  ): Promise<PostgresSession> {
     const server = await PostgresConnection.open(settings, { signal, log, settings: { synchronous_commit: "local" } });
     try {
-      return new PostgresSession(server, settings, objects, await readFacts(server), { signal, log });
+      return new PostgresSession(server, settings, objects, finder, await readFacts(server), { signal, log });
     } catch (error) {
       await server.close();
       throw error;
@@ -95,11 +103,11 @@ export class PostgresSession implements SourceSession {
   }
 
   describe(names: readonly TableName[]): Promise<Table[]> {
-    return describeTables(this.server, names, this.objects.publication.name);
+    return this.finder.describe(this.server, names, this.objects.publication.name);
   }
 
   findRenamed(stored: Table): Promise<Table | null> {
-    return findRenamed(this.server, stored);
+    return this.finder.findRenamed(this.server, stored);
   }
 
   openTransactions(): Promise<Json> {
@@ -164,7 +172,7 @@ export class PostgresSession implements SourceSession {
       const commit = { time: nowInMicroseconds(), log: [String(lsn)] };
       return {
         position: lsn === null ? null : toPosition(this.facts, lsn),
-        tables: await describeTables(reader, names, this.objects.publication.name),
+        tables: await this.finder.describe(reader, names, this.objects.publication.name),
         read: (table, columns, range) => {
           const batches = copyTable(reader, table, columns, commit, range);
           return this.checksText ? withValidText(batches) : batches;
@@ -204,7 +212,7 @@ export class PostgresSession implements SourceSession {
       replication,
       identity: this.facts,
       objects: this.objects,
-      request,
+      request: this.finder.readsReplacedToTheEnd ? { ...request, replaced: [] } : request,
       lookUpTypes: (types) => resolveTypes(this.server, types),
       isUnaltered: async (table) => (await this.describe([table])).some((now) => sameDefinition(now, table)),
       acknowledged: () => this.acknowledged,
