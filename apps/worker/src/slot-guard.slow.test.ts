@@ -176,17 +176,24 @@ test("a sync whose slot goes just before its snapshot does not read on from a ne
   await expect(changes[Symbol.asyncIterator]().next()).rejects.toMatchObject({ code: "PG_SLOT_LOST", retryable: true });
 });
 
-test("a wait for a lock on MySQL is told too", async () => {
+test.each([
+  ["a table's lock", "LOCK TABLES t READ", "*"],
+  ["a row's lock", "BEGIN; SELECT * FROM t FOR UPDATE", "*"],
+  ["a row's lock, by an account without PROCESS,", "BEGIN; SELECT * FROM t FOR UPDATE"],
+])("a wait for %s on MySQL is told too", async (_, locking, scope) => {
   const warehouse = await mariadb.createDatabase();
-  const destination = { destinationType: "mysql", ...warehouse.configuration };
+  const account = { username: warehouse.name, password: "secret" };
+  await mariadb.query(`SET GLOBAL innodb_lock_wait_timeout = 1; CREATE USER ${account.username} IDENTIFIED BY 'secret';
+    GRANT ALL ON ${scope ?? warehouse.name}.* TO ${account.username}`);
+  const destination = { destinationType: "mysql", ...warehouse.configuration, ...account };
   const route = await addRoute({ destination, connection: { monitoring: { lockWaitSeconds: 1 } } });
   await route.sync();
   await route.database.query(CHANGES);
-  await warehouse.query("LOCK TABLES t READ");
+  await warehouse.query(locking);
   const job = await rowtide.request(route.connectionId);
   await until(() => told(route).length === 1);
-  await warehouse.query("UNLOCK TABLES");
-  await rowtide.reached(job);
+  await warehouse.query("COMMIT; UNLOCK TABLES");
+  expect(await rowtide.reached(job)).toMatchObject({ status: "succeeded", attempts: 1 });
   await until(() => told(route).length === 2);
   expect(told(route)).toEqual(["lock_wait LOCK_WAIT", "recovery LOCK_WAIT"]);
 });

@@ -4,11 +4,13 @@ import { openTunnel, type TunnelSocket } from "@rowtide/tunnel";
 import mysql from "mysql2";
 import { Acknowledgements } from "./acknowledgements.ts";
 import { connectionLost, errnoOf, explain } from "./errors.ts";
+import { describeLockWait } from "./lock-waits.ts";
 import { gatherLongPackets } from "./long-packets.ts";
 import type { ServerSettings } from "./settings.ts";
 import { tlsOptions } from "./tls.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
+const LONGEST_ROW_WAIT_SECONDS = 31_536_000;
 const ERROR_PACKET = 0xff;
 const QUERY = Buffer.from([0x03]);
 const OFFERS_TLS = 0x800;
@@ -32,7 +34,7 @@ export interface ResponseReader<Piece> {
 interface Options {
   /** Whether one message may hold several statements. */
   readonly runsScripts?: boolean;
-  /** Is told of a long wait for a lock. */
+  /** Is told of a long wait for a lock. The session then waits for a row as long as it takes. */
   readonly log?: Log;
 }
 
@@ -205,6 +207,7 @@ export class Connection {
     this.driver.stream.on("timeout", () => this.giveUp());
     try {
       [this.listed] = await this.query(`${SESSIONS} WHERE ID = CONNECTION_ID()`);
+      if (this.log) await this.query(`SET innodb_lock_wait_timeout = ${LONGEST_ROW_WAIT_SECONDS}`);
     } catch (error) {
       this.close();
       throw error;
@@ -221,11 +224,8 @@ export class Connection {
       observer = await Connection.open(this.settings, signal);
       const [session] = await observer.query(`${SESSIONS} WHERE ID = ? AND HOST = ?`, [id, this.listed.HOST ?? ""]);
       if (!session) return "gone";
-      if (/^Waiting for .*lock$/.test(session.STATE ?? "")) {
-        const where = `${this.settings.host}:${this.settings.port}`;
-        const message = `Waiting for a lock that another session holds on ${where}. SHOW PROCESSLIST lists the sessions.`;
-        this.log?.waitsForLock?.(message, since);
-      }
+      const wait = this.log?.waitsForLock && (await describeLockWait(observer, session, this.settings));
+      if (wait) this.log?.waitsForLock?.(wait, since);
       if (session.COMMAND !== "Sleep" && !WAITS_FOR_CLIENT.test(session.STATE ?? "")) return "working";
       // It would keep its snapshot and its locks. The verdict stands if it has left meanwhile.
       if (last) await observer.query("KILL ?", [id]).catch(() => {});
