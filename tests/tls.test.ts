@@ -137,6 +137,15 @@ describe("PostgreSQL", () => {
     return (await Promise.all(tried)).join(" ");
   }
 
+  test("channel binding that is required lets in only a server that has proved itself over TLS", async () => {
+    const bound = (mode, channel_binding, user = {}) =>
+      outcome("postgres", { ...configuration, ...user, ssl_mode: { mode, channel_binding } });
+    expect(await bound("require", "require")).toBe("tls");
+    expect(await bound("disable", "require")).toBe("PG_NO_CHANNEL_BINDING");
+    expect(await bound("require", "require", { username: "either" })).toBe("PG_NO_CHANNEL_BINDING");
+    expect(await bound("disable", "prefer")).toBe("plain");
+  });
+
   test.each([
     ["either", "localhost", "none", "plain plain tls tls refused refused"],
     ["either", "localhost", "right", "plain plain tls tls tls tls"],

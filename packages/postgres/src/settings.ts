@@ -11,6 +11,11 @@ export const serverShape = {
         .default("prefer")
         .meta({ title: "TLS mode", description: "prefer uses TLS if the server has it. verify-full is the safest." }),
       ...certificateSettings,
+      channel_binding: choiceSetting(["disable", "prefer", "require"]).optional().meta({
+        title: "Channel binding",
+        description: "With require, the server must prove over this very TLS session that it knows the password.",
+        advanced: true,
+      }),
     })
     .prefault({})
     .meta({ title: "TLS" }),

@@ -31,6 +31,7 @@ const PARAMETERS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
     sslcert: "client_certificate",
     sslkey: "client_key",
     sslpassword: "client_key_password",
+    channel_binding: "channel_binding",
   },
   mysql: {
     ...SHARED,
@@ -43,7 +44,7 @@ const PARAMETERS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
 /** What the URLs of providers and frameworks carry for other clients. None bears on the server, TLS or the rows. */
 const TUNING = ["application_name", "connect_timeout", "connection_limit", "pool_timeout", "charset", "parseTime"];
 const FROM_FILES = ["ca_certificate", "client_certificate", "client_key"];
-const OF_TLS = ["mode", "client_key_password", ...FROM_FILES];
+const OF_TLS = ["mode", "client_key_password", "channel_binding", ...FROM_FILES];
 
 const EXAMPLES = {
   source: "Give a URL like postgres://user:password@host:5432/database, or the same with mysql://.",

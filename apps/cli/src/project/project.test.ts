@@ -191,6 +191,10 @@ test("URLs are read as their databases' clients read them", () => {
     ca_certificate: "PEM",
   });
   expect(at("postgres://me@db/shop?connect_timeout=10&application_name=app")).toEqual(at("postgres://me@db/shop"));
+  expect(at("postgresql://me:pw@db/shop?sslmode=require&channel_binding=require").ssl_mode).toEqual({
+    mode: "require",
+    channel_binding: "require",
+  });
   expect(() => configurationAt("host=db password=hunter2", "destination")).toThrow("no destination");
   expect(() => at("postgres://me:12/34@db/shop")).toThrow("cannot be read");
   expect(() => configurationAt("shop.duckbd", "destination")).toThrow("no destination");
