@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { ApiToken } from "../api-types.ts";
 import { needsSetup, setPassword, verifyPassword } from "../auth/admin.ts";
-import { endSession, findSession, startSession } from "../auth/browser.ts";
+import { endSession, findSession, startSession, visitorOf } from "../auth/browser.ts";
 import { createApplication, describeApplication, grantAccess, issueCredential } from "../auth/credentials.ts";
 import { notFound } from "../problems.ts";
 import * as schemas from "../schemas/access.ts";
@@ -78,7 +78,7 @@ export const accessRoutes: readonly Route[] = [
     body: schemas.signIn,
     response: schemas.session,
     async handle({ services, body, http }) {
-      await verifyPassword(services.store, body.password);
+      await verifyPassword(services.store, body.password, await visitorOf(services, http));
       await startSession(services, http);
       return SIGNED_IN;
     },

@@ -2,8 +2,8 @@ import { randomBytes, scrypt, timingSafeEqual } from "node:crypto";
 import { Refusal } from "../problems.ts";
 import { INSTALLATION } from "../services.ts";
 import type { Store } from "../store/store.ts";
-import { ATTEMPTS_PER_WINDOW, SIGN_IN_WINDOW_SECONDS, tooManyAttempts } from "./attempts.ts";
 import { findCredential, issueCredential } from "./credentials.ts";
+import { countAttempt, type Visitor } from "./sign-in-limit.ts";
 
 /** One of the settings that OWASP's password storage guide gives as equal, chosen for its 32 MiB of memory. */
 const COST = { N: 2 ** 15, r: 8, p: 3 };
@@ -28,8 +28,12 @@ async function matches(password: string, hash: string): Promise<boolean> {
   return timingSafeEqual(await stretch(password, salt!, cost), Buffer.from(key!, "hex"));
 }
 
+export async function passwordHashIn(store: Store): Promise<string | null> {
+  return (await store.installation.findUniqueOrThrow({ where: INSTALLATION })).passwordHash;
+}
+
 export async function needsSetup(store: Store): Promise<boolean> {
-  return (await store.installation.findUniqueOrThrow({ where: INSTALLATION })).passwordHash === null;
+  return (await passwordHashIn(store)) === null;
 }
 
 /** Forgets the password, signs every browser out, and gives a token that sets a new password. */
@@ -54,16 +58,8 @@ export async function setPassword(store: Store, token: string, password: string)
   throw new Refusal(401, "INVALID_SETUP_TOKEN", "This set-up link is wrong, used or expired.", hint);
 }
 
-/** There is one account, so attempts are counted for all addresses together, and before the hash is worked out. */
-export async function verifyPassword(store: Store, password: string): Promise<void> {
-  await store.installation.updateMany({
-    where: { signInWindow: { lt: new Date(Date.now() - SIGN_IN_WINDOW_SECONDS * 1000) } },
-    data: { signInWindow: new Date(), signInAttempts: 0 },
-  });
-  const { passwordHash, signInAttempts } = await store.installation.update({
-    where: INSTALLATION,
-    data: { signInAttempts: { increment: 1 } },
-  });
+export async function verifyPassword(store: Store, password: string, visitor: Visitor): Promise<void> {
+  const passwordHash = await passwordHashIn(store);
   if (!passwordHash) {
     throw new Refusal(
       409,
@@ -72,7 +68,7 @@ export async function verifyPassword(store: Store, password: string): Promise<vo
       "Open the link that Rowtide printed at its start.",
     );
   }
-  if (signInAttempts > ATTEMPTS_PER_WINDOW) throw tooManyAttempts();
+  const takeBack = await countAttempt(store, visitor);
   if (!(await matches(password, passwordHash))) {
     throw new Refusal(
       401,
@@ -81,5 +77,5 @@ export async function verifyPassword(store: Store, password: string): Promise<vo
       "If it is forgotten, run `rowtide reset-password`; in a checkout, `npm run rowtide -- reset-password`.",
     );
   }
-  await store.installation.update({ where: INSTALLATION, data: { signInAttempts: 0 } });
+  takeBack();
 }

@@ -1,6 +1,6 @@
 import { Refusal } from "../problems.ts";
 
-export const ATTEMPTS_PER_WINDOW = 10;
+const ATTEMPTS_PER_WINDOW = 10;
 export const SIGN_IN_WINDOW_SECONDS = 60;
 
 export function tooManyAttempts(): Refusal {
@@ -8,18 +8,29 @@ export function tooManyAttempts(): Refusal {
   return new Refusal(429, "TOO_MANY_ATTEMPTS", message, "Try again in a minute.");
 }
 
-/** Counts failures in this process. That is enough for secrets that Rowtide made, which nobody can guess. */
+/** Counts failures in this process, for a minute from each key's first. */
 export class Failures {
-  private readonly counts = new Map<string, number>();
+  private readonly windows = new Map<string, { count: number; readonly end: NodeJS.Timeout }>();
 
-  /** Throws if there were too many under this key. Keys must be few: a stranger must not be able to make them up. */
+  /** Throws if there were too many under this key. The caller sees to it that keys are few. */
   requireFew(key: string): void {
-    if ((this.counts.get(key) ?? 0) >= ATTEMPTS_PER_WINDOW) throw tooManyAttempts();
+    if ((this.windows.get(key)?.count ?? 0) >= ATTEMPTS_PER_WINDOW) throw tooManyAttempts();
   }
 
   add(key: string): void {
-    const earlier = this.counts.get(key) ?? 0;
-    if (earlier === 0) setTimeout(() => this.counts.delete(key), SIGN_IN_WINDOW_SECONDS * 1000).unref();
-    this.counts.set(key, earlier + 1);
+    const open = this.windows.get(key);
+    if (open) open.count++;
+    else {
+      const end = setTimeout(() => this.windows.delete(key), SIGN_IN_WINDOW_SECONDS * 1000).unref();
+      this.windows.set(key, { count: 1, end });
+    }
+  }
+
+  /** Takes one back. */
+  remove(key: string): void {
+    const open = this.windows.get(key);
+    if (!open || --open.count > 0) return;
+    clearTimeout(open.end);
+    this.windows.delete(key);
   }
 }

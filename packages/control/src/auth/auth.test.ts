@@ -1,6 +1,6 @@
 import { startPostgres } from "@rowtide/testkit";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
-import { ORIGIN, openTestPlatform } from "../../test/platform.ts";
+import { API, ORIGIN, openTestPlatform } from "../../test/platform.ts";
 
 const PASSWORD = "correct horse";
 const postgres = await startPostgres();
@@ -95,15 +95,32 @@ test("a cookie counts only on requests from Rowtide's own pages", async () => {
   expect((await signIn(PASSWORD, { origin: "https://other.example" })).status).toBe(403);
 });
 
-test("after ten wrong passwords even the right one waits for the minute to pass", async () => {
-  const { setUp, signIn, store } = await open();
-  await setUp();
-  await store.query(`UPDATE installation SET "signInAttempts" = 8, "signInWindow" = now() + interval '2 days'`);
-  const answers = await Promise.all([1, 2, 3, 4].map(() => signIn("wrong")));
-  expect(answers.map(({ status }) => status).sort()).toEqual([401, 401, 429, 429]);
-  expect((await signIn(PASSWORD)).headers.get("retry-after")).toBe("60");
-  await store.query(`UPDATE installation SET "signInWindow" = now() - interval '2 days'`);
-  expect((await signIn(PASSWORD)).status).toBe(200);
+test("guessing is bounded for each address and for all, and keeps out no browser that has signed in before", async () => {
+  const { platform, setUp, store } = await open();
+  const known = (await setUp()).headers.getSetCookie()[1].split(";")[0];
+  async function statusFrom(peer, password, headers = {}) {
+    const request = new Request(`${API}/session`, { method: "POST", headers, body: JSON.stringify({ password }) });
+    return (await platform.fetch(request, peer)).status;
+  }
+  const setCount = (count, start) =>
+    store.query(`UPDATE installation SET "signInAttempts" = ${count}, "signInWindow" = now() + interval '${start}'`);
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => vi.useRealTimers());
+
+  const guess = (_, n) => statusFrom(`2001:db8::${n + 1}`, "wrong", { "x-forwarded-for": `192.0.2.${n}` });
+  const answers = await Promise.all(Array.from({ length: 12 }, guess));
+  expect(answers.sort()).toEqual([...Array(10).fill(401), 429, 429]);
+  expect(await statusFrom("127.0.0.1", PASSWORD, { "x-forwarded-for": "192.0.2.1, 2001:db8::ff" })).toBe(429);
+  expect(await statusFrom("192.0.2.1", PASSWORD)).toBe(200);
+
+  await setCount(100, "2 days");
+  expect(await statusFrom("192.0.2.1", PASSWORD)).toBe(429);
+  expect(await statusFrom("192.0.2.1", PASSWORD, { cookie: known.replace(/\..*/, `.${"0".repeat(64)}`) })).toBe(429);
+  expect(await statusFrom("2001:db8::1", PASSWORD, { cookie: known })).toBe(200);
+
+  await setCount(100, "-2 days");
+  vi.advanceTimersByTime(60_000);
+  expect(await statusFrom("2001:db8::1", PASSWORD)).toBe(200);
 });
 
 test("an API token is shown once and works until it is revoked", async () => {
