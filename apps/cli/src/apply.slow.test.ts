@@ -138,7 +138,7 @@ test("an export has no secret, changes nothing when applied, and rebuilds the se
   });
   const webhook = {
     destinationType: "webhook",
-    url: `http://me:hunter2@127.0.0.1:${await freePort()}/`,
+    url: `http://me:hunter2@127.0.0.1:${await freePort()}/hooks/hunter2?token=hunter2`,
     secret: "hunter2",
   };
   await createConnection(rowtide, from, webhook, { schedule: { cronExpression: "0 0 1 1 * Europe/Paris" } });
@@ -154,7 +154,8 @@ test("an export has no secret, changes nothing when applied, and rebuilds the se
   expect(await apply(JSON.stringify(await me.json(0, "export")))).toEqual([]);
 
   expect(await apply("sources:", "--prune")).toHaveLength(9);
-  for (const [, name] of exported.matchAll(/\$\{(ROWTIDE_\w+)/g)) me.env[name] = postgres.password;
+  for (const [, name] of exported.matchAll(/\$\{(ROWTIDE_\w+)/g))
+    me.env[name] = name.endsWith("URL") ? webhook.url : postgres.password;
   expect(await apply(exported)).toHaveLength(9);
   expect(await apply(exported)).toEqual([]);
   const gist = (text) => text.replace(/ id: .*|"(?=1")|(?<="1)"/g, "");

@@ -14,6 +14,7 @@ Environment:
   ROWTIDE_API_TOKEN    a bearer token for automation, which those commands send
   ROWTIDE_SECRET_KEY   encrypts stored credentials (made on first start)
   DATABASE_URL         an outside PostgreSQL in place of the private cluster
+  ROWTIDE_VIEWS_URL    an outside PostgreSQL for views, also those of run
   REDIS_URL            an outside Redis for the queue, in place of PostgreSQL
 
 Exit codes:
@@ -99,9 +100,10 @@ define("export", "print the server's set-up as a rowtide.yaml, with variables fo
 define("sync", "start a sync", "server", "job")
   .argument("[connection...]", "names or ids (default: all that are active)")
   .option("-w, --wait", "wait for it to end, and fail if it does")
+  .option("--refresh", "copy every table again, as after LOG_LOST")
   .action((names, options) =>
     finish(options, async (call) =>
-      (await import("./commands/jobs.ts")).startJobs(call, "sync", { ...options, names }),
+      (await import("./commands/jobs.ts")).startJobs(call, options.refresh ? "refresh" : "sync", { ...options, names }),
     ),
   );
 define("status", "show how the connections are doing", "server")

@@ -169,8 +169,12 @@ test("a slot on a server that the file no longer names is named, and drop does n
   me.write("rowtide.yaml", fileWith({ main: "" }));
   const [{ slot }] = (await me.json(0, "run")).connections;
   me.env.SHOP_URL = moved.source.url;
-  expect((await me.run("run")).stderr).toContain(`${slot.name} on 127.0.0.1:${postgres.port}/${source.name}`);
+  const named = `${slot.name} on 127.0.0.1:${postgres.port}/${source.name}`;
+  expect((await me.run("run")).stderr).toContain(named);
+  await me.json(0, "run", "--refresh");
+  expect(await me.run("run")).toMatchObject({ code: 0, stderr: expect.stringContaining(named) });
   expect((await me.json(1, "drop")).error.code).toBe("SLOT_LEFT_BEHIND");
+  expect(await moved.leftovers()).toEqual([]);
   me.env.SHOP_URL = source.url.replace("127.0.0.1", "localhost");
   await me.json(0, "drop");
   expect(await leftovers()).toEqual([]);

@@ -14,6 +14,7 @@ import {
   temporaryFolder,
 } from "@rowtide/testkit";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { user } from "../test/user.ts";
 
 const servers = await Promise.all([startPostgres(), startMariadb(), startKafkaMock(1), startWebhookReceiver()]);
 const [postgres, mariadb, kafka, receiver] = servers;
@@ -57,6 +58,15 @@ async function placesFor(name, namespace) {
       configuration: { destinationType: "duckdb", destination_path: `${name}.duckdb` },
       read: () => queryDuckdb(join(home, "local", `${name}.duckdb`), select),
     },
+    ...Object.entries({
+      incremental_append: `SELECT id, v FROM (SELECT * FROM t
+        QUALIFY row_number() OVER (PARTITION BY id ORDER BY _ab_cdc_cursor DESC) = 1) WHERE _ab_cdc_deleted_at IS NULL`,
+      incremental_history: `${select} WHERE _ab_valid_to IS NULL`,
+    }).map(([syncMode, current]) => ({
+      syncMode,
+      configuration: { destinationType: "duckdb", destination_path: `${name}-${syncMode}.duckdb` },
+      read: () => queryDuckdb(join(home, "local", `${name}-${syncMode}.duckdb`), current),
+    })),
     {
       configuration: { destinationType: "local-json", destination_path: name },
       read: () =>
@@ -87,8 +97,10 @@ test("restoring an older home loses no row in any kind of destination", { timeou
   const lanes = [];
   for (const [sourceType, source] of Object.entries(sources)) {
     for (const place of await placesFor(sourceType, sourceType === "mysql" ? source.name : "public")) {
-      const id = await createConnection(rowtide, { sourceType, ...source.configuration }, place.configuration);
-      lanes.push({ ...place, source, id, name: `${sourceType} to ${place.configuration.destinationType}` });
+      const { configuration, syncMode } = place;
+      const streams = { configurations: { streams: [{ name: "t", syncMode }] } };
+      const id = await createConnection(rowtide, { sourceType, ...source.configuration }, configuration, streams);
+      lanes.push({ ...place, source, id, name: `${sourceType} to ${syncMode ?? configuration.destinationType}` });
     }
   }
   const syncAll = async () => {
@@ -111,12 +123,15 @@ test("restoring an older home loses no row in any kind of destination", { timeou
   rowtide = await started();
   const stopped = await syncAll();
   expect(stopped.map(({ name, code }) => [name, code])).toEqual(
-    ["local-json", "kafka", "webhook"].map((type) => [`postgres to ${type}`, "LOG_LOST"]),
+    ["incremental_append", "incremental_history", "local-json", "kafka", "webhook"].map((type) => [
+      `postgres to ${type}`,
+      "LOG_LOST",
+    ]),
   );
-  for (const { id: connectionId } of stopped) {
-    const { jobId } = await rowtide.api("POST", "/jobs", { connectionId, jobType: "refresh" });
-    expect(await rowtide.jobEnd(jobId)).toMatchObject({ status: "succeeded" });
-  }
+  const me = user({ ROWTIDE_URL: rowtide.url, ROWTIDE_API_TOKEN: rowtide.apiToken });
+  const sync = ["sync", "--wait", ...stopped.map(({ id }) => id)];
+  expect((await me.json(1, ...sync)).error.hint).toContain("add --refresh");
+  await me.json(0, ...sync, "--refresh");
   await change("UPDATE t SET v = 7 WHERE id = 4");
   expect(await syncAll()).toEqual([]);
   for (const { name, source, read } of lanes) {
@@ -151,7 +166,7 @@ describe("that home", () => {
 
     const rowtide = await started();
     const { data: connections } = await rowtide.api("GET", "/connections");
-    expect(connections).toHaveLength(12);
+    expect(connections).toHaveLength(16);
     for (const job of await Promise.all(connections.map(({ connectionId }) => rowtide.sync(connectionId)))) {
       expect(job).toMatchObject({ status: "succeeded", rowsSynced: 0 });
     }

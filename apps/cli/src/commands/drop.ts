@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { release } from "@rowtide/library/runs";
-import { forgetSlot } from "../local/former-slots.ts";
+import { leftBehind, writeSightings } from "../local/former-slots.ts";
 import { readPipelines, type Target } from "../local/pipelines.ts";
-import { describeSlot, type Slot, slotOf, slotOutOfReach, strayStateFiles } from "../local/slots.ts";
+import { describeSlot, type Slot, slotOf, slotsOutOfReach, strayStateFiles } from "../local/slots.ts";
 import type { Configuration } from "../project/addresses.ts";
 import type { Invocation, Outcome } from "../terminal/invoke.ts";
 import { failure, outcomeOf, type Report } from "../terminal/reports.ts";
@@ -15,16 +15,18 @@ export async function drop({ terminal }: Invocation, target: Target): Promise<Ou
   /** Of a stray state file it is not known which of the sources it was for. */
   async function dropFor(name: string, stateFile: string, sources: readonly Configuration[]): Promise<void> {
     try {
-      const elsewhere = await slotOutOfReach(sources, stateFile);
-      if (elsewhere) throw elsewhere;
+      const former = await slotsOutOfReach(sources, stateFile);
       let dropped: Slot | null = null;
       for (const source of existsSync(stateFile) ? sources : []) {
         const slot = await slotOf(source, stateFile);
+        // The progress is that of the former source, which the file may yet name again.
+        if (!slot && former.length > 0) continue;
         await release(source as never, { stateFile });
         dropped ??= slot;
       }
-      forgetSlot(stateFile);
+      writeSightings(stateFile, former);
       if (dropped) terminal.say(`${name}: dropped ${describeSlot(dropped)}.`);
+      if (former.length > 0) throw leftBehind(stateFile, former);
       reports.push({ name, status: "succeeded", dropped });
     } catch (error) {
       reports.push(failure(name, error, terminal));

@@ -5,9 +5,9 @@ import type { StreamProgress } from "@rowtide/engine";
 import { counted } from "@rowtide/engine";
 import { carryOut, release } from "@rowtide/library/runs";
 import { type Pipeline, type Pipelines, readRunnable, type Target } from "../local/pipelines.ts";
-import { describeSlot, nameIdleSlots, nameSlot, slotOf, slotOutOfReach } from "../local/slots.ts";
+import { describeSlot, nameIdleSlots, nameSlot, slotOf, warnOfFormerSlots } from "../local/slots.ts";
 import { explain, workOf } from "../local/work.ts";
-import { describeFault, type Invocation, type Outcome } from "../terminal/invoke.ts";
+import type { Invocation, Outcome } from "../terminal/invoke.ts";
 import { failure, outcomeOf, type Report } from "../terminal/reports.ts";
 
 export interface RunOptions extends Target {
@@ -68,8 +68,7 @@ async function runOne(
   let report: Report;
   try {
     const options = { continuous: follow, refresh, onCaughtUp, onProgress };
-    const elsewhere = await slotOutOfReach([source], stateFile);
-    if (elsewhere) terminal.note(`${name}: ${describeFault(elsewhere)}`);
+    await warnOfFormerSlots([source], stateFile, terminal);
     const earlier = isOneOff ? await slotOf(source, stateFile) : null;
     const { rows } = await carryOut(workOf(pipeline, invocation, { isOneOff, verbose, options })).finally(() =>
       terminal.settle(),

@@ -1,12 +1,13 @@
+import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { RowtideError } from "@rowtide/core";
+import { shortHash } from "@rowtide/core";
 import { parseSource, StateFile } from "@rowtide/library/runs";
 import type { Configuration } from "../project/addresses.ts";
 import { formatBytes } from "../terminal/bars.ts";
 import { describeFault } from "../terminal/invoke.ts";
 import type { Terminal } from "../terminal/terminal.ts";
-import { rememberSlot, slotAtFormerAddress } from "./former-slots.ts";
+import { leftBehind, placeOf, readSightings, type Sighting, writeSightings } from "./former-slots.ts";
 import type { Pipeline, Pipelines } from "./pipelines.ts";
 
 export interface Slot {
@@ -27,13 +28,36 @@ async function slotOnAny(sources: readonly Configuration[], stateFile: string): 
   return (await Promise.all(sources.map((source) => slotOf(source, stateFile).catch(() => null)))).find(Boolean);
 }
 
-/** A new address that shows the slot is only another name for the same server. */
-export async function slotOutOfReach(
+/** The part of a database's identity that outlasts a restart. */
+async function databaseAt(source: Configuration): Promise<string> {
+  return shortHash((await parseSource(source)(randomUUID()).identify!()).split(";")[0]!);
+}
+
+/** The slots that earlier runs made on other databases than these, by whatever address. */
+export async function slotsOutOfReach(sources: readonly Configuration[], stateFile: string): Promise<Sighting[]> {
+  const moved = readSightings(stateFile).filter(({ place }) => !sources.map(placeOf).includes(place));
+  if (moved.length === 0) return [];
+  const showing = async (source: Configuration): Promise<unknown> =>
+    (await slotOf(source, stateFile)) && databaseAt(source);
+  const reached = await Promise.all(sources.map((source) => showing(source).catch(() => null)));
+  return moved.filter(({ database }) => !reached.includes(database));
+}
+
+export async function warnOfFormerSlots(
   sources: readonly Configuration[],
   stateFile: string,
-): Promise<RowtideError | undefined> {
-  const fault = slotAtFormerAddress(stateFile, sources);
-  return fault && !(await slotOnAny(sources, stateFile)) ? fault : undefined;
+  terminal: Terminal,
+): Promise<void> {
+  const former = await slotsOutOfReach(sources, stateFile);
+  if (former.length > 0) terminal.note(describeFault(leftBehind(stateFile, former)));
+}
+
+async function rememberSlot(stateFile: string, source: Configuration, slot: string): Promise<void> {
+  const seen = { slot, place: placeOf(source), database: await databaseAt(source) };
+  const others = readSightings(stateFile).filter(
+    ({ place, database }) => place !== seen.place && database !== seen.database,
+  );
+  writeSightings(stateFile, [...others, seen]);
 }
 
 /** Whether a run has come as far as choosing its tables, and has not been dropped since. */
@@ -63,7 +87,7 @@ export async function nameSlot(
     const slot = await slotOf(source, stateFile);
     const cost = "The source keeps its WAL until the next run reads it.";
     if (slot) terminal[terminal.json ? "note" : "say"](`${name}: this leaves ${describeSlot(slot)}. ${cost} ${remedy}`);
-    if (slot) rememberSlot(stateFile, source, slot.name);
+    if (slot) await rememberSlot(stateFile, source, slot.name);
     return slot;
   } catch {
     if (!(await isInUse(stateFile).catch(() => false))) return null;
@@ -77,8 +101,7 @@ export async function nameIdleSlots(pipelines: Pipelines, terminal: Terminal): P
   const { paused, sources, howToDrop } = pipelines;
   for (const stateFile of [...paused.map(({ stateFile }) => stateFile), ...strayStateFiles(pipelines)]) {
     const slot = await slotOnAny(sources, stateFile);
-    const elsewhere = !slot && slotAtFormerAddress(stateFile, sources);
-    if (elsewhere) terminal.note(describeFault(elsewhere));
+    await warnOfFormerSlots(sources, stateFile, terminal);
     if (slot)
       terminal.note(`An earlier run left ${describeSlot(slot)}, which nothing reads. To remove it, ${howToDrop}.`);
   }

@@ -3,13 +3,10 @@ import { dirname, join } from "node:path";
 import { RowtideError } from "@rowtide/core";
 import { parse, StateFile, syncOptions, type Work } from "@rowtide/library/runs";
 import type { Invocation } from "../terminal/invoke.ts";
+import { withWayOn } from "../terminal/reports.ts";
 import type { Pipeline } from "./pipelines.ts";
 
-const WITH_REFRESH = "Here, add --refresh to the command.";
-/** The engine's hints speak of a server's buttons. */
 const WAYS_ON: Readonly<Record<string, string>> = {
-  LOG_LOST: WITH_REFRESH,
-  SOURCE_CHANGED: WITH_REFRESH,
   STREAM_NEEDS_CLEARING: "Here, run it as before (with --follow, if it had that), or choose another destination.",
 };
 
@@ -51,8 +48,5 @@ export function workOf(pipeline: Pipeline, { terminal, signal }: Invocation, man
 }
 
 export function explain(error: unknown, pipeline: Pipeline): unknown {
-  const wayOn = error instanceof RowtideError && WAYS_ON[error.code];
-  return wayOn
-    ? new RowtideError(error.code, error.message, { hint: `${error.hint} ${wayOn}` })
-    : pipeline.locate(error);
+  return pipeline.locate(error instanceof RowtideError ? withWayOn(error, WAYS_ON) : error);
 }

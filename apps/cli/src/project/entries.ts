@@ -66,7 +66,7 @@ export function readEndpoint(
   let merged: Configuration;
   try {
     merged = mergePatch(
-      url === undefined || url === null ? {} : configurationAt(String(url), role),
+      url === undefined || url === null ? {} : url === MASK ? { url } : configurationAt(String(url), role),
       fields,
     ) as Configuration;
   } catch (error) {

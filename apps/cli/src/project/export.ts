@@ -9,7 +9,7 @@ import { DEFAULT_INTERVALS, DEFAULT_OPTIONS, optionsOf } from "./defaults.ts";
 import { CONNECTORS } from "./schema.ts";
 import { escapeVariables, mapTexts, secretFrom } from "./variables.ts";
 
-const HEADING = ` Secrets are left out, but not a token in a webhook's URL.\n While a secret's variable is not set, \`rowtide apply\` keeps the one that the server has.`;
+const HEADING = ` Secrets are left out, and so are webhooks' URLs, which often hold one.\n While a secret's variable is not set, \`rowtide apply\` keeps the one that the server has.`;
 
 function without(defaults: object, value: object): Configuration {
   const differs = ([field, inner]: [string, unknown]): boolean =>
@@ -36,6 +36,7 @@ function endpointOf(role: Role, id: string, configuration: Configuration): Confi
     const { method: _method, ...madeUp } = Object((connector as SourceConnector).complete(bare, id)).replication_method;
     settings.replication_method = without(madeUp, settings.replication_method);
   }
+  if (connector.type === "webhook") settings.url = MASK;
   return withoutDefaults(settingsSchema(connector), settings);
 }
 

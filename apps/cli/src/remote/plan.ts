@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import type { FieldError, Plan, PlanRequest } from "@rowtide/control/api-schemas";
+import { type FieldError, MASK, type Plan, type PlanRequest } from "@rowtide/control/api-schemas";
 import type { ConnectionPatchRequest, Connection as Stored, Stream } from "@rowtide/control/api-types";
 import { displayName, itemsNamed, RowtideError } from "@rowtide/core";
 import type { Role } from "../project/addresses.ts";
 import { optionsOf } from "../project/defaults.ts";
-import type { Connection, Entry, Project } from "../project/project.ts";
+import { type Connection, type Entry, isWithin, type Project } from "../project/project.ts";
 import { Refused, type Server } from "./server.ts";
 
 const ROLES = ["source", "destination"] as const;
@@ -169,6 +169,12 @@ export async function planSteps(server: Server, project: Project, prune: boolean
         "It is paused for a review of schema changes, which to resume it would approve unseen. Review them first, or leave status out.";
       mistakes.push({ path: [...entry.path, "status"], message });
     }
+  }
+  // The server shows a webhook's URL and so knows no mask for it, but an export hides it.
+  for (const entry of project.destinations.filter(({ configuration }) => configuration.url === MASK)) {
+    const url = pairs.destination.get(entry)?.configuration.url;
+    if (url) entry.configuration.url = url;
+    else mistakes.push(...project.unsetSecrets.filter((secret) => isWithin(entry, secret)));
   }
   if (mistakes.length > 0) throw project.file.invalid(mistakes);
 

@@ -1,3 +1,4 @@
+import { RowtideError } from "@rowtide/core";
 import { EXIT, exitCodeOf, worstOf } from "./exit-codes.ts";
 import { describeFault, type Fault, faultOf, type Outcome } from "./invoke.ts";
 import type { Terminal } from "./terminal.ts";
@@ -25,4 +26,11 @@ export function outcomeOf(reports: readonly Report[], more: object = {}): Outcom
     result: { connections, ...more, error },
     exitCode: worstOf(reports.map(({ exitCode = EXIT.done }) => exitCode)),
   };
+}
+
+/** The engine's hints speak of a server's buttons. */
+export function withWayOn(error: RowtideError, others: Readonly<Record<string, string>> = {}): RowtideError {
+  const { code, message, hint } = error;
+  const wayOn = code === "LOG_LOST" || code === "SOURCE_CHANGED" ? "Here, add --refresh to the command." : others[code];
+  return wayOn ? new RowtideError(code, message, { hint: `${hint} ${wayOn}` }) : error;
 }
