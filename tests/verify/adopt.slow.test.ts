@@ -1,3 +1,4 @@
+import { eventually, startPostgres } from "@rowtide/testkit";
 import { describe, expect, test } from "vitest";
 import { ALL_DATABASE_TYPES, newDestination } from "../destinations.ts";
 import { APPEND, connect, createSource, intercepted, sorted } from "../pipeline.ts";
@@ -161,4 +162,19 @@ test.each(["postgres", "mysql"])("the source's own table in %s is never adopted,
   const connection = await connect(createSource(type, db.configuration), place, [{ ...ADOPT[0], mappers }]);
   await expect(connection.sync()).rejects.toMatchObject({ code: "ADOPT_NOT_POSSIBLE" });
   expect(await db.query("SELECT * FROM t ORDER BY id")).toEqual([{ id: 1 }, { id: 2 }]);
+});
+
+test("nor is it on the primary of a standby that is the source", async ({ onTestFinished }) => {
+  const primary = await startPostgres();
+  onTestFinished(primary.stop);
+  const configuration = { ...(await primary.createDatabase()).configuration, database: "postgres" };
+  await primary.query("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)");
+  const standby = await startPostgres({ standbyOf: primary });
+  onTestFinished(standby.stop);
+  await eventually(() => standby.query("SELECT FROM t"));
+  // Only from version 16 has a standby a log to read, so the primary gives the rows, and the standby the identity.
+  const { identify } = createSource("postgres", { ...configuration, port: standby.port });
+  const source = { ...createSource("postgres", configuration), identify };
+  const connection = await connect(source, await newDestination("postgres", primary, configuration), ADOPT);
+  await expect(connection.sync()).rejects.toMatchObject({ code: "ADOPT_NOT_POSSIBLE" });
 });

@@ -98,6 +98,7 @@ test("more differences than fit in memory are all counted and mended, and a thou
   const found = await connection.repair();
   expect(found).toMatchObject({ missing: 4000, extra: 4000, different: 36000 });
   expect(found.streams[0].rows).toHaveLength(1000);
+  expect(found.streams[0].truncated).toBe(true);
   expect(await place.query("SELECT FROM t WHERE id || v LIKE '%!%'")).toEqual([]);
   await expectEqual(connection);
 });

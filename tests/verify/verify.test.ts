@@ -46,9 +46,19 @@ test("a stream that cannot be verified says so by name, and is not counted as eq
   const unverified = (name) => ({ name, status: "unverified", reason: expect.stringContaining(`public.${name}`) });
   expect(await connection.verify()).toMatchObject({
     ...EQUAL,
+    unverified: 3,
     streams: [...others.map(unverified), { name: "t", status: "equal" }],
   });
   expect(await place.names()).not.toContain("dropped");
   const only = [{ namespace: "public", name: "appended" }];
   await expect(connection.verify({ only })).rejects.toMatchObject({ code: "VERIFY_NOT_POSSIBLE" });
+});
+
+test("all rows of a mirror that was cleared are missing, until a sync copies it", async () => {
+  const { place, connection } = await synced("postgres", "postgres", `${TABLE}; CREATE TABLE u (id int PRIMARY KEY)`);
+  await connection.sync({ type: "clear", only: [{ namespace: "public", name: "t" }] });
+  for (const time of ["first", "second"]) expect(await connection.verify(), time).toMatchObject({ missing: 50 });
+  expect(await place.rows("t")).toEqual([]);
+  await connection.sync();
+  await expectEqual(connection);
 });

@@ -122,6 +122,41 @@ test("a stream adopts a table that exists, and an edit that sends it back keeps 
   expect((await edit(await show())).configurations.streams).toMatchObject([{ adopt: true }]);
 });
 
+test("a list that is cut says so, and a repair mends all the same", async () => {
+  const sql = "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 1001)";
+  const { connectionId, warehouse, sync } = await addRoute(sql);
+  await sync();
+  await warehouse.query("DELETE FROM t");
+  const { jobId, verifiedStreams } = await run(connectionId, "repair");
+  expect(verifiedStreams).toMatchObject([{ missing: 1001, truncated: true }]);
+  const isCut = async (query) => (await ok("GET", `/jobs/${jobId}/differences?${query}`)).truncated;
+  expect([await isCut("name=t"), await isCut("kind=extra")]).toEqual([true, false]);
+  expect(await warehouse.query("SELECT FROM t")).toHaveLength(1001);
+});
+
+test("a mirror that cannot be read shows in the totals", async () => {
+  const { connectionId, warehouse, sync, show } = await addRoute(`${CARS}; CREATE TABLE vans (id int PRIMARY KEY)`);
+  await sync();
+  await warehouse.query("ALTER TABLE cars DROP seats");
+  expect((await run(connectionId, "verify")).verification).toEqual({ ...NONE, unverified: 1 });
+  expect((await show()).lastVerification).toMatchObject({ unverified: 1 });
+});
+
+test("a full refresh whose source has moved on says what was compared, and raises no alarm", async () => {
+  const connection = { configurations: { streams: [{ name: "cars", syncMode: "full_refresh_overwrite" }] } };
+  const { connectionId, database, sync, show } = await addRoute(CARS, { connection });
+  await sync();
+  await database.query(DAMAGE);
+  const { jobId, verifiedStreams } = await run(connectionId, "verify");
+  expect(verifiedStreams).toMatchObject([
+    { ...ONE_OF_EACH, fullRefresh: true, reason: expect.stringContaining("changed since") },
+  ]);
+  expect((await show()).lastVerification).toMatchObject({ ...NONE, unverifiedStreams: 1 });
+  const reviewed = `SELECT FROM watch WHERE memory ->> 'lastJobId' = '${jobId}'`;
+  await eventually(async () => expect(await store.query(reviewed)).toHaveLength(1));
+  expect((await ok("GET", "/incidents?kind=verification")).data).toEqual([]);
+});
+
 test("a repair that makes the first copy counts its rows, and lists none", async () => {
   const repair = await run((await addRoute(CARS)).connectionId, "repair");
   expect([repair.verification.missing, await differences(repair)]).toEqual([3, []]);

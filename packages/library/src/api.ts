@@ -160,14 +160,22 @@ export interface RowDifference {
 export interface StreamVerification extends Required<TableName>, DifferenceCounts {
   /** `repaired`: the counts are what a repair found and mended. `unverified`: nothing is known of its rows. */
   readonly status: "equal" | "differs" | "repaired" | "unverified";
-  /** Why it is unverified. */
+  /** Why it is unverified, or why a full refresh may differ. */
   readonly reason?: string;
+  /** It is unverified only because it is no mirror, and was not named. */
+  readonly skipped?: boolean;
+  /** It is a full refresh, so its differences include the source's changes since its last copy. */
+  readonly fullRefresh?: boolean;
   readonly comparedRows: number;
   /** The first 1,000 that differ. */
   readonly rows: readonly RowDifference[];
+  /** Whether more rows are counted than listed. */
+  readonly truncated: boolean;
 }
 
 export interface Verification extends DifferenceCounts {
+  /** How many tables should have been compared and were not. Their rows are in no count. Left out if there is none. */
+  readonly unverified?: number;
   readonly streams: readonly StreamVerification[];
 }
 

@@ -44,8 +44,8 @@ export class Run {
   /** The rows and changes that were committed. */
   rows = 0;
   verification: Verification | undefined;
-  connection: ConnectionSettings | undefined;
   private readonly parts: RunParts;
+  private connection: ConnectionSettings | undefined;
   /** The job that is yet to succeed. It keeps its id, so that a retry repeats no finished copy. */
   private job: Pick<Job, "id" | "type"> | null;
   private failures = 0;

@@ -6,7 +6,7 @@ import { counted } from "@rowtide/engine";
 import { Server, type ServerOptions } from "../remote/server.ts";
 import { Misuse } from "../terminal/exit-codes.ts";
 import type { Invocation, Outcome } from "../terminal/invoke.ts";
-import { failure, outcomeOf, type Report } from "../terminal/reports.ts";
+import { failure, outcomeOf, type Report, withWayOn } from "../terminal/reports.ts";
 import { excusingUnverifiable, reportVerification } from "../terminal/verification.ts";
 
 const LONGEST_POLL_MS = 500;
@@ -53,12 +53,12 @@ export async function startJobs(
       for await (job of watch(server, job, deadline, name, invocation));
       if (connections.length === 1) terminal.settle();
       if (job.status !== "succeeded") throw faultOfJob(job);
-      if (jobType === "sync") {
+      if (!job.verification) {
         terminal.say(`${name}: job ${job.jobId} synced ${counted(job.rowsSynced, "row")}.`);
         return { name, ...job };
       }
       const verification = await verificationOf(server, job);
-      const report = reportVerification(name, { ...configurations, verification, namesStreams: !!streams }, terminal);
+      const report = reportVerification(name, verification, terminal);
       return { ...job, verifiedStreams: undefined, ...report };
     } catch (error) {
       const goesOn = job && !hasEnded(job);
@@ -109,7 +109,7 @@ async function* watch(
 }
 
 function faultOfJob({ jobId, status, error }: Job): RowtideError {
-  if (error) return new RowtideError(error.code, `Job ${jobId} failed. ${error.message}`, error);
+  if (error) return withWayOn(new RowtideError(error.code, `Job ${jobId} failed. ${error.message}`, error));
   return new RowtideError("JOB_CANCELLED", `Job ${jobId} was ${status}.`, { hint: "Ask for it again." });
 }
 

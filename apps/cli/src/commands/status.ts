@@ -1,5 +1,6 @@
 import type { Connection } from "@rowtide/control/api-types";
 import { displayName } from "@rowtide/core";
+import { rowsAtFault } from "@rowtide/engine";
 import { Server, type ServerOptions } from "../remote/server.ts";
 import { formatBytes, formatCount } from "../terminal/bars.ts";
 import { EXIT } from "../terminal/exit-codes.ts";
@@ -18,8 +19,8 @@ function troublesOf(connection: Connection): string[] {
     continuous?.state === "waiting" && "No worker is up to run it.",
     review && "It is paused until its schema changes are approved.",
     ...parkedStreams.map((stream) => `${displayName(stream)} is parked. ${stream.error.message} ${stream.error.hint}`),
-    last?.jobType === "verify" &&
-      last.missing + last.extra + last.different > 0 &&
+    last &&
+      (last.unverified || (last.jobType === "verify" && rowsAtFault(last) > 0)) &&
       `Its last verification found ${describeCounts(last)}.`,
   ].filter((trouble) => typeof trouble === "string");
 }

@@ -27,8 +27,7 @@ export async function compare(
     const report = await carryOut(workOf(pipeline, invocation, { isOneOff, verbose, comparison: { type, only } }))
       .finally(() => terminal.settle())
       .then(
-        ({ verification, connection }) =>
-          reportVerification(name, { ...connection!, verification: verification!, namesStreams: !!only }, terminal),
+        ({ verification }) => reportVerification(name, verification!, terminal),
         (error: unknown) => failure(name, explain(error, pipeline), terminal),
       );
     reports.push({ ...report, slot: await nameSlot(pipeline, pipelines, terminal) });

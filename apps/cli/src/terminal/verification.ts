@@ -1,5 +1,5 @@
-import { displayName, type StreamSettings, type SyncMode, tableId } from "@rowtide/core";
-import type { DifferenceCounts, RowDifference, StreamVerification, Verification } from "@rowtide/engine";
+import { displayName } from "@rowtide/core";
+import type { RowDifference, StreamVerification, Verification, VerificationTotals } from "@rowtide/engine";
 import { counted } from "@rowtide/engine";
 import { formatCount } from "./bars.ts";
 import { EXIT } from "./exit-codes.ts";
@@ -8,8 +8,9 @@ import type { Terminal } from "./terminal.ts";
 
 const ROWS_SHOWN = 20;
 
-export function describeCounts({ missing, extra, different }: DifferenceCounts): string {
-  return `${formatCount(missing)} missing, ${formatCount(extra)} extra, ${formatCount(different)} different`;
+export function describeCounts({ missing, extra, different, unverified }: VerificationTotals): string {
+  const rest = unverified ? `, and ${counted(unverified, "stream")} not verified` : "";
+  return `${formatCount(missing)} missing, ${formatCount(extra)} extra, ${formatCount(different)} different${rest}`;
 }
 
 function describeRow({ kind, key, columns }: RowDifference): string {
@@ -26,35 +27,18 @@ function describeStream(stream: StreamVerification): string[] {
   const more = missing + extra + different - shown.length;
   return [
     `${label}: ${status}, ${describeCounts(stream)}`,
+    ...(reason ? [`    ${reason}`] : []),
     ...shown,
     ...(more > 0 ? [`    and ${formatCount(more)} more`] : []),
   ];
 }
 
-export interface Comparison {
-  readonly verification: Verification;
-  /** The connection's. */
-  readonly streams: readonly Pick<StreamSettings, "namespace" | "name" | "syncMode">[];
-  readonly namesStreams: boolean;
-}
-
-/** A stream that could not be compared has not passed, unless nobody asked for it: it is no mirror, and was not named. */
-export function reportVerification(name: string, comparison: Comparison, terminal: Terminal): Report {
-  const { verification, streams, namesStreams } = comparison;
-  terminal.say(
-    [`${name}: ${describeCounts(verification)}`, ...verification.streams.flatMap(describeStream)].join("\n"),
-  );
-  const inMode = (mode: SyncMode): string[] => streams.filter(({ syncMode }) => syncMode === mode).map(tableId);
-  const mirrors = inMode("incremental_deduped_history");
-  const expected = new Set(mirrors.length > 0 ? mirrors : inMode("full_refresh_overwrite"));
-  const fails = (stream: StreamVerification): boolean =>
-    stream.status === "differs" || (stream.status === "unverified" && (namesStreams || expected.has(tableId(stream))));
-  return {
-    name,
-    status: "succeeded",
-    verification,
-    exitCode: verification.streams.some(fails) ? EXIT.found : EXIT.done,
-  };
+/** A stream that should have been compared, and was not, has not passed. */
+export function reportVerification(name: string, verification: Verification, terminal: Terminal): Report {
+  const { streams, unverified } = verification;
+  terminal.say([`${name}: ${describeCounts(verification)}`, ...streams.flatMap(describeStream)].join("\n"));
+  const fails = unverified || streams.some(({ status }) => status === "differs");
+  return { name, status: "succeeded", verification, exitCode: fails ? EXIT.found : EXIT.done };
 }
 
 /** Where no connection was named, one that has no mirror at all is passed over, unless they are all like that. */

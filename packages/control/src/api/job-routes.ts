@@ -1,6 +1,7 @@
+import { rowsAtFault, totalsOf } from "@rowtide/engine";
 import type { Fault, Job, JobSummary, LogLine, StreamProgress } from "../api-types.ts";
 import { CLEARING, cancelJob, findJob, requestJob } from "../jobs/jobs.ts";
-import { describeDifference, requireDifferences, totalOf, verifiedStreamsOf } from "../jobs/verification.ts";
+import { describeDifference, requireDifferences, verifiedStreamsOf } from "../jobs/verification.ts";
 import { notFound } from "../problems.ts";
 import { pageOf } from "../schemas/common.ts";
 import * as schemas from "../schemas/jobs.ts";
@@ -41,7 +42,7 @@ export function summarizeJob(job: Omit<JobRow, "progress">): JobSummary {
     rowsSynced: Number(job.rows),
     bytesSynced: Number(job.bytes),
     error: explained && job.error ? (job.error as Fault) : undefined,
-    verification: verified && totalOf(verified),
+    verification: verified && totalsOf(verified),
   };
 }
 
@@ -102,17 +103,22 @@ export const jobRoutes: readonly Route[] = [
     path: "/jobs/:jobId/differences",
     summary: "List the rows that a verify or repair found missing, extra or different",
     query: schemas.differencesQuery,
-    response: pageOf(schemas.difference),
+    response: schemas.differences,
     async handle(call) {
       const { store } = call.services;
       const { namespace, name, kind } = call.query;
       const where = { jobId: jobId(call), namespace, name, kind };
-      await requireDifferences(store, where.jobId);
-      return paged(
+      const streams = (await requireDifferences(store, where.jobId)).filter(
+        (stream) => (namespace ?? stream.namespace) === stream.namespace && (name ?? stream.name) === stream.name,
+      );
+      const totals = totalsOf(streams);
+      const truncated = (kind ? totals[kind] : rowsAtFault(totals)) > (await store.difference.count({ where }));
+      const page = await paged(
         call,
         (range) => store.difference.findMany({ where, orderBy: { place: "asc" }, ...range }),
         describeDifference,
       );
+      return { ...page, truncated };
     },
   }),
   route({

@@ -1,7 +1,7 @@
 import { choiceSetting } from "@rowtide/core";
 import { DIFFERENCE_KINDS } from "@rowtide/engine";
 import { z } from "zod";
-import { fault, id, instant, pageQuery } from "./common.ts";
+import { fault, id, instant, pageOf, pageQuery } from "./common.ts";
 
 export const JOB_TYPES = ["sync", "refresh", "clear", "reset", "backfill", "verify", "repair"] as const;
 export const JOB_STATUSES = ["pending", "running", "incomplete", "succeeded", "failed", "cancelled"] as const;
@@ -57,20 +57,32 @@ export const streamProgress = z.object({
   error: fault.optional().meta({ description: "Why the stream is parked." }),
 });
 
-export const differenceCounts = z.object({
+const rowCounts = z.object({
   missing: z.int().meta({ description: "Rows that the source has and the mirror lacks." }),
   extra: z.int().meta({ description: "Rows that only the mirror has." }),
   different: z.int().meta({ description: "Rows that both have, with other values." }),
 });
 
-export const verifiedStream = differenceCounts.extend({
+export const differenceCounts = rowCounts.extend({
+  unverified: z.int().optional().meta({
+    description: "Streams that should have been compared and were not, if any. Their rows are in no count.",
+  }),
+});
+
+export const verifiedStream = rowCounts.extend({
   namespace: z.string(),
   name: z.string(),
   status: z
     .enum(["equal", "differs", "repaired", "unverified"])
     .meta({ description: "repaired: what it counts has been mended. unverified: nothing is known of its rows." }),
-  reason: z.string().optional().meta({ description: "Why it is unverified." }),
+  reason: z.string().optional().meta({ description: "Why it is unverified, or why a full refresh may differ." }),
+  skipped: z.boolean().optional().meta({ description: "It is no mirror, and the job did not name it." }),
+  fullRefresh: z
+    .boolean()
+    .optional()
+    .meta({ description: "Its differences include the source's changes since its last copy." }),
   comparedRows: z.int(),
+  truncated: z.boolean().meta({ description: "Whether more of its rows are counted than listed." }),
 });
 
 export const differencesQuery = pageQuery.extend({
@@ -86,6 +98,12 @@ export const difference = z.object({
   key: z.record(z.string(), z.string().nullable()).meta({ description: "The row's key columns, as text." }),
   columns: z.array(z.string()).meta({ description: "The columns that differ, in a row that is different." }),
 });
+
+export const differences = pageOf(difference).and(
+  z.object({
+    truncated: z.boolean().meta({ description: "Whether these streams have more such rows than all pages list." }),
+  }),
+);
 
 export const jobSummary = z.object({
   jobId: z.int(),

@@ -1,4 +1,5 @@
 import { tableId } from "@rowtide/core";
+import { rowsAtFault } from "@rowtide/engine";
 import type { ContinuousStatus, Fault, JobType, VerifiedStream } from "../api-types.ts";
 import { reportOf, statusOf } from "../continuous/status.ts";
 import { lockKey } from "../store/session.ts";
@@ -84,14 +85,10 @@ export function isWholeSync({ type, isNarrowed }: EndedJob): boolean {
   return (type === "sync" || type === "refresh") && !isNarrowed;
 }
 
-export function rowsAtFault({ missing, extra, different }: VerifiedStream): number {
-  return missing + extra + different;
-}
-
 export function afterJob(memory: Memory, job: EndedJob, { live }: Facts): Memory {
   const differing = { ...memory.differing };
   for (const stream of job.verifiedStreams ?? []) {
-    if (stream.status === "differs") differing[tableId(stream)] = rowsAtFault(stream);
+    if (stream.status === "differs" && !stream.fullRefresh) differing[tableId(stream)] = rowsAtFault(stream);
     else if (stream.status !== "unverified") delete differing[tableId(stream)];
   }
   // A continuous connection counts the rows of its jobs with its own.

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { displayName, durationInWords, type StreamSettings, tableId } from "@rowtide/core";
+import { rowsAtFault } from "@rowtide/engine";
 import { parkedOf } from "../catalog/parked-streams.ts";
 import { streamsOf } from "../catalog/streams.ts";
 import { isAlwaysOn } from "../continuous/prompts.ts";
@@ -17,7 +18,6 @@ import {
   type Memory,
   memoryOf,
   readFacts,
-  rowsAtFault,
   upToDateAt,
 } from "./facts.ts";
 import { Incidents, type Trouble } from "./incidents.ts";
@@ -101,9 +101,7 @@ class Review {
   /** No later comparison would clear them, and their incident would stay open and hide every new one. */
   private forgetRemovedStreams(): void {
     const before = Object.entries(this.memory.differing);
-    const kept = before.filter(
-      ([id]) => this.isMirror(id) || this.streams.get(id)?.syncMode === "full_refresh_overwrite",
-    );
+    const kept = before.filter(([id]) => this.isMirror(id));
     if (kept.length === before.length) return;
     this.remember({ differing: Object.fromEntries(kept) });
     if (kept.length === 0) this.incidents.dismiss("verification");
@@ -140,7 +138,8 @@ class Review {
 
   private reviewComparison({ id, verifiedStreams }: EndedJob): void {
     const { incidents } = this;
-    const atFault = verifiedStreams!.filter((stream) => rowsAtFault(stream) > 0);
+    // A full refresh differs as soon as its source changes, and the next sync replaces it.
+    const atFault = verifiedStreams!.filter((stream) => rowsAtFault(stream) > 0 && !stream.fullRefresh);
     const named = atFault
       .slice(0, STREAMS_NAMED)
       .map((one) => `${displayName(one)}: ${one.missing} missing, ${one.extra} extra, ${one.different} different.`);

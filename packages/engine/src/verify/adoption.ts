@@ -38,11 +38,12 @@ export async function adopt(stream: Stream, snapshot: Snapshot, table: Table, co
   return findings;
 }
 
-/** A destination may be the source's own database, where mending a synced table would rewrite the original. */
+/** A destination may be the source's own database, or its primary, where mending a synced table would rewrite the original. */
 async function refuseSourceTable({ context: { job, writer } }: Stream, target: Target): Promise<void> {
   const isNamesake = job.connection.streams.some((one) => tableId(one).toLowerCase() === tableId(target).toLowerCase());
   const here = isNamesake && (await writer.mirrors!.identify?.());
-  if (!here || here !== (await job.source.identify?.())) return;
+  const there = here && (await job.source.identify?.());
+  if (!here || !there || !here.startsWith(there)) return;
   const message = `${displayName(target)} cannot be adopted: it is the source's own table.`;
   throw new RowtideError("ADOPT_NOT_POSSIBLE", message, {
     hint: "Point the destination at another database or schema, or give the connection a prefix.",

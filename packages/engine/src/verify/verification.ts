@@ -20,14 +20,38 @@ export interface RowDifference {
 export interface StreamVerification extends TableName, DifferenceCounts {
   /** `repaired`: the counts are what a repair found and mended. `unverified`: nothing is known of its rows. */
   readonly status: "equal" | "differs" | "repaired" | "unverified";
-  /** Why it is unverified, as a sentence that names it. */
+  /** Why it is unverified, or why a full refresh may differ, as a sentence that names it. */
   readonly reason?: string;
+  /** It is unverified only because it is no mirror, and the job did not name it. */
+  readonly skipped?: boolean;
+  /** It is a full refresh, so its differences include the source's changes since its last copy. */
+  readonly fullRefresh?: boolean;
   /** The source's rows that were compared. */
   readonly comparedRows: number;
   readonly rows: readonly RowDifference[];
+  /** Whether more rows are counted than listed. */
+  readonly truncated: boolean;
 }
 
-export interface Verification extends DifferenceCounts {
+export interface VerificationTotals extends DifferenceCounts {
+  /** The streams that should have been compared and were not. Their rows are in no count. Left out if there is none. */
+  readonly unverified?: number;
+}
+
+export interface Verification extends VerificationTotals {
   /** Each stream that the job concerns. */
   readonly streams: readonly StreamVerification[];
+}
+
+export function rowsAtFault({ missing, extra, different }: DifferenceCounts): number {
+  return missing + extra + different;
+}
+
+export function totalsOf(
+  streams: readonly Pick<StreamVerification, DifferenceKind | "status" | "skipped">[],
+): VerificationTotals {
+  const sum = (kind: DifferenceKind): number => streams.reduce((total, stream) => total + stream[kind], 0);
+  const unverified = streams.filter(({ status, skipped }) => status === "unverified" && !skipped).length;
+  const counts = { missing: sum("missing"), extra: sum("extra"), different: sum("different") };
+  return unverified > 0 ? { ...counts, unverified } : counts;
 }

@@ -18,7 +18,7 @@ import { whyRefill } from "../target-planner.ts";
 import { Comparison, type Findings } from "./comparison.ts";
 import { whyUnverifiable } from "./scope.ts";
 import { Subject } from "./subject.ts";
-import { DIFFERENCE_KINDS, type StreamVerification, type Verification } from "./verification.ts";
+import { rowsAtFault, type StreamVerification, totalsOf, type Verification } from "./verification.ts";
 
 const NOTHING: Findings = { missing: 0, extra: 0, different: 0, comparedRows: 0, rows: [] };
 
@@ -34,7 +34,7 @@ export class Verifier {
   /** What an adoption found, which left nothing for the comparison after it. */
   private readonly adopted = new Map<StreamSettings, Findings>();
   private readonly uncopied = new Set<StreamSettings>();
-  /** The mirrors whose tables a verify finds gone. It makes none, and lists all their rows as missing. */
+  /** The mirrors that a verify finds dropped or cleared. It copies none, and lists all their rows as missing. */
   private readonly dropped = new Set<StreamSettings>();
   private repairFault: RowtideError | undefined;
 
@@ -46,10 +46,10 @@ export class Verifier {
     this.chosen = connection.streams.filter((settings) => only?.has(tableId(settings)) ?? true);
     for (const settings of this.chosen) {
       const reason = whyUnverifiable(settings, destination);
-      if (reason) this.giveUp(settings, reason);
-      else if (isIncremental(settings.syncMode) || only || !hasPositions) this.pending.add(settings);
-      else
-        this.giveUp(settings, `${displayName(settings)} is a full refresh, which is compared only when it is named.`);
+      const skipped = !only && settings.syncMode !== "incremental_deduped_history";
+      const unnamed = `${displayName(settings)} is a full refresh, which is compared only when it is named.`;
+      if (reason || (skipped && hasPositions)) this.giveUp(settings, reason ?? unnamed, skipped);
+      else this.pending.add(settings);
     }
     if (this.pending.size === 0) throw this.nothingVerified();
   }
@@ -69,9 +69,10 @@ export class Verifier {
   /** Call before anything is copied. */
   begin(streams: readonly Stream[]): void {
     for (const { settings, state, label, mirror } of streams.filter(({ settings }) => this.awaits(settings))) {
+      const hasLostRows = state.published ? state.mode === null : !state.adopting;
       if (state.parked) this.giveUp(settings, `${label} is parked. ${state.parked.message}`);
       else if (state.mode === null && this.mends) this.uncopied.add(settings);
-      else if (mirror && state.table && !state.published && !state.adopting) this.dropped.add(settings);
+      else if (mirror && state.table && hasLostRows) this.dropped.add(settings);
       else if (state.mode === null) this.giveUp(settings, `${label} has no copy at the destination yet, or no longer.`);
     }
   }
@@ -110,8 +111,7 @@ export class Verifier {
     if (this.repairFault) throw this.repairFault;
     const streams = this.chosen.map((settings) => this.results.get(settings)!);
     if (streams.every(({ status }) => status === "unverified")) throw this.nothingVerified();
-    const [missing, extra, different] = DIFFERENCE_KINDS.map((kind) => streams.reduce((sum, of) => sum + of[kind], 0));
-    return { missing: missing!, extra: extra!, different: different!, streams };
+    return { ...totalsOf(streams), streams };
   }
 
   private async compare(stream: Stream, parts: SyncParts, snapshot: Snapshot, settledCursor: number): Promise<void> {
@@ -122,7 +122,7 @@ export class Verifier {
     if (this.dropped.has(settings)) {
       tables.adopt(stream);
       const all = await new Comparison(new Subject(stream, snapshot, table, stream.plan().target), 0).run(false);
-      if (!differs(all)) return this.giveUp(settings, `${label} has no table at the destination.`);
+      if (!differs(all)) return this.giveUp(settings, `${label} has no copy at the destination.`);
       return this.record(settings, { ...all, status: "differs" });
     }
     if (!mirror) tables.adopt(stream);
@@ -142,18 +142,19 @@ export class Verifier {
       await commits.commit();
     }
     const status = !differs(findings) ? "equal" : this.mends ? "repaired" : "differs";
-    this.record(settings, { ...findings, status });
+    this.record(settings, { ...findings, status, ...(!mirror && asFullRefresh(label, status)) });
     stream.meter.enter("done");
   }
 
-  private giveUp(settings: StreamSettings, reason: string): void {
+  private giveUp(settings: StreamSettings, reason: string, skipped = false): void {
     this.job.log.warn(`Not verified: ${reason}`);
-    this.record(settings, { ...NOTHING, status: "unverified", reason });
+    this.record(settings, { ...NOTHING, status: "unverified", reason, ...(skipped && { skipped }) });
   }
 
-  private record(settings: StreamSettings, result: Omit<StreamVerification, "namespace" | "name">): void {
+  private record(settings: StreamSettings, result: Omit<StreamVerification, "namespace" | "name" | "truncated">): void {
+    const truncated = rowsAtFault(result) > result.rows.length;
     this.pending.delete(settings);
-    this.results.set(settings, { namespace: settings.namespace, name: settings.name, ...result });
+    this.results.set(settings, { namespace: settings.namespace, name: settings.name, ...result, truncated });
   }
 
   private nothingVerified(): RowtideError {
@@ -171,7 +172,15 @@ function allMissing(rows: number): Findings {
 }
 
 function differs(findings: Findings): boolean {
-  return DIFFERENCE_KINDS.some((kind) => findings[kind] > 0);
+  return rowsAtFault(findings) > 0;
+}
+
+/** Nothing records the source as it was at the copy, so a change since then cannot be told from damage. */
+function asFullRefresh(label: string, status: StreamVerification["status"]): Partial<StreamVerification> {
+  const reason =
+    `${label} is a full refresh: its last copy differs from the source as it is now, ` +
+    "which may only have changed since. The next sync replaces it.";
+  return { fullRefresh: true, ...(status === "differs" && { reason }) };
 }
 
 /** A full refresh's target, if its table has the columns that a new copy would give it. */
