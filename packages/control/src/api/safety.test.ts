@@ -62,9 +62,22 @@ describe("a saved secret never goes to another server", () => {
     expect((await patch({ ...settings, ...move })).body.configuration).toEqual(configuration);
   });
 
+  test("nor to the same one on weaker terms", async () => {
+    const ca = (name) => `-----BEGIN CERTIFICATE-----\n${name}\n-----END CERTIFICATE-----`;
+    const strict = { mode: "verify-ca", ca_certificate: ca("AAAA"), channel_binding: "require" };
+    const source = await saved("source", "postgres", { ...server, ssl_mode: strict });
+    for (const ssl_mode of [{ mode: "require" }, { ca_certificate: ca("BBBB") }, { channel_binding: null }])
+      expect(askedFor(await source.patch({ ssl_mode }))).toEqual(["password"]);
+    expect((await source.patch({ ssl_mode: { mode: "verify-full" } })).status).toBe(200);
+    const protocol = { ...sasl, security_protocol: "SASL_SSL" };
+    const kafka = await saved("destination", "kafka", { bootstrap_servers: `127.0.0.1:${port}`, protocol });
+    const plain = { protocol: { security_protocol: "SASL_PLAINTEXT" } };
+    expect(askedFor(await kafka.patch(plain))).toEqual(["protocol.password"]);
+  });
+
   test("it stays for the same server however that is typed, and can be removed with the move", async () => {
     const { path, patch } = await saved("source", "postgres", { ...server, host: "localhost" });
-    await patch({ host: " LOCALHOST\n", port: ` ${server.port}`, password: MASK, ssl_mode: { mode: "disable" } });
+    await patch({ host: " LOCALHOST\n", port: ` ${server.port}`, password: MASK, ssl_mode: { mode: "prefer" } });
     expect(await ok("POST", `${path}/check`)).toMatchObject({ status: "succeeded" });
     expect((await patch({ port, password: null })).body.configuration).not.toHaveProperty("password");
     const webhook = await saved("destination", "webhook", hook);
