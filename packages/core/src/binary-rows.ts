@@ -30,11 +30,12 @@ export class BinaryRows {
   }
 
   /** The canonical text of a cell that holds a signed integer. */
-  text(row: number, column: number): string {
+  text(row: number, column: number): string | null {
     const { buffer } = this.data;
     let at = this.bounds[row]! + COUNT_BYTES;
     for (let passed = 0; passed < column; passed++) at += LENGTH_BYTES + Math.max(buffer.readInt32BE(at), 0);
     const size = buffer.readInt32BE(at);
+    if (size < 0) return null;
     return String(size === 8 ? buffer.readBigInt64BE(at + LENGTH_BYTES) : buffer.readIntBE(at + LENGTH_BYTES, size));
   }
 }

@@ -46,6 +46,7 @@ export interface EventOrigin extends TableName {
   readonly database: string;
   /** The target's columns that make a message's key. Empty for a table with none. */
   readonly key: readonly string[];
+  readonly keyMayBeNull?: true;
   /** Set for an outbox, with its columns under the target's names. */
   readonly outbox?: OutboxSettings;
 }
@@ -58,6 +59,8 @@ export interface Target extends TargetName {
   readonly kept: readonly TargetColumn[];
   /** The columns that identify a row of a mirror. Empty when rows may repeat. */
   readonly key: readonly string[];
+  /** Set where the key's columns may hold null, which then equals null. Such a key is no primary key. */
+  readonly keyMayBeNull?: true;
   /** Soft-deleted rows with a `_ab_cdc_cursor` below this date from an earlier key, and need not fit this one. */
   readonly keyedFrom?: number;
   /** It holds each version of a key's row. The destination adds and fills VALID_FROM and VALID_TO. */
@@ -104,7 +107,7 @@ export interface Changes {
    * For each row with absent cells: the key, as canonical texts, of the table's row that holds their values. That
    * row is meant as it was before this batch.
    */
-  readonly origins: ReadonlyMap<number, readonly string[]>;
+  readonly origins: ReadonlyMap<number, readonly (string | null)[]>;
 }
 
 /** A batch of changes, folded to what they do to a mirror. */

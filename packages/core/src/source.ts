@@ -110,6 +110,7 @@ export interface ChangeRequest {
 export interface RowRange {
   readonly column: string;
   readonly above?: string;
+  /** Where the column leads a key that may be null, nulls lie within this bound, and not within `above`. */
   readonly atMost?: string;
   /** Rows with null in the column lie within this bound too. */
   readonly atLeast?: string;

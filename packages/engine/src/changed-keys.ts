@@ -6,13 +6,16 @@ import type { Stream } from "./stream.ts";
 /** Past this, a new snapshot costs less than the memory. */
 const MOST_BYTES = 24 * 1024 * 1024;
 const BYTES_PER_ENTRY = 64;
+/** No cell's bytes hold a character above 255. */
+const [SEPARATOR, NULL] = ["\u0100", "\u0101"];
 
 function keyReader(batch: Batch, key: readonly string[]): (row: number) => string {
   const columns = placesOf(key, batch.columns);
   const cell = (row: number, column: number): string =>
-    batch.data.buffer.toString("latin1", batch.start(row, column), batch.end(row, column));
-  // No cell's bytes hold a character above 255.
-  return (row) => columns.map((column) => cell(row, column)).join("\u0100");
+    batch.start(row, column) < 0
+      ? NULL
+      : batch.data.buffer.toString("latin1", batch.start(row, column), batch.end(row, column));
+  return (row) => columns.map((column) => cell(row, column)).join(SEPARATOR);
 }
 
 /**

@@ -2,13 +2,15 @@ import { ABSENT_CELL, Batch, type Changes, CURSOR, type NetChanges, Op, type Tar
 
 const NONE = -1;
 
+type Key = (string | null)[];
+
 /** How the rows of a stamped batch follow one another under each key. */
 interface Trace {
   readonly superseded: Uint8Array;
   /** Whether the key's first change here was an insert, so that the mirror cannot have it. */
   readonly isNew: Uint8Array;
   /** For a row with absent cells: the key under which the table holds them. */
-  originOf(row: number): string[] | undefined;
+  originOf(row: number): Key | undefined;
 }
 
 /** Fills each value that a change leaves out from an earlier change, where there is one. */
@@ -38,15 +40,15 @@ function trace(changes: Batch, target: Target): Trace {
     const parent = ops[row] === Op.Insert ? row - 1 : earlier;
     if (changes.inherit(row, parent === NONE ? row : parent)) origin[row] = parent === NONE ? row : origin[parent]!;
   }
-  const originOf = (row: number): string[] | undefined =>
-    origin[row] === NONE ? undefined : key.map((column) => changes.text(origin[row]!, column)!);
+  const originOf = (row: number): Key | undefined =>
+    origin[row] === NONE ? undefined : key.map((column) => changes.text(origin[row]!, column) ?? null);
   return { superseded, isNew, originOf };
 }
 
 /** Every change of a stamped batch, for a table that keeps each version. */
 export function unfolded(batch: Batch, target: Target): Changes {
   const { originOf } = trace(batch, target);
-  const origins = new Map<number, string[]>();
+  const origins = new Map<number, Key>();
   for (let row = 0; row < batch.rowCount; row++) {
     // A delete starts no version, so it needs no values.
     const origin = batch.ops[row] === Op.Delete ? undefined : originOf(row);
@@ -64,7 +66,7 @@ export function fold(changes: Batch, target: Target, softDelete: boolean): NetCh
   const { rowCount, ops } = changes;
   const { superseded, isNew, originOf } = trace(changes, target);
   const batch = new Batch(changes.columns, changes.data, rowCount);
-  const origins = new Map<number, string[]>();
+  const origins = new Map<number, Key>();
   const saidOfRemoved = Int32Array.from(target.columns, ({ name }, column) =>
     name === CURSOR || target.key.includes(name) ? column : NONE,
   );

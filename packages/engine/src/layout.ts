@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   type Column,
   CURSOR,
@@ -49,6 +50,7 @@ export interface LayoutRequest {
   readonly logColumns: readonly Column[] | null;
   /** The source's key, for a mirror or a history. */
   readonly key: readonly string[];
+  readonly keyMayBeNull?: true;
   /** Whether a column takes the new name of its source column. */
   readonly renames: boolean;
   /** Whether the values of a column that gives way to another have to be set aside. */
@@ -168,7 +170,9 @@ export function completePlan(
     .map((column) => (sources.has(column.source) ? { ...column, source: null } : column));
   const key = request.key.map((name) => columns.find((column) => column.source === name)!.name);
   if (before.shard && key.length > 0) key.push(before.shard.column);
-  const target = { ...before, columns, kept, key };
+  // Deleted rows, past versions and other shards' rows may keep a null that the source's key no longer has.
+  const mayBeNull = request.keyMayBeNull || (after.keyMayBeNull && isDeepStrictEqual(key, after.key));
+  const target: Target = { ...before, columns, kept, key, keyMayBeNull: (key.length > 0 && mayBeNull) || undefined };
   return { target: rules.placeColumns?.(target, reshaping) ?? target, reshaping };
 }
 

@@ -15,7 +15,7 @@ export interface Sliceable<Rows> {
 
 /**
  * Hands on rows that come in the order of one column. Where a range ends, once all rows up to a value and no others
- * have been taken, it calls `endRange` with that value.
+ * have been taken, it calls `endRange` with that value. Nulls come first, and end no range.
  */
 export async function* cutIntoRanges<Rows extends Sliceable<Rows>>(
   ordered: AsyncIterable<Rows>,
@@ -25,14 +25,14 @@ export async function* cutIntoRanges<Rows extends Sliceable<Rows>>(
 ): AsyncGenerator<Rows> {
   let taken = rowsBefore;
   let due = taken + rangeSize(taken);
-  let last = "";
+  let last: string | null = null;
   for await (let rows of ordered) {
     for (;;) {
-      const valueBefore = (row: number): string => (row === 0 ? last : rows.text(row - 1, column)!);
-      const final = valueBefore(rows.rowCount);
+      const valueBefore = (row: number): string | null => (row === 0 ? last : (rows.text(row - 1, column) ?? null));
+      const final: string | null = valueBefore(rows.rowCount);
       let cut = Math.max(due - taken, 0);
       const through = cut < rows.rowCount ? valueBefore(cut) : final;
-      if (through === final) {
+      if (through === final || through === null) {
         [taken, last] = [taken + rows.rowCount, final];
         yield rows;
         break;

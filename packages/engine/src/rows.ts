@@ -8,12 +8,13 @@ export function keepRows(batch: Batch, passes: (row: number) => boolean): Batch 
 }
 
 /**
- * The changes of a stamped batch that concern rows with an integer of at most `through` in a column. A change of key is
- * a delete and an insert, each judged by its own key. Null if a row moves in from beyond and leaves values behind.
+ * The changes of a stamped batch that concern rows with an integer of at most `through`, or null, in a column. A change
+ * of key is a delete and an insert, each judged by its own key.
+ * Null if a row moves in from beyond and leaves values behind.
  */
 export function changesThrough(batch: Batch, column: number, through: string): Batch | null {
   const bound = BigInt(through);
-  const isWithin = (row: number): boolean => BigInt(batch.text(row, column)!) <= bound;
+  const isWithin = (row: number): boolean => BigInt(batch.text(row, column) ?? through) <= bound;
   let whole = true;
   const kept = keepRows(batch, (row) => {
     if (!isWithin(row)) return false;

@@ -20,7 +20,7 @@ function membersOf(checkpoint: Checkpoint, target: Target): [string, StreamState
 function sameTable(a: Target, b: Target): boolean {
   const [columns, others] = [storedColumns(a), new Map(storedColumns(b).map((column) => [column.name, column]))];
   return (
-    JSON.stringify([a.key, a.keyedFrom]) === JSON.stringify([b.key, b.keyedFrom]) &&
+    JSON.stringify([a.key, a.keyMayBeNull, a.keyedFrom]) === JSON.stringify([b.key, b.keyMayBeNull, b.keyedFrom]) &&
     columns.length === others.size &&
     columns.every((column) => others.has(column.name) && sameType(column, others.get(column.name)!))
   );
@@ -36,8 +36,8 @@ export function withLayoutOf(table: Target, own: Target): Target {
   };
   const [columns, kept] = [own.columns.map(follow), own.kept.map(follow)];
   const foreign = [...unclaimed.values()].map((column) => ({ ...column, source: null, foreign: true }));
-  const { key, keyedFrom, versioned } = table;
-  return { ...own, columns, kept: [...kept, ...foreign], key, keyedFrom, versioned };
+  const { key, keyMayBeNull, keyedFrom, versioned } = table;
+  return { ...own, columns, kept: [...kept, ...foreign], key, keyMayBeNull, keyedFrom, versioned };
 }
 
 /** Tells the other shards what one has done to their table. Only a `typed` destination has a layout to share. */

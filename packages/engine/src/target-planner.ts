@@ -60,6 +60,7 @@ export class TargetPlanner {
       hidden: namesOf(columns).filter((name) => hidesValues(shape.treatmentOf(name))),
       logColumns: readsLog(settings) ? this.logColumns : null,
       key: mirror || versioned ? key : [],
+      keyMayBeNull: table.keyMayBeNull,
       renames: job.connection.schemaPolicy !== "ignore",
       keepsDropped: typed && state.mode !== null && (mirror || state.keepsHistory),
       keepsRows: typed && state.keepsHistory,
@@ -142,7 +143,15 @@ export class TargetPlanner {
     };
     const own = sourceKey.flatMap((source) => nameOf(source) ?? []);
     const key = own.length > 0 && own.length === sourceKey.length ? [...own, ...(shard ? [shard.column] : [])] : [];
-    return { ...this.job.source.origin, namespace, name, key, outbox: outbox && withFields(outbox, fieldOf) };
+    const { keyMayBeNull } = table;
+    return {
+      ...this.job.source.origin,
+      namespace,
+      name,
+      key,
+      keyMayBeNull,
+      outbox: outbox && withFields(outbox, fieldOf),
+    };
   }
 }
 
@@ -156,7 +165,8 @@ export const KEY_CHANGED = "its key changed";
 
 /** Why a mirror's rows cannot be brought to the plan in place, if they cannot. `isEmpty` columns hold only nulls. */
 export function whyRefill({ target, reshaping }: Plan, isEmpty: (source: string) => boolean): string | null {
-  if (!isDeepStrictEqual(target.key, reshaping.after.key)) return KEY_CHANGED;
+  const { key, keyMayBeNull } = reshaping.after;
+  if (!isDeepStrictEqual(target.key, key) || (target.keyMayBeNull && !keyMayBeNull)) return KEY_CHANGED;
   const synced = new Set(reshaping.before.columns.map(({ source }) => source));
   const stored = new Map<string, PlacedColumn>(storedColumns(reshaping.after).map((column) => [column.name, column]));
   for (const column of target.columns) {

@@ -99,6 +99,7 @@ export const duckdbDialect: Dialect = standardDialect({
     return `CASE WHEN len(${kept}) > 0 THEN json_object('changes', list_concat(${listOf(notes)}, ${kept}))
       ELSE ${notes} END`;
   },
+  notDistinct: (left, right) => `${left} IS NOT DISTINCT FROM ${right}`,
   metaType: "JSON",
   // An expression, since DuckDB 2.0.0 can corrupt its memory when it pushes a join's filter down to the bare column.
   rowId: "rowid | 0",

@@ -20,7 +20,8 @@ export class RowWriter {
       encode: fields.get(name)!.encode,
     }));
     this.encoder = new RowEncoder(cells, "null");
-    this.members = names.map((name) => member(name, fields.get(name)!.schema, !target.origin!.key.includes(name)));
+    const { key, keyMayBeNull } = target.origin!;
+    this.members = names.map((name) => member(name, fields.get(name)!.schema, keyMayBeNull ?? !key.includes(name)));
   }
 
   /** The whole object, or null for a negative row. */

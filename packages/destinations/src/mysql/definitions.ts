@@ -30,8 +30,8 @@ function isShort({ sourceType }: Column): boolean {
 }
 
 export function canBePrimaryKey(target: Target): boolean {
-  const { key, keyedFrom, versioned, shard } = target;
-  if (key.length === 0 || key.length > MAX_INDEX_COLUMNS || keyedFrom || versioned) return false;
+  const { key, keyMayBeNull, keyedFrom, versioned, shard } = target;
+  if (key.length === 0 || key.length > MAX_INDEX_COLUMNS || keyMayBeNull || keyedFrom || versioned) return false;
   const columns = key.map((name) => columnNamed(target, name));
   const characters = columns.reduce((sum, column) => sum + (isLong(column) ? SHORT : FIXED_CHARACTERS), 0);
   const fits = (column: Column): boolean => !isLong(column) || isShort(column) || column.name === shard?.column;

@@ -19,16 +19,18 @@ function content(values: readonly Typed[]): string {
 }
 
 /** A side that needs no cast keeps the use of its index. */
-function sameText(left: Typed, right: Typed): string {
+function asTexts(left: Typed, right: Typed): [string, string] {
   const areIntegers = left.column.type.kind === "integer" && right.column.type.kind === "integer";
-  if (areIntegers || typeOf(left.column) === typeOf(right.column)) return `${left.sql} = ${right.sql}`;
-  return [left, right].map(({ sql, column }) => (isLong(column) ? sql : `CAST(${sql} AS CHAR)`)).join(" = ");
+  if (areIntegers || typeOf(left.column) === typeOf(right.column)) return [left.sql, right.sql];
+  const text = ({ sql, column }: Typed): string => (isLong(column) ? sql : `CAST(${sql} AS CHAR)`);
+  return [text(left), text(right)];
 }
 
 /** For a session with ANSI_QUOTES and NO_BACKSLASH_ESCAPES, in which names and texts are quoted as in standard SQL. */
 export function mysqlDialect(tables: Tables, database: string): Dialect {
   return {
-    ...{ tables, typeOf, limitsOf, literal, content, sameText },
+    ...{ tables, typeOf, limitsOf, literal, content, asTexts },
+    notDistinct: (left, right) => `${left} <=> ${right}`,
     joinNotes: (notes, earlier, fields) =>
       `(SELECT CAST(json_object('changes', json_arrayagg(json_extract(note, '$'))) AS CHAR)
         FROM json_table(json_merge_preserve(coalesce(${notes}, '{}'), ${earlier}), '$.changes[*]' COLUMNS (

@@ -1,5 +1,6 @@
 import type { ColumnType } from "@rowtide/core";
 import { type Dialect, standardDialect } from "../sql/dialect.ts";
+import { neverNull } from "../sql/table-statements.ts";
 import { OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
 
 const NUL_IN_TEXT: ValueLimit = {
@@ -41,6 +42,7 @@ export const postgresDialect: Dialect = standardDialect({
         SELECT jsonb_array_elements(${notes} -> 'changes') UNION ALL
         SELECT n FROM jsonb_array_elements(${earlier} -> 'changes') AS earlier (n)
         WHERE n ->> 'field' IN (${fields})) AS joined (note) HAVING count(*) > 0)`,
+  notDistinct: (left, right, type) => `(${neverNull(left, type)}) = (${neverNull(right, type)})`,
   metaType: "jsonb",
   rowId: "ctid",
   temporarySchema: "pg_temp",

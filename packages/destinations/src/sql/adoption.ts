@@ -85,14 +85,15 @@ export function alterStatements(target: Target, changes: readonly ColumnChange[]
   });
 }
 
-/** Removes the rows with null in the key, and all but the latest of each key. */
+/** Removes the rows with a null that the key may not have, and all but the latest of each key. */
 function removeSurplus(dialect: Dialect, target: Target): string {
   const table = quoteTable(target);
   const key = target.key.map((name) => ({ sql: quoteName(name), column: columnNamed(target, name) }));
   const latestFirst = `${DELETED_AT} IS NOT NULL, ${EXTRACTED_AT} IS NULL, ${EXTRACTED_AT} DESC`;
   const ranked = `SELECT ${dialect.rowId} AS ${INTERNAL_PREFIX}id, ${nameList(target.key)},
     row_number() OVER (PARTITION BY ${dialect.partition(key)} ORDER BY ${latestFirst}) AS ${INTERNAL_PREFIX}nth FROM ${table}`;
-  const isSurplus = [`${INTERNAL_PREFIX}nth > 1`, ...key.map(({ sql }) => `${sql} IS NULL`)].join(" OR ");
+  const nulls = target.keyMayBeNull ? [] : key.map(({ sql }) => `${sql} IS NULL`);
+  const isSurplus = [`${INTERNAL_PREFIX}nth > 1`, ...nulls].join(" OR ");
   const surplus = `(SELECT ${INTERNAL_PREFIX}id FROM (${ranked}) ranked WHERE ${isSurplus})`;
   return dialect.deleteMatching(table, surplus, `t.${dialect.rowId} = s.${INTERNAL_PREFIX}id`);
 }
@@ -178,6 +179,8 @@ function requireFit(target: Target, changes: readonly ColumnChange[], found: rea
   if (!target.columns.some(({ source }, place) => source !== null && changes[place]!.found))
     refuse("it has none of the stream's columns", "Check that it is the right table.");
   const primary = found.flatMap(({ name, isInPrimaryKey }) => (isInPrimaryKey ? name : []));
+  if (primary.length > 0 && target.keyMayBeNull)
+    refuse("its primary key cannot hold the nulls that the stream's key may have", "Drop that primary key.");
   if (primary.length > 0 && nameList(primary.sort()) !== nameList(target.key.toSorted()))
     refuse(`its primary key (${primary.join(", ")}) is not the stream's`, "Drop that primary key.");
 }

@@ -1,4 +1,12 @@
-import { type Column, quoteText, type Reshaping, type TableName, type Target, type TargetColumn } from "@rowtide/core";
+import {
+  type Column,
+  type ColumnType,
+  quoteText,
+  type Reshaping,
+  type TableName,
+  type Target,
+  type TargetColumn,
+} from "@rowtide/core";
 import type { ValueLimit } from "../values/limits.ts";
 import { TransactionalTables } from "./tables.ts";
 
@@ -37,6 +45,8 @@ export interface Storage {
   limitsOf(column: TargetColumn): ValueLimit[];
   /** An expression for the `_airbyte_meta` with these notes, and with the `earlier` ones on a list of `fields`. */
   joinNotes(notes: string, earlier: string, fields: string): string;
+  /** The condition that two values of one type are equal or both null, in a form that a join can look up or hash. */
+  notDistinct(left: string, right: string, type: ColumnType): string;
   /** The type of `_airbyte_meta`. */
   readonly metaType: string;
   /** The hidden column that tells equal rows apart. */
@@ -63,8 +73,8 @@ export interface Dialect extends Storage {
   ): string;
   /** The condition that the columns hold one of these rows of literals. */
   among(columns: string, rows: readonly string[]): string;
-  /** The condition that two values, whose types may differ, print alike. */
-  sameText(left: Typed, right: Typed): string;
+  /** Two values whose types may differ, as expressions that are equal where they print alike. */
+  asTexts(left: Typed, right: Typed): readonly [string, string];
   /** One value, never null, that is equal where all of these are. Not every type has an equality of its own. */
   content(values: readonly Typed[]): string;
   /** The list by which a window is partitioned into keys. */
@@ -89,7 +99,7 @@ export function standardDialect(storage: Storage): Dialect {
     updateMatching: (table, alias, values, others, condition) =>
       `UPDATE ${table} ${alias} SET ${assignments(values)} FROM ${others} WHERE ${condition}`,
     among: (columns, rows) => `(${columns}) IN (SELECT * FROM (VALUES ${rows.join(", ")}) AS listed)`,
-    sameText: (left, right) => `${left.sql}::text = ${right.sql}::text`,
+    asTexts: (left, right) => [`${left.sql}::text`, `${right.sql}::text`],
     content(values) {
       // The cast drops trailing spaces, which only a character type of no fixed length can differ in.
       const texts = values.flatMap(({ sql, column }) =>

@@ -27,6 +27,7 @@ import {
   nameList,
   namesOf,
   sameKey,
+  sameValue,
 } from "./table-statements.ts";
 
 export const OP = `${INTERNAL_PREFIX}op`;
@@ -89,7 +90,10 @@ export function splitChanges(
         delta.data.digits(isAbsent ? 1 : 0, 1);
       }
       delta.endCell(start);
-      for (const text of origin) delta.addText(text);
+      for (const text of origin) {
+        if (text === null) delta.addNull();
+        else delta.addText(text);
+      }
     } else {
       for (let extra = 0; extra <= target.key.length; extra++) delta.addNull();
     }
@@ -162,7 +166,8 @@ function removeRows(dialect: Dialect, target: Target, delta: string, op: string)
 /** Whether a mirror's deletes are best given as a list of keys, which then need no quotes. */
 export function listsDeletes(dialect: Dialect, target: Target): boolean {
   const kinds = target.key.map((name) => columnNamed(target, name).type.kind);
-  return dialect.writesBy === "upsert" && !target.keyedFrom && ["integer", "uuid"].includes(kinds.join());
+  const isPrimary = !target.keyedFrom && !target.keyMayBeNull;
+  return dialect.writesBy === "upsert" && isPrimary && ["integer", "uuid"].includes(kinds.join());
 }
 
 /** As a subquery, the list is looked up in one scan of the index, however long it is. */
@@ -219,8 +224,9 @@ function updateOrInsertRows(dialect: Dialect, target: Target, delta: string, wri
   const [table, matches, updated] = [tables.name(target), sameKey(dialect, target), `s.${OP} = ${Op.Update}`];
   const values = written.map((name): Assignment => [tables.column(target, name), `s.${quoteName(name)}`]);
   const columns = namesOf(target.columns).map((name) => `s.${quoteName(name)}`);
+  const neverNull = target.keyMayBeNull ? dialect.rowId : tables.column(target, target.key[0]!);
   const missing = `SELECT ${columns.join(", ")} FROM ${delta} s LEFT JOIN ${table} t ON ${matches}
-    WHERE ${updated} AND t.${tables.column(target, target.key[0]!)} IS NULL`;
+    WHERE ${updated} AND t.${neverNull} IS NULL`;
   return [
     dialect.updateMatching(table, "t", values, `${delta} s`, `${matches} AND ${updated}`),
     insertRows(dialect, target, target.columns, missing),
@@ -231,8 +237,12 @@ function updateOrInsertRows(dialect: Dialect, target: Target, delta: string, wri
 function replaceRows(dialect: Dialect, target: Target, delta: string): string[] {
   const [key, columns] = [nameList(target.key), [...target.columns, ...target.kept]];
   const order = hasCursor(target) ? CURSOR : ORDINAL;
-  const latest = `SELECT ${columnList(columns)} FROM ${delta}
-    SEMI JOIN (SELECT ${key}, max(${order}) AS ${order} FROM ${delta} GROUP BY ${key}) USING (${key}, ${order})
+  const matches = target.key
+    .map(quoteName)
+    .map((name, place) => sameValue(dialect, target, place, `d.${name}`, `s.${name}`));
+  const latest = `SELECT ${columnList(columns)} FROM ${delta} d
+    SEMI JOIN (SELECT ${key}, max(${order}) AS ${order} FROM ${delta} GROUP BY ${key}) s
+      ON ${matches.join(" AND ")} AND d.${order} = s.${order}
     WHERE ${OP} <> ${Op.Delete}`;
   return [
     ...carryKept(dialect, target, delta, "", `${sameKey(dialect, target)} AND s.${OP} = ${Op.Update}`),
@@ -273,7 +283,9 @@ export function fillAbsent(dialect: Dialect, target: Target, delta: string, { ab
   const notes = dialect.joinNotes(`s.${META}`, `t.${META}`, fields.join(", "));
   values.push([META, `CASE WHEN t.${META} IS NULL THEN s.${META} ELSE ${notes} END`]);
   const atOrigin = sameKey(dialect, target, (_, index) => `s.${ORIGIN}${index}`);
-  return [dialect.updateMatching(delta, "s", values, `${tables.name(target)} t`, atOrigin)];
+  // A row with no origin has nulls in its place, which may be a key too.
+  const condition = target.keyMayBeNull ? `${atOrigin} AND s.${ABSENT} IS NOT NULL` : atOrigin;
+  return [dialect.updateMatching(delta, "s", values, `${tables.name(target)} t`, condition)];
 }
 
 function applyWithoutKey(

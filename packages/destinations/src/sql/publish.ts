@@ -14,7 +14,16 @@ import {
 import type { Dialect } from "./dialect.ts";
 import { pairEqualRows } from "./equal-rows.ts";
 import { carryKept } from "./merge.ts";
-import { columnNamed, deleteAll, inShard, insertRows, instant, markAllDeleted, sameKey } from "./table-statements.ts";
+import {
+  columnNamed,
+  deleteAll,
+  inShard,
+  insertRows,
+  instant,
+  markAllDeleted,
+  sameKey,
+  sameValue,
+} from "./table-statements.ts";
 import { compareWithCopy } from "./versions.ts";
 
 export interface Publication {
@@ -92,12 +101,13 @@ function pairRows(
   const key = [previous.key, target.key].find((key) => key.length > 0 && key.every(isShared));
   if (key) {
     // As text, since the key's type may be what changed.
-    const matches = key.map((name) =>
-      dialect.sameText(
+    const matches = key.map((name) => {
+      const [held, staged] = dialect.asTexts(
         { sql: `t.${dialect.tables.column(target, name)}`, column: columnNamed(previous, name) },
         { sql: `s.${quoteName(name)}`, column: columnNamed(target, name) },
-      ),
-    );
+      );
+      return previous.keyMayBeNull ? dialect.notDistinct(held, staged, { kind: "text" }) : `${held} = ${staged}`;
+    });
     return {
       through: "",
       on: [...matches, inShard(target, "t."), ...(isShared(DELETED_AT) ? [`t.${DELETED_AT} IS NULL`] : [])].join(
@@ -109,11 +119,18 @@ function pairRows(
   const identity = target.key.length > 0 ? target.key.map(quoteName) : [dialect.rowId];
   const table = { ...previous, shard: target.shard, columns: shared };
   const pairs = pairEqualRows(dialect, table, [staging, staging, staging], identity);
-  const matches = identity.map((name, index) => `s.${name} = pairs.carried_${index}`);
+  const matches = identity.map((name, index) =>
+    sameValue(dialect, target, index, `s.${name}`, `pairs.carried_${index}`),
+  );
   return { through: `(${pairs}) pairs, `, on: [`t.${dialect.rowId} = pairs.id`, ...matches].join(" AND ") };
 }
 
 function keyShape(dialect: Dialect, target: Target): string {
-  const { key, keyedFrom, versioned } = target;
-  return JSON.stringify([keyedFrom, versioned, key.map((name) => [name, dialect.typeOf(columnNamed(target, name))])]);
+  const { key, keyMayBeNull, keyedFrom, versioned } = target;
+  return JSON.stringify([
+    keyMayBeNull,
+    keyedFrom,
+    versioned,
+    key.map((name) => [name, dialect.typeOf(columnNamed(target, name))]),
+  ]);
 }

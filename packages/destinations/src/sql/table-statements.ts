@@ -1,5 +1,6 @@
 import {
   type Column,
+  type ColumnType,
   CURSOR,
   DELETED_AT,
   type DeletionMark,
@@ -58,6 +59,12 @@ export function insertRows(dialect: Dialect, target: Target, columns: readonly C
   return `INSERT INTO ${dialect.tables.name(target)} (${storedList(dialect, target, columns)}) ${query}`;
 }
 
+/** The condition that two values are the same for the key's column at this place. */
+export function sameValue(dialect: Dialect, target: Target, place: number, left: string, right: string): string {
+  if (!target.keyMayBeNull) return `${left} = ${right}`;
+  return dialect.notDistinct(left, right, columnNamed(target, target.key[place]!).type);
+}
+
 /**
  * The condition that the table's row `alias` is the one for the key of another row, whose values `other` gives. Of a
  * key's versions, that is the current one.
@@ -70,15 +77,31 @@ export function sameKey(
 ): string {
   const { key, keyedFrom, versioned } = target;
   return [
-    ...key.map((name, index) => `${alias}.${dialect.tables.column(target, name)} = ${other(name, index)}`),
+    ...key.map((name, index) =>
+      sameValue(dialect, target, index, `${alias}.${dialect.tables.column(target, name)}`, other(name, index)),
+    ),
     ...(keyedFrom ? [`${alias}.${CURSOR} >= ${keyedFrom}`] : []),
     ...(versioned ? [`${alias}.${VALID_TO} IS NULL`] : []),
   ].join(" AND ");
 }
 
+/**
+ * Stands for a value that may be null in PostgreSQL, which can neither hash IS NOT DISTINCT FROM nor look it up. In an
+ * array, null equals null. An array that is null would pass for an empty one.
+ */
+export function neverNull(value: string, { kind }: ColumnType): string {
+  return kind === "array" ? `(ARRAY[${value}]), (${value} IS NULL)` : `(ARRAY[${value}])`;
+}
+
+/** What PostgreSQL's index of the key holds. */
+export function indexedKey(target: Target): string {
+  if (!target.keyMayBeNull) return nameList(target.key);
+  return target.key.map((name) => neverNull(quoteName(name), columnNamed(target, name).type)).join(", ");
+}
+
 /** The key as an index or ON CONFLICT names it. */
-export function keyDefinition({ key, keyedFrom }: Target): string {
-  return `(${nameList(key)})${keyedFrom ? ` WHERE ${CURSOR} >= ${keyedFrom}` : ""}`;
+export function keyDefinition(target: Target): string {
+  return `(${indexedKey(target)})${target.keyedFrom ? ` WHERE ${CURSOR} >= ${target.keyedFrom}` : ""}`;
 }
 
 /** The condition that a row is this stream's, in a table that it may share with others. */

@@ -12,7 +12,7 @@ import {
   VALID_TO,
 } from "@rowtide/core";
 import type { Storage, Tables } from "./dialect.ts";
-import { internalName, keyDefinition, nameList } from "./table-statements.ts";
+import { indexedKey, internalName, keyDefinition, nameList } from "./table-statements.ts";
 
 /** Tables of a database whose DDL is part of the transaction. */
 export class TransactionalTables implements Tables {
@@ -100,8 +100,9 @@ export class TransactionalTables implements Tables {
   addKey(target: Target): string[] {
     if (!this.hasIndexes || target.key.length === 0) return [];
     const [table, name] = [quoteTable(target), quoteName(internalName("key", target))];
-    if (target.versioned) return [`CREATE INDEX ${name} ON ${table} (${nameList([...target.key, VALID_TO])})`];
-    if (target.keyedFrom) return [`CREATE UNIQUE INDEX ${name} ON ${table} ${keyDefinition(target)}`];
+    if (target.versioned) return [`CREATE INDEX ${name} ON ${table} (${indexedKey(target)}, ${VALID_TO})`];
+    if (target.keyedFrom || target.keyMayBeNull)
+      return [`CREATE UNIQUE INDEX ${name} ON ${table} ${keyDefinition(target)}`];
     return [
       `ALTER TABLE ${table} ADD CONSTRAINT ${name} PRIMARY KEY ${keyDefinition(target)}`,
       ...this.identifyRows(target, "DEFAULT"),
@@ -111,7 +112,7 @@ export class TransactionalTables implements Tables {
   dropKey(target: Target): string[] {
     if (!this.hasIndexes || target.key.length === 0) return [];
     const [alter, name] = [`ALTER TABLE ${quoteTable(target)}`, internalName("key", target)];
-    if (target.keyedFrom || target.versioned) {
+    if (target.keyedFrom || target.keyMayBeNull || target.versioned) {
       return [`DROP INDEX IF EXISTS ${quoteTable({ namespace: target.namespace, name })}`];
     }
     return [

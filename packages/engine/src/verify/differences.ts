@@ -18,8 +18,8 @@ interface Group {
   unmatched: number;
 }
 
-export function hasKey({ key }: Subject, batch: Batch, row: number): boolean {
-  return key.length > 0 && key.every((place) => batch.start(row, place) >= 0);
+export function hasKey({ key, mirror }: Subject, batch: Batch, row: number): boolean {
+  return key.length > 0 && (mirror.target.keyMayBeNull ?? key.every((place) => batch.start(row, place) >= 0));
 }
 
 export function isReadLate({ change }: FieldChange): boolean {
