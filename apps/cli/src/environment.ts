@@ -15,6 +15,7 @@ export interface Environment {
   readonly secretKey?: string;
   readonly databaseUrl?: string;
   readonly redisUrl?: string;
+  readonly viewsUrl?: string;
   /** How `rowtide start` tells its worker where the demo may live. */
   readonly demoDatabaseUrl?: string;
   readonly log: LogSettings;
@@ -55,6 +56,7 @@ const variables = z.object({
   ROWTIDE_LOG_LEVEL: choiceSetting(["debug", "info", "warn", "error"]).default("info"),
   ROWTIDE_SECRET_KEY: z.string().optional(),
   DATABASE_URL: serverUrl(/^postgres(ql)?:\/\//i, "postgresql://user:password@host:5432/rowtide").optional(),
+  ROWTIDE_VIEWS_URL: serverUrl(/^postgres(ql)?:\/\//i, "postgresql://user:password@host:5432/views").optional(),
   REDIS_URL: serverUrl(/^rediss?:\/\//i, "redis://:password@host:6379").optional(),
 });
 
@@ -76,6 +78,7 @@ export function readEnvironment(env: NodeJS.ProcessEnv = process.env): Environme
     secretKey: data.ROWTIDE_SECRET_KEY,
     databaseUrl: data.DATABASE_URL,
     redisUrl: data.REDIS_URL,
+    viewsUrl: data.ROWTIDE_VIEWS_URL,
     demoDatabaseUrl: data.ROWTIDE_DEMO_DATABASE_URL,
     log: { format: data.ROWTIDE_LOG_FORMAT, level: data.ROWTIDE_LOG_LEVEL },
   };

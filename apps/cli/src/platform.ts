@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { openPlatform, type Platform, type PlatformConfig } from "@rowtide/control";
 import { RowtideError } from "@rowtide/core";
 import type { Environment } from "./environment.ts";
@@ -13,10 +14,11 @@ export function outsideDatabaseUrl(environment: Environment): string {
 }
 
 export function platformConfig(environment: Environment, databaseUrl: string, secretKey: string): PlatformConfig {
-  const { redisUrl, apiToken, localRoot, log } = environment;
+  const { redisUrl, apiToken, localRoot, viewsUrl, log } = environment;
   const demoDatabaseUrl = environment.databaseUrl ? environment.demoDatabaseUrl : databaseUrl;
   const backupFolder = backupFolderOf(environment.home);
-  return { databaseUrl, secretKey, redisUrl, apiToken, localRoot, backupFolder, demoDatabaseUrl, log };
+  const folders = { localRoot, backupFolder, connectorsFolder: join(environment.home, "connectors") };
+  return { databaseUrl, secretKey, redisUrl, apiToken, viewsUrl, demoDatabaseUrl, log, ...folders };
 }
 
 /** Opens the platform, which first brings the store's schema up to date. */

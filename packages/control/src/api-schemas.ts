@@ -4,4 +4,5 @@ export type { FieldError } from "./problems.ts";
 export { id, name } from "./schemas/common.ts";
 export { connectionCreate, scheduleRequest, streamRequest } from "./schemas/connections.ts";
 export type { Plan, PlanRequest } from "./schemas/plan.ts";
+export { viewCreate, viewInputRequest } from "./schemas/views.ts";
 export { monitoringOf } from "./watch/settings.ts";

@@ -6,6 +6,7 @@ import type * as connections from "./schemas/connections.ts";
 import type * as endpoints from "./schemas/endpoints.ts";
 import type * as jobs from "./schemas/jobs.ts";
 import type * as live from "./schemas/live.ts";
+import type * as views from "./schemas/views.ts";
 
 export type { Page } from "./schemas/common.ts";
 export type {
@@ -88,3 +89,13 @@ export type VerifiedStream = z.infer<typeof jobs.verifiedStream>;
 export type Difference = z.infer<typeof jobs.difference>;
 export type LogLine = z.infer<typeof jobs.logLine>;
 export type Logs = z.infer<typeof jobs.logs>;
+
+export type View = z.infer<typeof views.view>;
+export type ViewInput = z.infer<typeof views.viewInput>;
+export type ViewFeed = z.infer<typeof views.viewFeed>;
+export type ViewShape = z.infer<typeof views.viewShape>;
+export type ViewPreview = z.infer<typeof views.viewPreview>;
+export type ViewInputRequest = z.infer<typeof views.viewInputRequest>;
+export type ViewCreateRequest = z.infer<typeof views.viewCreate>;
+export type ViewPatchRequest = z.infer<typeof views.viewPatch>;
+export type ViewDraftRequest = z.infer<typeof views.viewDraft>;

@@ -12,6 +12,10 @@ export interface PlatformConfig {
   /** A bearer token that works beside the stored ones. */
   readonly apiToken?: string;
   readonly localRoot: string;
+  /** Where programs that speak the Airbyte protocol lie. */
+  readonly connectorsFolder?: string;
+  /** The database that views are kept in. Without it, one beside the store is made when it is first needed. */
+  readonly viewsUrl?: string;
   /** Where the store is backed up before a migration. */
   readonly backupFolder: string;
   /** True on the private cluster, which no other machine can join: its local root is never refused. */

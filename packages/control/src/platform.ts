@@ -10,8 +10,8 @@ import { named } from "./schemas/access.ts";
 import { openServices } from "./services.ts";
 
 export interface Platform {
-  /** The HTTP API. */
-  fetch(request: Request): Promise<Response>;
+  /** The HTTP API. `peer` is the client's IP address. */
+  fetch(request: Request, peer?: string): Promise<Response>;
   /** A fresh one-time token that sets the admin's password, or null once that is set. */
   setupToken(): Promise<string | null>;
   /** Forgets the admin's password, signs every browser out, and gives a set-up token. */
@@ -34,9 +34,9 @@ export async function openPlatform(config: PlatformConfig): Promise<Platform> {
   const { store } = services;
   const app = createApp(services);
   return {
-    async fetch(request: Request): Promise<Response> {
+    async fetch(request: Request, peer?: string): Promise<Response> {
       const began = Date.now();
-      const response = await app.fetch(request);
+      const response = await app.fetch(request, { peer });
       logRequest(request, response, Date.now() - began);
       return response;
     },

@@ -37,6 +37,9 @@ export const problem = z.object({
   code: z.string(),
   hint: z.string(),
   errors: z.array(z.object({ path: z.array(z.string()), message: z.string() })).optional(),
+  position: z.int().optional().meta({ description: "Where a view's SQL is at fault: an index into it, from 0." }),
+  line: z.int().optional().meta({ description: "The same place, with `column`. Both count from 1." }),
+  column: z.int().optional(),
 });
 
 export const checkResult = z.object({
