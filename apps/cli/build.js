@@ -24,7 +24,7 @@ async function bundle(entryPoints, outdir, firstLine = "") {
     platform: "node",
     format: "esm",
     target: "node20.19",
-    // The root's dependencies are those with native code. All else is in the bundle, but for ssh2's native parts,
+    // The root's dependencies are those with native code or a WebAssembly file. All else is in the bundle, but for ssh2's native parts,
     // which it does without.
     external: [...Object.keys(root.dependencies), "cpu-features", "*.node"],
     // The default entry looks for a .wasm file beside itself.

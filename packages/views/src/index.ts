@@ -1,2 +1,5 @@
 export * from "./definition.ts";
+export { ViewSqlError } from "./errors.ts";
+export { inputTableName } from "./names.ts";
 export * from "./source/index.ts";
+export { ViewsDatabase } from "./views-database.ts";

@@ -45,24 +45,27 @@ export const postgresDestination: DestinationConnector<Settings> = {
   description: "Typed tables in a PostgreSQL database.",
   definitionId: "25c5221d-dce2-4163-ade9-739ef790f503",
   settings,
-  create(settings): Destination {
-    return {
-      deletion: deletionOf(settings.cdc_deletion_mode),
-      naming: {
-        defaultNamespace: settings.schema,
-        maxTableBytes: MAX_NAME_BYTES,
-        maxColumnBytes: MAX_NAME_BYTES,
-        tablesIgnoreCase: false,
-        columnsIgnoreCase: false,
-        reservedColumns: ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
-        legalTableName: (name) => name,
-        placeColumns,
-      },
-      check: () => preflight(settings, settings.schema),
-      begin: (connectionId, context) => begin(settings, connectionId, context),
-    };
-  },
+  create: (settings) => destinationWriting(settings, WideWriter),
 };
+
+/** The destination, with a writer that may do more in each transaction. */
+export function destinationWriting(settings: Settings, writer: typeof WideWriter): Destination {
+  return {
+    deletion: deletionOf(settings.cdc_deletion_mode),
+    naming: {
+      defaultNamespace: settings.schema,
+      maxTableBytes: MAX_NAME_BYTES,
+      maxColumnBytes: MAX_NAME_BYTES,
+      tablesIgnoreCase: false,
+      columnsIgnoreCase: false,
+      reservedColumns: ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
+      legalTableName: (name) => name,
+      placeColumns,
+    },
+    check: () => preflight(settings, settings.schema),
+    begin: (connectionId, context) => begin(settings, writer, connectionId, context),
+  };
+}
 
 const RELATIONS = `SELECT nspname AS namespace, relname AS name,
     (SELECT true FROM pg_attribute WHERE attrelid = c.oid AND attname = '${EXTRACTED_AT}') AS stamped
@@ -74,7 +77,12 @@ const COMMIT_DURABLY =
   "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 const INSTALL_LOCK = "hashtext('rowtide: install')";
 
-async function begin(settings: Settings, connectionId: string, { signal, log }: RunContext): Promise<Writer> {
+async function begin(
+  settings: Settings,
+  writer: typeof WideWriter,
+  connectionId: string,
+  { signal, log }: RunContext,
+): Promise<Writer> {
   const connection = await PostgresConnection.open(settings, {
     signal,
     log,
@@ -96,7 +104,7 @@ async function begin(settings: Settings, connectionId: string, { signal, log }: 
     const attempt = await books.takeOver(query, self, RELATIONS);
     const session = await PostgresSession.start(connection);
     const mirrors = postgresMirrors(connection, session, books);
-    return Object.assign(new WideWriter(log, postgresDialect, session, books, attempt), { mirrors });
+    return Object.assign(new writer(log, postgresDialect, session, books, attempt), { mirrors });
   } catch (error) {
     await connection.close();
     const denied = error instanceof RowtideError && error.code === "PG_PERMISSION_DENIED";

@@ -1,0 +1,171 @@
+import { displayName, quoteName, RowtideError } from "@rowtide/core";
+import { nameList, postgresDialect } from "@rowtide/destinations/postgres";
+import { type PostgresConnection, sqlState } from "@rowtide/postgres";
+import { loadModule } from "libpg-query";
+import type { InputLayout, ViewDefinition, ViewInput, ViewShape } from "../definition.ts";
+import { invalidSql, ViewSqlError } from "../errors.ts";
+import { MAX_NAME_BYTES } from "../names.ts";
+import { inferKey, mayBeNull } from "../plan/key.ts";
+import { afresh, columnsOf, type Input, type Plan } from "../plan/plan.ts";
+import { planQuery } from "../plan/planner.ts";
+import { checkSql, refuseFrozenTimes, sqlNameOf } from "../sql/check.ts";
+import { indexOfCharacter } from "../sql/tree.ts";
+
+const DESCRIBED = "pg_temp._rowtide_described";
+const SYSTEM_COLUMNS = /^(tableoid|xmin|cmin|xmax|cmax|ctid)$/;
+
+export interface Analysis {
+  readonly plan: Plan;
+  readonly shape: ViewShape;
+}
+
+/** The empty temporary table that stands for an input while PostgreSQL reads the SQL. */
+export function standIn(input: ViewInput): string {
+  return `pg_temp.${quoteName(sqlNameOf(input))}`;
+}
+
+export function standInFor(input: ViewInput, { columns, key, keyMayBeNull }: InputLayout): Input {
+  return {
+    id: standIn(input),
+    table: standIn(input),
+    columns: columns.map((column) => ({
+      name: column.name,
+      storedAs: column.name,
+      type: postgresDialect.typeOf(column),
+    })),
+    key,
+    keyMayBeNull: keyMayBeNull ?? false,
+  };
+}
+
+/** The columns of a query. It must be called in a transaction. */
+export async function columnsOfQuery(database: PostgresConnection, query: string): Promise<ViewShape["columns"]> {
+  await database.run(`CREATE VIEW ${DESCRIBED} AS ${query}`);
+  const columns = await columnsOfTable(database, DESCRIBED);
+  await database.run(`DROP VIEW ${DESCRIBED}`);
+  return columns;
+}
+
+function columnsOfTable(database: PostgresConnection, table: string): Promise<ViewShape["columns"]> {
+  return database.query(
+    `SELECT attname AS name, format_type(atttypid, atttypmod) AS type FROM pg_attribute
+     WHERE attrelid = $1::regclass AND attnum > 0 ORDER BY attnum`,
+    [table],
+  );
+}
+
+/**
+ * Checks and plans a view, without running any of it. PostgreSQL resolves its names and types. It must be called in a
+ * transaction, to whose end the stand-ins last.
+ */
+export async function analyse(
+  database: PostgresConnection,
+  definition: ViewDefinition,
+  inputs: readonly Input[],
+): Promise<Analysis> {
+  await loadModule();
+  requireDistinctNames(definition.inputs);
+  const sql = checkSql(definition.sql, definition.inputs);
+  const named = new Map<string, Input>();
+  for (const [place, input] of definition.inputs.entries()) {
+    named.set(clipped(sqlNameOf(input)), await createStandIn(database, input, inputs[place]!));
+  }
+  const opening = `CREATE VIEW ${DESCRIBED} AS `;
+  await database.run(opening + sql).catch((error: unknown) => {
+    throw asSqlError(error, sql, opening.length);
+  });
+  const columns = await columnsOfTable(database, DESCRIBED);
+  const { respelt } = await database.one<{ respelt: string }>(
+    `SELECT pg_get_viewdef('${DESCRIBED}'::regclass) AS respelt`,
+  );
+  refuseFrozenTimes(sql, respelt);
+  requireStorable(columns);
+  const plan = planQuery(respelt, named);
+  const key = keyOf(definition, plan, columns);
+  if (key.length > 0) {
+    await database.run(`SELECT FROM ${DESCRIBED} WHERE false GROUP BY ${nameList(key)}`).catch((error: unknown) => {
+      if (sqlState(error) !== "42883") throw error;
+      const hint = "Choose other columns, or cast this one to text or jsonb.";
+      throw new ViewSqlError(
+        "VIEW_KEY_INVALID",
+        `The key (${key.join(", ")}) has values that cannot be compared.`,
+        hint,
+      );
+    });
+  }
+  await database.run(`DROP VIEW ${DESCRIBED}`);
+  const keyColumns = columnsOf(plan).filter((_, place) => key.includes(columns[place]!.name));
+  return { plan, shape: { columns, key, keyMayBeNull: mayBeNull(plan, keyColumns) } };
+}
+
+/** The same from the layouts at the sources, and only for its shape. */
+export async function describe(
+  database: PostgresConnection,
+  definition: ViewDefinition,
+  layouts: readonly InputLayout[],
+): Promise<ViewShape> {
+  const inputs = definition.inputs.map((input, place) => standInFor(input, layouts[place]!));
+  const { plan, shape } = await analyse(database, definition, inputs);
+  // An expression that cannot be printed is refused now, and not when the view is built.
+  afresh(plan);
+  return shape;
+}
+
+/** PostgreSQL cuts a longer name short, wherever it is written. */
+function clipped(name: string): string {
+  return Buffer.from(name)
+    .toString("utf8", 0, MAX_NAME_BYTES)
+    .replace(/\uFFFD$/, "");
+}
+
+export function sqlColumnName(name: string): string {
+  return SYSTEM_COLUMNS.test(name) ? `${name}_` : clipped(name);
+}
+
+function requireDistinctNames(inputs: readonly ViewInput[]): void {
+  const names = inputs.map((input) => clipped(sqlNameOf(input)));
+  const twin = inputs.find((_, place) => names.indexOf(names[place]!) < place);
+  if (!twin) return;
+  const hint = `Give ${displayName(twin)} another name for the SQL, with "as".`;
+  throw new ViewSqlError("VIEW_INPUT_AMBIGUOUS", `Two inputs are called ${sqlNameOf(twin)}.`, hint);
+}
+
+/** Gives the input with the names that the SQL has for its columns, and with types as PostgreSQL spells them. */
+async function createStandIn(database: PostgresConnection, input: ViewInput, stored: Input): Promise<Input> {
+  const key = stored.key.map(sqlColumnName);
+  const definitions = stored.columns.map(({ name, type }) => `${quoteName(sqlColumnName(name))} ${type}`);
+  if (key.length > 0 && !stored.keyMayBeNull) definitions.push(`PRIMARY KEY (${nameList(key)})`);
+  await database.run(`CREATE TABLE ${standIn(input)} (${definitions.join(", ")}) ON COMMIT DROP`);
+  const columns = (await columnsOfTable(database, standIn(input))).map((column, place) => ({
+    ...column,
+    storedAs: stored.table === standIn(input) ? column.name : stored.columns[place]!.storedAs,
+  }));
+  return { ...stored, columns, key };
+}
+
+/** `offset` is the length of what stood before the SQL. */
+export function asSqlError(error: unknown, sql: string, offset: number): unknown {
+  if (!(error instanceof RowtideError) || error.retryable || !sqlState(error)) return error;
+  const { message, hint, position } = error.cause as { message: string; hint?: string; position?: string };
+  const ownHint = sqlState(error) === "42701" ? "Give each column a name of its own, with AS." : undefined;
+  return invalidSql(`${message}.`, indexOfCharacter(sql, Number(position ?? 0) - 1 - offset), hint ?? ownHint);
+}
+
+function requireStorable(columns: ViewShape["columns"]): void {
+  if (columns.length === 0) throw invalidSql("The query has no columns.", 0, "Select at least one.");
+  const taken = columns.find(({ name }) => SYSTEM_COLUMNS.test(name));
+  if (taken) throw invalidSql(`PostgreSQL keeps the name ${taken.name} for itself.`, 0, "Rename that column with AS.");
+}
+
+function keyOf({ primaryKey }: ViewDefinition, plan: Plan, columns: ViewShape["columns"]): string[] {
+  const names = columns.map(({ name }) => name);
+  if (!primaryKey?.length) return (inferKey(plan) ?? []).map((column) => names[columnsOf(plan).indexOf(column)]!);
+  const key = primaryKey.map((typed) => {
+    const alike = names.filter((name) => name.toLowerCase() === typed.trim().toLowerCase());
+    const name = names.includes(typed) ? typed : alike.length === 1 && alike[0];
+    if (name) return name;
+    const hint = `Choose among its columns: ${names.join(", ")}.`;
+    throw new ViewSqlError("VIEW_KEY_INVALID", `The key names ${typed}, which the query does not select.`, hint);
+  });
+  return [...new Set(key)];
+}
