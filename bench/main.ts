@@ -5,6 +5,7 @@ import { measureNeighbours } from "./neighbours.ts";
 import { withServers } from "./servers.ts";
 import { measureFeatures, measureScale, measureShapes, measureThroughput } from "./throughput.ts";
 import { measureVerification } from "./verify.ts";
+import { measureViews } from "./views.ts";
 import type { SourceType } from "./workloads.ts";
 
 /** In a race, one contestant's vacuum would run during the next one's turn. */
@@ -15,6 +16,7 @@ const PARTS = {
   scale: { measure: measureScale, autovacuum: false },
   verify: { measure: measureVerification, autovacuum: false },
   latency: { measure: measureLatency, autovacuum: true },
+  views: { measure: measureViews, autovacuum: true },
   neighbours: { measure: measureNeighbours, autovacuum: true },
   idle: { measure: measureIdleness, autovacuum: true },
 };

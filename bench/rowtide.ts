@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { CHECKOUT, createConnection, eventually, type Row, type Rowtide } from "@rowtide/testkit";
+import { CHECKOUT, createConnection, type Row, type Rowtide, untilStreaming } from "@rowtide/testkit";
 import type { Layout } from "./checksum.ts";
 import { type OwnCost, runProgram } from "./cost.ts";
 import { type DestinationType, newPlace } from "./places.ts";
@@ -133,8 +133,6 @@ export async function streamingConnection(rowtide: Rowtide, source: Row, destina
   const connectionId = await createConnection(rowtide, source, destination, {
     schedule: { scheduleType: "continuous" },
   });
-  await eventually(
-    async () => (await rowtide.api("GET", `/connections/${connectionId}`)).continuous.state === "streaming",
-  );
+  await untilStreaming(rowtide, connectionId);
   return connectionId;
 }

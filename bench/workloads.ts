@@ -74,9 +74,9 @@ export class GeneratedTable implements Table {
   readonly name: string;
   readonly columns: readonly GeneratedColumn[];
   readonly key: readonly string[];
+  readonly rows: number;
   private readonly source: SourceType;
   private readonly shape: Shape;
-  private readonly rows: number;
 
   constructor(source: SourceType, rows: number, shape = orders(source), name = "orders") {
     this.name = name;
