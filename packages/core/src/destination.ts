@@ -142,7 +142,7 @@ export interface CheckpointChanges {
   /** They replace any of the same names. */
   readonly entries: CheckpointEntries;
   /** Tables that may have fallen behind the connection's others, to wait for a new copy, or have caught up again. */
-  readonly standings: readonly { readonly table: TableName; readonly isBehind: boolean }[];
+  readonly standings: readonly { readonly table: Target; readonly isBehind: boolean }[];
 }
 
 /** Tables and columns whose names start like this are Rowtide's own. */
