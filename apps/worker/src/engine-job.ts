@@ -1,6 +1,6 @@
 import type { Fault } from "@rowtide/control/api-types";
 import {
-  connectorOf,
+  connectorFor,
   destinationOf,
   engineSettingsOf,
   keysOf,
@@ -55,7 +55,7 @@ export function forUsers(services: Services, connection: LoadedConnection | unde
 
 function allSecrets(services: Services, connection: LoadedConnection): string[] {
   const credentials = (["source", "destination"] as const).flatMap((role) =>
-    secretsOf(connectorOf(role, connection[role].type), settingsOf(services, role, connection[role])),
+    secretsOf(connectorFor(services, role, connection[role]), settingsOf(services, role, connection[role])),
   );
   const hashKeys = engineSettingsOf(services, connection).streams.flatMap(keysOf);
   return [...credentials, ...hashKeys.map(({ key }) => key)];

@@ -3,4 +3,6 @@ import { mysqlSource } from "./mysql/index.ts";
 import { postgresSource } from "./postgres/index.ts";
 
 export const sourceConnectors: readonly SourceConnector[] = [postgresSource, mysqlSource];
+
+export { airbyteSource } from "./airbyte/index.ts";
 export * from "./postgres/embedding.ts";

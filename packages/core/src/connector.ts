@@ -26,6 +26,8 @@ export interface Connector<Settings> {
    * `.meta()` may give `title`, `description`, `examples`, and the flags `secret`, `advanced`, `multiline`, `hidden`.
    */
   readonly settings: z.ZodType<Settings>;
+  /** For a connector whose settings are described in JSON Schema, with the same flags, and `settings` checks that. */
+  readonly schema?: object;
 }
 
 /** A required line of text. Spaces around it, as pasting leaves them, are dropped. */

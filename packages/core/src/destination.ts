@@ -5,6 +5,7 @@ import type { Connector, RunContext } from "./connector.ts";
 import { RowtideError } from "./errors.ts";
 import type { Finding } from "./findings.ts";
 import type { Mirrors } from "./mirror.ts";
+import type { SyncMode } from "./streams.ts";
 import { type Column, displayName, type Json, type TableName } from "./table.ts";
 import type { OutboxSettings } from "./transforms.ts";
 
@@ -232,6 +233,10 @@ export interface Destination {
   readonly deletion: "hard" | "soft" | null;
   /** Whether it sends messages. Its appended batches then keep the `Before` row of each update that has one. */
   readonly takesEvents?: true;
+  /** Whether it only takes whole rows by key, and cannot be asked what it holds or rename a column. */
+  readonly isWriteOnly?: true;
+  /** Set if it takes fewer modes than `deletion` implies. */
+  readonly modes?: readonly SyncMode[];
   readonly naming: NamingRules;
   /** Never throws, leaves no table behind, and answers within seconds. */
   check(): Promise<Finding[]>;

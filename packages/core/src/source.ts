@@ -3,6 +3,7 @@ import type { BinaryRows } from "./binary-rows.ts";
 import type { Condition } from "./condition.ts";
 import type { Connector, RunContext } from "./connector.ts";
 import type { Finding } from "./findings.ts";
+import type { PullEvent, PullRequest } from "./pull.ts";
 import type { Column, Json, Table, TableName } from "./table.ts";
 
 /** A place between two transactions of one server's log. Only the source that made it can read it. */
@@ -178,6 +179,8 @@ export interface SourceSession {
   rewind?(position: Position | null, table: Table, to: "earliest" | "whole" | "present"): Promise<Position>;
   snapshot(names: readonly TableName[], options: { readonly positioned: boolean }): Promise<Snapshot>;
   changes(request: ChangeRequest): AsyncIterable<SourceEvent>;
+  /** For a source that `pulls`. It ends once all streams are read, or throws. */
+  pull?(request: PullRequest): AsyncIterable<PullEvent>;
   /** The destination has stored everything up to here, so the source may forget it. Works outside a read too. */
   acknowledge(position: Position): Promise<void>;
   /** Waits until the server has the last acknowledgement, then disconnects. */
@@ -236,6 +239,8 @@ export interface Source {
    * only then, and its later layouts come from the log alone.
    */
   readonly replaysLog?: true;
+  /** Set where the source itself decides what is new, and Rowtide only stores its places. See `pullSession`. */
+  readonly pulls?: true;
   /** Debezium's name for this kind of source, and the database that is read. */
   readonly origin: { readonly connector: string; readonly database: string };
   /** Never throws, changes nothing, and answers within seconds. */

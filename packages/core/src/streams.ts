@@ -17,7 +17,7 @@ export function isIncremental(mode: SyncMode): boolean {
 /** One table of a connection, with every default filled in. */
 export interface StreamSettings extends TableName {
   readonly syncMode: SyncMode;
-  /** The column by which an incremental stream finds new rows, where the source has no log to read. */
+  /** The column by which an incremental stream finds new rows, where the source has no log to read. Empty for a source's own cursor that is no column. */
   readonly cursorField?: string;
   /** The key of a mirror with a cursor, where its table or view has none. */
   readonly primaryKey?: readonly string[];

@@ -66,6 +66,19 @@ export interface CaptureObstacle {
   readonly sql?: string;
 }
 
+/** How a source that `pulls` offers a table. */
+export interface Pulled {
+  readonly isIncremental: boolean;
+  /** Whether it can be read as a full refresh, and whether that can go on after an interruption. */
+  readonly isRefreshable: boolean;
+  readonly isResumable: boolean;
+  /** The cursor that it has unless another is chosen. Empty for one that is no column. */
+  readonly cursor?: string;
+  readonly choosesCursor: boolean;
+  /** Whether its incremental rows are changes, deletes among them, which get the change columns. */
+  readonly hasChanges: boolean;
+}
+
 /** A source table's layout. It is stored in the checkpoint, so it is plain JSON. */
 export interface Table extends TableName {
   readonly kind: "table" | "view";
@@ -75,6 +88,7 @@ export interface Table extends TableName {
   /** Set where a key's column may hold null, which then counts as a value like any other. */
   readonly keyMayBeNull?: true;
   readonly captureObstacle?: CaptureObstacle;
+  readonly pulled?: Pulled;
   readonly estimatedRows?: number;
   /** What the source needs to decode the table's changes and to notice that it was altered. Opaque to others. */
   readonly fingerprint: Json;

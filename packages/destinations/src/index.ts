@@ -15,4 +15,5 @@ export const destinationConnectors: readonly DestinationConnector[] = [
   webhookDestination,
 ];
 
+export { airbyteDestination } from "./airbyte/index.ts";
 export * from "./webhook/receiver.ts";

@@ -67,6 +67,8 @@ export interface StreamState {
   readonly live: boolean;
   readonly staged?: StagedCopy;
   readonly cursor?: CursorState;
+  /** How far a source that `pulls` has come with it, in that source's own words. */
+  readonly place?: string;
   readonly aliases?: Aliases;
   /** The columns of `table` that came while new ones were ignored. */
   readonly ignored?: readonly string[];
@@ -101,6 +103,7 @@ export const BEHIND = {
   replaced: undefined,
   stale: undefined,
   cursor: undefined,
+  place: undefined,
 } as const;
 
 /** The state of a stream that has no rows at the destination. */

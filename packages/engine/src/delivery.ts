@@ -51,10 +51,12 @@ export function passesInBinary(stream: Stream, columns: readonly Column[], targe
 function refuseReplacedKeys(batch: Batch, target: Target, shape: Shape): void {
   const key = target.origin?.key ?? target.key;
   for (const [row, changes] of batch.fieldChanges) {
-    for (const { field, reason } of changes.filter(({ change }) => change === "REPLACED")) {
+    for (const { field, reason, original } of changes.filter(
+      ({ change }) => change === "REPLACED" || change === "NULLED",
+    )) {
       const place = target.columns.findIndex(({ name, source }) => source === field && key.includes(name));
       if (place < 0) continue;
-      const value = shape.treatmentOf(field).disguises.length > 0 ? null : batch.text(row, place)!;
+      const value = shape.treatmentOf(field).disguises.length > 0 ? null : (batch.text(row, place) ?? original ?? null);
       throw keyNotStorable(target, target.columns[place]!.name, value, reason);
     }
   }

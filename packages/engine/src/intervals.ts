@@ -14,7 +14,7 @@ export function isDue(settings: StreamSettings, state: StreamState, connection: 
 /** When a continuous connection next has work that the log does not bring. Call once all that was due is done. */
 export function nextDueAt(streams: readonly Stream[], connection: ConnectionSettings): number {
   const nextPoll = Date.now() + connection.continuous!.pollSeconds * 1000;
-  const readsLog = streams.some((stream) => stream.logged && stream.current);
+  const readsLog = streams.some((stream) => stream.logged && stream.current && !stream.context.job.source.pulls);
   const times = streams.map(({ settings, state, logged, chosen, context }) => {
     if (isIncremental(settings.syncMode)) return logged && readsLog ? Number.POSITIVE_INFINITY : nextPoll;
     // One that was due and is not copied has no table at present.

@@ -9,6 +9,15 @@ function isCarried({ foreign, overflows }: PlacedColumn): boolean {
   return !foreign || overflows === true;
 }
 
+/** Starts a staging area that takes all of the stream's rows and changes until it is published. */
+export async function stageEmpty(stream: Stream): Promise<void> {
+  const { job, writer, checkpoint } = stream.context;
+  const { target } = stream.plan();
+  await writer.stage(target);
+  const { purpose } = stream;
+  stream.update({ staged: { target, through: null, rows: 0, cursor: ++checkpoint.cursor, purpose, begunBy: job.id } });
+}
+
 /** Makes what is staged for a stream its target, which is then up to date with the checkpoint. */
 export class Publication {
   readonly stream: Stream;
@@ -48,11 +57,13 @@ export class Publication {
     const mark = { time: formatInstant(nowInMicroseconds()), cursor: String(rekeys ? firstCursor - 1 : this.cursor) };
     stream.reportReshaping(plan);
     reach("before-publish");
+    // It cannot tell whose rows a table has, so a first append must not replace them.
+    const mayHaveRows = !published && stream.context.job.destination.isWriteOnly;
     // Rows that were only a copy of the source, in an earlier mode, must not be doubled by this one.
     await writer.publish(
       { ...target, kept: target.kept.filter(isCarried) },
       published ? plan.reshaping : null,
-      keepsHistory || stream.versioned ? stream.publishMode : "replace",
+      keepsHistory || stream.versioned || mayHaveRows ? stream.publishMode : "replace",
       mark,
     );
     reach("after-publish");

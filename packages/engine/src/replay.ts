@@ -1,7 +1,7 @@
 import { displayName, holds, isSameJson, type Table } from "@rowtide/core";
 import { startsEmpty } from "./fills.ts";
 import type { Plan } from "./layout.ts";
-import { Publication } from "./publication.ts";
+import { Publication, stageEmpty } from "./publication.ts";
 import type { Stream } from "./stream.ts";
 import type { SyncParts } from "./sync-parts.ts";
 
@@ -10,21 +10,15 @@ import type { SyncParts } from "./sync-parts.ts";
  * part of the log from the start. A mirror or history that has rows gets it in staging, which is then published.
  */
 export async function beginReplay(stream: Stream, parts: SyncParts): Promise<void> {
-  const { job, source, checkpoint, writer } = parts;
+  const { job, source, checkpoint } = parts;
   const table = await layoutFor(stream, parts);
   const replacesRows = stream.keyed && stream.state.mode !== null;
   const start = startsEmpty(stream) ? "present" : replacesRows && !stream.refreshing ? "whole" : "earliest";
   checkpoint.position = await source.rewind!(checkpoint.position, table, start);
   stream.fallBehind();
   if (table !== stream.state.table) stream.takeLayout(table);
-  if (replacesRows) {
-    const { target } = stream.plan();
-    await writer.stage(target);
-    const { purpose } = stream;
-    stream.update({
-      staged: { target, through: null, rows: 0, cursor: ++checkpoint.cursor, purpose, begunBy: job.id },
-    });
-  } else {
+  if (replacesRows) await stageEmpty(stream);
+  else {
     await new Publication(stream).startEmpty();
     if (start !== "present") stream.update({ partial: undefined });
   }

@@ -22,6 +22,7 @@ import type { ContinuousJob, Job, JobOutcome } from "./job.ts";
 import { withoutRowKey } from "./mappers/disguise.ts";
 import { blamingStream, Parking, parkedError } from "./parking.ts";
 import { counted, ProgressMeter } from "./progress.ts";
+import { Pull } from "./pull.ts";
 import { SourceTables } from "./source-tables.ts";
 import { Stream } from "./stream.ts";
 import { AvoidableLogFault, Sync } from "./sync.ts";
@@ -163,9 +164,9 @@ export class Run {
       if (!continuous) dropOtherJobsFills(stream);
     }
     const ended = new AbortController();
-    if (job.onLag) commits.lag.report(source, job.onLag, ended.signal).catch(() => {});
+    if (job.onLag && !source.pull) commits.lag.report(source, job.onLag, ended.signal).catch(() => {});
     try {
-      const sync = new Sync(parts, this.setbacks);
+      const sync = source.pull ? new Pull(parts) : new Sync(parts, this.setbacks);
       await sync.run();
       await tidyUp(writer, checkpoint, commits);
       for (const stream of streams) stream.meter.enter(tables.present.has(stream) ? "done" : "gone");

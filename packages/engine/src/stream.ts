@@ -43,6 +43,7 @@ export class Stream {
   readonly settings: StreamSettings;
   readonly label: string;
   readonly logged: boolean;
+  readonly isIncremental: boolean;
   readonly mirror: boolean;
   /** Whether it keeps each version of a row. */
   readonly versioned: boolean;
@@ -67,6 +68,7 @@ export class Stream {
     this.context = context;
     this.label = displayName(settings);
     this.logged = readsLog(settings);
+    this.isIncremental = isIncremental(settings.syncMode);
     this.mirror = settings.syncMode === "incremental_deduped_history";
     this.versioned = settings.syncMode === "incremental_history";
     this.keyed = this.mirror || this.versioned;
@@ -86,7 +88,7 @@ export class Stream {
   get needsCopy(): boolean {
     const { live, replaced, stale, copiedBy } = this.state;
     if (!this.logged && !this.chosen) return false;
-    if (isIncremental(this.settings.syncMode)) return !live || replaced === true || stale === true || this.refreshing;
+    if (this.isIncremental) return !live || replaced === true || stale === true || this.refreshing;
     return copiedBy !== this.context.job.id;
   }
 
@@ -98,7 +100,7 @@ export class Stream {
   /** Whether a value that the log leaves out cannot be taken from an earlier row at the destination. */
   get needsWholeRows(): boolean {
     const { partial, stale, staged } = this.state;
-    if (!this.keyed) return !this.settings.outbox;
+    if (!this.keyed || this.context.job.destination.isWriteOnly) return !this.settings.outbox;
     const filters = this.planner.tracker.rules.condition !== undefined;
     const isFilled = staged?.through === null && !this.context.job.source.replaysLog;
     return partial === true || stale === true || isFilled || filters;
@@ -208,7 +210,7 @@ export class Stream {
     if (this.state.staged && changes.length > 0)
       this.doubt({ cause: "unlogged", reason: "it was altered during its copy" });
     // Only a source that reads its log vouches for what the old rows hold in a new column.
-    this.requireFit((name) => this.logged && transition.originOf(name) === undefined);
+    this.requireFit((name) => this.logged && !table.pulled && transition.originOf(name) === undefined);
   }
 
   /** Brings a live target's columns in line with the source's layout. */
@@ -311,7 +313,8 @@ export class Stream {
       if (!fits) this.doubt({ cause: "unlogged", reason: "its synced columns changed during its copy" });
     } else if (live && this.keyed) {
       const plan = this.context.job.source.replaysLog ? widenedInPlace(this.plan()) : this.plan();
-      const reason = whyRefill(plan, isEmpty);
+      const cannotRename = this.context.job.destination.isWriteOnly && plan.reshaping.renames.size > 0;
+      const reason = cannotRename ? "a column was renamed" : whyRefill(plan, isEmpty);
       if (reason) this.doubt({ cause: "unlogged", reason });
       // Versions cannot be added by a key that the table does not have yet.
       if (reason === KEY_CHANGED) this.fallBehind();

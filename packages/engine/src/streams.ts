@@ -28,9 +28,15 @@ export function syncModesOf(table: Table, source: Source, destination?: Destinat
 
 /** Mirror into a database, append elsewhere, and full refresh where changes cannot be captured. */
 export function defaultSyncMode(table: Table, source: Source, destination: Destination): SyncMode {
-  if (!source.readsLog) return "full_refresh_overwrite";
-  const preferred = ["incremental_deduped_history", "incremental_append"] as const;
-  return preferred.find((mode) => !whyNot(mode, table, source, destination)) ?? "full_refresh_overwrite";
+  const offered = syncModesOf(table, source, destination);
+  const isFollowed = source.readsLog || table.pulled?.cursor !== undefined;
+  const canMirror = !table.pulled || table.key.length > 0;
+  const preferred: SyncMode[] = [
+    ...(isFollowed && canMirror ? (["incremental_deduped_history"] as const) : []),
+    ...(isFollowed ? (["incremental_append"] as const) : []),
+    "full_refresh_overwrite",
+  ];
+  return preferred.find((mode) => offered.includes(mode)) ?? offered[0] ?? "full_refresh_overwrite";
 }
 
 /** Checks the requested streams against the source's tables and fills in the defaults. None means every table. */
@@ -58,9 +64,7 @@ export function resolveStreams(
     seen.add(tableId(table));
     const { namespace, name } = table;
     if (request.outbox) checkOutboxMode(request, table, source, destination);
-    const reading = source.readsLog
-      ? byLog(request, table, source, destination)
-      : byCursor(request, table, destination);
+    const reading = (table.pulled ? byPull : source.readsLog ? byLog : byCursor)(request, table, source, destination);
     const obstacle = whyNot(reading.syncMode, table, source, destination);
     if (obstacle) throw obstacle;
     const identity = [
@@ -75,7 +79,7 @@ export function resolveStreams(
     );
     const { destinationObjectName, mappers, outbox } = request;
     const stream = { namespace, name, ...reading, selectedFields, destinationObjectName, mappers, outbox };
-    const initialCopy = initialCopyOf(request, stream);
+    const initialCopy = initialCopyOf(request, stream, table);
     if (request.adopt) checkAdoption({ ...stream, initialCopy }, source, destination);
     return { ...stream, ...resolveMappers(stream, table), initialCopy, adopt: request.adopt };
   };
@@ -91,8 +95,9 @@ export function resolveStreams(
 function checkAdoption(stream: StreamSettings, source: Source, destination: Destination): void {
   const refusal = (need: string, hint: string): RowtideError =>
     new RowtideError("ADOPT_NOT_SUPPORTED", `To adopt a table, ${displayName(stream)} needs ${need}.`, { hint });
-  if (destination.deletion === null) throw refusal("a database as its destination", "Leave adopt out.");
-  if (source.replaysLog) throw refusal("a source with rows to compare it with", "Leave adopt out.");
+  if (destination.deletion === null || destination.isWriteOnly)
+    throw refusal("a database as its destination", "Leave adopt out.");
+  if (source.replaysLog || source.pulls) throw refusal("a source with rows to compare it with", "Leave adopt out.");
   if (stream.syncMode !== "incremental_deduped_history" || !readsLog(stream)) {
     throw refusal(
       "to be a mirror that is read from the log",
@@ -102,8 +107,8 @@ function checkAdoption(stream: StreamSettings, source: Source, destination: Dest
   if (!stream.initialCopy) throw refusal("to compare it with the source's rows", "Leave initialCopy out.");
 }
 
-function initialCopyOf({ initialCopy, outbox }: StreamRequest, stream: StreamSettings): boolean {
-  if (initialCopy !== false || readsLog(stream)) return initialCopy ?? !outbox;
+function initialCopyOf({ initialCopy, outbox }: StreamRequest, stream: StreamSettings, table: Table): boolean {
+  if (initialCopy !== false || (readsLog(stream) && !table.pulled)) return initialCopy ?? !outbox;
   throw new RowtideError(
     "INITIAL_COPY_REQUIRED",
     `${displayName(stream)} is not read from the log, so it cannot start without a copy.`,
@@ -147,7 +152,7 @@ function byLog(request: StreamRequest, table: Table, source: Source, destination
   return { syncMode };
 }
 
-function byCursor(request: StreamRequest, table: Table, destination: Destination): Reading {
+function byCursor(request: StreamRequest, table: Table, _source: Source, destination: Destination): Reading {
   const requested = cursorOf(request);
   const key = request.primaryKey ?? [];
   const mirrors = destination.deletion !== null && table.key.length + key.length > 0;
@@ -158,10 +163,30 @@ function byCursor(request: StreamRequest, table: Table, destination: Destination
   const cursorField = requested && findColumn(table, requested);
   if (!cursorField || !candidates.includes(cursorField)) throw needsCursor(table, cursorField);
   if (syncMode === "incremental_append") return { syncMode, cursorField };
+  return { syncMode, cursorField, ...chosenKey(key, table, destination) };
+}
+
+function chosenKey(key: readonly string[], table: Table, destination: Destination): Pick<Reading, "primaryKey"> {
   checkKey(table, key);
-  if (table.key.length > 0) return { syncMode, cursorField };
+  if (table.key.length > 0) return {};
   if (key.length === 0 && destination.deletion !== null) throw needsKey(table);
-  return { syncMode, cursorField, primaryKey: [...new Set(key.map((name) => findColumn(table, name)))] };
+  return { primaryKey: [...new Set(key.map((name) => findColumn(table, name)))] };
+}
+
+function byPull(request: StreamRequest, table: Table, source: Source, destination: Destination): Reading {
+  const { isIncremental: canFollow, cursor, choosesCursor, hasChanges } = table.pulled!;
+  const chosen = canFollow && choosesCursor && request.cursorField ? findColumn(table, request.cursorField) : cursor;
+  const key = table.key.length > 0 ? table.key : (request.primaryKey ?? []);
+  const asChosen = { ...table, key, pulled: { ...table.pulled!, cursor: chosen } };
+  const syncMode = request.syncMode ?? defaultSyncMode(asChosen, source, destination);
+  if (!isIncremental(syncMode) || whyNot(syncMode, table, source, destination)) return { syncMode };
+  if (chosen === undefined) {
+    throw new RowtideError("CURSOR_REQUIRED", `${displayName(table)} has no cursor of its own.`, {
+      hint: "Set cursorField to a field that rises with every change, or sync this stream with full refresh.",
+    });
+  }
+  const keyed = syncMode !== "incremental_append" && chosenKey(request.primaryKey ?? [], table, destination);
+  return { syncMode, cursorField: hasChanges ? undefined : chosen, ...keyed };
 }
 
 /** In the order in which they make good cursors. */
@@ -199,6 +224,15 @@ export function needsKey(table: Table): RowtideError {
 
 /** The reason that a table cannot be synced in a mode, or null when it can. */
 export function whyNot(mode: SyncMode, table: Table, source: Source, destination?: Destination): RowtideError | null {
+  const refusal = (message: string): RowtideError =>
+    new RowtideError("MODE_NOT_SUPPORTED", message, { hint: "Choose one of the stream's other sync modes." });
+  const { pulled } = table;
+  if (destination?.modes && !destination.modes.includes(mode))
+    return refusal(`This destination does not take ${mode}.`);
+  if (pulled && !(isIncremental(mode) ? pulled.isIncremental : pulled.isRefreshable))
+    return refusal(`The source does not offer ${displayName(table)} for ${mode}.`);
+  if (destination?.isWriteOnly && source.readsLog && mode === "incremental_deduped_history" && table.key.length === 0)
+    return refusal(`${displayName(table)} has no key, which a mirror in this destination needs.`);
   if (source.replaysLog && !isIncremental(mode)) {
     return new RowtideError("MODE_NOT_SUPPORTED", `The source has only changes of ${displayName(table)}, no rows.`, {
       hint: "Use an incremental mode. A refresh job reads it from the start again.",
@@ -206,12 +240,14 @@ export function whyNot(mode: SyncMode, table: Table, source: Source, destination
   }
   if (!isIncremental(mode)) return null;
   const history = mode === "incremental_history";
-  if (history && !source.readsLog) {
+  if (history && pulled && !pulled.hasChanges)
+    return refusal(`The source gives no changes of ${displayName(table)}, which a history needs.`);
+  if (history && !source.readsLog && !pulled) {
     return new RowtideError("MODE_NOT_SUPPORTED", `The history of ${displayName(table)} needs the source's log.`, {
       hint: "Set the source's replication method to CDC, or choose another mode.",
     });
   }
-  if (!source.readsLog && cursorCandidates(table).length === 0) return needsCursor(table);
+  if (!source.readsLog && !pulled && cursorCandidates(table).length === 0) return needsCursor(table);
   if (source.readsLog && table.captureObstacle) {
     const { code, message } = table.captureObstacle;
     return new RowtideError(code, message, { hint: remedyOf(table.captureObstacle) });

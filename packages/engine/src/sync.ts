@@ -9,6 +9,7 @@ import { blamingStream, culpritsOf } from "./parking.ts";
 import { counted } from "./progress.ts";
 import { Publication } from "./publication.ts";
 import { beginReplay } from "./replay.ts";
+import { settlesWithin } from "./settling.ts";
 import type { Stream } from "./stream.ts";
 import type { SyncParts } from "./sync-parts.ts";
 
@@ -214,9 +215,4 @@ export class Sync {
       .filter((stream) => stream.needsCopy || this.unread.has(stream) || nextFill(stream))
       .filter((stream) => verifier?.letsSync(stream) ?? true);
   }
-}
-
-async function settlesWithin(promise: Promise<unknown>, milliseconds: number): Promise<boolean> {
-  const settled = Promise.allSettled([promise]).then(() => true);
-  return Promise.race([settled, sleep(milliseconds, false, { ref: false })]);
 }

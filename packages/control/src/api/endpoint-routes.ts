@@ -1,7 +1,17 @@
+import type { Installed } from "@rowtide/airbyte";
 import type { Connector, Finding } from "@rowtide/core";
 import { z } from "zod";
 import type { CheckResult, Definition } from "../api-types.ts";
-import { CONNECTORS, connectorOf, destinationOf, type Role, type Sealed, settingsOf } from "../catalog/connectors.ts";
+import {
+  CONNECTORS,
+  connectorFor,
+  destinationOf,
+  installedConnector,
+  listInstalled,
+  type Role,
+  type Sealed,
+  settingsOf,
+} from "../catalog/connectors.ts";
 import {
   checkEndpoint,
   createEndpoint,
@@ -11,7 +21,9 @@ import {
   type EndpointRequest,
   editEndpoint,
   findEndpoint,
+  withInstalled,
 } from "../catalog/endpoints.ts";
+import { folderOf } from "../catalog/installed.ts";
 import { masked, settingsSchema } from "../catalog/settings.ts";
 import { discoverStreams } from "../catalog/streams.ts";
 import { checkResult, pageOf, pageQuery } from "../schemas/common.ts";
@@ -32,7 +44,7 @@ export function checkResultOf(findings: Finding[]): CheckResult {
 }
 
 function describe(services: Services, role: Role, row: EndpointRow): object {
-  const connector = connectorOf(role, row.type);
+  const connector = connectorFor(services, role, row);
   const type = { [`${role}Type`]: row.type };
   return {
     [`${role}Id`]: row.id,
@@ -85,7 +97,8 @@ function routesFor(role: Role, { create, patch, check, response }: RoleSchemas):
       async handle({ services, body }) {
         const id = body[`${role}Id`];
         const existing = id ? await findEndpoint(services.store, role, id) : undefined;
-        return runCheck(services, draftEndpoint(services, role, body, existing));
+        const request = await withInstalled(services, role, body, existing);
+        return runCheck(services, draftEndpoint(services, role, request, existing));
       },
     }),
     route({
@@ -132,17 +145,36 @@ function define(connector: Connector<unknown>): Definition {
   return { type, title, description, definitionId, schema: settingsSchema(connector) };
 }
 
+function defineInstalled(role: Role, installed: Installed): Definition {
+  const { documentationUrl } = installed.spec;
+  return { ...define(installedConnector(role, installed)), installed: true, documentationUrl };
+}
+
 export const endpointRoutes: readonly Route[] = [
   route({
     method: "GET",
     path: "/definitions",
     summary: "List the kinds of source and destination",
     response: schemas.definitions,
-    handle: ({ services }) => ({
-      sources: CONNECTORS.source.map(define),
-      destinations: CONNECTORS.destination.map(define),
-      localRoot: services.config.localRoot,
-    }),
+    async handle({ services }) {
+      const listed = await listInstalled(services);
+      const definitionsOf = (role: Role): Definition[] => [
+        ...CONNECTORS[role].map(define),
+        ...listed[role].map((installed) => defineInstalled(role, installed)),
+      ];
+      return {
+        sources: definitionsOf("source"),
+        destinations: definitionsOf("destination"),
+        unavailable: listed.unavailable.map(({ type, error: { code, message, hint } }) => ({
+          type,
+          code,
+          message,
+          hint,
+        })),
+        localRoot: services.config.localRoot,
+        connectorsFolder: folderOf(services).path,
+      };
+    },
   }),
   ...routesFor("source", {
     create: schemas.sourceCreate,

@@ -21,7 +21,14 @@ function toSchema(schema: z.ZodType, io: "input" | "output", partialSettings = f
       keepDefaults(context);
       const role = CONFIGURATIONS.get(context.zodSchema);
       if (!role || partialSettings) return;
-      context.jsonSchema.anyOf = CONNECTORS[role].map(({ type }) => reference(`${role}-${type}`));
+      const types = CONNECTORS[role].map(({ type }) => type);
+      const installed: JsonSchema = {
+        type: "object",
+        description: "A connector from the connectors folder. GET /definitions gives its schema.",
+        properties: { [`${role}Type`]: { type: "string", not: { enum: types } } },
+        required: [`${role}Type`],
+      };
+      context.jsonSchema.anyOf = [...types.map((type) => reference(`${role}-${type}`)), installed];
     },
   });
   return converted;

@@ -1,22 +1,27 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { type Installed, spellingOf } from "@rowtide/airbyte";
 import type { Connector, Finding, SourceConnector } from "@rowtide/core";
 import { isAlwaysOn, revise, untilFollowed } from "../continuous/prompts.ts";
-import { invalidField, notFound } from "../problems.ts";
+import { atField, invalidField, notFound } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { type EndpointRow, lockRow, type Transaction } from "../store/store.ts";
 import { cleanUpAfter, noteSourceEdit } from "./cleanups.ts";
 import { removeConnections } from "./connection-removal.ts";
 import {
+  builtIn,
   CONNECTORS,
-  connectorOf,
   destinationOf,
+  installedConnector,
+  listInstalled,
   type Role,
   type Sealed,
   type Settings,
   settingsOf,
   sourceOf,
+  unknownType,
 } from "./connectors.ts";
+import { folderOf, openInstalled, sealInstalled } from "./installed.ts";
 import { lacksHostKey } from "./saved-secrets.ts";
 import { masked, mergePatch, parseSettings } from "./settings.ts";
 import { requireLocalSocket } from "./sockets.ts";
@@ -28,6 +33,8 @@ export interface EndpointRequest {
   readonly definitionId?: string;
   readonly sourceType?: string;
   readonly destinationType?: string;
+  /** Set by `withInstalled`. */
+  readonly installed?: Installed;
 }
 
 export type EditMode = "merge" | "replace";
@@ -47,25 +54,39 @@ export function draftEndpoint(
   mode: EditMode = "replace",
 ): Sealed & { readonly id: string } {
   const id = existing?.id ?? randomUUID();
-  const { [`${role}Type`]: type, ...given } = request.configuration ?? {};
-  const connector = chooseConnector(role, [existing?.type, type, request[`${role}Type`]], request.definitionId);
+  const { [`${role}Type`]: _, ...given } = request.configuration ?? {};
+  const { installed } = request;
+  const connector = chooseConnector(role, request, existing);
   const stored = existing && settingsOf(services, role, existing);
   // Masked, so that a secret that is left out is kept on the same terms as one whose mask is sent.
   const base = stored && mode === "merge" ? masked(connector, stored) : {};
   const parsed = parseSettings(connector, mergePatch(base, given), stored);
+  if (installed) return { id, type: connector.type, sealedSettings: sealInstalled(services, installed, parsed) };
   if (parsed.host !== stored?.host) requireLocalSocket(services.config, parsed);
   const settings = role === "source" ? (connector as SourceConnector).complete(parsed, id) : parsed;
   return { id, type: connector.type, sealedSettings: services.vault.seal(settings) };
 }
 
-function chooseConnector(role: Role, types: readonly unknown[], definitionId?: string): Connector<unknown> {
-  const named = types.filter((type) => type !== undefined && type !== null).map((type) => connectorOf(role, type));
+function typesIn(role: Role, request: EndpointRequest, existing?: EndpointRow): unknown[] {
+  const types = [existing?.type, request.configuration?.[`${role}Type`], request[`${role}Type`]];
+  return types.filter((type) => type !== undefined && type !== null);
+}
+
+function chooseConnector(role: Role, request: EndpointRequest, existing?: EndpointRow): Connector<unknown> {
+  const { definitionId, installed } = request;
+  const known = [...(installed ? [installedConnector(role, installed)] : []), ...CONNECTORS[role]];
+  const named = typesIn(role, request, existing).map((type) => {
+    const connector = known.find((candidate) => spellingOf(candidate.type) === spellingOf(type));
+    if (connector) return connector;
+    throw unknownType(role, type);
+  });
   if (definitionId) {
-    const defined = CONNECTORS[role].find((connector) => connector.definitionId === definitionId);
+    const defined = known.find((connector) => connector.definitionId === definitionId);
     if (!defined) throw invalidField("definitionId", `No ${role} has this definition`, "GET /definitions lists them.");
     named.push(defined);
   }
-  const connector = named[0] ?? connectorOf(role, undefined);
+  const [connector] = named;
+  if (!connector) throw unknownType(role, undefined);
   const other = named.find((candidate) => candidate !== connector);
   if (!other) return connector;
   throw invalidField(
@@ -75,20 +96,47 @@ function chooseConnector(role: Role, types: readonly unknown[], definitionId?: s
   );
 }
 
-export function checkEndpoint(services: Services, role: Role, row: Sealed & { id: string }): Promise<Finding[]> {
-  return (role === "source" ? sourceOf : destinationOf)(services, row).check();
-}
-
-/** Where a tunnel has no host key, adds the one that its server shows, if that answers. Nobody is signed in. */
-export async function withHostKey(
+/** Adds the installed connector that a request names, if it is none of those that are built in. */
+export async function withInstalled(
   services: Services,
   role: Role,
   request: EndpointRequest,
   existing?: EndpointRow,
+): Promise<EndpointRequest> {
+  const [type] = typesIn(role, request, existing);
+  const earlier = existing && openInstalled(services, existing)?.installed;
+  const hasId = ({ definitionId }: Connector<unknown>): boolean => definitionId === request.definitionId;
+  if (!earlier && (existing || (type === undefined ? CONNECTORS[role].some(hasId) : builtIn(role, type))))
+    return request;
+  const found = await (type === undefined ? undefined : folderOf(services).find(role, type))?.catch((error) => {
+    if (!earlier) throw atField(`configuration.${role}Type`, error);
+  });
+  // While it is broken or gone, its settings can still be edited.
+  if (found || earlier) return { ...request, installed: found || earlier };
+  const listed = (await listInstalled(services))[role];
+  if (type === undefined) return { ...request, installed: listed.find((one) => hasId(installedConnector(role, one))) };
+  throw unknownType(
+    role,
+    type,
+    listed.map((one) => one.type),
+  );
+}
+
+export function checkEndpoint(services: Services, role: Role, row: Sealed & { id: string }): Promise<Finding[]> {
+  return (role === "source" ? sourceOf : destinationOf)(services, row).check();
+}
+
+/** Makes a request ready for a draft. Where a tunnel has no host key, adds the one that its server shows, if that answers. Nobody is signed in. */
+export async function withHostKey(
+  services: Services,
+  role: Role,
+  given: EndpointRequest,
+  existing?: EndpointRow,
   mode?: EditMode,
 ): Promise<EndpointRequest> {
+  const request = await withInstalled(services, role, given, existing);
   const draft = draftEndpoint(services, role, request, existing, mode);
-  if (!lacksHostKey(settingsOf(services, role, draft))) return request;
+  if (request.installed || !lacksHostKey(settingsOf(services, role, draft))) return request;
   const shown = (await checkEndpoint(services, role, draft)).find(({ accept }) => accept)?.accept;
   if (!shown) return request;
   const pin = shown.path.reduceRight<unknown>((value, field) => ({ [field]: value }), shown.value);

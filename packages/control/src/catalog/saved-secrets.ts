@@ -1,18 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../problems.ts";
 import type { Settings } from "./connectors.ts";
+import { weakensTls } from "./tls-strength.ts";
 
 const TUNNEL = "tunnel_method";
 /** The settings that decide which server is reached, in any connector. */
-const ADDRESS = /(^|_)(host|port|url|servers)$|^tunnel_method$/;
+const ADDRESS =
+  /(^|_)(host|hostname|port|url|uri|servers?|endpoint|(sub)?domain)$|[a-z](Host|Url|Endpoint)$|^tunnel_method$/;
 
 function addressIn(settings: unknown): Settings {
-  const entries = Object.entries(settings ?? {}).filter(([name]) => ADDRESS.test(name));
-  return Object.fromEntries(entries.map(([name, value]) => [name, serverNamedBy(name, value)]));
+  const entries = Object.entries(settings ?? {}).flatMap(([name, value]): [string, unknown][] => {
+    if (typeof value !== "object" || (Array.isArray(value) && ADDRESS.test(name)))
+      return ADDRESS.test(name) ? [[name, serverNamedBy(name, value)]] : [];
+    return Object.entries(addressIn(value)).map(([inner, server]) => [`${name}.${inner}`, server]);
+  });
+  return Object.fromEntries(entries);
 }
 
 function serverNamedBy(name: string, value: unknown): unknown {
-  if (typeof value === "object") return addressIn(value);
   const text = String(value).toLowerCase();
   return name.endsWith("url") && URL.canParse(text) ? new URL(text).origin : text;
 }
@@ -49,15 +54,18 @@ export function requireSameServer(stored: Settings, edited: Settings, paths: rea
   const moved = paths.filter(([first]) => {
     // The SSH server's own secrets go no further than it.
     const [before, after] = first === TUNNEL ? [stored[TUNNEL], edited[TUNNEL]] : [stored, edited];
-    return isRepinned || !isDeepStrictEqual(addressIn(before), addressIn(after));
+    return isRepinned || weakensTls(before, after) || !isDeepStrictEqual(addressIn(before), addressIn(after));
   });
   if (moved.length === 0) return;
   const names = moved.map((path) => path.join(".")).join(", ");
   throw new Refusal(
     400,
     "SECRET_REQUIRED",
-    `The settings now name another server, which is never sent a saved secret: ${names}.`,
+    `The settings now name another server, or trust it on weaker terms, so no saved secret is sent: ${names}.`,
     "Give each of these again in the same request, or null to remove it.",
-    moved.map((path) => ({ path: ["configuration", ...path], message: "Enter it again, as the server has changed" })),
+    moved.map((path) => ({
+      path: ["configuration", ...path],
+      message: "Enter it again, as the server or its TLS has changed",
+    })),
   );
 }

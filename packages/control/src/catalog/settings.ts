@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from "node:util";
+import { isObject, mapSecrets, secretsIn } from "@rowtide/airbyte";
 import type { Connector } from "@rowtide/core";
 import { z } from "zod";
 import { type FieldError, invalid, parse, unknownField } from "../problems.ts";
@@ -24,7 +26,7 @@ const AIRBYTE_TUNING = new Set([
 ]);
 
 /** Whatever has settings: a connector, or anything else whose secrets are marked in the same way. */
-type Described = Pick<Connector<unknown>, "settings">;
+type Described = Pick<Connector<unknown>, "settings" | "schema">;
 
 export type JsonSchema = z.core.JSONSchema.BaseSchema;
 
@@ -38,14 +40,13 @@ export function keepDefaults({ zodSchema, jsonSchema }: { zodSchema: z.core.$Zod
 const schemas = new WeakMap<Described, JsonSchema>();
 
 export function settingsSchema(connector: Described): JsonSchema {
+  if (connector.schema) return connector.schema as JsonSchema;
   const schema = schemas.get(connector) ?? z.toJSONSchema(connector.settings, { io: "input", override: keepDefaults });
   schemas.set(connector, schema);
   return schema;
 }
 
-export function isObject(value: unknown): value is Settings {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+export { isObject };
 
 /** The fields of an object's schema, across all its alternatives. */
 function fieldsOf(schema: JsonSchema | undefined): Map<string, JsonSchema> {
@@ -54,28 +55,12 @@ function fieldsOf(schema: JsonSchema | undefined): Map<string, JsonSchema> {
   return new Map([...alternatives.flatMap((alternative) => [...fieldsOf(alternative)]), ...own]);
 }
 
-function mapSecrets(
-  schema: JsonSchema | undefined,
-  value: unknown,
-  change: (secret: unknown, path: string[]) => unknown,
-  path: string[] = [],
-): unknown {
-  if (schema?.secret) return change(value, path);
-  if (!isObject(value)) return value;
-  const fields = fieldsOf(schema);
-  return Object.fromEntries(
-    Object.entries(value).map(([key, inner]) => [key, mapSecrets(fields.get(key), inner, change, [...path, key])]),
-  );
-}
-
 export function masked(connector: Described, settings: Settings): Settings {
   return mapSecrets(settingsSchema(connector), settings, (secret) => secret && MASK) as Settings;
 }
 
 export function secretsOf(connector: Described, settings: Settings): string[] {
-  const secrets: string[] = [];
-  mapSecrets(settingsSchema(connector), settings, (secret) => secret && secrets.push(String(secret)));
-  return secrets;
+  return secretsIn(settingsSchema(connector), settings);
 }
 
 /** JSON Merge Patch (RFC 7396): objects merge, null removes, anything else replaces. */
@@ -96,22 +81,37 @@ export function parseSettings(connector: Described, given: unknown, stored?: Set
   const keptPaths: string[][] = [];
   const unmasked = mapSecrets(schema, given, (secret, path) => {
     if (secret !== MASK) return secret;
-    const kept = valueAt(stored, path);
+    const kept = secretAt(path, given, stored && masked(connector, stored), stored);
     keptPaths.push(path);
     if (kept === undefined) errors.push({ path: ["configuration", ...path], message: "Give the secret, not its mask" });
     return kept;
   });
   if (errors.length > 0) throw invalid(errors);
-  const unknown = unknownFields(schema, given, ["configuration"]);
+  const unknown = connector.schema ? [] : unknownFields(schema, given, ["configuration"]);
   const parsed = keepingHostKey(stored, parse(connector.settings, unmasked, ["configuration"], unknown) as Settings);
   // Parsing drops the secrets that the other settings have no use for.
-  const inUse = keptPaths.filter((path) => valueAt(parsed, path) === valueAt(stored, path));
+  const inUse = keptPaths.filter((path) => isDeepStrictEqual(valueAt(parsed, path), valueAt(unmasked, path)));
   if (stored) requireSameServer(stored, parsed, inUse);
   return parsed;
 }
 
 function valueAt(settings: unknown, path: readonly string[]): unknown {
-  return path.reduce((value, key) => (isObject(value) ? value[key] : undefined), settings);
+  return path.reduce((value, key) => (typeof value === "object" ? Object(value)[key] : undefined), settings);
+}
+
+/**
+ * The stored secret that a mask stands for. `shown` is the stored settings with their masks. A list's item is known by
+ * how it looks, or else by its place while no item has come or gone.
+ */
+function secretAt([key, ...rest]: readonly string[], given: unknown, shown: unknown, stored: unknown): unknown {
+  if (key === undefined) return stored;
+  let from = key;
+  if (Array.isArray(given) && Array.isArray(shown)) {
+    const alike = shown.flatMap((item, index) => (isDeepStrictEqual(item, given[Number(key)]) ? String(index) : []));
+    if (alike.length === 1) from = alike[0]!;
+    else if (given.length < shown.length || (alike.length === 0 && given.length > shown.length)) return undefined;
+  }
+  return secretAt(rest, valueAt(given, [key]), valueAt(shown, [from]), valueAt(stored, [from]));
 }
 
 function unknownFields(schema: JsonSchema, value: unknown, path: string[]): FieldError[] {

@@ -33,16 +33,20 @@ export async function discoverStreams(
   const destination = destinationRow && destinationOf(services, destinationRow);
   return (await source.discover()).map((table) => {
     const syncModes = syncModesOf(table, source, destination);
-    const logged = source.readsLog && syncModes.includes("incremental_append");
-    const cursors = source.readsLog ? [] : cursorCandidates(table).map(({ name }) => name);
+    const { pulled } = table;
+    const logged = (source.readsLog || pulled?.hasChanges === true) && syncModes.includes("incremental_append");
+    const choosesCursor = pulled ? pulled.isIncremental && pulled.choosesCursor : !source.readsLog;
+    const candidates = pulled ? table.columns.filter(({ type }) => type.kind !== "json") : cursorCandidates(table);
+    const cursors = choosesCursor ? candidates.map(({ name }) => name) : [];
+    const [cursor] = pulled ? [pulled.cursor] : cursors;
     return {
       streamName: table.name,
       streamnamespace: table.namespace,
       syncModes,
       defaultSyncMode: destination && defaultSyncMode(table, source, destination),
       sourceDefinedPrimaryKey: table.key.map((name) => [name]),
-      sourceDefinedCursorField: logged,
-      defaultCursorField: logged ? [CURSOR] : cursors.slice(0, 1),
+      sourceDefinedCursorField: logged || (pulled?.isIncremental === true && !choosesCursor),
+      defaultCursorField: logged ? [CURSOR] : cursor ? [cursor] : [],
       cursorCandidates: cursors,
       propertyFields: table.columns.map(({ name }) => [name]),
       kind: table.kind,

@@ -49,10 +49,16 @@ export const definition = z.object({
   description: z.string(),
   definitionId: z.string(),
   schema: z.record(z.string(), z.unknown()).meta({ description: "The JSON Schema of the settings." }),
+  installed: z.boolean().optional().meta({ description: "True for an executable in the connectors folder." }),
+  documentationUrl: z.string().optional(),
 });
 export const definitions = z.object({
   sources: z.array(definition),
   destinations: z.array(definition),
+  unavailable: z
+    .array(z.object({ type: z.string(), code: z.string(), message: z.string(), hint: z.string() }))
+    .meta({ description: "The files in the connectors folder that have given no spec, and why." }),
+  connectorsFolder: z.string(),
   localRoot: z.string().meta({ description: "The folder under which file destinations write." }),
 });
 

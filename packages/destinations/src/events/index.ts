@@ -1,4 +1,5 @@
-import { type CheckpointStore, type Destination, type Finding, type NamingRules, RowtideError } from "@rowtide/core";
+import type { CheckpointStore, Destination, Finding } from "@rowtide/core";
+import { holdCheckpoint, SOURCE_NAMES } from "../relaying.ts";
 import type { Encoding } from "./encoding.ts";
 import type { MessageSink, SinkContext } from "./sink.ts";
 import { EventWriter } from "./writer.ts";
@@ -6,17 +7,6 @@ import { EventWriter } from "./writer.ts";
 export { type Encoding, EVENT_FORMATS, type EventFormat, eventSettings } from "./encoding.ts";
 export { type Headers, type MessageOp, Messages, Part } from "./messages.ts";
 export type { MessageSink, SinkContext } from "./sink.ts";
-
-/** Names stay the source's own. A sink refuses a topic that it cannot have, since consumers must know the name. */
-const naming: NamingRules = {
-  defaultNamespace: "",
-  maxTableBytes: 4096,
-  maxColumnBytes: 1024,
-  tablesIgnoreCase: false,
-  columnsIgnoreCase: false,
-  reservedColumns: [],
-  legalTableName: (name) => name,
-};
 
 export interface EventDestinationParts {
   readonly encoding: Encoding;
@@ -30,15 +20,11 @@ export function eventDestination({ encoding, checkpoints, check, open }: EventDe
   return {
     deletion: null,
     takesEvents: true,
-    naming,
+    // A sink refuses a topic that it cannot have, since consumers must know the name.
+    naming: SOURCE_NAMES,
     check,
     async begin(connectionId, { signal, log }) {
-      if (!checkpoints) {
-        throw new RowtideError("CHECKPOINT_STORE_REQUIRED", "This destination cannot hold its own checkpoint.", {
-          hint: "Give the sync a state file.",
-        });
-      }
-      const held = await checkpoints.open(connectionId);
+      const held = await holdCheckpoint(checkpoints, connectionId);
       const closing = new AbortController();
       const stop = (): void => closing.abort(signal.reason);
       // AbortSignal.any would leave something on a long-lived signal for each attempt.

@@ -1,4 +1,4 @@
-import { type Batch, type Condition, shortHash, type Table, type Target } from "@rowtide/core";
+import { type Batch, type Condition, shortHash, type Table, type Target, UNDECLARED_FIELD } from "@rowtide/core";
 import { mapTests, testedColumns, typedTest } from "../filters/condition.ts";
 import type { WantedColumn } from "../layout.ts";
 import { type Bearers, columnMeant } from "./bearers.ts";
@@ -81,6 +81,7 @@ export class Shape {
     }
     for (const [row, notes] of batch.fieldChanges) {
       const shown = notes.flatMap((note) => {
+        if (note.reason === UNDECLARED_FIELD) return note;
         const field = columns.find(({ source }) => source === note.field)?.name;
         if (field === undefined || this.treatmentOf(note.field).excluded) return [];
         return this.disguisers.has(note.field)
