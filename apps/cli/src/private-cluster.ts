@@ -110,7 +110,7 @@ export async function runPrivateCluster(home: string, lifetime: Lifetime): Promi
   };
   if (exists) reclaimCluster(cluster);
   else {
-    console.log(`Making a private PostgreSQL ${cluster.programs.major} in ${folder}`);
+    console.error(`Making a private PostgreSQL ${cluster.programs.major} in ${folder}`);
     await createCluster(cluster, { password: randomBytes(24).toString("hex"), durable: true });
   }
   const onOutput = (text: string): void => appendToLog(join(home, "postgres.log"), text);

@@ -5,3 +5,4 @@ export { sqlState } from "./errors.ts";
 export { signedIn } from "./findings.ts";
 export { identityOf } from "./identity.ts";
 export { type ServerSettings, serverShape, withLegacySsl } from "./settings.ts";
+export { serverAt } from "./url.ts";
