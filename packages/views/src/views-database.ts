@@ -26,7 +26,7 @@ export class ViewsDatabase {
   describe(definition: ViewDefinition, layouts: readonly InputLayout[]): Promise<ViewShape> {
     return this.leavingNothing(async (database) => {
       const { describe } = await import("./database/analysis.ts");
-      return describe(database, definition, layouts);
+      return (await describe(database, definition, layouts)).shape;
     });
   }
 

@@ -9,6 +9,7 @@ import { inferKey, mayBeNull } from "../plan/key.ts";
 import { afresh, columnsOf, type Input, type Plan } from "../plan/plan.ts";
 import { planQuery } from "../plan/planner.ts";
 import { checkSql, refuseFrozenTimes, sqlNameOf } from "../sql/check.ts";
+import { refuseLostComparisons } from "../sql/comparisons.ts";
 import { indexOfCharacter } from "../sql/tree.ts";
 
 const DESCRIBED = "pg_temp._rowtide_described";
@@ -98,17 +99,18 @@ export async function analyse(
   return { plan, shape: { columns, key, keyMayBeNull: mayBeNull(plan, keyColumns) } };
 }
 
-/** The same from the layouts at the sources, and only for its shape. */
+/** The same for a view that is about to be saved, from the layouts at its sources. */
 export async function describe(
   database: PostgresConnection,
   definition: ViewDefinition,
   layouts: readonly InputLayout[],
-): Promise<ViewShape> {
+): Promise<Analysis> {
   const inputs = definition.inputs.map((input, place) => standInFor(input, layouts[place]!));
   const { plan, shape } = await analyse(database, definition, inputs);
+  refuseLostComparisons(definition.sql, layouts);
   // An expression that cannot be printed is refused now, and not when the view is built.
   afresh(plan);
-  return shape;
+  return { plan, shape };
 }
 
 /** PostgreSQL cuts a longer name short, wherever it is written. */

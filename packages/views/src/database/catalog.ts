@@ -20,7 +20,8 @@ export const LOCK = "SELECT pg_advisory_xact_lock(hashtext('rowtide: views'))";
 
 /** What a view's SQL runs under: PostgreSQL's stock settings, in UTC. */
 export const VIEW_SETTINGS: Readonly<Record<string, string>> = {
-  search_path: "pg_catalog",
+  // In this order, a stand-in for a table called "date" does not hide that type.
+  search_path: "pg_catalog, pg_temp",
   TimeZone: "UTC",
   DateStyle: "ISO, MDY",
   IntervalStyle: "postgres",
@@ -40,7 +41,7 @@ const INSTALL = `
   CREATE TABLE ${CATALOG}.views (id text PRIMARY KEY, digest text NOT NULL, schema text NOT NULL, state text NOT NULL,
     turn bigint, fault json, retry_at timestamptz);
   CREATE TABLE ${CATALOG}.results (id text PRIMARY KEY, name text NOT NULL, shape json NOT NULL);
-  CREATE TABLE ${CATALOG}.mirrors (id text PRIMARY KEY, layout json NOT NULL, is_behind boolean NOT NULL);
+  CREATE TABLE ${CATALOG}.mirrors (id text PRIMARY KEY, layout jsonb NOT NULL, is_behind boolean NOT NULL);
   CREATE TABLE ${CATALOG}.captures (log text PRIMARY KEY, view_id text NOT NULL REFERENCES ${CATALOG}.views ON DELETE CASCADE,
     input text NOT NULL, columns text NOT NULL, indexes text[] NOT NULL);
 

@@ -12,8 +12,9 @@ export function createRole(role: string): string {
  * can undo that with `set_config`. Within such a function it cannot.
  */
 export function createConfined(head: string, body: string, settings: Readonly<Record<string, string>> = {}): string {
-  const pinned = Object.entries({ ...VIEW_SETTINGS, ...settings }).map(
-    ([name, value]) => `SET ${name} = ${quoteText(value)}`,
-  );
+  const pinned = [
+    ...Object.keys(VIEW_SETTINGS).map((name) => `SET ${name} FROM CURRENT`),
+    ...Object.entries(settings).map(([name, value]) => `SET ${name} = ${quoteText(value)}`),
+  ];
   return `CREATE FUNCTION ${head} SECURITY DEFINER ${pinned.join(" ")} AS ${quoteText(body)}`;
 }

@@ -55,10 +55,7 @@ export class InputWriter extends WideWriter {
   }
 
   override async commit(changes: CheckpointChanges): Promise<void> {
-    const statements = changes.standings.flatMap(({ table, isBehind }) => [
-      `UPDATE ${CATALOG}.mirrors SET is_behind = ${isBehind} WHERE id = ${idOf(table)} AND is_behind <> ${isBehind}`,
-      ...(isBehind ? [`SELECT ${CATALOG}.unsettle(${idOf(table)})`] : []),
-    ]);
+    const statements = changes.standings.map(({ table, isBehind }) => recordMirror(table, isBehind));
     if (this.changed.size > 0) statements.push(`SELECT ${CATALOG}.step_all(ARRAY[${[...this.changed].join(", ")}])`);
     const stepped = statements.length > 0 && this.locked(statements);
     this.changed.clear();
@@ -72,20 +69,11 @@ export class InputWriter extends WideWriter {
   }
 
   private redefine(target: Target): Promise<void> {
-    const columns = target.columns.flatMap((column) =>
-      column.source === null || column.overflows
-        ? []
-        : { name: column.source, storedAs: column.name, type: postgresDialect.typeOf(column) },
-    );
-    const key = target.key.map((name) => columns.find(({ storedAs }) => storedAs === name)!.name);
-    const layout: MirrorLayout = { columns, key, keyMayBeNull: target.keyMayBeNull ?? false };
     this.session.workFor(target);
     return this.locked([
       `SELECT ${CATALOG}.unsettle(${idOf(target)})`,
       // They are named for their columns, which may be about to change their names or types.
       dropJoinIndexes(`indrelid = to_regclass(${idOf(target)})`),
-      `INSERT INTO ${CATALOG}.mirrors VALUES (${idOf(target)}, ${quoteText(JSON.stringify(layout))}, false)
-       ON CONFLICT (id) DO UPDATE SET layout = excluded.layout`,
     ]);
   }
 
@@ -94,4 +82,20 @@ export class InputWriter extends WideWriter {
     this.holdsLock = true;
     return this.session.run([...first, ...statements].join(";\n"));
   }
+}
+
+/** A source column can be dropped with no change to the mirror, which keeps it. The views that read it must not go on. */
+function recordMirror(target: Target, isBehind: boolean): string {
+  const columns = target.columns.flatMap((column) =>
+    column.source === null || column.overflows
+      ? []
+      : { name: column.source, storedAs: column.name, type: postgresDialect.typeOf(column) },
+  );
+  const key = target.key.map((name) => columns.find(({ storedAs }) => storedAs === name)!.name);
+  const layout: MirrorLayout = { columns, key, keyMayBeNull: target.keyMayBeNull ?? false };
+  return `WITH altered AS (
+      INSERT INTO ${CATALOG}.mirrors AS known VALUES (${idOf(target)}, ${quoteText(JSON.stringify(layout))}, ${isBehind})
+      ON CONFLICT (id) DO UPDATE SET layout = excluded.layout, is_behind = excluded.is_behind
+      WHERE (known.layout, known.is_behind) <> (excluded.layout, excluded.is_behind) RETURNING id)
+    SELECT ${CATALOG}.unsettle(id) FROM altered`;
 }

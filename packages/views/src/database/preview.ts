@@ -5,7 +5,7 @@ import { type PostgresConnection, sqlState } from "@rowtide/postgres";
 import type { InputLayout, Preview, Sampler, ViewDefinition, ViewInput } from "../definition.ts";
 import { ViewSqlError } from "../errors.ts";
 import { afresh, columnsOf, type Input, select } from "../plan/plan.ts";
-import { analyse, asSqlError, sqlColumnName, standIn, standInFor } from "./analysis.ts";
+import { asSqlError, describe, sqlColumnName, standIn, standInFor } from "./analysis.ts";
 import { findInput } from "./catalog.ts";
 import { createConfined, createRole } from "./confinement.ts";
 
@@ -23,14 +23,13 @@ export async function preview(
   layouts: readonly InputLayout[],
   sampler: Sampler,
 ): Promise<Preview> {
-  const inputs = definition.inputs.map((input, place) => standInFor(input, layouts[place]!));
-  const { plan, shape } = await analyse(database, definition, inputs);
+  const { plan, shape } = await describe(database, definition, layouts);
   const role = `rowtide_preview_${shortHash(randomUUID())}`;
   const sampled: ViewInput[] = [];
   await database.run(createRole(role));
   for (const [place, input] of definition.inputs.entries()) {
     const mirror = await findInput(database, input);
-    if (!mirror || !(await showMirror(database, inputs[place]!, mirror))) {
+    if (!mirror || !(await showMirror(database, standInFor(input, layouts[place]!), mirror))) {
       sampled.push(input);
       if (!input.isView) await loadSample(database, input, layouts[place]!.columns, sampler);
     }

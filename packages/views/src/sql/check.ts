@@ -34,6 +34,11 @@ const REFUSED_NODES: Readonly<Record<string, Refusal>> = {
   WindowDef: WINDOW,
 };
 
+/** With a space for the byte order mark that an editor may have put first. */
+export function withoutMark(sql: string): string {
+  return sql.replace(/^\uFEFF/, " ");
+}
+
 export function sqlNameOf(input: ViewInput): string {
   return input.as ?? input.name;
 }
@@ -47,7 +52,7 @@ export function checkSql(sql: string, inputs: readonly ViewInput[]): string {
     throw invalidSql(`A view's SQL has at most ${MOST_SQL_BYTES} bytes.`, 0, "Split it into views over views.");
   }
   if (sql.includes("\0")) throw invalidSql("The SQL holds a NUL character.", sql.indexOf("\0"));
-  const text = sql.replace(/^\uFEFF/, " ");
+  const text = withoutMark(sql);
   const [first, second] = text.trim() === "" ? [] : parseStatements(text);
   if (!first) throw invalidSql("The SQL is empty.", 0, "Write one SELECT.");
   const check = new Check(text, inputs);
