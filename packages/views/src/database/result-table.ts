@@ -4,7 +4,7 @@ import { nameList } from "@rowtide/destinations/postgres";
 import type { ViewShape } from "../definition.ts";
 import { RESULTS } from "../names.ts";
 import { labelResultSql, resultTable, retireResultSql } from "../source/result-table.ts";
-import { digestOf, hashOf } from "../upkeep/rows.ts";
+import { digestOf, fitsIndex, hashOf } from "../upkeep/rows.ts";
 import type { Result } from "./catalog.ts";
 
 type ResultColumn = ViewShape["columns"][number];
@@ -19,36 +19,42 @@ function keyColumns({ columns, key }: ViewShape): (ResultColumn | undefined)[] {
 export function shapeResult(viewId: string, before: Result | undefined, { name, shape }: Result): string[] {
   if (isDeepStrictEqual(before, { name, shape })) return [];
   const [table, index] = [quoteTable(resultTable(name)), `${INTERNAL_PREFIX}rows_${shortHash(viewId)}`];
-  const alter = `ALTER TABLE ${table}`;
-  const statements: string[] = [];
-  if (before && isDeepStrictEqual(keyColumns(before.shape), keyColumns(shape))) {
-    const lacking = (all: ViewShape, others: ViewShape): ResultColumn[] =>
-      all.columns.filter((column) => !others.columns.some((other) => isDeepStrictEqual(column, other)));
-    if (before.name !== name) {
-      statements.push(`ALTER TABLE ${quoteTable(resultTable(before.name))} RENAME TO ${quoteName(name)}`);
-    }
-    statements.push(
-      `${alter} DROP CONSTRAINT IF EXISTS ${index}`,
-      `DROP INDEX IF EXISTS ${RESULTS}.${index}`,
-      ...(shape.keyMayBeNull ? shape.key.map((column) => `${alter} ALTER ${quoteName(column)} DROP NOT NULL`) : []),
-      // A change of type would rewrite the rows with nothing in the log. As a new column, it is filled by updates.
-      ...lacking(before.shape, shape).map((column) => `${alter} DROP COLUMN ${quoteName(column.name)}`),
-      ...lacking(shape, before.shape).map((column) => `${alter} ADD COLUMN ${define(column)}`),
-    );
-  } else {
-    if (before) statements.push(retireResultSql(before.name));
-    statements.push(
+  const [alter, label] = [`ALTER TABLE ${table}`, labelResultSql(viewId, name, shape)];
+  const indexing = indexesOf(table, index, shape);
+  if (!before || !isDeepStrictEqual(keyColumns(before.shape), keyColumns(shape))) {
+    const creation = [
       `CREATE TABLE ${table} (${shape.columns.map(define).join(", ")})`,
       `${alter} REPLICA IDENTITY FULL`,
-    );
+    ];
+    return [...(before ? [retireResultSql(before.name)] : []), ...creation, ...indexing, label];
   }
-  const hashed =
-    shape.key.length > 0
-      ? hashOf(shape.key.map(quoteName))
-      : digestOf(shape.columns.map(({ name }) => quoteName(name)));
-  const indexing =
-    shape.key.length > 0 && !shape.keyMayBeNull
-      ? `${alter} ADD CONSTRAINT ${index} PRIMARY KEY (${nameList(shape.key)})`
-      : `CREATE INDEX ${index} ON ${table} (${hashed})`;
-  return [...statements, indexing, labelResultSql(viewId, name, shape)];
+  const lacking = (all: ViewShape, others: ViewShape): ResultColumn[] =>
+    all.columns.filter((column) => !others.columns.some((other) => isDeepStrictEqual(column, other)));
+  const rename = `ALTER TABLE ${quoteTable(resultTable(before.name))} RENAME TO ${quoteName(name)}`;
+  const altering = [
+    ...(before.name === name ? [] : [rename]),
+    // A change of type would rewrite the rows with nothing in the log. As a new column, it is filled by updates.
+    ...lacking(before.shape, shape).map((column) => `${alter} DROP COLUMN ${quoteName(column.name)}`),
+    ...lacking(shape, before.shape).map((column) => `${alter} ADD COLUMN ${define(column)}`),
+    label,
+  ];
+  // A primary key that is made anew would have every mirror of the view copied again.
+  if (shape.key.length > 0 && shape.keyMayBeNull === before.shape.keyMayBeNull) return altering;
+  return [
+    ...altering,
+    `${alter} DROP CONSTRAINT IF EXISTS ${index}`,
+    `DROP INDEX IF EXISTS ${RESULTS}.${index}, ${RESULTS}.${index}_order`,
+    ...shape.key.map((column) => `${alter} ALTER ${quoteName(column)} DROP NOT NULL`),
+    ...indexing,
+  ];
+}
+
+function indexesOf(table: string, index: string, shape: ViewShape): string[] {
+  const { columns, key, keyMayBeNull } = shape;
+  const create = (name: string, value: string): string => `CREATE INDEX ${name} ON ${table} (${value})`;
+  if (key.length === 0) return [create(index, digestOf(columns.map(({ name }) => quoteName(name))))];
+  if (!keyMayBeNull) return [`ALTER TABLE ${table} ADD CONSTRAINT ${index} PRIMARY KEY (${nameList(key)})`];
+  // A copy of the view reads ranges of its first key column.
+  const ordering = fitsIndex(keyColumns(shape)[0]!.type) ? [create(`${index}_order`, quoteName(key[0]!))] : [];
+  return [create(index, hashOf(key.map(quoteName))), ...ordering];
 }

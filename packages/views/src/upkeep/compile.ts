@@ -15,17 +15,10 @@ import {
 import { keepGroups } from "./group.ts";
 import { changesOfJoin } from "./join.ts";
 import { asChanges, Program, type Relation } from "./program.ts";
-import { applyByKey, applyToBag, digestOf, net } from "./rows.ts";
+import { applyByKey, applyToBag, digestOf, fitsIndex, net } from "./rows.ts";
 
 /** Gives the names and types of a query's columns. */
 export type Describer = (query: string) => Promise<ViewShape["columns"]>;
-
-/**
- * Only columns of these types are indexed in an input's own table. A value that is too long for an index, or an
- * expression that fails, would stop that table for all views.
- */
-const ALWAYS_FITS =
-  /^(smallint|integer|bigint|numeric\(.*\)|real|double precision|boolean|uuid|date|time.*[^\]]|time)$/;
 
 /** Writes the program that keeps the table `result` equal to a plan's rows. Its own tables go into `schema`. */
 export async function compile(
@@ -115,7 +108,10 @@ class Compiler {
     return this.program.computed({ columns, rows }, [], (into) => into(net(`TABLE ${log}`, columns)));
   }
 
-  /** Sees to it that an index serves each of its lookups: on the input's table, or else on a copy of its rows. */
+  /**
+   * Sees to it that an index serves each of its lookups: on the input's table, or else on a copy of its rows. On the
+   * table, a value that is too long or an expression that fails would stop that input for all views.
+   */
   private operand({ from, lookups }: Operand, relation: Relation): Relation {
     if (lookups.length === 0) return relation;
     const scan = scanUnder(from);
@@ -124,7 +120,7 @@ class Compiler {
       const keyServes = (lookup: readonly string[]): boolean =>
         key.length > 0 && key.slice(0, lookup.length).every((column) => lookup.includes(column));
       const wanted = lookups.filter((lookup) => !keyServes(lookup));
-      if (wanted.flat().every((column) => ALWAYS_FITS.test(stored.get(column)?.type ?? ""))) {
+      if (wanted.flat().every((column) => fitsIndex(stored.get(column)?.type ?? ""))) {
         for (const lookup of wanted) {
           const columns = lookup.map((column) => stored.get(column)!.storedAs);
           this.program.inputIndexes.push({ input: scan.input, columns });

@@ -13,6 +13,11 @@ export function net(changes: string, columns: readonly string[]): string {
   return `${select(["w", ...columns], `${summed} ${same}`)} WHERE place = 1 AND w <> 0`;
 }
 
+/** Whether an index takes every value of a type. */
+export function fitsIndex(type: string): boolean {
+  return /^(smallint|integer|bigint|numeric\(.*\)|real|double precision|boolean|uuid|date|time.* zone)$/.test(type);
+}
+
 /** What to index, to find rows by values that may be null or too long for an index. */
 export function hashOf(columns: readonly string[]): string {
   return `hash_record_extended(ROW(${columns.join(", ")}), 0)`;
