@@ -110,3 +110,12 @@ test("a key that begins to take nulls becomes optional in Kafka's schema, with o
   const { key } = compacted(await records()).find(({ key }) => key.payload.id === null);
   expect(key.schema.fields).toMatchObject([{ field: "id", optional: true }]);
 });
+
+test("a mirror is copied again by itself from a views database that was made anew", async () => {
+  const { place, mirror } = await syncedResult();
+  const { db, source, creation } = await handKeptResult(postgres, BY_ID);
+  await db.query(`${creation(BY_ID)} INSERT INTO views.v VALUES (3, 'south', 30)`);
+  mirror.source = source;
+  await mirror.sync();
+  expect(sorted(await place.rows("v"), "id")).toEqual([[3]]);
+});

@@ -15,8 +15,6 @@ import { resolveTypes, type TypeCatalog, toColumn } from "./types.ts";
 export interface TableFinder {
   describe(server: PostgresConnection, names: readonly TableName[], publication: string): Promise<Table[]>;
   findRenamed(server: PostgresConnection, stored: Table): Promise<Table | null>;
-  /** Set where a table that gives way to another is still its stream's, under any name, until it is dropped. */
-  readonly readsReplacedToTheEnd?: true;
 }
 
 export const BY_NAME: TableFinder = { describe: describeTables, findRenamed };

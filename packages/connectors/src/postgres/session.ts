@@ -212,7 +212,7 @@ export class PostgresSession implements SourceSession {
       replication,
       identity: this.facts,
       objects: this.objects,
-      request: this.finder.readsReplacedToTheEnd ? { ...request, replaced: [] } : request,
+      request,
       lookUpTypes: (types) => resolveTypes(this.server, types),
       isUnaltered: async (table) => (await this.describe([table])).some((now) => sameDefinition(now, table)),
       acknowledged: () => this.acknowledged,

@@ -7,6 +7,7 @@ import {
   type RunContext,
   type Source,
   type SourceConnector,
+  type SourceSession,
   type Table,
 } from "@rowtide/core";
 import { CHECK_OPTIONS, type PostgresConnection, type ServerSettings, withConnection } from "@rowtide/postgres";
@@ -64,9 +65,23 @@ function createSource(server: ServerSettings, view: ViewSourceSettings, viewId: 
     listTables: async () => [stream],
     async open(reader, context) {
       await withConnection(server, context, (database) => awaitResult(database, viewId, view.name, context));
-      return source.open(reader, context);
+      return asViewSession(await source.open(reader, context));
     },
   };
+}
+
+/** A view is known by its id, whatever table or server holds its result. */
+function asViewSession(session: SourceSession): SourceSession {
+  const [follow, changes] = [session.follow.bind(session), session.changes.bind(session)];
+  const overrides: Pick<SourceSession, "follow" | "changes"> = {
+    async follow(tables, from) {
+      const continuity = await follow(tables, from);
+      return continuity.state === "foreign" ? { state: "lost", reason: "the views database is a new one" } : continuity;
+    },
+    // A retired result gives up its name before its rows are deleted, and those deletes are wanted.
+    changes: (request) => changes({ ...request, replaced: [] }),
+  };
+  return Object.assign(session, overrides);
 }
 
 /** The layout that the result has or will have, from an empty table that goes with the connection. */

@@ -68,6 +68,5 @@ export function resultFinder(viewId: string): TableFinder {
       const result = await findResult(server, viewId);
       return result ? { ...stored, ...result.table } : null;
     },
-    readsReplacedToTheEnd: true,
   };
 }
