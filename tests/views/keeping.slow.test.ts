@@ -51,6 +51,8 @@ test("an edit may change a view's name, columns and key, and the views over it f
     {},
     { sql: "SELECT id, amount::int, user_id FROM orders" },
     { name: "second", sql: "SELECT user_id, count(*) FROM orders GROUP BY 1" },
+    { sql: "SELECT o.id, u.id AS buyer FROM orders o LEFT JOIN users u ON u.age = 20 + o.id" },
+    { sql: "SELECT o.id, u.id AS buyer FROM orders o JOIN users u ON u.age = 20 + o.id" },
     { sql: "SELECT user_id FROM orders" },
     { sql: "SELECT user_id, amount FROM orders" },
     { sql: "SELECT id FROM orders UNION ALL SELECT -id FROM users", primaryKey: ["id"] },

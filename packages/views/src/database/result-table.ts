@@ -40,7 +40,10 @@ export function shapeResult(viewId: string, before: Result | undefined, { name, 
   ];
   // A primary key that is made anew would have every mirror of the view copied again.
   if (shape.key.length > 0 && shape.keyMayBeNull === before.shape.keyMayBeNull) return altering;
+  const hasNull = `num_nulls(${nameList(shape.key)}) > 0`;
   return [
+    // They are about to go in any case, and would be in the way of a primary key.
+    ...(before.shape.keyMayBeNull ? [`DELETE FROM ${quoteTable(resultTable(before.name))} WHERE ${hasNull}`] : []),
     ...altering,
     `${alter} DROP CONSTRAINT IF EXISTS ${index}`,
     `DROP INDEX IF EXISTS ${RESULTS}.${index}, ${RESULTS}.${index}_order`,
