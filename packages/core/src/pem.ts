@@ -1,6 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { z } from "zod";
 import type { certificateSettings } from "./connector.ts";
+import { errorCode } from "./errors.ts";
 import type { Finding } from "./findings.ts";
 
 const DASHES = "-----";
@@ -69,4 +70,8 @@ export function uncheckedAuthority(tls: Certificates & { readonly mode: string }
 /** OpenSSL's own message names its source files. */
 export function tlsReason(error: Error): string {
   return /:SSL routines:[^:]*:([^:]+)/.exec(error.message)?.[1] ?? error.message.trim();
+}
+
+export function isTlsFault(error: unknown): boolean {
+  return /CERT|SSL|TLS|^UNABLE_TO_|^EPROTO$/.test(errorCode(error) ?? "");
 }

@@ -1,2 +1,2 @@
-export { preflight } from "./preflight.ts";
+export { preflight } from "@rowtide/kafka/client";
 export { KafkaSink } from "./sink.ts";

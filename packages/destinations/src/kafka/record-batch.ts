@@ -1,33 +1,12 @@
-import { compressionsAlgorithms, crc32c } from "@platformatic/kafka";
 import { ByteWriter } from "@rowtide/core";
+import { At, sealBatch, writeVarint } from "@rowtide/kafka/client";
 import { type Messages, Part } from "../events/messages.ts";
 import type { KafkaSettings } from "./settings.ts";
 
-/** Where the fields lie in the header of a record batch, version 2. */
-const At = {
-  Length: 8,
-  LeaderEpoch: 12,
-  Magic: 16,
-  Crc: 17,
-  Attributes: 21,
-  LastOffset: 23,
-  FirstTime: 27,
-  LastTime: 35,
-  Producer: 43,
-  Count: 57,
-  Records: 61,
-} as const;
 /** The most that a record's length, offset and other small fields can take, with the names of its two usual headers. */
 const RECORD_OVERHEAD = 72;
 const ID_HEADER = lengthAndText("rowtide.id");
 const CURSOR_HEADER = lengthAndText("rowtide.cursor");
-
-/** A length or an offset, as a zigzag varint. It is at least -1. */
-function writeVarint(out: ByteWriter, value: number): void {
-  let rest = value < 0 ? 1 : value * 2;
-  for (; rest > 0x7f; rest >>>= 7) out.byte((rest & 0x7f) | 0x80);
-  out.byte(rest);
-}
 
 function lengthAndText(text: string, out = new ByteWriter(32)): ByteWriter {
   writeVarint(out, Buffer.byteLength(text));
@@ -101,24 +80,6 @@ export function recordBatch(
     writePart(out, messages, index, Part.Value);
     out.range(headers);
   }
-  const { bitmask, compressSync } = compressionsAlgorithms[compression];
-  if (bitmask !== 0) {
-    const compressed = compressSync(out.view().subarray(At.Records));
-    out.length = At.Records;
-    out.bytes(compressed);
-  }
-
-  const batch = out.view();
-  batch.fill(0, 0, At.Length);
-  batch.writeInt32BE(batch.length - At.LeaderEpoch, At.Length);
-  batch.writeInt32BE(-1, At.LeaderEpoch);
-  batch[At.Magic] = 2;
-  batch.writeInt16BE(bitmask, At.Attributes);
-  batch.writeInt32BE(indexes.length - 1, At.LastOffset);
-  for (const at of [At.FirstTime, At.LastTime]) batch.writeBigInt64BE(BigInt(messages.time), at);
-  // No producer id, epoch or sequence: each is -1.
-  batch.fill(0xff, At.Producer, At.Count);
-  batch.writeInt32BE(indexes.length, At.Count);
-  batch.writeUInt32BE(crc32c(batch.subarray(At.Attributes)), At.Crc);
+  sealBatch(out, indexes.length, messages.time, compression);
   return out;
 }

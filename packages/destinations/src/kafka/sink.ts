@@ -1,9 +1,10 @@
 import { RowtideError, toRowtideError } from "@rowtide/core";
+import { Cluster, faultName } from "@rowtide/kafka/client";
 import { type Messages, Part } from "../events/messages.ts";
 import { Retries } from "../events/retries.ts";
 import type { MessageSink, SinkContext } from "../events/sink.ts";
-import { Cluster } from "./cluster.ts";
-import { checkTopic, faultName, topicFault } from "./errors.ts";
+import { checkTopic, writeFault } from "./errors.ts";
+import { Leaders } from "./leaders.ts";
 import { partitionOf } from "./partition.ts";
 import { recordBatch, recordBytes } from "./record-batch.ts";
 import type { KafkaSettings } from "./settings.ts";
@@ -26,6 +27,7 @@ export class KafkaSink implements MessageSink {
   private readonly settings: KafkaSettings;
   private readonly context: SinkContext;
   private readonly cluster: Cluster;
+  private readonly leaders: Leaders;
   /** For the topics that have refused a batch as too large. */
   private readonly batchBytes = new Map<string, number>();
 
@@ -33,6 +35,7 @@ export class KafkaSink implements MessageSink {
     this.settings = settings;
     this.context = context;
     this.cluster = new Cluster(settings, context.signal);
+    this.leaders = new Leaders(this.cluster, settings.create_topics);
   }
 
   checkTopic(topic: string): void {
@@ -50,11 +53,11 @@ export class KafkaSink implements MessageSink {
     let queues: Queue[] | undefined;
     while (queues?.length !== 0) {
       try {
-        const leaders = await this.cluster.leadersOf(topics);
+        const leaders = await this.leaders.of(topics);
         queues ??= partitioned(messages, leaders);
         await this.round(messages, queues, leaders);
       } catch (error) {
-        this.cluster.forgetLeaders();
+        this.leaders.forget();
         await retries.after(error);
       }
       queues = queues?.filter(({ indexes }) => indexes.length > 0);
@@ -93,7 +96,7 @@ export class KafkaSink implements MessageSink {
       const { count, bytes } = batches[index]!;
       const code = codes[index]!;
       if (code === 0) queue.indexes = queue.indexes.slice(count);
-      else if (!TOO_LARGE.includes(faultName(code))) return topicFault(queue.topic, code);
+      else if (!TOO_LARGE.includes(faultName(code))) return writeFault(queue.topic, code);
       else if (count === 1) return tooLarge(messages, queue.indexes[0]!, `the topic ${queue.topic} takes`);
       else this.batchBytes.set(queue.topic, bytes / 2);
       return [];

@@ -3,8 +3,7 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { connect, isIP } from "node:net";
 import { connect as connectTls } from "node:tls";
-import { pemsOf, RowtideError, tlsReason, toRowtideError } from "@rowtide/core";
-import { isTlsFault } from "../events/tls.ts";
+import { isTlsFault, pemsOf, RowtideError, tlsReason, toRowtideError } from "@rowtide/core";
 import { guardedLookup, hostOf } from "./addresses.ts";
 import type { WebhookSettings } from "./settings.ts";
 

@@ -1,12 +1,15 @@
 import { type Finding, failedWith, passed, RowtideError } from "@rowtide/core";
 import { nameOf } from "./broker.ts";
 import { Cluster } from "./cluster.ts";
-import type { KafkaSettings } from "./settings.ts";
+import type { ClusterSettings } from "./settings.ts";
 
 const PATIENCE_MS = 12_000;
 
-/** Connects to each broker. It creates no topic and sends no message, so it cannot know what this user may write. */
-export async function preflight(settings: KafkaSettings): Promise<Finding[]> {
+/** Connects to each broker, and then makes the checks of `more`. It creates no topic and sends no message. */
+export async function preflight(
+  settings: ClusterSettings,
+  more?: (cluster: Cluster) => Promise<Finding[]>,
+): Promise<Finding[]> {
   const done = new AbortController();
   const timer = setTimeout(() => done.abort(), PATIENCE_MS);
   const cluster = new Cluster(settings, done.signal);
@@ -33,7 +36,7 @@ export async function preflight(settings: KafkaSettings): Promise<Finding[]> {
         hint,
       });
     }
-    return findings;
+    return more && unreachable.flat().length === 0 ? [...findings, ...(await more(cluster))] : findings;
   } catch (error) {
     return [failedWith(error)];
   } finally {

@@ -1,7 +1,8 @@
 import * as kafka from "@platformatic/kafka";
 import { pemsOf, RowtideError } from "@rowtide/core";
 import { connectionFault } from "./errors.ts";
-import type { Address, KafkaSettings } from "./settings.ts";
+import { type Fetched, readFetched } from "./fetched.ts";
+import type { Address, ClusterSettings } from "./settings.ts";
 
 const ALL_REPLICAS = -1;
 const CLUSTER_DEFAULT = -1;
@@ -9,16 +10,35 @@ const CLUSTER_DEFAULT = -1;
 const REPLICATION_MS = 25_000;
 const REQUEST_MS = 30_000;
 const CONNECT_MS = 8000;
+const [CONSUMER, READ_COMMITTED, NO_SESSION, NO_EPOCH] = [-1, 1, 0, -1];
+const EDGES = { start: -2n, end: -1n };
 
 /** The versions of each request that are used, the preferred first. Kafka has had some of each since 1.0. */
-const METADATA = [kafka.metadataV7.api, kafka.metadataV4.api, kafka.metadataV2.api];
+const METADATA = [
+  kafka.metadataV12.api,
+  kafka.metadataV10.api,
+  kafka.metadataV7.api,
+  kafka.metadataV4.api,
+  kafka.metadataV2.api,
+];
 const PRODUCE = [kafka.produceV7, kafka.produceV5, kafka.produceV3];
+const FETCH = [kafka.fetchV10, kafka.fetchV4];
+const LIST_OFFSETS = [kafka.listOffsetsV2.api];
 
 export type Metadata = kafka.metadataV7.MetadataResponse;
 
-export interface PartitionBatch {
+export interface Partition {
   readonly topic: string;
   readonly partition: number;
+}
+
+export interface FetchLimits {
+  readonly waitMs: number;
+  readonly partitionBytes: number;
+  readonly totalBytes: number;
+}
+
+export interface PartitionBatch extends Partition {
   readonly records: Buffer;
 }
 
@@ -26,17 +46,23 @@ export function nameOf({ host, port }: Address): string {
   return `${host.includes(":") ? `[${host}]` : host}:${port}`;
 }
 
+function groupByTopic<Item extends Partition>(items: readonly Item[]): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) if (!groups.get(item.topic)?.push(item)) groups.set(item.topic, [item]);
+  return groups;
+}
+
 /** One connection to a broker, signed in. The client is given callbacks only, since its promises need Node 22. */
 export class Broker {
   private readonly address: Address;
-  private readonly settings: KafkaSettings;
+  private readonly settings: ClusterSettings;
   private readonly connection: kafka.Connection;
   private versions: readonly { apiKey: number; minVersion: number; maxVersion: number }[] = [];
   /** Why the connection closed, which the client does not tell the requests that fail of it. */
   private socketFault: Error | undefined;
   readonly ready: Promise<void>;
 
-  constructor(address: Address, settings: KafkaSettings) {
+  constructor(address: Address, settings: ClusterSettings) {
     const { security_protocol: protocol, sasl_mechanism: mechanism, username, password } = settings.protocol;
     this.address = address;
     this.settings = settings;
@@ -58,9 +84,13 @@ export class Broker {
     return ["closed", "closing", "error"].includes(this.connection.status);
   }
 
-  metadata(topics: readonly string[], mayCreate: boolean): Promise<Metadata> {
+  metadata(topics: readonly string[] | null, mayCreate: boolean): Promise<Metadata> {
     const api = this.choose(METADATA, (api) => api);
-    return this.ask((done) => api(this.connection, [...topics], mayCreate, false, done as kafka.Callback<unknown>));
+    // Version 10 alone can also be asked what the user may do to the cluster.
+    const unasked = api.version === 10 ? [false, false] : [false];
+    return this.ask((done) =>
+      (api as (...request: unknown[]) => void)(this.connection, topics && [...topics], mayCreate, ...unasked, done),
+    );
   }
 
   /** Gives Kafka's error code. Null if the broker is too old to choose the partitions and replicas by itself. */
@@ -83,8 +113,7 @@ export class Broker {
   /** Gives Kafka's error code for each batch, once all replicas in sync have it. */
   async produce(batches: readonly PartitionBatch[]): Promise<number[]> {
     const { api, parseResponse } = this.choose(PRODUCE, ({ api }) => api);
-    const byTopic = new Map<string, PartitionBatch[]>();
-    for (const batch of batches) byTopic.set(batch.topic, [...(byTopic.get(batch.topic) ?? []), batch]);
+    const byTopic = groupByTopic(batches);
     const request = kafka.Writer.create()
       .appendString(null, false)
       .appendInt16(ALL_REPLICAS)
@@ -104,6 +133,62 @@ export class Broker {
     );
     const unanswered = kafka.protocolErrors.NETWORK_EXCEPTION!.code;
     return batches.map(({ topic, partition }) => codes.get(`${topic} ${partition}`) ?? unanswered);
+  }
+
+  /** Where each partition starts, or where its finished transactions end. */
+  async offsets(
+    partitions: readonly Partition[],
+    edge: keyof typeof EDGES,
+  ): Promise<(Partition & { readonly errorCode: number; readonly offset: number })[]> {
+    const api = this.choose(LIST_OFFSETS, (api) => api);
+    const asked = [...groupByTopic(partitions)].map(([name, ofTopic]) => ({
+      name,
+      partitions: ofTopic.map(({ partition }) => ({
+        partitionIndex: partition,
+        currentLeaderEpoch: NO_EPOCH,
+        timestamp: EDGES[edge],
+      })),
+    }));
+    const { topics } = await this.ask<kafka.listOffsetsV2.ListOffsetsResponse>((done) =>
+      api(this.connection, CONSUMER, READ_COMMITTED, asked, done),
+    );
+    return topics.flatMap(({ name: topic, partitions }) =>
+      partitions.map(({ partitionIndex: partition, errorCode, offset }) => ({
+        topic,
+        partition,
+        errorCode,
+        offset: Number(offset),
+      })),
+    );
+  }
+
+  /** Only the first partition that has anything is sure to get a whole batch, however large. */
+  fetch(partitions: readonly (Partition & { readonly offset: number })[], limits: FetchLimits): Promise<Fetched[]> {
+    const { api, createRequest } = this.choose(FETCH, ({ api }) => api);
+    const topics = [...groupByTopic(partitions)].map(([topicId, ofTopic]) => ({
+      topicId,
+      partitions: ofTopic.map(({ partition, offset }) => ({
+        partition,
+        currentLeaderEpoch: NO_EPOCH,
+        fetchOffset: BigInt(offset),
+        lastFetchedEpoch: NO_EPOCH,
+        partitionMaxBytes: limits.partitionBytes,
+      })),
+    }));
+    const request = createRequest(
+      limits.waitMs,
+      1,
+      limits.totalBytes,
+      READ_COMMITTED,
+      NO_SESSION,
+      NO_EPOCH,
+      topics,
+      [],
+      "",
+    );
+    const parse = (_id: number, _key: number, version: number, reader: kafka.Reader): Fetched[] =>
+      readFetched(reader, version);
+    return this.ask((done) => this.connection.send(api.key, api.version, () => request, parse, false, false, done));
   }
 
   close(): void {
