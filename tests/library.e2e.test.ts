@@ -169,7 +169,9 @@ test.each([
   );
   expect(modules).toContainEqual(expect.stringContaining("engine/src/run.ts"));
   expect(
-    modules.filter((name) => /prisma|bullmq|redis|control\/|apps\/|\.\.\/(web|worker)\/|duckdb|kafka/.test(name)),
+    modules.filter((name) =>
+      /prisma|bullmq|redis|control\/|apps\/|\.\.\/(web|worker)\/|duckdb|kafka(?!\/(src\/)?(settings|index))/.test(name),
+    ),
   ).toEqual([]);
 });
 

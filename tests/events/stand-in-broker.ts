@@ -19,9 +19,9 @@ const VERSIONS = {
 };
 export const USER = { username: "ro=w", password: "pä ss" };
 
-const codeOf = (name) => (name ? protocolErrors[name].code : 0);
-const list = (writer, items, write) => writer.appendArray(items, write, false, false);
-const readList = (reader, read) => reader.readArray(read, false, false);
+export const codeOf = (name) => (name ? protocolErrors[name].code : 0);
+export const list = (writer, items, write) => writer.appendArray(items, write, false, false);
+export const readList = (reader, read) => reader.readArray(read, false, false);
 
 /** The server's side of RFC 5802, a message at a time. It returns null to refuse. */
 function* scram(hash) {
@@ -47,8 +47,15 @@ function* plain() {
 /**
  * One broker, for what librdkafka's mock cluster cannot do: TLS, SASL, missing topics and chosen errors. It keeps
  * each partition's values in `topics`. `refuse(request, topic, batch)` may name an error to answer with.
+ * `more` has `{ version, answer(out, reader, broker) }` by the key of each request that is to be answered otherwise.
  */
-export async function startStandIn({ tls = false, clientCertificate = false, mechanisms = [], advertised } = {}) {
+export async function startStandIn({
+  tls = false,
+  clientCertificate = false,
+  mechanisms = [],
+  advertised,
+  more = {},
+} = {}) {
   const folder = temporaryFolder();
   const ca = tls ? writeCertificates(folder) : undefined;
   const [key, cert] = ["server.key", "server.crt"].map((name) => tls && readFileSync(join(folder, name), "utf8"));
@@ -59,7 +66,14 @@ export async function startStandIn({ tls = false, clientCertificate = false, mec
     const out = Writer.create();
     if (apiKey === API_VERSIONS) {
       const write = (_, [key, version]) => out.appendInt16(Number(key)).appendInt16(version).appendInt16(version);
-      return list(out.appendInt16(0), Object.entries(VERSIONS), write).appendInt32(0);
+      return list(
+        out.appendInt16(0),
+        [
+          ...Object.entries(VERSIONS).filter(([key]) => !more[key]),
+          ...Object.entries(more).map(([key, { version }]) => [key, version]),
+        ],
+        write,
+      ).appendInt32(0);
     }
     if (apiKey === SASL_HANDSHAKE) {
       const mechanism = reader.readString(false);
@@ -75,6 +89,7 @@ export async function startStandIn({ tls = false, clientCertificate = false, mec
       return out.appendBytes(Buffer.from(value ?? ""), false).appendInt64(0n);
     }
     if (mechanisms.length > 0 && !session.isSignedIn) return null;
+    if (more[apiKey]) return more[apiKey].answer(out, reader, broker);
     if (apiKey === METADATA)
       return describe(
         out,

@@ -1,8 +1,9 @@
 import type { SourceConnector } from "@rowtide/core";
+import { kafkaSource } from "./kafka/index.ts";
 import { mysqlSource } from "./mysql/index.ts";
 import { postgresSource } from "./postgres/index.ts";
 
-export const sourceConnectors: readonly SourceConnector[] = [postgresSource, mysqlSource];
+export const sourceConnectors: readonly SourceConnector[] = [postgresSource, mysqlSource, kafkaSource];
 
 export { airbyteSource } from "./airbyte/index.ts";
 export * from "./postgres/embedding.ts";

@@ -233,12 +233,12 @@ export function whyNot(mode: SyncMode, table: Table, source: Source, destination
     return refusal(`The source does not offer ${displayName(table)} for ${mode}.`);
   if (destination?.isWriteOnly && source.readsLog && mode === "incremental_deduped_history" && table.key.length === 0)
     return refusal(`${displayName(table)} has no key, which a mirror in this destination needs.`);
-  if (source.replaysLog && !isIncremental(mode)) {
+  if (source.replaysLog && !isIncremental(mode) && !table.captureObstacle) {
     return new RowtideError("MODE_NOT_SUPPORTED", `The source has only changes of ${displayName(table)}, no rows.`, {
       hint: "Use an incremental mode. A refresh job reads it from the start again.",
     });
   }
-  if (!isIncremental(mode)) return null;
+  if (!isIncremental(mode) && !source.replaysLog) return null;
   const history = mode === "incremental_history";
   if (history && pulled && !pulled.hasChanges)
     return refusal(`The source gives no changes of ${displayName(table)}, which a history needs.`);

@@ -21,6 +21,8 @@ export class Records {
   valueEnd = -1;
   /** The offset after the batches that have been entered. */
   resumeAt: number;
+  /** Where the partition's finished transactions ended. */
+  readonly end: number;
   /** Whether compaction has removed any record from them. */
   hasGaps = false;
   private readonly fetched: Fetched;
@@ -38,6 +40,7 @@ export class Records {
   constructor(fetched: Fetched, from: number) {
     this.fetched = fetched;
     this.bytes = fetched.batches;
+    this.end = fetched.end;
     this.from = from;
     this.resumeAt = from;
     this.toAbort = fetched.aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);

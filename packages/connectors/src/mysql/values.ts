@@ -1,10 +1,10 @@
 import { isAscii as isAllAscii, isUtf8 } from "node:buffer";
 import { ByteWriter, type Column, wordsThrough } from "@rowtide/core";
 import { addAsIs, type CellWriter } from "@rowtide/mysql";
+import { isJson } from "../json-syntax.ts";
 import { noteOriginalBytes } from "../notes.ts";
 import type { ValueWriter } from "./binlog/temporal.ts";
 import type { Transcoder } from "./charsets.ts";
-import { isJson } from "./json-syntax.ts";
 
 const LONG_TEXT = 512;
 
