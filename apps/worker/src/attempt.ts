@@ -1,5 +1,6 @@
 import type { Fault } from "@rowtide/control/api-types";
 import {
+  catchUpView,
   findConnection,
   findFormerSlots,
   type JobRow,
@@ -8,6 +9,7 @@ import {
   type RequestedStream,
   retireFormerSlots,
   type Services,
+  VIEW_TYPE,
 } from "@rowtide/control/worker-api";
 import { isRetryable, RowtideError, toRowtideError } from "@rowtide/core";
 import { type Job, ReviewNeeded, runJob } from "@rowtide/engine";
@@ -92,9 +94,14 @@ export class Attempt {
         hint: "Look in the worker's output and the system's log for the cause, such as a lack of memory.",
       });
     }
-    const connection = await findConnection(services.store, job.connectionId);
-    this.connection = connection;
     const type = job.type === "reset" ? "clear" : (job.type as Job["type"]);
+    let connection = await findConnection(services.store, job.connectionId);
+    if (connection.source.type === VIEW_TYPE && type !== "clear") {
+      await catchUpView(services, connection.sourceId, job.trigger, { signal, log: record });
+      // The view may have been renamed during that wait.
+      connection = await findConnection(services.store, job.connectionId);
+    }
+    this.connection = connection;
     const hasFormerSlots =
       type !== "clear" && (await unlessStopped(signal, findFormerSlots(services, connection, record)));
     const run = (settings: LoadedConnection): Promise<void> => this.runEngine(job, type, settings, record);

@@ -63,6 +63,7 @@ export async function startWorker(config: PlatformConfig, options: WorkerOptions
     repeat("Looking for the local root", SECOND, () => runner.lookForLocalRoot()),
     repeat("Looking for jobs", SECOND, () => fireSchedules(services).then(() => offerDueJobs(services))),
     repeat("Looking for continuous connections", SECOND, () => runner.balance()),
+    repeat("Keeping views", SECOND, () => runner.keepViews()),
     repeat("Removing unused slots", 2 * SECOND, () => runDueCleanups(services, signal, (id) => runner.live.get(id))),
     repeat("Looking for trouble", 5 * SECOND, () => reviewConnections(services)),
     repeat("Measuring the sources' logs", 5 * SECOND, () => guardSources(services, signal)),

@@ -7,6 +7,7 @@ import {
   QUEUED,
   reportFault,
   type Services,
+  VIEW_KEEPER,
   WORKER_LOCK,
 } from "@rowtide/control/worker-api";
 import { Attempt } from "./attempt.ts";
@@ -15,6 +16,7 @@ import { LiveConnections } from "./live-connections.ts";
 import type { LiveRecord } from "./live-record.ts";
 import { Presence } from "./presence.ts";
 import type { ReconnectDelays } from "./streaming.ts";
+import { ViewKeeper } from "./view-keeper.ts";
 
 /** Runs the next job of each connection that the queue names, and the worker's share of continuous connections. */
 export class Runner {
@@ -23,6 +25,8 @@ export class Runner {
   private readonly retryDelaysMs: readonly number[];
   private readonly attempts = new Map<Attempt, number>();
   private readonly turns = new Set<Promise<void>>();
+  private readonly keeper: ViewKeeper;
+  private readonly leaving = new AbortController();
   private presence: Presence | undefined;
   private stopping = false;
   private seesLocalRoot = true;
@@ -30,6 +34,7 @@ export class Runner {
   constructor(services: Services, retryDelaysMs: readonly number[], delays: ReconnectDelays) {
     this.services = services;
     this.retryDelaysMs = retryDelaysMs;
+    this.keeper = new ViewKeeper(services);
     this.live = new LiveConnections({ services, delays, startJob: (job, live) => this.start(job, live) });
   }
 
@@ -42,6 +47,7 @@ export class Runner {
         for (const [attempt, jobId] of this.attempts) if (jobId === stoppedId) attempt.cancel();
       },
       onPrompt: (connectionId) => {
+        if (connectionId === VIEW_KEEPER) return this.keeper.prompt();
         const live = this.live.get(connectionId);
         if (live) live.prompt();
         // The next of the regular calls reports a fault, and makes up for it.
@@ -63,6 +69,13 @@ export class Runner {
     if (this.presence && !this.stopping) await this.live.balance(this.presence);
   }
 
+  /** Keeps the views for as long as it can, unless another worker does. */
+  async keepViews(): Promise<void> {
+    const { presence } = this;
+    if (!presence || presence.lost.aborted || this.stopping) return;
+    await presence.holding(VIEW_KEEPER, () => this.keeper.run(AbortSignal.any([presence.lost, this.leaving.signal])));
+  }
+
   /** Never throws: a job that could not be run stays in the store, and is offered again. */
   async take(connectionId: string): Promise<void> {
     const turn = this.turn(connectionId).catch((error: unknown) => reportFault("Running a job", error));
@@ -74,6 +87,7 @@ export class Runner {
   /** Takes no more work, hands its continuous connections over, and waits until the jobs in hand have ended. */
   async drain(): Promise<void> {
     this.stopping = true;
+    this.leaving.abort();
     // The others then count without this worker. A session that cannot say so has lost these locks anyway.
     for (const lock of [WORKER_LOCK, LOCAL_ROOT_LOCK]) this.presence?.declare(lock, false).catch(() => {});
     await Promise.all([...this.turns, this.live.drain()]);

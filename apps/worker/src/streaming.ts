@@ -2,11 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   findFormerSlots,
   type LoadedConnection,
+  promptWorkers,
   readerOf,
   reportFault,
   retireFormerSlots,
   type Services,
   sourceOf,
+  VIEW_KEEPER,
 } from "@rowtide/control/worker-api";
 import { isRetryable, RowtideError, toRowtideError } from "@rowtide/core";
 import { continueSync, ReviewNeeded } from "@rowtide/engine";
@@ -81,6 +83,8 @@ async function stream(streaming: Streaming, failures: number): Promise<never> {
     const { approvedLayouts = [] } = job.connection;
     if (isFirst && approvedLayouts.length > 0) record.tell({ appliedLayouts: approvedLayouts });
     record.caughtUp();
+    // The keeper also looks by itself, a second later.
+    if (connection.isFeed) promptWorkers(services.store, [VIEW_KEEPER]).catch(() => {});
     if (!isFirst) return;
     isFirst = false;
     Promise.all([

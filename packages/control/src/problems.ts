@@ -10,6 +10,8 @@ export interface FieldError {
 export class Refusal extends RowtideError {
   readonly status: number;
   readonly errors?: FieldError[];
+  /** Where a view's SQL is at fault. */
+  place?: { readonly position: number; readonly line: number; readonly column: number };
 
   constructor(status: number, code: string, message: string, hint: string, errors?: FieldError[]) {
     super(code, message, { hint });
@@ -20,6 +22,11 @@ export class Refusal extends RowtideError {
 
 export function notFound(what: string, id: string | number): Refusal {
   return new Refusal(404, "NOT_FOUND", `There is no ${what} ${id}.`, `Check the id against the list of ${what}s.`);
+}
+
+export function keptForViews({ name }: { readonly name: string }): Refusal {
+  const hint = "Change or delete the views instead. Of a feed, only `monitoring` can be set.";
+  return new Refusal(409, "KEPT_FOR_VIEWS", `${name} is a feed, which Rowtide keeps for its source's views.`, hint);
 }
 
 const ERRORS_SHOWN = 20;

@@ -45,6 +45,10 @@ export {
   type Store,
   type Transaction,
 } from "./store/store.ts";
+export { catchUpView } from "./views/catch-up.ts";
+export { preparedViewsDatabase, VIEW_TYPE, viewsDatabaseOf } from "./views/connectors.ts";
+export { definitionOf, findFeedIds, findViews, type StoredView, VIEW_KEEPER } from "./views/stored.ts";
+export { recordStanding, removeLeftover } from "./views/upkeep.ts";
 export { sendAlerts } from "./watch/delivery.ts";
 export { reviewConnections } from "./watch/review.ts";
 export { watchRun } from "./watch/runs.ts";

@@ -37,6 +37,31 @@ CREATE TABLE "endpoint" (
 );
 
 -- CreateTable
+CREATE TABLE "view" (
+    "id" UUID NOT NULL,
+    "name" TEXT NOT NULL,
+    "sql" TEXT NOT NULL,
+    "primaryKey" JSONB NOT NULL,
+    "inputs" JSONB NOT NULL,
+    "revision" INTEGER NOT NULL DEFAULT 0,
+    "asked" INTEGER NOT NULL DEFAULT 1,
+    "answered" INTEGER NOT NULL DEFAULT 0,
+    "state" TEXT NOT NULL DEFAULT 'waiting',
+    "fault" JSONB,
+
+    CONSTRAINT "view_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
+CREATE TABLE "view_leftover" (
+    "id" UUID NOT NULL,
+    "kind" TEXT NOT NULL,
+    "ownerId" UUID NOT NULL,
+
+    CONSTRAINT "view_leftover_pkey" PRIMARY KEY ("id")
+);
+
+-- CreateTable
 CREATE TABLE "connection" (
     "id" UUID NOT NULL,
     "name" TEXT NOT NULL,
@@ -65,6 +90,7 @@ CREATE TABLE "connection" (
     "tags" JSONB NOT NULL DEFAULT '[]',
     "monitoring" JSONB NOT NULL DEFAULT '{}',
     "demo" BOOLEAN NOT NULL DEFAULT false,
+    "isFeed" BOOLEAN NOT NULL DEFAULT false,
     "parkedStreams" JSONB NOT NULL DEFAULT '[]',
     "review" JSONB,
     "approvedLayouts" JSONB NOT NULL DEFAULT '[]',
@@ -266,6 +292,9 @@ CREATE TABLE "alert" (
 );
 
 -- CreateIndex
+CREATE UNIQUE INDEX "view_name_key" ON "view"("name");
+
+-- CreateIndex
 CREATE UNIQUE INDEX "credential_hash_key" ON "credential"("hash");
 
 -- CreateIndex
@@ -297,6 +326,9 @@ CREATE INDEX "incident_connectionId_resolvedAt_idx" ON "incident"("connectionId"
 
 -- CreateIndex
 CREATE INDEX "alert_channelId_id_idx" ON "alert"("channelId", "id");
+
+-- AddForeignKey
+ALTER TABLE "view" ADD CONSTRAINT "view_id_fkey" FOREIGN KEY ("id") REFERENCES "endpoint"("id") ON DELETE RESTRICT ON UPDATE CASCADE;
 
 -- AddForeignKey
 ALTER TABLE "credential" ADD CONSTRAINT "credential_applicationId_fkey" FOREIGN KEY ("applicationId") REFERENCES "credential"("id") ON DELETE CASCADE ON UPDATE CASCADE;

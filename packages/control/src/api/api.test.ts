@@ -271,7 +271,6 @@ describe("bad requests", () => {
     ["GET", "/jobs?limit=-1", undefined, 400],
     ["GET", "/jobs?createdAtEnd=0000-01-01", undefined, 400],
     ["GET", `/connections/${randomUUID()}/schema-changes`, undefined, 404],
-    ["GET", "/views", undefined, 404],
     ["PUT", "/jobs", {}, 405],
   ])("%s %s (%#) is a problem", async (method, path, body, status) => {
     const response = await call(method, path, body);

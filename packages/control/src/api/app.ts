@@ -16,6 +16,7 @@ import { openApiDocument } from "./openapi.ts";
 import { planRoute } from "./plan-routes.ts";
 import { problemResponse, toRefusal } from "./problem-response.ts";
 import { API_ROOT, type Route, route } from "./route.ts";
+import { viewRoutes } from "./view-routes.ts";
 
 const MAX_BODY_BYTES = 8 * 1024 * 1024;
 const MAX_ANONYMOUS_BODY_BYTES = 16 * 1024;
@@ -27,6 +28,7 @@ const ROUTES: readonly Route[] = [
   ...endpointRoutes,
   ...connectionRoutes,
   ...liveRoutes,
+  ...viewRoutes,
   ...jobRoutes,
   planRoute,
   route({
@@ -65,9 +67,6 @@ export function createApp(services: Services): Hono {
       return response;
     });
   }
-  app.all(`${API_ROOT}/views/*`, () => {
-    throw new Refusal(404, "NOT_SUPPORTED", "Views are not supported.", "Sync a view of the source with full refresh.");
-  });
   app.notFound(({ req }) =>
     problemResponse(new Refusal(404, "NOT_FOUND", `The API has no ${req.path}.`, `See ${API_ROOT}/openapi.json.`)),
   );

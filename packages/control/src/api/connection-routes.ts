@@ -104,7 +104,7 @@ export const connectionRoutes: readonly Route[] = [
     response: pageOf(schemas.connection),
     handle(call) {
       const { services, query } = call;
-      const where = { sourceId: query.sourceId, destinationId: query.destinationId };
+      const where = { sourceId: query.sourceId, destinationId: query.destinationId, isFeed: false };
       const locks = locksOf(services);
       return paged(
         call,

@@ -30,6 +30,8 @@ import { checkResult, pageOf, pageQuery } from "../schemas/common.ts";
 import * as schemas from "../schemas/endpoints.ts";
 import type { Services } from "../services.ts";
 import type { EndpointRow } from "../store/store.ts";
+import { VIEW_TYPE } from "../views/connectors.ts";
+import { deleteView } from "../views/views.ts";
 import { type Call, epochSecondsOf, OLDEST_FIRST, paged, pathId, type Route, route } from "./route.ts";
 
 interface RoleSchemas {
@@ -128,7 +130,10 @@ function routesFor(role: Role, { create, patch, check, response }: RoleSchemas):
       method: "DELETE",
       path: one,
       summary: `Delete a ${role} and its connections`,
-      handle: (call) => deleteEndpoint(call.services, role, pathId(call, role)),
+      async handle(call) {
+        const { id, type } = await find(call);
+        await (type === VIEW_TYPE ? deleteView(call.services, id) : deleteEndpoint(call.services, role, id));
+      },
     }),
     route({
       method: "POST",

@@ -65,6 +65,7 @@ export const jobRoutes: readonly Route[] = [
       const { query, services } = call;
       const where: Prisma.JobWhereInput = {
         connectionId: query.connectionId,
+        connection: query.connectionId ? undefined : { isFeed: false },
         status: query.status,
         type: CLEARING.includes(query.jobType ?? "") ? { in: CLEARING } : query.jobType,
         createdAt: { gte: query.createdAtStart, lte: query.createdAtEnd },

@@ -27,9 +27,9 @@ export async function toRefusal(store: Store, error: unknown): Promise<Refusal> 
 }
 
 /** An RFC 9457 problem. */
-export function problemResponse({ status, code, message, hint, errors }: Refusal): Response {
+export function problemResponse({ status, code, message, hint, errors, place }: Refusal): Response {
   const title = STATUS_CODES[status] ?? "Error";
-  const problem: Problem = { type: "about:blank", title, status, detail: message, code, hint, errors };
+  const problem: Problem = { type: "about:blank", title, status, detail: message, code, hint, errors, ...place };
   const headers = new Headers({ "content-type": "application/problem+json" });
   if (status === 401) headers.set("www-authenticate", "Bearer");
   if (status === 429) headers.set("retry-after", String(SIGN_IN_WINDOW_SECONDS));

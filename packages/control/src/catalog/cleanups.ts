@@ -11,6 +11,7 @@ import {
   type Prisma,
   type Transaction,
 } from "../store/store.ts";
+import { VIEW_TYPE } from "../views/connectors.ts";
 import { type Sealed, type Settings, settingsOf, sourceOf } from "./connectors.ts";
 
 const JOB_STOP_MS = 20_000;
@@ -28,6 +29,7 @@ export function cleanupFor(connection: ConnectionRow, source: EndpointRow): Pris
 }
 
 export function serverOf(services: Services, source: Sealed): string {
+  if (source.type === VIEW_TYPE) return "the views database";
   const { host, port, tunnel_method } = settingsOf(services, "source", source);
   // Behind two tunnels, one address names two servers.
   const { tunnel_host, tunnel_port } = (tunnel_method ?? {}) as Settings;

@@ -1,11 +1,13 @@
 import { promptWorkers } from "../continuous/prompts.ts";
 import { signalStop } from "../jobs/jobs.ts";
-import { notFound } from "../problems.ts";
+import { keptForViews, notFound } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { lockRow, type Prisma, type Transaction } from "../store/store.ts";
 import { cleanUpAfter, cleanupFor, MAY_HAVE_SLOT } from "./cleanups.ts";
 
 export async function deleteConnection(services: Services, id: string): Promise<void> {
+  const feed = await services.store.connection.findFirst({ where: { id, isFeed: true } });
+  if (feed) throw keptForViews(feed);
   const removed = await services.store.$transaction((tx) => removeConnections(tx, { id }));
   if (removed.length === 0) throw notFound("connection", id);
   await cleanUpAfter(services, removed);

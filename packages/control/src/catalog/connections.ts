@@ -5,7 +5,7 @@ import type { ConnectionCreateRequest, ConnectionPatchRequest } from "../api-typ
 import { untilCaptured } from "../continuous/capture.ts";
 import { isAlwaysOn, promptWorkers, revise, untilFollowed } from "../continuous/prompts.ts";
 import { Cron } from "../jobs/cron.ts";
-import { atField, invalidField, notFound } from "../problems.ts";
+import { atField, invalidField, keptForViews, notFound } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { asJson, type ConnectionRow, type EndpointRow, lockRow, Prisma, type Transaction } from "../store/store.ts";
 import { monitoringOf } from "../watch/settings.ts";
@@ -142,7 +142,7 @@ export function applyOptions(present: Options, request: ConnectionPatchRequest):
 }
 
 /** An ordinal stays taken until its slot is gone. */
-async function freeOrdinal(tx: Transaction, sourceId: string): Promise<number> {
+export async function freeOrdinal(tx: Transaction, sourceId: string): Promise<number> {
   const query = { where: { sourceId }, select: { ordinal: true } } as const;
   // In this order, a connection that is deleted meanwhile is seen in at least one of the two.
   const holders = [...(await tx.connection.findMany(query)), ...(await tx.cleanup.findMany(query))];
@@ -241,6 +241,7 @@ function syncSettings(connection: ConnectionRow): object {
 export async function editConnection(services: Services, id: string, request: ConnectionPatchRequest): Promise<void> {
   const { store } = services;
   const connection = await findConnection(store, id);
+  if (connection.isFeed && Object.keys(request).some((field) => field !== "monitoring")) throw keptForViews(connection);
   for (const field of ["sourceId", "destinationId"] as const) {
     if ((request[field] ?? connection[field]) === connection[field]) continue;
     throw invalidField(field, "It cannot be changed", "Create another connection.");

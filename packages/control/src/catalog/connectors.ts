@@ -12,6 +12,7 @@ import { airbyteDestination, destinationConnectors } from "@rowtide/destinations
 import { invalidField, parse, type Refusal } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { checkpointsIn } from "../store/checkpoints.ts";
+import { isForViews, viewConnectorOf } from "../views/connectors.ts";
 import { folderOf, keeperOf, openInstalled } from "./installed.ts";
 import { localRootRefusal } from "./local-root.ts";
 
@@ -49,7 +50,7 @@ export async function listInstalled(
   services: Services,
 ): Promise<Record<Role, Installed[]> & { unavailable: Unavailable[] }> {
   const listed = (await folderOf(services).list()).map((one) => {
-    if (!builtIn("source", one.type) && !builtIn("destination", one.type)) return one;
+    if (!builtIn("source", one.type) && !builtIn("destination", one.type) && !isForViews(one.type)) return one;
     const hint = `Rename the file, as to source-${one.type} or destination-${one.type}.`;
     return { type: one.type, error: new RowtideError("CONNECTOR_NAME_TAKEN", `${one.type} is built in.`, { hint }) };
   });
@@ -66,7 +67,7 @@ export function connectorFor(services: Services, role: Role, row: Sealed): Conne
   const opened = openInstalled(services, row);
   const connector = opened
     ? installedConnector(role, opened.installed, keeperOf(services, row))
-    : builtIn(role, row.type);
+    : (builtIn(role, row.type) ?? viewConnectorOf(services, row.type));
   if (connector) return connector;
   throw unknownType(role, row.type);
 }

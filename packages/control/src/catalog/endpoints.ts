@@ -3,9 +3,11 @@ import { isDeepStrictEqual } from "node:util";
 import { type Installed, spellingOf } from "@rowtide/airbyte";
 import type { Connector, Finding, SourceConnector } from "@rowtide/core";
 import { isAlwaysOn, revise, untilFollowed } from "../continuous/prompts.ts";
-import { atField, invalidField, notFound } from "../problems.ts";
+import { atField, invalidField, notFound, Refusal } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { type EndpointRow, lockRow, type Transaction } from "../store/store.ts";
+import { isForViews, VIEW_TYPE } from "../views/connectors.ts";
+import { requireUnread } from "../views/stored.ts";
 import { cleanUpAfter, noteSourceEdit } from "./cleanups.ts";
 import { removeConnections } from "./connection-removal.ts";
 import {
@@ -53,6 +55,9 @@ export function draftEndpoint(
   existing?: EndpointRow,
   mode: EditMode = "replace",
 ): Sealed & { readonly id: string } {
+  if (existing?.type === VIEW_TYPE) {
+    throw new Refusal(409, "SOURCE_IS_VIEW", `${existing.name} is a view.`, `Change it at /views/${existing.id}.`);
+  }
   const id = existing?.id ?? randomUUID();
   const { [`${role}Type`]: _, ...given } = request.configuration ?? {};
   const { installed } = request;
@@ -104,6 +109,9 @@ export async function withInstalled(
   existing?: EndpointRow,
 ): Promise<EndpointRequest> {
   const [type] = typesIn(role, request, existing);
+  if (!existing && isForViews(type)) {
+    throw invalidField(`configuration.${role}Type`, "Only Rowtide makes these", "Create a view at /views.");
+  }
   const earlier = existing && openInstalled(services, existing)?.installed;
   const hasId = ({ definitionId }: Connector<unknown>): boolean => definitionId === request.definitionId;
   if (!earlier && (existing || (type === undefined ? CONNECTORS[role].some(hasId) : builtIn(role, type))))
@@ -179,7 +187,7 @@ export async function editEndpoint(
 export async function deleteEndpoint(services: Services, role: Role, id: string): Promise<void> {
   const connectionIds = await services.store.$transaction(async (tx) => {
     await lockRow(tx, "endpoint", id);
-    await findEndpoint(tx, role, id);
+    await requireUnread(tx, await findEndpoint(tx, role, id));
     const removed = await removeConnections(tx, { [`${role}Id`]: id });
     await tx.endpoint.delete({ where: { id } });
     return removed;

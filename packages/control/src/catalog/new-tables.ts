@@ -39,6 +39,8 @@ export interface Survey {
   readonly missesStream: boolean;
 }
 
+const NOTHING_NEW: Survey = { newTables: [], missesStream: false };
+
 /** Finds the tables that are still to be reported or added. When there are none, it costs the source one query. */
 export async function surveyTables(
   services: Services,
@@ -46,6 +48,7 @@ export async function surveyTables(
   trigger: string,
   log: Log,
 ): Promise<Survey> {
+  if (connection.isFeed) return NOTHING_NEW;
   const source = sourceOf(services, connection.source);
   const names = await source.listTables();
   const known = await knownTablesOf(services.store, connection.id);
@@ -55,7 +58,7 @@ export async function surveyTables(
     if (state !== "blocked") return state !== "settled";
     return connection.schemaBehavior === "propagate_fully" && checkedAt!.getTime() <= recheckUpTo;
   };
-  if (!names.some(isOpen)) return { newTables: [], missesStream: false };
+  if (!names.some(isOpen)) return NOTHING_NEW;
 
   const tables = await source.discover().catch((error: unknown) => {
     // A table that cannot be described must not hold up the streams.

@@ -5,7 +5,7 @@ import { findConnection, type LoadedConnection } from "../catalog/connections.ts
 import { destinationOf } from "../catalog/connectors.ts";
 import { requireVerifiable, streamsOf } from "../catalog/streams.ts";
 import { isAlwaysOn, promptWorkers } from "../continuous/prompts.ts";
-import { notFound, Refusal } from "../problems.ts";
+import { keptForViews, notFound, Refusal } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { lockKey } from "../store/session.ts";
 import { asJson, heldLocks, type JobRow, lockRow, type Prisma, type Transaction } from "../store/store.ts";
@@ -43,6 +43,7 @@ export async function requestJob(services: Services, request: JobCreateRequest):
     throw new Refusal(409, "CONNECTION_PAUSED", `${connection.name} is paused.`, "Set its status to active first.");
   };
   const runnable = await findRunnable(store);
+  if (runnable.isFeed && CLEARING.includes(type)) throw keptForViews(runnable);
   const streams = await requestedStreams(services, runnable, request);
   if (VERIFYING.includes(type)) {
     const chosen = streams && new Set(streams.map(tableId));

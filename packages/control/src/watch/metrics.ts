@@ -4,6 +4,7 @@ import { INCIDENT_KINDS, type SourceLog } from "../schemas/monitoring.ts";
 import type { Services } from "../services.ts";
 import { lockKey, WORKER_LOCK } from "../store/session.ts";
 import { locksBySession } from "../store/store.ts";
+import { describeViews } from "../views/describe.ts";
 import { afterJob, type Facts, type Memory, memoryOf, readFacts } from "./facts.ts";
 import { describeSourceLog } from "./source-log.ts";
 
@@ -56,13 +57,19 @@ const OF_CONNECTIONS: readonly Metric[] = [
   ],
 ];
 
+/** The format has an escape for a line feed, and for no other control character. */
+function asLabel(name: string): string {
+  return name.replace(/(?!\n)\p{Cc}/gu, " ");
+}
+
 function subjectOf(facts: Facts): Subject {
   const memory = facts.ended.reduce((sum, job) => afterJob(sum, job, facts), memoryOf(facts.watch));
   return { ...facts, memory, log: describeSourceLog(facts) };
 }
 
 /** Every figure comes from the store, so any web process gives the same for all workers, also after a restart. */
-export async function renderMetrics({ store }: Services): Promise<string> {
+export async function renderMetrics(services: Services): Promise<string> {
+  const { store } = services;
   // It takes memory, which an installation that is never scraped should not pay for.
   const { Counter, Gauge, Registry } = (await import("prom-client")).default;
   const registry = new Registry();
@@ -79,6 +86,11 @@ export async function renderMetrics({ store }: Services): Promise<string> {
   define("jobs_waiting", "Jobs that wait for a turn or a retry.").inc(await store.job.count({ where: waiting }));
   define("alerts_pending", "Alerts that their channels have yet to take.").inc(await store.alert.count());
 
+  const viewState = define("view_state", "1 for a view's state.", ["view_id", "view", "state"]);
+  for (const { viewId, name, state } of await describeViews(services)) {
+    viewState.inc({ view_id: viewId, view: asLabel(name), state });
+  }
+
   const subjects = (await readFacts(store)).map(subjectOf);
   for (const [name, help, read, label] of OF_CONNECTIONS) {
     const metric = define(name, help, ["connection_id", "connection", ...(label ? [label] : [])]);
@@ -86,8 +98,7 @@ export async function renderMetrics({ store }: Services): Promise<string> {
       const found = read(subject);
       for (const [key, value] of Object.entries<Value>(found && typeof found === "object" ? found : { "": found })) {
         if (value === undefined || value === null) continue;
-        // The format has an escape for a line feed, and for no other control character.
-        const connection = subject.name.replace(/(?!\n)\p{Cc}/gu, " ");
+        const connection = asLabel(subject.name);
         metric.inc({ connection_id: subject.id, connection, ...(label && { [label]: key }) }, Number(value));
       }
     }

@@ -180,6 +180,9 @@ class Review {
     } else if (parked) {
       const message = `${displayName(parked)} is parked. ${parked.error.message}`;
       this.incidents.raise("failure", { ...parked.error, level: "critical", message });
+    } else if (this.facts.viewFault) {
+      const message = `Its view is paused. ${this.facts.viewFault.message}`;
+      this.incidents.raise("failure", { ...this.facts.viewFault, level: "critical", message });
     } else if ((state === "streaming" || gainsGround) && !this.facts.nextJob) this.incidents.recover("failure");
   }
 

@@ -15,7 +15,7 @@ import { z } from "zod";
 import type { ViewShape } from "../definition.ts";
 import { findResult, resultFinder, resultTable, withKey } from "./result-table.ts";
 
-export { labelResultSql, retireResultSql } from "./result-table.ts";
+export { labelResultSql, resultTable, retireResultSql } from "./result-table.ts";
 
 const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [20, 500];
 
