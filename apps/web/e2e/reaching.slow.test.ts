@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { issueCertificate, makeSshKey, startGate, startPostgres, startSshd } from "@rowtide/testkit";
+import { eventually, issueCertificate, makeSshKey, startGate, startPostgres, startSshd } from "@rowtide/testkit";
 import { afterAll, expect, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -46,7 +46,7 @@ test("a source is reached through an SSH tunnel, once its host key is accepted",
 test("a host key that is emptied stays pinned, and the form shows it again", async () => {
   await user.fill({ "SSH host key": "" });
   await user.press("Test and save");
-  await expect.poll(() => user.field("SSH host key").inputValue()).toBe(sshd.fingerprint);
+  await eventually(async () => expect(await user.field("SSH host key").inputValue()).toBe(sshd.fingerprint));
 });
 
 test("another host key than the pinned one is taken only after a warning", async () => {

@@ -11,6 +11,8 @@ export class ApiError extends Error {
   readonly code: string | undefined;
   readonly hint: string | undefined;
   readonly errors: FieldErrors;
+  /** Where in a view's SQL the fault lies. */
+  readonly position: number | undefined;
 
   constructor(problem: Partial<Problem>) {
     super(problem.detail);
@@ -18,6 +20,7 @@ export class ApiError extends Error {
     this.code = problem.code;
     this.hint = problem.hint;
     this.errors = problem.errors ?? [];
+    this.position = problem.position;
   }
 }
 

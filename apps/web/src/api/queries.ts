@@ -24,7 +24,8 @@ export function useDefinitions(): UseQueryResult<Definitions> {
   return useQuery({
     queryKey: ["definitions"],
     queryFn: () => api<Definitions>("GET", "/definitions"),
-    staleTime: Number.POSITIVE_INFINITY,
+    // Connectors can be installed while Rowtide runs.
+    staleTime: 5000,
   });
 }
 

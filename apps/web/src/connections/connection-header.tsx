@@ -8,6 +8,7 @@ import { BackfillDialog } from "../backfill/backfill-dialog.tsx";
 import { endpointPage, iconOf, type RoleProps } from "../endpoints/roles.ts";
 import { isOpen } from "../jobs/status.tsx";
 import { useStartJob } from "../jobs/use-start-job.ts";
+import { isQueried } from "../streams/modes.ts";
 import { ActionMenu, type MenuAction } from "../ui/action-menu.tsx";
 import { Button } from "../ui/button.tsx";
 import { DialogButton } from "../ui/dialog-button.tsx";
@@ -21,7 +22,7 @@ function EndLink({ as: role, connection }: RoleProps & ConnectionProps): ReactNo
   const Icon = iconOf(connection[`${role}Type`]);
   return (
     <Link
-      href={endpointPage(role, connection[`${role}Id`])}
+      href={endpointPage(role, connection[`${role}Id`], connection[`${role}Type`])}
       className="flex min-w-0 items-center gap-1.5 rounded hover:text-ink"
     >
       <Icon />
@@ -70,13 +71,15 @@ export function ConnectionHeader({ connection, job }: ConnectionProps & { readon
             {isPaused ? "Resume" : "Pause"}
           </Button>
         )}
-        <DialogButton
-          icon={ArchiveRestore}
-          disabled={isPaused}
-          dialog={(closing) => <BackfillDialog connection={connection} {...closing} />}
-        >
-          Backfill
-        </DialogButton>
+        {isQueried(connection) && (
+          <DialogButton
+            icon={ArchiveRestore}
+            disabled={isPaused}
+            dialog={(closing) => <BackfillDialog connection={connection} {...closing} />}
+          >
+            Backfill
+          </DialogButton>
+        )}
         <Button
           variant={connection.continuous ? "secondary" : "primary"}
           icon={RefreshCw}

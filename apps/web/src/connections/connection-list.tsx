@@ -18,9 +18,9 @@ import { describeSchedule } from "./schedule.ts";
 import { StateBadge } from "./state-badge.tsx";
 import { troubleOf } from "./troubles.ts";
 
-const REMARK = "col-span-full line-clamp-2 text-xs @3xl:pl-12";
+export const REMARK = "col-span-full line-clamp-2 text-xs @3xl:pl-12";
 
-function TwoLines({ first, second }: { readonly first: ReactNode; readonly second: ReactNode }): ReactNode {
+export function TwoLines({ first, second }: { readonly first: ReactNode; readonly second: ReactNode }): ReactNode {
   return (
     <span className="min-w-0 *:block *:truncate">
       <span>{first}</span> <span className="text-xs text-muted">{second}</span>{" "}

@@ -22,6 +22,9 @@ type Tab = keyof typeof TABS;
 
 const WHILE_PAUSED: Readonly<Record<string, string>> = {
   postgres: "Meanwhile the connection's slot keeps WAL on the source's disk.",
+  view: "Meanwhile the connection's slot keeps WAL on the disk of the views' database.",
+  kafka: "Meanwhile the topics may drop messages before they are synced.",
+  db2: "Meanwhile Db2 may prune its change tables before they are synced.",
   mysql: "Meanwhile the source may purge changes from its binlog before they are synced.",
 };
 

@@ -24,9 +24,7 @@ export function useDataActions(connection: Connection, stream?: Stream): MenuAct
   const subject = stream ? fullName(stream) : "every stream";
   const scope = stream ? "stream" : "all data";
   const comparing = useVerifyActions(connection, stream);
-  const canCompare = stream
-    ? isComparable(stream, connection.destinationType)
-    : comparableStreams(connection).length > 0;
+  const canCompare = stream ? isComparable(stream, connection) : comparableStreams(connection).length > 0;
   return [
     ...(canCompare ? comparing : []),
     {

@@ -2,6 +2,7 @@ import type { Connection, ConnectionPatchRequest, Stream } from "@rowtide/contro
 import { Columns3, EyeOff, Grid2x2Plus, Pause } from "lucide-react";
 import type { ReactNode } from "react";
 import { SignalFields } from "../backfill/signal-fields.tsx";
+import { hasSlot } from "../endpoints/roles.ts";
 import { parseNumber } from "../format.ts";
 import { LimitFields, type LimitsDraft, toLimitsDraft, toLimitsRequest } from "../monitoring/limit-fields.tsx";
 import { RouteFields } from "../routes/route-fields.tsx";
@@ -20,6 +21,8 @@ import { type ScheduleDraft, ScheduleFields } from "./schedule-fields.tsx";
 
 // biome-ignore lint/suspicious/noTemplateCurlyInString: this is the API's own placeholder.
 const SOURCE_NAMESPACE = "${SOURCE_NAMESPACE}";
+
+const TAKE_SIGNALS = ["postgres", "mysql"];
 
 const NAMESPACES = {
   destination: "The destination's own",
@@ -67,13 +70,11 @@ export interface SettingsDraft extends Pick<Connection, Copied> {
 }
 
 /** The settings of a connection, or those that a new one starts from. */
-export function toSettingsDraft(connection?: Connection): SettingsDraft {
-  const {
-    scheduleType = "manual",
-    cronExpression,
-    refreshSeconds = 3600,
-    pollSeconds = 10,
-  } = connection?.schedule ?? {};
+export function toSettingsDraft(
+  connection?: Connection,
+  usual: ScheduleDraft["scheduleType"] = "manual",
+): SettingsDraft {
+  const { scheduleType = usual, cronExpression, refreshSeconds = 3600, pollSeconds = 10 } = connection?.schedule ?? {};
   const cron = cronDraft(cronExpression, "0 * * * *");
   return {
     name: connection?.name ?? "",
@@ -143,7 +144,7 @@ export function SettingsFields({
         <TextField label="Name" path={["name"]} placeholder={defaultName} {...bound("name")} />
       </div>
       <ScheduleFields schedule={draft.schedule} onChange={(schedule) => onChange({ ...draft, schedule })} />
-      {(draft.verification.isOn || streams.some((stream) => isComparable(stream, destinationType))) && (
+      {(draft.verification.isOn || streams.some((stream) => isComparable(stream, { sourceType, destinationType }))) && (
         <VerificationFields
           draft={draft.verification}
           onChange={(verification) => onChange({ ...draft, verification })}
@@ -184,14 +185,16 @@ export function SettingsFields({
         </div>
       </div>
       <RouteFields routes={draft.routes} streams={streams} onChange={(routes) => onChange({ ...draft, routes })} />
-      <SignalFields
-        {...{ sourceType, streams }}
-        table={draft.signalTable}
-        onChange={(signalTable) => onChange({ ...draft, signalTable })}
-      />
+      {(TAKE_SIGNALS.includes(sourceType) || draft.signalTable.name) && (
+        <SignalFields
+          {...{ sourceType, streams }}
+          table={draft.signalTable}
+          onChange={(signalTable) => onChange({ ...draft, signalTable })}
+        />
+      )}
       <LimitFields
         draft={draft.monitoring}
-        hasSlot={sourceType === "postgres"}
+        hasSlot={hasSlot(sourceType)}
         onChange={(monitoring) => onChange({ ...draft, monitoring })}
       />
       <div className="space-y-2 p-4">

@@ -4,8 +4,8 @@ import type { ReactNode } from "react";
 import { formatBytes, formatCount } from "../format.ts";
 import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
 import { isRunning } from "../live/states.ts";
-import { cursorOf, MODES } from "../streams/modes.ts";
-import { fullName, optionsOf, streamKey } from "../streams/selection.ts";
+import { cursorOf, isQueried, MODES } from "../streams/modes.ts";
+import { fullName, type Named, optionsOf, streamKey } from "../streams/selection.ts";
 import { StreamName } from "../streams/stream-name.tsx";
 import { ActionMenu } from "../ui/action-menu.tsx";
 import { Spinner } from "../ui/button.tsx";
@@ -61,6 +61,19 @@ function Sign({ icon: Icon, tone, text }: { icon: LucideIcon; tone: Tone; text: 
   );
 }
 
+export function CopyBar(props: { table: Named; copiedRows: number; estimatedRows: number | undefined }): ReactNode {
+  const { table, copiedRows, estimatedRows } = props;
+  if (!estimatedRows) return null;
+  return (
+    <progress
+      aria-label={`Copy of ${fullName(table)}`}
+      // The size is only an estimate, so the bar is not full until the copy is.
+      value={Math.min(copiedRows / estimatedRows, 0.97)}
+      className="h-1.5 min-w-0 flex-1"
+    />
+  );
+}
+
 const PARKED = <Sign icon={CircleX} tone="bad" text="Parked" />;
 
 function State({ progress, run }: { readonly progress: ContinuousProgress; readonly run: Run }): ReactNode {
@@ -78,14 +91,7 @@ function State({ progress, run }: { readonly progress: ContinuousProgress; reado
         <Spinner />
       </span>
       {state === "copying" ? "Copying" : "Reading changes"}
-      {state === "copying" && Boolean(estimatedRows) && (
-        <progress
-          aria-label={`Copy of ${fullName(progress)}`}
-          // The size is only an estimate, so the bar is not full until the copy is.
-          value={Math.min(copiedRows / estimatedRows!, 0.97)}
-          className="h-1.5 min-w-0 flex-1"
-        />
-      )}
+      {state === "copying" && <CopyBar table={progress} {...{ copiedRows, estimatedRows }} />}
     </>
   );
 }
@@ -131,7 +137,10 @@ function Row({ connection, stream, run, progress }: RowProps): ReactNode {
       <ActionMenu
         variant="quiet"
         label={`Actions for ${fullName(stream)}`}
-        actions={[backfillAction(connection, stream), ...useDataActions(connection, stream)]}
+        actions={[
+          ...(isQueried(connection) ? [backfillAction(connection, stream)] : []),
+          ...useDataActions(connection, stream),
+        ]}
       />
       {progress?.resumedRows && (
         <p className="order-2 col-span-full pb-1.5 text-xs text-muted">

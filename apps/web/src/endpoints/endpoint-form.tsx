@@ -6,20 +6,11 @@ import { SaveButtons, useCheckedSave } from "../checks/checked-save.tsx";
 import { Checklist } from "../checks/checklist.tsx";
 import { Button } from "../ui/button.tsx";
 import { Form, TextField } from "../ui/form.tsx";
+import { AboutConnector } from "./about-connector.tsx";
 import { AcceptKey } from "./accept-key.tsx";
 import { type Endpoint, endpointPath, ROLES, type RoleProps, toEndpoint } from "./roles.ts";
-import { SettingField } from "./setting-field.tsx";
 import { SettingGroups } from "./setting-groups.tsx";
-import {
-  applies,
-  MASK,
-  mistakesIn,
-  type Setting,
-  settingsOf,
-  toConfiguration,
-  valueAt,
-  withValue,
-} from "./settings.ts";
+import { mistakesIn, type Path, settingsOf, toConfiguration, valueAt, withValue } from "./settings.ts";
 
 const HOST_KEY = ["tunnel_method", "tunnel_host_key"];
 
@@ -34,15 +25,14 @@ export interface EndpointFormProps extends RoleProps {
 export function EndpointForm({ as: role, definition, stored, earlierResult, onSaved }: EndpointFormProps): ReactNode {
   const [name, setName] = useState(stored?.name ?? definition.title);
   const [draft, setDraft] = useState(stored?.configuration ?? {});
-  const settings = settingsOf(definition.schema);
-  const shown = settings.filter((setting) => applies(setting, draft));
+  const settings = settingsOf(definition.schema, draft);
   const configuration = { ...toConfiguration(settings, draft), [`${role}Type`]: definition.type };
   const request = { name, configuration };
   const { path } = ROLES[role];
 
   const saving = useCheckedSave({
     draft: request,
-    validate: () => refuseInvalid(mistakesIn(shown, configuration)),
+    validate: () => refuseInvalid(mistakesIn(settings, configuration)),
     check: () => api<CheckResult>("POST", `${path}/check`, { ...request, [`${role}Id`]: stored?.id }),
     stopsAt: ["failed"],
     save: () =>
@@ -65,8 +55,7 @@ export function EndpointForm({ as: role, definition, stored, earlierResult, onSa
   }, [result]);
 
   const page = useRef<HTMLDivElement>(null);
-  const change = (place: readonly string[], value: unknown): void =>
-    setDraft((present) => withValue(present, place, value));
+  const change = (place: Path, value: unknown): void => setDraft((present) => withValue(present, place, value));
   const remedyFor = ({ accept }: Finding): ReactNode =>
     accept && (
       <AcceptKey
@@ -79,16 +68,6 @@ export function EndpointForm({ as: role, definition, stored, earlierResult, onSa
         }}
       />
     );
-
-  const field = (setting: Setting): ReactNode => (
-    <SettingField
-      key={setting.path.join()}
-      setting={setting}
-      value={valueAt(draft, setting.path)}
-      hasStoredSecret={Boolean(setting.secret) && valueAt(stored?.configuration, setting.path) === MASK}
-      onChange={(value) => change(setting.path, value)}
-    />
-  );
 
   return (
     <div ref={page} className="grid grid-cols-1 items-start gap-5 @3xl:grid-cols-[minmax(0,7fr)_minmax(0,5fr)]">
@@ -104,11 +83,12 @@ export function EndpointForm({ as: role, definition, stored, earlierResult, onSa
           </>
         }
       >
+        <AboutConnector definition={definition} />
         <div className="panel @container divide-y">
           <div className="p-4">
             <TextField label="Name" path={["name"]} value={name} onChange={setName} />
           </div>
-          <SettingGroups settings={shown} stored={stored?.configuration} field={field} />
+          <SettingGroups settings={settings} draft={draft} stored={stored?.configuration} onChange={change} />
         </div>
       </Form>
       <div className="sticky top-5">

@@ -2,6 +2,7 @@ import { Activity, type ReactNode, useState } from "react";
 import { useDefinitions } from "../api/queries.ts";
 import { ChoiceCards } from "../ui/choice-cards.tsx";
 import { Loaded } from "../ui/loaded.tsx";
+import { ErrorNotice, Prose } from "../ui/notice.tsx";
 import { EndpointForm, type EndpointFormProps } from "./endpoint-form.tsx";
 import { iconOf, ROLES } from "./roles.ts";
 
@@ -10,7 +11,7 @@ export function NewEndpoint({ as: role, onSaved }: Pick<EndpointFormProps, "as" 
   const [type, setType] = useState<string>();
   return (
     <Loaded query={useDefinitions()}>
-      {({ [ROLES[role].definitions]: definitions }) => (
+      {({ [ROLES[role].definitions]: definitions, connectorsFolder, unavailable }) => (
         <>
           <ChoiceCards
             legend={`${ROLES[role].singular} type`}
@@ -18,6 +19,12 @@ export function NewEndpoint({ as: role, onSaved }: Pick<EndpointFormProps, "as" 
             value={type}
             onChange={setType}
           />
+          {!type && (
+            <p className="text-xs text-muted">
+              <Prose text={`Any Airbyte ${role} appears here once its executable is in \`${connectorsFolder}\`.`} />
+            </p>
+          )}
+          {!type && unavailable.map((fault) => <ErrorNotice key={fault.type} error={fault} tone="warn" />)}
           {definitions.map((definition) => (
             // A look at another type does not throw away what was typed.
             <Activity key={definition.type} mode={definition.type === type ? "visible" : "hidden"}>

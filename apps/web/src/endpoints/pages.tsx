@@ -14,11 +14,11 @@ import { DeleteButton } from "../ui/confirm.tsx";
 import { ItemPage, useItemId } from "../ui/item-page.tsx";
 import { Card, Empty, IconTile, PageHeader } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
-import { Notice } from "../ui/notice.tsx";
+import { ErrorNotice, Notice } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";
 import { EndpointForm } from "./endpoint-form.tsx";
 import { NewEndpoint } from "./new-endpoint.tsx";
-import { type Endpoint, endpointPage, endpointPath, iconOf, ROLES, type RoleProps, toEndpoint } from "./roles.ts";
+import { type Endpoint, endpointPage, endpointPath, iconOf, ROLES, type RoleProps, toEndpoint, VIEW } from "./roles.ts";
 import { useEndpointSummary, useEndpoints } from "./use-endpoints.ts";
 
 /** Carries the check that preceded a creation over to the next page. */
@@ -35,27 +35,34 @@ export function EndpointsPage({ as: role }: RoleProps): ReactNode {
         </LinkButton>
       </PageHeader>
       <Loaded query={useEndpoints(role)}>
-        {(stored) => (
-          <div className="panel overflow-hidden">
-            {stored.length === 0 && (
-              <Empty icon={icon} title={`No ${role}s yet`} description="Add one, and Rowtide tests it before saving." />
-            )}
-            <PagedList items={stored.map(toEndpoint)}>
-              {(endpoint) => (
-                <li key={endpoint.id}>
-                  <Link href={endpointPage(role, endpoint.id)} className="row-link flex items-center gap-3">
-                    <IconTile icon={iconOf(endpoint.type)} />
-                    <span className="min-w-0 flex-1 *:block *:truncate">
-                      <span className="font-medium">{endpoint.name}</span>{" "}
-                      <span className="text-xs text-muted">{summaryOf(endpoint)}</span>
-                    </span>
-                    <ChevronRight className="text-muted" />
-                  </Link>
-                </li>
+        {(stored) => {
+          const endpoints = stored.map(toEndpoint).filter(({ type }) => type !== VIEW);
+          return (
+            <div className="panel overflow-hidden">
+              {endpoints.length === 0 && (
+                <Empty
+                  icon={icon}
+                  title={`No ${role}s yet`}
+                  description="Add one, and Rowtide tests it before saving."
+                />
               )}
-            </PagedList>
-          </div>
-        )}
+              <PagedList items={endpoints}>
+                {(endpoint) => (
+                  <li key={endpoint.id}>
+                    <Link href={endpointPage(role, endpoint.id)} className="row-link flex items-center gap-3">
+                      <IconTile icon={iconOf(endpoint.type)} />
+                      <span className="min-w-0 flex-1 *:block *:truncate">
+                        <span className="font-medium">{endpoint.name}</span>{" "}
+                        <span className="text-xs text-muted">{summaryOf(endpoint)}</span>
+                      </span>
+                      <ChevronRight className="text-muted" />
+                    </Link>
+                  </li>
+                )}
+              </PagedList>
+            </div>
+          );
+        }}
       </Loaded>
     </>
   );
@@ -109,8 +116,10 @@ function EndpointDetails({ as: role, endpoint }: RoleProps & { readonly endpoint
         </LinkButton>
       </PageHeader>
       <Loaded query={useDefinitions()}>
-        {({ [ROLES[role].definitions]: definitions }) => {
+        {({ [ROLES[role].definitions]: definitions, unavailable }) => {
           const definition = definitions.find(({ type }) => type === endpoint.type);
+          const fault = unavailable.find(({ type }) => type === endpoint.type);
+          if (fault) return <ErrorNotice error={fault} tone="warn" />;
           if (!definition) return <Notice tone="warn" title={`This Rowtide has no ${endpoint.type} connector.`} />;
           return (
             <EndpointForm

@@ -1,5 +1,15 @@
 import type { Destination, Source } from "@rowtide/control/api-types";
-import { Braces, Database, HardDriveDownload, type LucideIcon, RadioTower, Table2, Webhook } from "lucide-react";
+import {
+  Braces,
+  Database,
+  HardDriveDownload,
+  Layers,
+  type LucideIcon,
+  Plug,
+  RadioTower,
+  Table2,
+  Webhook,
+} from "lucide-react";
 import { itemPath } from "../api/client.ts";
 
 /** Sources and destinations differ only in these words, so they share every page. */
@@ -9,7 +19,7 @@ export const ROLES = {
     definitions: "sources",
     singular: "Source",
     plural: "Sources",
-    purpose: "The databases that Rowtide reads.",
+    purpose: "The databases, topics and services that Rowtide reads.",
     icon: Database,
   },
   destination: {
@@ -47,11 +57,23 @@ export function endpointPath(role: Role, id: string): string {
   return itemPath(ROLES[role].path, id);
 }
 
-export function endpointPage(role: Role, id: string): string {
+/** A view stands wherever a source can, under this type. */
+export const VIEW = "view";
+
+export function hasSlot(sourceType: string): boolean {
+  return sourceType === "postgres" || sourceType === VIEW;
+}
+
+export function endpointPage(role: Role, id: string, type?: string): string {
+  if (type === VIEW) return `/views/view?id=${id}`;
   return `${ROLES[role].path}/view?id=${id}`;
 }
 
 const ICONS: Readonly<Record<string, LucideIcon>> = {
+  postgres: Database,
+  mysql: Database,
+  db2: Database,
+  [VIEW]: Layers,
   "local-json": Braces,
   duckdb: Table2,
   kafka: RadioTower,
@@ -59,5 +81,5 @@ const ICONS: Readonly<Record<string, LucideIcon>> = {
 };
 
 export function iconOf(type: string): LucideIcon {
-  return ICONS[type] ?? Database;
+  return ICONS[type] ?? Plug;
 }

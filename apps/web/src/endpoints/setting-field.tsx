@@ -1,10 +1,11 @@
 import { Plus, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button } from "../ui/button.tsx";
+import { Checks } from "../ui/checks.tsx";
 import { FileButton } from "../ui/file-button.tsx";
 import { type ControlProps, Field, Input, Select } from "../ui/form.tsx";
 import { Prose } from "../ui/notice.tsx";
-import { isNumeric, MASK, type Setting } from "./settings.ts";
+import { errorPath, isNumeric, MASK, type Setting } from "./settings.ts";
 
 interface SettingFieldProps {
   readonly setting: Setting;
@@ -15,21 +16,26 @@ interface SettingFieldProps {
 
 type ControlledProps = SettingFieldProps & { readonly control: ControlProps };
 
+function asText(value: unknown): string {
+  return typeof value === "object" && value ? JSON.stringify(value, null, 2) : String(value ?? "");
+}
+
 function TextControl({ setting, value, hasStoredSecret, onChange, control }: ControlledProps): ReactNode {
   const isKept = hasStoredSecret && value === MASK;
-  const example = String(setting.examples?.[0] ?? setting.default ?? "");
+  const example = asText(setting.examples?.[0] ?? setting.default);
+  const isLong = setting.multiline || setting.type === "json";
   const kept = control["aria-invalid"] ? "" : "Stored, unchanged";
   const shared = {
     ...control,
     required: setting.isRequired,
-    value: isKept ? "" : String(value ?? ""),
+    value: isKept ? "" : asText(value),
     placeholder: hasStoredSecret ? (isKept ? kept : "Will be removed") : example,
   };
   // Erasing a replacement goes back to the stored secret. Only the button removes it.
   const type = (text: string): void => onChange(hasStoredSecret && text === "" ? MASK : text);
   return (
-    <div className={`flex gap-2 ${setting.multiline ? "flex-wrap" : ""}`}>
-      {setting.multiline ? (
+    <div className={`flex gap-2 ${isLong ? "flex-wrap" : ""}`}>
+      {isLong ? (
         <textarea
           {...shared}
           rows={3}
@@ -54,19 +60,32 @@ function TextControl({ setting, value, hasStoredSecret, onChange, control }: Con
 }
 
 function ListControl({ setting, value, onChange, control }: ControlledProps): ReactNode {
-  const given = (value ?? setting.default ?? []) as readonly string[];
+  const given = [value ?? setting.default ?? []].flat();
+  if (setting.items?.enum) {
+    return (
+      <fieldset {...control} aria-label={setting.title} className="min-w-0">
+        <Checks options={setting.items.enum} chosen={given} onChange={onChange} />
+      </fieldset>
+    );
+  }
   const items = given.length > 0 ? given : [""];
+  // The server fills a mask by its place in the list, so a secret that moves must be given again.
+  const without = (index: number): unknown[] => [
+    ...items.slice(0, index),
+    ...items.slice(index + 1).map((item) => (item === MASK ? "" : item)),
+  ];
   return items.map((item, index) => (
     <div key={index} className="flex gap-2">
       <Input
         {...(index === 0 ? control : { "aria-label": `${setting.title}, item ${index + 1}` })}
-        value={item}
+        {...(setting.items?.secret && { type: "password", autoComplete: "new-password" })}
+        value={asText(item)}
         onChange={(text) => onChange(items.with(index, text))}
       />
       {index === 0 ? (
         <Button icon={Plus} aria-label={`Add to ${setting.title}`} onClick={() => onChange([...items, ""])} />
       ) : (
-        <Button icon={X} aria-label={`Remove item ${index + 1}`} onClick={() => onChange(items.toSpliced(index, 1))} />
+        <Button icon={X} aria-label={`Remove item ${index + 1}`} onClick={() => onChange(without(index))} />
       )}
     </div>
   ));
@@ -87,10 +106,11 @@ function Control(props: ControlledProps): ReactNode {
     );
   }
   if (!setting.enum) return <TextControl {...props} />;
+  const choose = (text: string): void => onChange(setting.enum!.find((choice) => asText(choice) === text) ?? "");
   return (
-    <Select {...control} value={String(value ?? "")} onChange={onChange}>
+    <Select {...control} value={asText(value)} onChange={choose}>
       {setting.default === undefined && <option value="">Not set</option>}
-      {setting.enum.map((choice) => (
+      {setting.enum.map(asText).map((choice) => (
         <option key={choice} value={choice}>
           {setting.labels?.[choice] ?? choice}
         </option>
@@ -100,11 +120,11 @@ function Control(props: ControlledProps): ReactNode {
 }
 
 export function SettingField(props: SettingFieldProps): ReactNode {
-  const { title, path, description, isRequired, default: fallback } = props.setting;
+  const { title, description, isRequired, default: fallback } = props.setting;
   return (
     <Field
       label={title}
-      path={["configuration", ...path]}
+      path={errorPath(props.setting)}
       description={description && <Prose text={description} />}
       optional={!isRequired && fallback === undefined}
     >

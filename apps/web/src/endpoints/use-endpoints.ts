@@ -2,7 +2,7 @@ import type { Destination, Source } from "@rowtide/control/api-types";
 import type { UseQueryResult } from "@tanstack/react-query";
 import { useDefinitions, useList, useStored } from "../api/queries.ts";
 import { placeOf } from "./places.ts";
-import { type Endpoint, endpointPath, ROLES, type Role } from "./roles.ts";
+import { type Endpoint, endpointPath, ROLES, type Role, VIEW } from "./roles.ts";
 
 export function useEndpoints(role: Role): UseQueryResult<(Source | Destination)[]> {
   return useList(ROLES[role].path);
@@ -12,8 +12,10 @@ export function useEndpoints(role: Role): UseQueryResult<(Source | Destination)[
 export function useEndpointSummary(role: Role): (endpoint: Endpoint) => string {
   const { data } = useDefinitions();
   return (endpoint) => {
+    if (endpoint.type === VIEW) return "A live SQL view";
     const definition = data?.[ROLES[role].definitions].find(({ type }) => type === endpoint.type);
-    return data && definition ? `${definition.title} · ${placeOf(endpoint, data.localRoot)}` : endpoint.type;
+    if (!data || !definition) return endpoint.type;
+    return `${definition.title} · ${definition.installed ? "Airbyte connector" : placeOf(endpoint, data.localRoot)}`;
   };
 }
 

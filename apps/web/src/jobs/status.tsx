@@ -31,7 +31,8 @@ export function isOpen({ status }: JobSummary): boolean {
 export function outcomeOf({ jobType, verification, rowsSynced }: JobSummary): string {
   if (!verification) return formatCount(rowsSynced, "row");
   const total = totalOf(verification);
-  return jobType === "repair" ? `${formatNumber(total)} mended` : formatCount(total, "difference");
+  const found = jobType === "repair" ? `${formatNumber(total)} mended` : formatCount(total, "difference");
+  return verification.unverified ? `${found}, ${formatCount(verification.unverified, "stream")} not verified` : found;
 }
 
 export function JobBadge({ status }: { readonly status: JobStatus }): ReactNode {

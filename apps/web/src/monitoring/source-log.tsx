@@ -4,6 +4,7 @@ import Link from "next/link";
 import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { type ConnectionProps, connectionPage, connectionPath } from "../connections/addresses.ts";
+import { hasSlot } from "../endpoints/roles.ts";
 import { formatBinaryBytes, formatInstant, formatSpan } from "../format.ts";
 import { readsLog } from "../streams/modes.ts";
 import { ErrorNotice } from "../ui/notice.tsx";
@@ -98,9 +99,11 @@ export function SourceLogVital({
     ? ["Not used", "No stream reads it"]
     : error
       ? ["Unknown", error.message]
-      : sourceLog
-        ? ["Nothing held", continuous ? "The slot is made at the start" : "The next sync makes the slot"]
-        : ["…"];
+      : sourceLog && !hasSlot(connection.sourceType)
+        ? ["Nothing held", "The source decides how long it keeps changes"]
+        : sourceLog
+          ? ["Nothing held", continuous ? "The slot is made at the start" : "The next sync makes the slot"]
+          : ["…"];
   return (
     <Vital label="Source log" detail={detail}>
       {state}

@@ -1,5 +1,5 @@
 import { useMutation } from "@tanstack/react-query";
-import { Bell, LogOut, Moon, Settings, Sun, Waypoints } from "lucide-react";
+import { Bell, Layers, LogOut, Moon, Settings, Sun, Waypoints } from "lucide-react";
 import Link from "next/link";
 import { usePathname } from "next/navigation";
 import { useTheme } from "next-themes";
@@ -13,6 +13,7 @@ import { Brand } from "./brand.tsx";
 const SECTIONS = [
   { href: "/", label: "Connections", icon: Waypoints },
   ...Object.values(ROLES).map(({ path, plural, icon }) => ({ href: path, label: plural, icon })),
+  { href: "/views", label: "Views", icon: Layers },
   { href: "/alerts", label: "Alerts", icon: Bell },
   { href: "/settings", label: "Settings", icon: Settings },
 ];

@@ -2,6 +2,7 @@ import type { StreamProperties } from "@rowtide/control/api-types";
 import type { ReactNode } from "react";
 import { SettingField } from "../endpoints/setting-field.tsx";
 import { type Configuration, parseSetting, type Setting, valueAt, withValue } from "../endpoints/settings.ts";
+import { Checks } from "../ui/checks.tsx";
 import { columnsOffered } from "./transforms.ts";
 
 interface ColumnChecksProps {
@@ -10,23 +11,8 @@ interface ColumnChecksProps {
   readonly onChange: (chosen: string[]) => void;
 }
 
-export function ColumnChecks({ table, chosen, onChange }: ColumnChecksProps): ReactNode {
-  return (
-    <div className="flex max-h-32 flex-wrap gap-x-5 gap-y-1.5 overflow-y-auto">
-      {table.columns.map(({ name }) => (
-        <label key={name} className="flex min-w-0 items-center gap-2 wrap-anywhere">
-          <input
-            type="checkbox"
-            checked={chosen.includes(name)}
-            onChange={({ target }) =>
-              onChange(target.checked ? [...chosen, name] : chosen.filter((other) => other !== name))
-            }
-          />
-          {name}
-        </label>
-      ))}
-    </div>
-  );
+export function ColumnChecks({ table, ...props }: ColumnChecksProps): ReactNode {
+  return <Checks options={table.columns.map(({ name }) => name)} {...props} />;
 }
 
 interface ColumnSettingsProps {

@@ -1,4 +1,4 @@
-import type { Connection, Stream, SyncMode } from "@rowtide/control/api-types";
+import type { Connection, Stream, StreamProperties, SyncMode } from "@rowtide/control/api-types";
 
 interface Mode {
   readonly label: string;
@@ -53,20 +53,41 @@ export function isIncremental(mode: SyncMode): boolean {
 
 const DATABASES = ["postgres", "mysql", "duckdb"];
 
-/** Whether the destination holds a table that is meant to equal the source's. */
-export function isComparable({ syncMode }: Pick<Stream, "syncMode">, destinationType: string): boolean {
-  return syncMode === MIRROR || (syncMode === "full_refresh_overwrite" && DATABASES.includes(destinationType));
+const QUERIED_SOURCES = ["postgres", "mysql", "db2", "view"];
+
+type Ends = Pick<Connection, "sourceType" | "destinationType">;
+
+/** Whether Rowtide can ask the source for a table's rows, as a backfill and a verification do. */
+export function isQueried({ sourceType }: Pick<Ends, "sourceType">): boolean {
+  return QUERIED_SOURCES.includes(sourceType);
 }
 
-export function comparableStreams({ configurations, destinationType }: Connection): Stream[] {
-  return configurations.streams.filter((stream) => isComparable(stream, destinationType));
+/** Whether the destination holds a table that is meant to equal the source's, and both can be read. */
+export function isComparable({ syncMode }: Pick<Stream, "syncMode">, ends: Ends): boolean {
+  const isCopy = syncMode === MIRROR || syncMode === "full_refresh_overwrite";
+  return isCopy && isQueried(ends) && DATABASES.includes(ends.destinationType);
+}
+
+export function comparableStreams(connection: Connection): Stream[] {
+  return connection.configurations.streams.filter((stream) => isComparable(stream, connection));
+}
+
+const LOG_CURSOR = "_ab_cdc_cursor";
+
+/** Whether a table's changes can be read from a log, as opposed to found by a cursor. */
+export function hasLog({ defaultCursorField }: StreamProperties): boolean {
+  return defaultCursorField[0] === LOG_CURSOR;
 }
 
 /** The column that a stream is read by. One that reads the log names Rowtide's own. */
 export function cursorOf({ cursorField }: Stream): string | undefined {
-  return cursorField.find((column) => column !== "_ab_cdc_cursor");
+  return cursorField.find((column) => column !== LOG_CURSOR);
+}
+
+export function isLogged({ cursorField }: Stream): boolean {
+  return cursorField.includes(LOG_CURSOR);
 }
 
 export function readsLog({ configurations }: Connection): boolean {
-  return configurations.streams.some((stream) => isIncremental(stream.syncMode) && !cursorOf(stream));
+  return configurations.streams.some(isLogged);
 }

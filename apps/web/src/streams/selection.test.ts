@@ -6,6 +6,7 @@ const REFRESH = "full_refresh_overwrite";
 const table = {
   syncModes: [MIRROR, APPEND, REFRESH],
   sourceDefinedCursorField: true,
+  defaultCursorField: ["_ab_cdc_cursor"],
   sourceDefinedPrimaryKey: [["id"]],
   columns: [{ name: "id" }, { name: "total" }],
 };

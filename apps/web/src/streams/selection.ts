@@ -1,7 +1,7 @@
 import type { Outbox, Stream, StreamProperties, StreamRequest, SyncMode } from "@rowtide/control/api-types";
 import { MASK } from "../endpoints/settings.ts";
 import { formatCount } from "../format.ts";
-import { cursorOf, isIncremental, MIRROR } from "./modes.ts";
+import { cursorOf, hasLog, isIncremental, isLogged, MIRROR } from "./modes.ts";
 import { mistakeIn, type Transform } from "./transforms.ts";
 
 export interface Named {
@@ -16,7 +16,7 @@ export interface StreamChoice extends Named {
   readonly destinationObjectName?: string;
   /** Set in an incremental mode on a source without CDC. */
   readonly cursorField?: string;
-  /** Set for a mirror with a cursor. */
+  /** Set for a mirror that reads no log. */
   readonly primaryKey?: readonly string[];
   readonly initialCopy?: boolean;
   readonly adopt?: boolean;
@@ -52,7 +52,8 @@ function toSelection(choices: readonly StreamChoice[]): Selection {
 }
 
 export function defaultChoice(table: StreamProperties): StreamChoice {
-  return { ...nameOf(table), syncMode: table.defaultSyncMode ?? "full_refresh_overwrite" };
+  const syncMode = table.defaultSyncMode ?? "full_refresh_overwrite";
+  return withMode(table, { ...nameOf(table), syncMode }, syncMode);
 }
 
 /** Every table but no view, as the API chooses when it is given no streams. */
@@ -67,7 +68,7 @@ export function storedSelection(streams: readonly Stream[]): Selection {
       const { selectedFields, ...rest } = stream;
       const columns = selectedFields.length > 0 ? selectedFields.flatMap(({ fieldPath }) => fieldPath) : undefined;
       const cursorField = cursorOf(stream);
-      const primaryKey = cursorField && stream.syncMode === MIRROR ? stream.primaryKey.flat() : undefined;
+      const primaryKey = !isLogged(stream) && stream.syncMode === MIRROR ? stream.primaryKey.flat() : undefined;
       const keyedColumns = stream.mappers.flatMap(({ type, mapperConfiguration: given }) =>
         type === "hashing" && given.key === MASK ? given.targetField : [],
       );
@@ -172,7 +173,9 @@ export function withMode(table: StreamProperties, choice: StreamChoice, syncMode
     syncMode,
     initialCopy: isIncremental(syncMode) ? choice.initialCopy : undefined,
     adopt: syncMode === MIRROR ? choice.adopt : undefined,
-    cursorField: hasCursor ? (choice.cursorField ?? table.defaultCursorField[0]) : undefined,
-    primaryKey: hasCursor && syncMode === MIRROR ? key : undefined,
+    cursorField: hasCursor
+      ? (choice.cursorField ?? table.defaultCursorField[0] ?? table.cursorCandidates[0])
+      : undefined,
+    primaryKey: !hasLog(table) && syncMode === MIRROR ? key : undefined,
   });
 }

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { Checkbox, TextField } from "../ui/form.tsx";
 import { ColumnChecks, ColumnSettings } from "./column-fields.tsx";
-import { APPEND, isIncremental, MIRROR } from "./modes.ts";
+import { APPEND, hasLog, isIncremental, MIRROR } from "./modes.ts";
 import { type ChoiceProps, fullName, withMode } from "./selection.ts";
 import { TransformList } from "./transform-list.tsx";
 import { OUTBOX_FIELDS } from "./transforms.ts";
@@ -42,9 +42,8 @@ function OutboxFields({ table, choice, onChange }: ChoiceProps): ReactNode {
 
 export function StreamOptions({ takesEvents, ...props }: ChoiceProps & { readonly takesEvents: boolean }): ReactNode {
   const { table, choice, onChange } = props;
-  const hasLog = table.sourceDefinedCursorField;
-  const readsLog = hasLog && isIncremental(choice.syncMode);
-  const canAdopt = hasLog && choice.syncMode === MIRROR;
+  const readsLog = hasLog(table) && isIncremental(choice.syncMode);
+  const canAdopt = hasLog(table) && choice.syncMode === MIRROR;
   return (
     <fieldset
       aria-label={`Options of ${fullName(choice)}`}
@@ -74,7 +73,7 @@ export function StreamOptions({ takesEvents, ...props }: ChoiceProps & { readonl
           checked={Boolean(choice.adopt)}
           onChange={(adopt) => onChange({ ...choice, adopt, initialCopy: true })}
         />
-        {((takesEvents && hasLog) || choice.outbox) && <OutboxFields {...props} />}
+        {((takesEvents && hasLog(table)) || choice.outbox) && <OutboxFields {...props} />}
       </div>
       {!choice.outbox && (
         <div className="*:max-w-md">

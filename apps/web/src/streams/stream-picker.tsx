@@ -1,5 +1,5 @@
 import type { StreamProperties } from "@rowtide/control/api-types";
-import { type UseQueryResult, useQuery } from "@tanstack/react-query";
+import { type UseQueryOptions, type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { RefreshCw, Table2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api } from "../api/client.ts";
@@ -12,23 +12,26 @@ import { Loaded } from "../ui/loaded.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";
 import { BulkEdit } from "./bulk-edit.tsx";
-import { isIncremental, MODE_ORDER, MODES } from "./modes.ts";
+import { hasLog, isIncremental, MODE_ORDER, MODES } from "./modes.ts";
 import { defaultChoice, fullName, nameOf, type Selection, type StreamChoice, streamKey } from "./selection.ts";
 import { StreamRow } from "./stream-row.tsx";
+
+/** Discovery costs the source work, so it runs once for each visit unless the user asks again. */
+export function tablesQuery(ends: { sourceId: string; destinationId?: string }): UseQueryOptions<StreamProperties[]> {
+  return {
+    queryKey: ["tables", ends],
+    queryFn: () => api<StreamProperties[]>("GET", `/streams?${new URLSearchParams(ends)}`),
+    staleTime: Number.POSITIVE_INFINITY,
+    gcTime: 0,
+  };
+}
 
 export function useTables(
   sourceId: string,
   destinationId: string,
   enabled: boolean,
 ): UseQueryResult<StreamProperties[]> {
-  return useQuery({
-    queryKey: ["tables", sourceId, destinationId],
-    queryFn: () => api<StreamProperties[]>("GET", `/streams?${new URLSearchParams({ sourceId, destinationId })}`),
-    // Discovery costs the source work, so it runs once for each visit unless the user asks again.
-    staleTime: Number.POSITIVE_INFINITY,
-    gcTime: 0,
-    enabled,
-  });
+  return useQuery({ ...tablesQuery({ sourceId, destinationId }), enabled });
 }
 
 interface StreamPickerProps {
@@ -155,7 +158,7 @@ function VanishedStreams({ all, selection, onChange }: StreamPickerProps & Disco
 }
 
 function ModeLegend({ all, takesEvents }: Discovered & Events): ReactNode {
-  const usesCursors = all.some(({ cursorCandidates }) => cursorCandidates.length > 0);
+  const usesCursors = all.some((table) => table.syncModes.some(isIncremental) && !hasLog(table));
   return (
     <dl className="grid gap-x-6 gap-y-3 px-1 text-xs @lg:grid-cols-2 @3xl:grid-cols-3">
       {MODE_ORDER.filter((mode) => !takesEvents || MODES[mode].asEvents).map((mode) => (

@@ -7,7 +7,7 @@ import { Expander } from "../ui/disclosure.tsx";
 import { Checkbox, Select } from "../ui/form.tsx";
 import { Prose } from "../ui/notice.tsx";
 import { CursorFields } from "./cursor-fields.tsx";
-import { MODE_ORDER, MODES } from "./modes.ts";
+import { hasLog, isIncremental, MODE_ORDER, MODES } from "./modes.ts";
 import {
   type ChoiceProps,
   defaultChoice,
@@ -127,7 +127,7 @@ export function StreamRow({ table, choice, takesEvents, onChange }: StreamRowPro
           {obstacle.sql && <Copyable label={`SQL for ${fullName(name)}`} text={obstacle.sql} />}
         </div>
       )}
-      {choice?.cursorField && <CursorFields table={table} choice={choice} onChange={onChange} />}
+      {choice && isIncremental(syncMode) && !hasLog(table) && <CursorFields {...{ table, choice, onChange }} />}
       {choice && showsColumns && <Columns table={table} choice={choice} onChange={onChange} />}
       {choice && showsOptions && <StreamOptions {...{ table, choice, takesEvents, onChange }} />}
     </li>

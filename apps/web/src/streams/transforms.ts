@@ -1,5 +1,6 @@
 import type { Mapper } from "@rowtide/control/api-types";
-import { type Configuration, mistakesIn, type Schema, type Setting, settingsOf } from "../endpoints/settings.ts";
+import type { Schema } from "../endpoints/schema.ts";
+import { type Configuration, mistakesIn, type Setting, settingsOf } from "../endpoints/settings.ts";
 
 /** A mapper as the form holds it, perhaps with fields still to fill. */
 export interface Transform {

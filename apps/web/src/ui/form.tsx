@@ -90,7 +90,7 @@ export function Field({ label, path, description, optional, error, children }: F
             <Prose text={refusal.hint} />
           </p>
         )}
-        {description && <p className="text-muted">{description}</p>}
+        {description && <p className="whitespace-pre-line text-muted">{description}</p>}
       </div>
     </div>
   );

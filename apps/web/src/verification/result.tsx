@@ -24,12 +24,20 @@ const STATUSES: Readonly<Record<VerifiedStream["status"], { label: string; tone:
 };
 const NEWS_FIRST = Object.keys(STATUSES);
 
+/** A full refresh may differ only because its source has changed since the copy. */
+function toneOf({ status, fullRefresh }: VerifiedStream): Tone {
+  return status === "differs" && fullRefresh ? "warn" : STATUSES[status].tone;
+}
+
 function verdictOf(streams: readonly VerifiedStream[]): { tone: Tone; title: string } {
   const having = (status: VerifiedStream["status"]): number => streams.filter((one) => one.status === status).length;
   const count = (status: VerifiedStream["status"]): string => formatCount(having(status), "stream");
   const rest = having("unverified") > 0 ? ` ${count("unverified")} could not be compared.` : "";
   const tone = rest ? "warn" : "good";
-  if (having("differs") > 0) return { tone: "bad", title: `Rows differ in ${count("differs")}.${rest}` };
+  if (having("differs") > 0) {
+    const isSure = streams.some((stream) => toneOf(stream) === "bad");
+    return { tone: isSure ? "bad" : "warn", title: `Rows differ in ${count("differs")}.${rest}` };
+  }
   if (having("repaired") > 0) return { tone, title: `Rows were mended in ${count("repaired")}.${rest}` };
   if (having("equal") > 0) return { tone, title: `No row differs in ${count("equal")}.${rest}` };
   return { tone: "warn", title: "No stream could be compared." };
@@ -37,7 +45,6 @@ function verdictOf(streams: readonly VerifiedStream[]): { tone: Tone; title: str
 
 function StreamRow({ connection, stream }: ConnectionProps & { readonly stream: VerifiedStream }): ReactNode {
   const actions = useVerifyActions(connection, stream);
-  const { label, tone } = STATUSES[stream.status];
   const isStillSynced = comparableStreams(connection).some((synced) => streamKey(synced) === streamKey(stream));
   const compared = `${formatCount(stream.comparedRows, "row")} compared`;
   return (
@@ -48,7 +55,7 @@ function StreamRow({ connection, stream }: ConnectionProps & { readonly stream: 
           <Prose text={stream.reason ?? [describeCounts(stream), compared].filter(Boolean).join(" · ")} />
         </span>
       </span>
-      <Badge tone={tone}>{label}</Badge>
+      <Badge tone={toneOf(stream)}>{STATUSES[stream.status].label}</Badge>
       {isStillSynced && <ActionMenu variant="quiet" label={`Actions for ${fullName(stream)}`} actions={actions} />}
     </li>
   );

@@ -126,7 +126,7 @@ export function VerificationTab({ connection, jobs }: ConnectionProps & { readon
             description={
               hasMirror
                 ? "A verification compares each mirror with its source table, even while that changes, and lists the rows that differ."
-                : "Only a table that is mirrored or overwritten in a database is meant to equal its source, and this connection has none."
+                : "Rowtide compares a database's table with its mirror or overwritten copy in another, and this connection has none."
             }
           />
         </div>

@@ -10,17 +10,19 @@ import { EndpointStep } from "./endpoint-step.tsx";
 import { RouteSteps } from "./route-steps.tsx";
 import { type Step, Steps } from "./steps.tsx";
 
-function useChosenEndpoint(role: Role): [Endpoint | undefined, (id: string) => void] {
-  const [chosenId, choose] = useState(useSearchParams().get(`${role}Id`));
+function useChosenEndpoint(role: Role, preset?: string | null): [Endpoint | undefined, (id: string) => void] {
+  const [chosenId, choose] = useState(useSearchParams().get(`${role}Id`) ?? preset);
   const endpoints = useEndpoints(role).data?.map(toEndpoint);
   return [endpoints?.find(({ id }) => id === chosenId), choose];
 }
 
 export function ConnectionWizard(): ReactNode {
-  const [step, setStep] = useState<Step>("Source");
-  const [source, chooseSource] = useChosenEndpoint("source");
+  // Whoever comes from a view has a source, and wants it to stay current.
+  const viewId = useSearchParams().get("viewId");
+  const [step, setStep] = useState<Step>(viewId ? "Destination" : "Source");
+  const [source, chooseSource] = useChosenEndpoint("source", viewId);
   const [destination, chooseDestination] = useChosenEndpoint("destination");
-  const [settings, setSettings] = useState(() => toSettingsDraft());
+  const [settings, setSettings] = useState(() => toSettingsDraft(undefined, viewId ? "continuous" : "manual"));
   const body = useRef<HTMLElement>(null);
   const goTo = (next: Step): void => {
     setStep(next);
