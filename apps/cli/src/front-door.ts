@@ -32,7 +32,7 @@ export async function listen(environment: Environment, lifetime: Lifetime): Prom
     host: environment.host,
     port: environment.port,
     staticRoot: join(import.meta.dirname, "web"),
-    api: async (request) => (opened && !lifetime.signal.aborted ? opened.fetch(request) : notReady()),
+    api: async (request, peer) => (opened && !lifetime.signal.aborted ? opened.fetch(request, peer) : notReady()),
   });
   lifetime.defer(() => server.close());
   return {

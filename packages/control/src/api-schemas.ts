@@ -5,4 +5,5 @@ export { id, name } from "./schemas/common.ts";
 export { connectionCreate, scheduleRequest, streamRequest } from "./schemas/connections.ts";
 export type { Plan, PlanRequest } from "./schemas/plan.ts";
 export { viewCreate, viewInputRequest } from "./schemas/views.ts";
+export { findInputTable, type InputSource } from "./views/input-table.ts";
 export { monitoringOf } from "./watch/settings.ts";

@@ -6,6 +6,7 @@ import {
   RowtideError,
   routesSchema,
   type Source,
+  type SourceConnector,
   streamRequestSchema,
 } from "@rowtide/core";
 import type { StreamProgress } from "@rowtide/engine";
@@ -105,7 +106,7 @@ function droppedFields(given: unknown, parsed: unknown, path: string): string[] 
 }
 
 /** Checks the configuration at once. The source is made later, when the state file has given its identity. */
-export function parseSource(configuration: unknown): (id: string) => Source {
-  const [connector, settings] = parseConfiguration(sourceConnectors, configuration, "source");
+export function parseSource(configuration: unknown, own?: SourceConnector): (id: string) => Source {
+  const [connector, settings] = parseConfiguration(own ? [own] : sourceConnectors, configuration, "source");
   return (id) => connector.create(connector.complete(settings, id), id);
 }

@@ -41,6 +41,8 @@ export class StateFile implements CheckpointStore {
   state: State;
   /** Who the destination takes this for, where that must outlast the file. Default: the file's identity. */
   owner: string | undefined;
+  /** Which of its source's readers this is, where the source is not its own. */
+  ordinal = 1;
   private lock: FileLock | null;
   private text: string;
   private lastWrite: Promise<void> = Promise.resolve();
@@ -84,7 +86,7 @@ export class StateFile implements CheckpointStore {
   }
 
   get reader(): Reader {
-    return { connectionId: this.owner ?? this.state.id, ordinal: 1 };
+    return { connectionId: this.owner ?? this.state.id, ordinal: this.ordinal };
   }
 
   /** Resolves once the change is on disk. Those that come during a write share the next one. */

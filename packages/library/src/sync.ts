@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { sourceConnectors } from "@rowtide/connectors";
+import type { DestinationConnector, SourceConnector } from "@rowtide/core";
 import type { z } from "zod";
 import type * as Api from "./api.ts";
 import { parse, parseConfiguration, parseSource, syncOptions, verifyOptions } from "./options.ts";
@@ -10,6 +11,8 @@ export interface Work extends Pick<RunParts, "syncMode" | "comparison" | "failsF
   readonly source: unknown;
   readonly destination: unknown;
   readonly options: z.output<typeof syncOptions>;
+  /** For an end whose type is not built in. */
+  readonly connectors?: { readonly source?: SourceConnector; readonly destination?: DestinationConnector };
   /** Gives the state for a destination of this type. Default: that of the options' file. */
   hold?(usedFor: string): Promise<StateFile>;
 }
@@ -26,11 +29,14 @@ export function databaseOf(settings: unknown): string {
 /** Runs the engine from a source to a destination, and gives the run once it has ended. */
 export async function carryOut({ options, syncMode, comparison, failsFast, ...work }: Work): Promise<Run> {
   const { prefix, namespaceDefinition, namespaceFormat, onProgress, signal = new AbortController().signal } = options;
-  const sourceOf = parseSource(work.source);
+  const own = work.connectors ?? {};
+  const sourceOf = parseSource(work.source, own.source);
   // A program that only reads changes never needs these.
-  const { destinationConnectors } = await import("@rowtide/destinations");
-  const [connector, settings] = parseConfiguration(destinationConnectors, work.destination, "destination");
-  const [, sourceSettings] = parseConfiguration(sourceConnectors, work.source, "source");
+  const destinations = own.destination
+    ? [own.destination]
+    : (await import("@rowtide/destinations")).destinationConnectors;
+  const [connector, settings] = parseConfiguration(destinations, work.destination, "destination");
+  const [, sourceSettings] = parseConfiguration(own.source ? [own.source] : sourceConnectors, work.source, "source");
   const { type } = connector;
   const file = await (work.hold?.(type) ?? StateFile.hold(options.stateFile, type, comparison !== undefined));
   try {
@@ -38,7 +44,7 @@ export async function carryOut({ options, syncMode, comparison, failsFast, ...wo
       source: sourceOf(file.state.id),
       destination: connector.create(settings, { localRoot: resolve(options.localRoot), checkpoints: file }),
       naming: { prefix, namespaceDefinition, namespaceFormat },
-      writesToSource: databaseOf(sourceSettings) === databaseOf(settings),
+      writesToSource: "host" in Object(settings) && databaseOf(sourceSettings) === databaseOf(settings),
       ...{ file, options, signal, syncMode, comparison, failsFast, onProgress },
     });
     await run.toTheEnd().catch((error: unknown) => {

@@ -1,6 +1,9 @@
+import type { Definitions } from "@rowtide/control/api-types";
 import { counted } from "@rowtide/engine";
 import { YamlFile } from "../project/document.ts";
-import { type Connection, type Project, readProject } from "../project/project.ts";
+import { installedTypes } from "../project/installed.ts";
+import { type Connection, type Entry, type Project, readProject } from "../project/project.ts";
+import type { View } from "../project/views.ts";
 import { type Change, planSteps, refusalOf, type Step } from "../remote/plan.ts";
 import { Refused, Server, type ServerOptions } from "../remote/server.ts";
 import { exitCodeOf } from "../terminal/exit-codes.ts";
@@ -25,22 +28,25 @@ function describe({ action, kind, name, fields = [], streams }: Change, dryRun: 
   return `${verb} ${kind} ${name}${fields.length > 0 ? ` (${fields.join(", ")})` : ""}${lines.join("")}`;
 }
 
-async function take(
-  server: Server,
-  project: Project,
-  { change, entry, body }: Step,
-  steps: readonly Step[],
-): Promise<void> {
+/** The fields that name other entries by their ids, which the steps before have settled. */
+function referencesOf({ change: { kind, action }, entry }: Step, steps: readonly Step[]): object {
+  const idOf = (other: Entry): string | undefined => steps.find((step) => step.entry === other)?.change.id;
+  if (kind === "view")
+    return { inputs: (entry as View).inputs.map(({ source, ...input }) => ({ sourceId: idOf(source), ...input })) };
+  if (kind !== "connection" || action !== "create") return {};
+  const { source, destination } = entry as Connection;
+  return { sourceId: idOf(source), destinationId: idOf(destination) };
+}
+
+async function take(server: Server, project: Project, step: Step, steps: readonly Step[]): Promise<void> {
+  const { change, entry } = step;
   const { action, kind, id } = change;
+  const body = entry && { ...step.body, ...referencesOf(step, steps) };
+  const edit = kind === "connection" || kind === "view" ? "PATCH" : "PUT";
   try {
-    if (action === "delete") await server.call("DELETE", `/${kind}s/${id}`);
-    else if (action === "update") await server.call(kind === "connection" ? "PATCH" : "PUT", `/${kind}s/${id}`, body);
-    else {
-      const idOf = (role: "source" | "destination"): string | undefined =>
-        steps.find((step) => step.entry === (entry as Connection)[role])?.change.id;
-      const ends = kind === "connection" && { sourceId: idOf("source"), destinationId: idOf("destination") };
-      change.id = (await server.call<Record<string, string>>("POST", `/${kind}s`, { ...body, ...ends }))[`${kind}Id`];
-    }
+    if (action === "create")
+      change.id = (await server.call<Record<string, string>>("POST", `/${kind}s`, body))[`${kind}Id`];
+    else await server.call(action === "delete" ? "DELETE" : edit, `/${kind}s/${id}`, body);
   } catch (error) {
     throw entry && error instanceof Refused ? refusalOf(project, entry, error) : error;
   }
@@ -49,8 +55,14 @@ async function take(
 /** Makes the server match the file. All of it is checked before any of it is saved. */
 export async function apply({ terminal, signal }: Invocation, options: ApplyOptions): Promise<Outcome> {
   const { dryRun = false, prune = false } = options;
-  const project = readProject(await YamlFile.read(options.file), process.env, false);
+  const file = await YamlFile.read(options.file);
   const server = new Server(options, signal);
+  const installed = await installedTypes(
+    file,
+    process.env,
+    async (role) => (await server.call<Definitions>("GET", "/definitions"))[`${role}s`],
+  );
+  const project = readProject(file, process.env, false, installed);
   const steps = await planSteps(server, project, prune);
   const withAction = (action: Change["action"]): Change[] =>
     steps.map(({ change }) => change).filter((change) => change.action === action);

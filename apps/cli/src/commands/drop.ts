@@ -1,6 +1,9 @@
 import { existsSync } from "node:fs";
-import { release } from "@rowtide/library/runs";
+import { basename } from "node:path";
+import { counted } from "@rowtide/engine";
+import { forgetProgress, parseSource } from "@rowtide/library/runs";
 import { leftBehind, writeSightings } from "../local/former-slots.ts";
+import { viewsFolderOf } from "../local/labels.ts";
 import { readPipelines, type Target } from "../local/pipelines.ts";
 import { describeSlot, type Slot, slotOf, slotsOutOfReach, strayStateFiles } from "../local/slots.ts";
 import type { Configuration } from "../project/addresses.ts";
@@ -8,7 +11,7 @@ import type { Invocation, Outcome } from "../terminal/invoke.ts";
 import { failure, outcomeOf, type Report } from "../terminal/reports.ts";
 
 /** Removes the slots and publications that `run` has made. What was synced stays. */
-export async function drop({ terminal }: Invocation, target: Target): Promise<Outcome> {
+export async function drop({ terminal, signal }: Invocation, target: Target): Promise<Outcome> {
   const pipelines = await readPipelines(target);
   const reports: Report[] = [];
 
@@ -21,7 +24,7 @@ export async function drop({ terminal }: Invocation, target: Target): Promise<Ou
         const slot = await slotOf(source, stateFile);
         // The progress is that of the former source, which the file may yet name again.
         if (!slot && former.length > 0) continue;
-        await release(source as never, { stateFile });
+        await forgetProgress(stateFile, source.sourceType === "postgres" ? parseSource(source) : undefined);
         dropped ??= slot;
       }
       writeSightings(stateFile, former);
@@ -33,7 +36,30 @@ export async function drop({ terminal }: Invocation, target: Target): Promise<Ou
     }
   }
 
-  for (const { name, stateFile, source } of [...pipelines.chosen, ...pipelines.paused])
+  /** The connections that were not named go on reading the views, so those stay. */
+  async function dropViews(): Promise<void> {
+    const home = await (await import("../local/views.ts")).ViewsHome.open(pipelines.stateFolder, signal);
+    try {
+      const { readers, views } = home.ledger;
+      const named = pipelines.chosen.map(({ stateFile }) => basename(stateFile));
+      const slots = Object.keys(readers).filter((name) => !target.connection || named.includes(name));
+      const dropped = { slots: slots.length, views: target.connection ? 0 : Object.keys(views).length };
+      for (const name of slots) await home.release(name);
+      if (!target.connection) await home.keepOnly([]);
+      if (dropped.slots + dropped.views === 0) return;
+      terminal.say(
+        `Dropped ${counted(dropped.views, "view")} and ${counted(dropped.slots, "slot")} in the views database.`,
+      );
+      reports.push({ name: "views", status: "succeeded", dropped });
+    } finally {
+      await home.close();
+    }
+  }
+
+  if (existsSync(viewsFolderOf(pipelines.stateFolder)) && (pipelines.views || !target.connection))
+    await dropViews().catch((error: unknown) => reports.push(failure("views", error, terminal)));
+  const feeds = target.connection ? [] : (pipelines.views?.feeds.values() ?? []);
+  for (const { name, stateFile, source } of [...feeds, ...pipelines.chosen, ...pipelines.paused])
     await dropFor(name, stateFile, [source]);
   const strays = target.connection || target.second ? [] : strayStateFiles(pipelines);
   for (const stateFile of strays) await dropFor("An earlier run", stateFile, pipelines.sources);

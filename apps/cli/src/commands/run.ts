@@ -6,6 +6,7 @@ import { counted } from "@rowtide/engine";
 import { carryOut, release } from "@rowtide/library/runs";
 import { type Pipeline, type Pipelines, readRunnable, type Target } from "../local/pipelines.ts";
 import { describeSlot, nameIdleSlots, nameSlot, slotOf, warnOfFormerSlots } from "../local/slots.ts";
+import type { ViewRun } from "../local/view-run.ts";
 import { explain, workOf } from "../local/work.ts";
 import type { Invocation, Outcome } from "../terminal/invoke.ts";
 import { failure, outcomeOf, type Report } from "../terminal/reports.ts";
@@ -22,24 +23,53 @@ export async function run(invocation: Invocation, options: RunOptions): Promise<
   const pipelines = await readRunnable(options);
   const { terminal, signal } = invocation;
   for (const { name } of pipelines.paused) terminal.note(`${name} is inactive, and is left out.`);
-  const reports: Report[] = [];
-  if (options.follow) {
-    // Others that went on would hide from a supervisor that one has failed.
-    const failing = new AbortController();
-    signal.addEventListener("abort", () => failing.abort(signal.reason));
-    if (signal.aborted) throw signal.reason;
-    const another = new RowtideError("INTERRUPTED", "Stopped, as another connection has failed.", {
-      hint: "Mend that one.",
-    });
-    const shared = { terminal, signal: failing.signal };
-    const follow = (one: Pipeline): Promise<Report> =>
-      runOne(one, pipelines, shared, options).finally(() => failing.abort(another));
-    reports.push(...(await Promise.all(pipelines.chosen.map(follow))));
-  } else {
-    for (const pipeline of pipelines.chosen) reports.push(await runOne(pipeline, pipelines, invocation, options));
+  const { views } = pipelines;
+  const local = views && (await import("../local/views.ts"));
+  const home = await local?.ViewsHome.open(pipelines.stateFolder, signal);
+  try {
+    if (home) await local!.defineViews(home, views!);
+    const reports = await runAll(
+      pipelines,
+      invocation,
+      options,
+      (shared) => home && new local!.ViewRun(home, views!, shared),
+    );
+    if (!options.second && !options.connection) await nameIdleSlots(pipelines, terminal);
+    if (home) await local!.nameViewSlots(home, pipelines, terminal);
+    return outcomeOf(reports);
+  } finally {
+    await home?.close();
   }
-  if (!options.second && !options.connection) await nameIdleSlots(pipelines, terminal);
-  return outcomeOf(reports);
+}
+
+async function runAll(
+  pipelines: Pipelines,
+  { terminal, signal }: Invocation,
+  options: RunOptions,
+  startViews: (invocation: Invocation) => ViewRun | undefined,
+): Promise<Report[]> {
+  const failing = new AbortController();
+  signal.addEventListener("abort", () => failing.abort(signal.reason));
+  if (signal.aborted) throw signal.reason;
+  const shared = { terminal, signal: failing.signal };
+  const views = startViews(shared);
+  const all = [...(views?.feeds ?? []), ...pipelines.chosen];
+  const start = (pipeline: Pipeline): Promise<Report> => runOne(pipeline, pipelines, shared, options, views);
+  if (!options.follow) {
+    const reports: Report[] = [];
+    for (const pipeline of all) reports.push(await start(pipeline));
+    return reports;
+  }
+  // Others that went on would hide from a supervisor that one has failed.
+  const another = new RowtideError("INTERRUPTED", "Stopped, as another connection has failed.", {
+    hint: "Mend that one.",
+  });
+  const keeping = views?.follow().then(
+    () => [],
+    (error: unknown) => failure("views", error, terminal),
+  );
+  const running: Promise<Report | Report[]>[] = [...all.map(start), ...(keeping ? [keeping] : [])];
+  return (await Promise.all(running.map((one) => one.finally(() => failing.abort(another))))).flat();
 }
 
 async function runOne(
@@ -47,6 +77,7 @@ async function runOne(
   pipelines: Pipelines,
   invocation: Invocation,
   given: RunOptions,
+  views: ViewRun | undefined,
 ): Promise<Report> {
   const { name, source, stateFile } = pipeline;
   const { terminal } = invocation;
@@ -59,6 +90,7 @@ async function runOne(
   function onCaughtUp(): void {
     if (!announcing) terminal.note(`${name}: caught up, and following changes. Stop with Ctrl-C.`);
     announcing ??= nameSlot(pipeline, pipelines, terminal);
+    pipeline.onSettled?.(true);
   }
   function onProgress(progress: StreamProgress): void {
     tables.set(tableId(progress), progress);
@@ -70,7 +102,8 @@ async function runOne(
     const options = { continuous: follow, refresh, onCaughtUp, onProgress };
     await warnOfFormerSlots([source], stateFile, terminal);
     const earlier = isOneOff ? await slotOf(source, stateFile) : null;
-    const { rows } = await carryOut(workOf(pipeline, invocation, { isOneOff, verbose, options })).finally(() =>
+    const runnable = pipeline.view ? await views!.ready(pipeline, follow) : pipeline;
+    const { rows } = await carryOut(workOf(runnable, invocation, { isOneOff, verbose, options })).finally(() =>
       terminal.settle(),
     );
     // To be stopped is how --follow ends, but before it has caught up it has not done what it was asked.
@@ -86,6 +119,7 @@ async function runOne(
   } catch (error) {
     report = failure(name, explain(error, pipeline), terminal);
   }
+  pipeline.onSettled?.(report.status === "succeeded");
   await announcing;
   return { ...report, slot: await nameSlot(pipeline, pipelines, terminal) };
 }

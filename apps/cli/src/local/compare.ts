@@ -21,16 +21,23 @@ export async function compare(
   const { verbose, stream: only } = options;
   const pipelines = await readRunnable(options);
   const reports: Report[] = [];
-  for (const pipeline of pipelines.chosen) {
-    const { name, owner, stateFile } = pipeline;
-    const isOneOff = owner !== undefined && !(await isInUse(stateFile));
-    const report = await carryOut(workOf(pipeline, invocation, { isOneOff, verbose, comparison: { type, only } }))
-      .finally(() => terminal.settle())
-      .then(
-        ({ verification }) => reportVerification(name, verification!, terminal),
-        (error: unknown) => failure(name, explain(error, pipeline), terminal),
-      );
-    reports.push({ ...report, slot: await nameSlot(pipeline, pipelines, terminal) });
+  const local = pipelines.views && (await import("./views.ts"));
+  const home = await local?.ViewsHome.open(pipelines.stateFolder, invocation.signal);
+  try {
+    for (const pipeline of pipelines.chosen) {
+      const { name, owner, stateFile } = pipeline;
+      const isOneOff = owner !== undefined && !(await isInUse(stateFile));
+      const report = await Promise.resolve(pipeline.view ? local!.readingView(home!, pipeline) : pipeline)
+        .then((runnable) => carryOut(workOf(runnable, invocation, { isOneOff, verbose, comparison: { type, only } })))
+        .finally(() => terminal.settle())
+        .then(
+          ({ verification }) => reportVerification(name, verification!, terminal),
+          (error: unknown) => failure(name, explain(error, pipeline), terminal),
+        );
+      reports.push({ ...report, slot: await nameSlot(pipeline, pipelines, terminal) });
+    }
+  } finally {
+    await home?.close();
   }
   return outcomeOf(options.connection ? reports : excusingUnverifiable(reports));
 }

@@ -66,8 +66,8 @@ export async function isInUse(stateFile: string): Promise<boolean> {
 }
 
 /** The state files of connections that are no longer in the file, or that were not named. */
-export function strayStateFiles({ stateFolder, chosen, paused }: Pipelines): string[] {
-  const known = new Set([...chosen, ...paused].map(({ stateFile }) => stateFile));
+export function strayStateFiles({ stateFolder, chosen, paused, views }: Pipelines): string[] {
+  const known = new Set([...chosen, ...paused, ...(views?.feeds.values() ?? [])].map(({ stateFile }) => stateFile));
   const paths = (existsSync(stateFolder) ? readdirSync(stateFolder) : []).map((name) => join(stateFolder, name));
   return paths.filter((path) => path.endsWith(".json") && !known.has(path));
 }

@@ -20,14 +20,14 @@ export interface Manner {
 
 /** A pipeline as the library's work. */
 export function workOf(pipeline: Pipeline, { terminal, signal }: Invocation, manner: Manner): Work {
-  const { name, source, destination, stateFile, path, owner } = pipeline;
+  const { name, source, destination, stateFile, path, owner, connectors, ordinal = 1 } = pipeline;
   const { isOneOff, verbose, comparison } = manner;
   const warn = (message: string): void => terminal.note(`${name}: ${message}`);
   const log = { warn, info: verbose ? warn : () => {} };
   const onProgress: Work["options"]["onProgress"] = (progress) => terminal.progress(name, progress);
   const options = { ...pipeline.options, stateFile, signal, log, onProgress, ...manner.options };
   return {
-    ...{ source, destination, comparison, failsFast: true },
+    ...{ source, destination, connectors, comparison, failsFast: true },
     options: parse(syncOptions, options, name),
     syncMode: isOneOff ? "full_refresh_overwrite" : undefined,
     async hold(usedFor) {
@@ -42,7 +42,7 @@ export function workOf(pipeline: Pipeline, { terminal, signal }: Invocation, man
       const file = await StateFile.hold(stateFile, usedFor);
       // A state file holds the key of hashing mappers, and a copy of it would share the slot.
       if (isNew) writeFileSync(join(dirname(stateFile), ".gitignore"), "*\n");
-      return Object.assign(file, { owner });
+      return Object.assign(file, { owner, ordinal });
     },
   };
 }

@@ -12,11 +12,12 @@ export type Configuration = Record<string, unknown>;
 const SERVER_URL =
   /^[^/]*\/\/(?:([^:/]*)(?::([^/]*))?@)?(?:\[([^\]]*)\]|([^:/?#]*))(?::(\d+))?(?:\/([^/?#]*)\/?)?(?:\?(.*))?$/;
 const SCHEME = /^(?:jdbc:)?([a-z][a-z\d]*)(?:\+\w+)?:\/\//i;
-const DATABASES: Readonly<Record<string, "postgres" | "mysql">> = {
+const DATABASES: Readonly<Record<string, string>> = {
   postgres: "postgres",
   postgresql: "postgres",
   mysql: "mysql",
   mariadb: "mysql",
+  db2: "db2",
 };
 
 /** The setting that each of a URL's parameters stands for. */
@@ -40,6 +41,7 @@ const PARAMETERS: Readonly<Record<string, Readonly<Record<string, string>>>> = {
     "ssl-cert": "client_certificate",
     "ssl-key": "client_key",
   },
+  db2: { ...SHARED, schema: "schema", "ssl-mode": "mode", "ssl-ca": "ca_certificate" },
 };
 /** What the URLs of providers and frameworks carry for other clients. None bears on the server, TLS or the rows. */
 const TUNING = ["application_name", "connect_timeout", "connection_limit", "pool_timeout", "charset", "parseTime"];
@@ -47,7 +49,8 @@ const FROM_FILES = ["ca_certificate", "client_certificate", "client_key"];
 const OF_TLS = ["mode", "client_key_password", "channel_binding", ...FROM_FILES];
 
 const EXAMPLES = {
-  source: "Give a URL like postgres://user:password@host:5432/database, or the same with mysql://.",
+  source:
+    "Give a URL like postgres://user:password@host:5432/database, the same with mysql:// or db2://, or kafka://host:9092/prefix.",
   destination:
     "Give a file that ends in .duckdb, a folder for JSON lines such as out/, or a URL that starts with postgres://, " +
     "mysql:// or kafka://.",
@@ -76,21 +79,23 @@ export function configurationAt(given: string, role: Role): Configuration {
   const address = given.trim();
   const scheme = SCHEME.exec(address)?.[1]?.toLowerCase();
   if (scheme && Object.hasOwn(DATABASES, scheme)) return databaseAt(address, DATABASES[scheme]!, role);
+  if (scheme === "kafka") {
+    const [bootstrap_servers, ...path] = address.replace(/^.*?\/\/|\/$/g, "").split("/");
+    return { [`${role}Type`]: "kafka", bootstrap_servers, ...(path.length > 0 && { topic_prefix: path.join("/") }) };
+  }
   if (role === "destination") {
-    if (scheme === "kafka")
-      return { destinationType: "kafka", bootstrap_servers: address.replace(/^.*?\/\/|\/$/g, "") };
     if (scheme === "http" || scheme === "https") return { destinationType: "webhook", url: address };
     const isPath = !scheme && address !== "" && !mayHoldPassword(address);
     if (isPath && /\.(duckdb|ddb)$/i.test(address)) return { destinationType: "duckdb", destination_path: address };
     const isFolder = /[/\\]$/.test(address) || extname(address) === "";
     if (isPath && isFolder) return { destinationType: "local-json", destination_path: address };
   }
-  const schemes = [...Object.keys(DATABASES), ...(role === "destination" ? ["kafka"] : [])];
+  const schemes = [...Object.keys(DATABASES), "kafka"];
   const fault = scheme ? `No ${role} has the scheme ${scheme}.${didYouMean(scheme, schemes)}` : `This is no ${role}.`;
   throw badAddress(fault, EXAMPLES[role]);
 }
 
-function databaseAt(url: string, type: "postgres" | "mysql", role: Role): Configuration {
+function databaseAt(url: string, type: string, role: Role): Configuration {
   const parts = SERVER_URL.exec(url);
   if (!parts)
     throw badAddress(`The ${role}'s URL cannot be read.`, `${EXAMPLES.source} Write a / in a password as %2F.`);

@@ -20,7 +20,9 @@ export function unknownChoice(typed: unknown, choices: readonly unknown[]): stri
 }
 
 function alternativesOf(schema: JsonSchema | undefined): JsonSchema[] {
-  return (schema?.anyOf ?? schema?.oneOf)?.flatMap(alternativesOf) ?? (schema ? [schema] : []);
+  // A choice may leave its type to the schema around it.
+  const inherit = (one: JsonSchema): JsonSchema[] => alternativesOf({ type: schema!.type, ...one });
+  return (schema?.anyOf ?? schema?.oneOf)?.flatMap(inherit) ?? (schema ? [schema] : []);
 }
 
 /**
@@ -48,17 +50,30 @@ export function conform(
   return ofType("integer", "number").length > 0 && NUMBER.test(value.trim()) ? Number(value) : value;
 }
 
+/** Alternatives are told apart by a field that is constant in each. With no such field, any field of theirs will do. */
+function chosenShape(
+  shapes: JsonSchema[],
+  value: Record<string, unknown>,
+  path: string[],
+  mistakes: FieldError[],
+): JsonSchema | undefined {
+  const constant = (shape: JsonSchema, field: string): unknown => Object(shape.properties?.[field]).const;
+  const isTag = (field: string): boolean => shapes.every((shape) => constant(shape, field) !== undefined);
+  const tag = Object.keys(shapes[0]!.properties ?? {}).find(isTag);
+  if (!tag) return { properties: Object.assign({}, ...shapes.map(({ properties }) => properties)) };
+  const choices = shapes.map((shape) => constant(shape, tag));
+  const shape = shapes[choices.map(spelling).indexOf(spelling(value[tag]))];
+  if (!shape) mistakes.push({ path: [...path, tag], message: unknownChoice(value[tag], choices) });
+  return shape;
+}
+
 function conformObject(
   shapes: JsonSchema[],
   value: Record<string, unknown>,
   path: string[],
   mistakes: FieldError[],
 ): unknown {
-  const typeOf = (shape: JsonSchema): unknown => (shape.properties?.type as JsonSchema | undefined)?.const;
-  const shape = shapes.length > 1 ? shapes.find((one) => spelling(typeOf(one)) === spelling(value.type)) : shapes[0];
-  if (!shape && shapes.length > 1) {
-    mistakes.push({ path: [...path, "type"], message: unknownChoice(value.type, shapes.map(typeOf)) });
-  }
+  const shape = shapes.length > 1 ? chosenShape(shapes, value, path, mistakes) : shapes[0];
   if (!shape?.properties) return value;
   const fields = new Map(Object.entries(shape.properties as Record<string, JsonSchema>));
   const conformed = Object.entries(value).map(([field, inner]) => {

@@ -11,6 +11,7 @@ import {
   isSeq,
   LineCounter,
   parseDocument,
+  type Scalar,
   visit,
   type YAMLError,
 } from "yaml";
@@ -47,6 +48,9 @@ export interface Mistake {
   readonly message: string;
 }
 
+/** With `position`, it lies at that index of the field's text. */
+export type PlacedError = FieldError & { readonly position?: number };
+
 export class InvalidFile extends Misuse {
   constructor(file: string, mistakes: readonly Mistake[], hint = "Correct the file. Nothing was changed.") {
     const shown = mistakes.toSorted((a, b) => a.line - b.line).slice(0, MISTAKES_SHOWN);
@@ -62,6 +66,7 @@ export class YamlFile {
   readonly path: string;
   readonly value: unknown;
   private readonly document: Document;
+  private readonly text: string;
   private readonly lines = new LineCounter();
 
   static async read(path: string): Promise<YamlFile> {
@@ -86,6 +91,7 @@ export class YamlFile {
     const encoding =
       bytes[0] === 0xff || bytes[1] === 0 ? "utf-16le" : bytes[0] === 0xfe || bytes[0] === 0 ? "utf-16be" : "utf-8";
     const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
+    this.text = text;
     const options = { schema: "failsafe", merge: true, prettyErrors: false, lineCounter: this.lines };
     this.document = parseDocument(text.replace(/\n---\s*$/, "\n"), { ...options, customTags: ["null"] });
     const refuse = (offset: number, message: string): never => {
@@ -113,9 +119,9 @@ export class YamlFile {
     }
   }
 
-  invalid(errors: readonly FieldError[], hint?: string): InvalidFile {
-    const mistakes = errors.map(({ path, message }) => ({
-      line: this.lineOf(path),
+  invalid(errors: readonly PlacedError[], hint?: string): InvalidFile {
+    const mistakes = errors.map(({ path, message, position }) => ({
+      line: this.lineOf(path, position),
       path: path.join(".") || undefined,
       message,
     }));
@@ -127,7 +133,7 @@ export class YamlFile {
   }
 
   /** The line of a field or, where the file does not have it, of the nearest that would hold it. */
-  private lineOf(path: readonly string[]): number {
+  private lineOf(path: readonly string[], position?: number): number {
     let [node, offset]: [unknown, number] = [this.document.contents, 0];
     for (const step of path) {
       if (isAlias(node)) node = node.resolve(this.document);
@@ -136,6 +142,20 @@ export class YamlFile {
       if (!isNode(start)) break;
       [node, offset] = [pair ? pair.value : start, start.range![0]];
     }
+    if (position && isScalar(node)) offset = this.offsetWithin(node, position);
     return Math.max(this.lines.linePos(offset).line, 1);
+  }
+
+  /** Indenting and folding change only white space, so the other characters are counted. */
+  private offsetWithin({ type, value, range }: Scalar, position: number): number {
+    const [start, end] = range!;
+    const body = type?.startsWith("BLOCK") ? this.text.indexOf("\n", start) : start + Number(type !== "PLAIN");
+    let left = String(value).slice(0, position).replace(/\s/g, "").length;
+    let last = start;
+    for (const { index } of this.text.slice(body, end).matchAll(type === "QUOTE_SINGLE" ? /''|\S/g : /\S/g)) {
+      last = body + index;
+      if (left-- === 0) break;
+    }
+    return last;
   }
 }

@@ -3,6 +3,7 @@ import type { z } from "zod";
 import { Misuse } from "../terminal/exit-codes.ts";
 import { type Configuration, configurationAt, type Role } from "./addresses.ts";
 import { conform, spelling, unknownChoice } from "./conform.ts";
+import { builtIn, type InstalledType } from "./installed.ts";
 import {
   CONNECTORS,
   type ConnectionEntry,
@@ -11,6 +12,8 @@ import {
   jsonSchemaOf,
   labelsSchema,
   qualified,
+  type ViewEntry,
+  viewEntry,
 } from "./schema.ts";
 
 export interface Labels {
@@ -59,9 +62,12 @@ export function readEndpoint(
   at: string[],
   mistakes: FieldError[],
   ownPaths: boolean,
+  installed: readonly InstalledType[] = [],
 ): EndpointEntry | undefined {
   const before = mistakes.length;
   const typeField = `${role}Type`;
+  const own = installed.find(({ type, schema }) => schema && spelling(type) === spelling(Object(given)[typeField]));
+  if (own) return readInstalled(typeField, own, given, at, mistakes);
   const { url, ...fields } = isObject(given) ? given : { url: given };
   let merged: Configuration;
   try {
@@ -74,7 +80,7 @@ export function readEndpoint(
     mistakes.push({ path: isObject(given) ? [...at, "url"] : at, message: `${error.message} ${error.hint}` });
     return undefined;
   }
-  const connector = CONNECTORS[role].find(({ type }) => spelling(type) === spelling(merged[typeField]));
+  const connector = builtIn(role, merged[typeField]);
   if (!connector) {
     // The type or the URL may be there under a misspelt name.
     const properties = Object.assign({}, ...CONNECTORS[role].map((one) => endpointSchema(role, one).properties));
@@ -82,7 +88,7 @@ export function readEndpoint(
     if (merged[typeField] === undefined) conform({ type: "object", properties }, names, at, mistakes);
     const message = unknownChoice(
       merged[typeField],
-      CONNECTORS[role].map(({ type }) => type),
+      [...CONNECTORS[role], ...installed].map(({ type }) => type),
     );
     if (mistakes.length === before) mistakes.push({ path: [...at, typeField], message });
     return undefined;
@@ -100,7 +106,35 @@ export function readEndpoint(
   return { ...labels, configuration: { ...settings, [typeField]: connector.type } };
 }
 
-const connectionFields = jsonSchemaOf(connectionEntry);
+/** Where the connector has a setting called `url`, `name` or `id`, the field is that setting. */
+function readInstalled(
+  typeField: string,
+  { type, schema = {}, settings }: InstalledType,
+  given: unknown,
+  at: string[],
+  mistakes: FieldError[],
+): EndpointEntry | undefined {
+  const before = mistakes.length;
+  const properties = { name: {}, id: {}, ...schema.properties, [typeField]: {} };
+  const { [typeField]: _typed, ...fields } = conform({ ...schema, properties }, given, at, mistakes) as Configuration;
+  if (mistakes.length > before) return undefined;
+  const isLabel = (field: string): boolean => field in labelsSchema.shape && !schema.properties?.[field];
+  const [labels, own] = [true, false].map((wanted) =>
+    Object.fromEntries(Object.entries(fields).filter(([field]) => isLabel(field) === wanted)),
+  );
+  if (settings) check(settings, own, at, mistakes);
+  return { ...check(labelsSchema, labels, at, mistakes), configuration: { ...own, [typeField]: type } };
+}
+
+const [connectionFields, viewFields] = [connectionEntry, viewEntry].map(jsonSchemaOf);
+
+export function readView(given: unknown, at: string[], mistakes: FieldError[]): ViewEntry | undefined {
+  const before = mistakes.length;
+  const conformed = conform(viewFields, given ?? {}, at, mistakes);
+  const entry = mistakes.length > before ? undefined : check(viewEntry, conformed, at, mistakes);
+  const inputs = entry?.inputs.map(({ name, ...input }) => (name ? qualified({ name, ...input }) : input));
+  return entry && { ...entry, inputs: inputs! };
+}
 
 export function readConnection(given: unknown, at: string[], mistakes: FieldError[]): ConnectionEntry | undefined {
   const before = mistakes.length;

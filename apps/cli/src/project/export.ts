@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isObject, type JsonSchema, MASK, settingsSchema } from "@rowtide/control/api-schemas";
-import type { Connection, Stream } from "@rowtide/control/api-types";
+import type { Connection, Stream, View } from "@rowtide/control/api-types";
 import { CURSOR, type SourceConnector } from "@rowtide/core";
 import { Document, isCollection, isPair, isScalar, visit } from "yaml";
 import type { Catalog } from "../remote/server.ts";
@@ -80,6 +80,15 @@ function connectionOf(connection: Connection, keys: ReadonlyMap<string, string>)
   );
 }
 
+function viewOf({ inputs, primaryKey, keyIsInferred, sql }: View, keys: ReadonlyMap<string, string>): Configuration {
+  const named = inputs.map(({ sourceId, sourceType, namespace, name, as }) => {
+    const input = { source: keys.get(sourceId)!, ...(sourceType !== "view" && { namespace, name }) };
+    const parts = Object.values(input);
+    return !as && parts.every((part) => /^[\w-]+$/.test(part)) ? parts.join(".") : without({}, { ...input, as });
+  });
+  return { inputs: named, ...(!keyIsInferred && { primaryKey }), sql };
+}
+
 /** The first of `name`, `name-2` and so on that is still free, which it then takes. */
 function takeFree(name: string, separator: string, taken: Set<string>): string {
   let free = name;
@@ -89,34 +98,45 @@ function takeFree(name: string, separator: string, taken: Set<string>): string {
 }
 
 /** What a rowtide.yaml holds that, applied to the same server, changes nothing. */
-export function exportProject({ sources, destinations, connections }: Catalog): object {
+export function exportProject({ sources, destinations, views, connections }: Catalog): object {
   const keys = new Map<string, string>();
   function section<Item extends { name: string }>(
     items: readonly Item[],
     idOf: (item: Item) => string,
     entryOf: (item: Item) => object,
+    taken = new Set<string>(),
   ): object {
-    const taken = new Set<string>();
+    for (const item of items) keys.set(idOf(item), takeFree(item.name, "-", taken));
     const entries = items.map((item) => {
       const [id, { name }] = [idOf(item), item];
-      const key = takeFree(name, "-", taken);
-      keys.set(id, key);
+      const key = keys.get(id)!;
       const isAmbiguous = items.some((other) => other !== item && other.name === name);
       return [key, { ...(key !== name && { name }), ...(isAmbiguous && { id }), ...entryOf(item) }];
     });
     return Object.fromEntries(entries);
   }
+  // A connection names a source and a view alike.
+  const readable = new Set<string>();
   const project = {
     sources: section(
       sources,
       (one) => one.sourceId,
       (one) => endpointOf("source", one.sourceId, one.configuration),
+      readable,
     ),
     destinations: section(
       destinations,
       (one) => one.destinationId,
       (one) => endpointOf("destination", one.destinationId, one.configuration),
     ),
+    ...(views.length > 0 && {
+      views: section(
+        views,
+        (one) => one.viewId,
+        (one) => viewOf(one, keys),
+        readable,
+      ),
+    }),
     connections: section(
       connections,
       (one) => one.connectionId,

@@ -107,7 +107,10 @@ test.each([
   ["keepLast: 2", "keepLast: two", "24: Give a number."],
   ["keepLast", "keeplas", "24: Unknown field. Did you mean keepLast?"],
   [/streams:.*/s, "streams:\n", /^18: List a table/],
-  [/$/, "views:\n  totals: { sql: x }\n", /^25: Views are not supported/],
+  [/$/, "views:\n  totals: { sql: x }\n", /^26: Required/],
+  [/$/, "views:\n  totals:\n    sql: x\n    inputs:\n      - shpo.orders\n", /^29: .*Did you mean shop\?/],
+  [/$/, "views:\n  totals: { sql: x, inputs: [shop] }\n", /^26: Name a table of the source/],
+  [/$/, "views:\n  a: { sql: x, inputs: [b] }\n  b: { sql: x, inputs: [a] }\n", /^27: .*a reads b reads a/],
   ["    prefix", "\tprefix", /^17: .* has a tab/],
   ["prefix: é_", "source: shop", "17: This name is given twice."],
   ["prefix: é_", "prefix: !hunter2", /^17: Tags are not supported/],
@@ -173,6 +176,17 @@ test("any text is read as it was exported", () => {
   fc.assert(fc.property(fc.array(pieces, { maxLength: 5 }), check), { seed: 1, numRuns: 500 });
 });
 
+test.each([
+  ["|\n  SELECT a,\n\n    wrong\n  FROM t", 4],
+  [">- # folded\n  SELECT\n  a,\n  wrong FROM t", 4],
+  ["SELECT a,\n  wrong\n  FROM t", 2],
+  ["'SELECT ''a'', ''b'',\n  wrong,\n  c FROM t'", 2],
+])("a place in SQL that is written as %j has its line", (written, line) => {
+  const file = new YamlFile("f", Buffer.from(`sql: ${written}\n`.replaceAll("\n", "\r\n")));
+  const position = file.value.sql.indexOf("wrong");
+  expect(file.invalid([{ path: ["sql"], message: "", position }]).details.mistakes[0].line).toBe(line);
+});
+
 test("URLs are read as their databases' clients read them", () => {
   const ca = join(temporaryFolder(), "ca.pem");
   writeFileSync(ca, "PEM");
@@ -202,8 +216,9 @@ test("URLs are read as their databases' clients read them", () => {
 
 test("the JSON Schema takes the files that Rowtide does, and marks their mistakes", () => {
   const isValid = new Ajv({ strict: false }).compile(JSON.parse(JSON.stringify(fileSchema())));
-  const documented = /```yaml\n(.*?)```/s.exec(readFileSync(join(CHECKOUT, "docs/cli.md"), "utf8"))[1];
-  for (const content of [FILE, documented, FILE.replace("keepLast: 2", "keepLast: '${N}'")]) {
+  const documented = readFileSync(join(CHECKOUT, "docs/cli.md"), "utf8").match(/(?<=```yaml\n).*?(?=```)/gs);
+  const installed = "sources:\n  crm: { sourceType: source-crm, token: x }";
+  for (const content of [FILE, ...documented, installed, FILE.replace("keepLast: 2", "keepLast: '${N}'")]) {
     expect(isValid(parse(content)), JSON.stringify(isValid.errors)).toBe(true);
   }
   const slips = {

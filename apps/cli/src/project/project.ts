@@ -3,9 +3,11 @@ import { didYouMean, itemsNamed } from "@rowtide/core";
 import { isUrl, type Role } from "./addresses.ts";
 import { unknownField } from "./conform.ts";
 import type { YamlFile } from "./document.ts";
-import { type EndpointEntry, type Labels, readConnection, readEndpoint } from "./entries.ts";
+import { type EndpointEntry, type Labels, readConnection, readEndpoint, readView } from "./entries.ts";
+import type { InstalledTypes } from "./installed.ts";
 import type { ConnectionEntry } from "./schema.ts";
 import { substitute } from "./variables.ts";
+import { linkViews, type View, withInputViews } from "./views.ts";
 
 const SECTIONS = ["sources", "destinations", "connections", "views"];
 
@@ -18,7 +20,7 @@ export interface Entry extends Labels {
 export type Endpoint = Entry & EndpointEntry;
 
 export interface Connection extends Entry {
-  readonly source: Endpoint;
+  readonly source: Endpoint | View;
   readonly destination: Endpoint;
   readonly settings: Omit<ConnectionEntry, "source" | "destination" | keyof Labels>;
 }
@@ -28,12 +30,19 @@ export interface Project {
   readonly file: YamlFile;
   readonly sources: readonly Endpoint[];
   readonly destinations: readonly Endpoint[];
+  /** Each comes after those that it reads. */
+  readonly views: readonly View[];
   readonly connections: readonly Connection[];
   readonly unsetSecrets: readonly FieldError[];
 }
 
 /** Throws all the mistakes at once. With `ownPaths`, its paths are not under a server's local root. */
-export function readProject(file: YamlFile, env: NodeJS.ProcessEnv, ownPaths: boolean): Project {
+export function readProject(
+  file: YamlFile,
+  env: NodeJS.ProcessEnv,
+  ownPaths: boolean,
+  installed: InstalledTypes = {},
+): Project {
   if (!isObject(file.value)) {
     throw file.invalid([
       { path: [], message: "The file should have the sections sources, destinations and connections." },
@@ -47,12 +56,6 @@ export function readProject(file: YamlFile, env: NodeJS.ProcessEnv, ownPaths: bo
     .map((section) => ({ path: [section], message: unknownField(section, SECTIONS) }));
   if (mistakes.length > 0) throw file.invalid(mistakes);
   mistakes.push(...unset);
-  if (Object.keys(sections.views ?? {}).length > 0) {
-    mistakes.push({
-      path: ["views"],
-      message: "Views are not supported. Sync a view of the source with full refresh.",
-    });
-  }
 
   /** Each key of a section, with undefined for an entry that has a mistake. */
   function entriesOf<Value extends Labels>(
@@ -60,6 +63,7 @@ export function readProject(file: YamlFile, env: NodeJS.ProcessEnv, ownPaths: bo
     readOne: (given: unknown, path: string[]) => Value | undefined,
   ): Map<string, (Value & Entry) | undefined> {
     const given = sections[section] ?? {};
+    if (Array.isArray(given) && given.length === 0) return new Map();
     if (!isObject(given))
       throw file.invalid([{ path: [section], message: "Give each under its name, as in `shop:`, with no dash." }]);
     return new Map(
@@ -73,23 +77,26 @@ export function readProject(file: YamlFile, env: NodeJS.ProcessEnv, ownPaths: bo
     );
   }
 
-  const ends = {
-    source: entriesOf("sources", (given, path) => readEndpoint("source", given, path, mistakes, ownPaths)),
-    destination: entriesOf("destinations", (given, path) =>
-      readEndpoint("destination", given, path, mistakes, ownPaths),
-    ),
-  };
-  const endOf = (role: Role, typed: string, at: string[]): Endpoint | undefined => {
-    const keys = [...ends[role].keys()];
+  const endpoints = (role: Role): Map<string, Endpoint | undefined> =>
+    entriesOf(`${role}s`, (given, path) => readEndpoint(role, given, path, mistakes, ownPaths, installed[role]));
+  const [sources, destinations] = [endpoints("source"), endpoints("destination")];
+  const viewEntries = entriesOf("views", (given, path) => readView(given, path, mistakes));
+  const keysOf = { source: new Set([...sources.keys(), ...viewEntries.keys()]), destination: destinations };
+  const findKey = (role: Role, typed: string, path: string[]): string | undefined => {
+    const keys = [...keysOf[role].keys()];
     const similar = itemsNamed(typed, keys, (key) => [key]);
-    if (similar.length === 1) return ends[role].get(similar[0]!);
+    if (similar.length === 1) return similar[0];
     const choices = didYouMean(typed, keys) || (keys.length > 0 ? ` It has ${keys.join(", ")}.` : "");
     const message = isUrl(typed)
       ? `Put the URL under ${role}s, and give its name here.`
       : `This file has no ${role} ${typed}.${choices}`;
-    mistakes.push({ path: [...at, role], message });
+    mistakes.push({ path, message });
     return undefined;
   };
+  const views = linkViews(viewEntries, sources, (typed, path) => findKey("source", typed, path), mistakes);
+  const ends = { source: new Map<string, unknown>([...sources, ...views]), destination: destinations };
+  const endOf = (role: Role, typed: string, at: string[]): unknown =>
+    ends[role].get(findKey(role, typed, [...at, role]) ?? "");
   const connections = entriesOf("connections", (given, path) => {
     const entry = readConnection(given, path, mistakes);
     if (!entry) return undefined;
@@ -105,11 +112,16 @@ export function readProject(file: YamlFile, env: NodeJS.ProcessEnv, ownPaths: bo
   if (mistakes.length > 0) throw file.invalid(mistakes);
   return {
     file,
-    sources: [...ends.source.values()] as Endpoint[],
-    destinations: [...ends.destination.values()] as Endpoint[],
+    sources: [...sources.values()] as Endpoint[],
+    destinations: [...destinations.values()] as Endpoint[],
+    views: withInputViews([...views.values()] as View[]),
     connections: [...connections.values()] as Connection[],
     unsetSecrets,
   };
+}
+
+export function keyOf({ path }: Entry): string {
+  return path[1]!.trim();
 }
 
 export function isWithin({ path }: Entry, error: FieldError): boolean {

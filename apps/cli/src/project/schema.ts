@@ -9,6 +9,8 @@ import {
   scheduleRequest,
   settingsSchema,
   streamRequest,
+  viewCreate,
+  viewInputRequest,
 } from "@rowtide/control/api-schemas";
 import type { Connector } from "@rowtide/core";
 import { destinationConnectors } from "@rowtide/destinations";
@@ -63,7 +65,7 @@ const settable = Object.fromEntries(
 
 /** The API's connection, which here names its ends and has its streams directly under it. */
 export const connectionEntry = z.strictObject({
-  source: name.meta({ description: "A key under sources." }),
+  source: name.meta({ description: "A key under sources or views." }),
   destination: name.meta({ description: "A key under destinations." }),
   streams: z
     .array(asTable(streamRequest.extend({ selectedFields: z.array(selectedField).optional() })))
@@ -77,6 +79,29 @@ export const connectionEntry = z.strictObject({
   signalTable: asTable(settable.signalTable.unwrap().unwrap()).optional(),
 });
 export type ConnectionEntry = z.output<typeof connectionEntry>;
+
+const viewInput = shorthand(
+  z.strictObject({
+    source: name.meta({ description: "A key under sources or views." }),
+    name: z.string().min(1).optional().meta({ description: "The table. A view needs none." }),
+    namespace: z.string().optional(),
+    as: viewInputRequest.shape.as,
+  }),
+  "A table, as source.table or source.schema.table; or another view, by its name.",
+  (text) => {
+    const [source, ...table] = text.split(".");
+    return { source, name: table.join(".") || undefined };
+  },
+);
+
+/** The API's view, whose inputs here name their sources. */
+export const viewEntry = z.strictObject({
+  sql: viewCreate.shape.sql.meta({ description: "One SELECT, in PostgreSQL's SQL." }),
+  inputs: z.array(viewInput).min(1, "List the tables that the SQL reads").max(100),
+  primaryKey: viewCreate.shape.primaryKey,
+  ...labels,
+});
+export type ViewEntry = z.output<typeof viewEntry>;
 
 export function jsonSchemaOf(schema: z.ZodType): JsonSchema {
   const { $schema: _draft, ...described } = z.toJSONSchema(schema, { io: "input", override: keepDefaults });
@@ -108,7 +133,7 @@ function forEditors(given: unknown): unknown {
   const { title, description, type } = schema;
   const either = (other: object): object => ({ title, description, default: preset, anyOf: [schema, other] });
   if (shorthand) return either({ type: "string", description: shorthand });
-  if (schema.enum || ["integer", "number", "boolean"].includes(String(type)))
+  if ((schema.enum && type) || ["integer", "number", "boolean"].includes(String(type)))
     return either({ $ref: "#/definitions/variable" });
   return { ...schema, default: preset, type: type === "string" && !schema.const ? ["string", "number"] : type };
 }
@@ -121,6 +146,13 @@ export function fileSchema(): object {
       anyOf: [
         { type: "string", description: ABOUT_ADDRESS[role] },
         ...CONNECTORS[role].map((connector) => endpointSchema(role, connector)),
+        {
+          title: "An executable in $ROWTIDE_HOME/connectors",
+          type: "object",
+          properties: { [`${role}Type`]: { type: "string", not: { enum: CONNECTORS[role].map(({ type }) => type) } } },
+          required: [`${role}Type`],
+          additionalProperties: true,
+        },
       ],
     });
   return {
@@ -131,7 +163,7 @@ export function fileSchema(): object {
       sources: endpoints("source"),
       destinations: endpoints("destination"),
       connections: byName(jsonSchemaOf(connectionEntry)),
-      views: { description: "Views are not supported.", maxProperties: 0, maxItems: 0 },
+      views: byName(jsonSchemaOf(viewEntry)),
     },
     patternProperties: { "^x-": { description: "Not read. A place for YAML anchors." } },
     additionalProperties: false,

@@ -2,14 +2,15 @@ import { isDeepStrictEqual } from "node:util";
 import { type FieldError, MASK, type Plan, type PlanRequest } from "@rowtide/control/api-schemas";
 import type { ConnectionPatchRequest, Connection as Stored, Stream } from "@rowtide/control/api-types";
 import { displayName, itemsNamed, RowtideError } from "@rowtide/core";
+import { inDependencyOrder } from "@rowtide/views";
 import type { Role } from "../project/addresses.ts";
 import { optionsOf } from "../project/defaults.ts";
 import { type Connection, type Entry, isWithin, type Project } from "../project/project.ts";
-import { Refused, type Server } from "./server.ts";
+import { type Catalog, Refused, type Server } from "./server.ts";
 
 const ROLES = ["source", "destination"] as const;
 
-export type Kind = Role | "connection" | "stream";
+export type Kind = Role | "view" | "connection" | "stream";
 
 export interface Change {
   readonly action: "create" | "update" | "delete" | "none";
@@ -22,7 +23,7 @@ export interface Change {
   readonly streams?: Plan["connections"][number]["streams"];
 }
 
-/** A change, and the request that makes it. A connection's ends may be yet to be made. */
+/** A change, and the request that makes it, but for the ids of what it reads and writes, which may be yet to be made. */
 export interface Step {
   readonly change: Change;
   readonly entry?: Entry;
@@ -127,11 +128,15 @@ function connectionStep(
 
 /** Turns the server's refusal of an entry into a mistake at its line, where it is one. `errors` lie within the entry. */
 export function refusalOf(project: Project, entry: Entry, refused: Refused, errors = refused.errors): RowtideError {
-  const mistakes = errors.map(({ path, message }) => {
+  const mistakes = errors.map(({ path, message, position }) => {
     const inner = path.filter((step, index) => index > 0 || !step.startsWith("configuration"));
     const place = [...entry.path, ...inner];
     const unset = project.unsetSecrets.find((secret) => isDeepStrictEqual(secret.path, place));
-    return { path: place, message: `${message.replace(/(?<![.?])$/, ".")}${unset ? ` ${unset.message}` : ""}` };
+    return {
+      path: place,
+      position,
+      message: `${message.replace(/(?<![.?])$/, ".")}${unset ? ` ${unset.message}` : ""}`,
+    };
   });
   if (errors.some(({ path }) => path.length > 0)) {
     return project.file.invalid(
@@ -142,24 +147,35 @@ export function refusalOf(project: Project, entry: Entry, refused: Refused, erro
   return new RowtideError(refused.code, `${project.file.placeOf(entry.path)}: ${refused.message}`, refused);
 }
 
+function readersFirst(views: Catalog["views"]): Existing[] {
+  const graph = views.map(({ viewId: id, name, inputs }) => ({
+    ...{ id, name },
+    inputs: inputs.map((input) => ({ ...input, isView: input.sourceType === "view" })),
+  }));
+  return inDependencyOrder(graph).reverse();
+}
+
 /** What it takes to make the server match the file, in the order to do it in. It changes nothing. */
 export async function planSteps(server: Server, project: Project, prune: boolean): Promise<Step[]> {
   const catalog = await server.catalog();
   const existing = {
     source: catalog.sources.map((one) => ({ ...one, id: one.sourceId })),
     destination: catalog.destinations.map((one) => ({ ...one, id: one.destinationId })),
+    view: readersFirst(catalog.views),
     connection: catalog.connections.map((one) => ({ ...one, id: one.connectionId })),
   };
   const mistakes: FieldError[] = [];
   const pairs = {
     source: pair("source", project.sources, existing.source, mistakes),
     destination: pair("destination", project.destinations, existing.destination, mistakes),
+    view: pair("view", project.views, existing.view, mistakes),
     connection: pair("connection", project.connections, existing.connection, mistakes),
   };
+  const ends = new Map<Entry, Existing>([...pairs.source, ...pairs.view, ...pairs.destination]);
   for (const entry of project.connections) {
     const stored = pairs.connection.get(entry);
     for (const role of ROLES) {
-      if (!stored || stored[`${role}Id`] === pairs[role].get(entry[role])?.id) continue;
+      if (!stored || stored[`${role}Id`] === ends.get(entry[role])?.id) continue;
       const fault = `On the server its ${role} is ${stored[`${role}Name`]}, and a connection keeps its ${role}.`;
       const remedy = `To rename a ${role}, give its id. To replace the connection, give it another name and use --prune.`;
       mistakes.push({ path: [...entry.path, role], message: `${fault} ${remedy}` });
@@ -182,12 +198,18 @@ export async function planSteps(server: Server, project: Project, prune: boolean
   const requests = project.connections.map((entry, index) => requestOf(entry, kept[index]!));
   const endpoints = (role: Role): PlanRequest["sources"] =>
     project[`${role}s`].map((entry) => ({ id: pairs[role].get(entry)?.id, configuration: entry.configuration }));
+  const readable = [...project.sources, ...project.views];
+  const viewRequests = project.views.map(({ name, sql, primaryKey = [], inputs }) => ({
+    ...{ name, sql, primaryKey: [...primaryKey] },
+    inputs: inputs.map((input) => ({ ...input, source: readable.indexOf(input.source) })),
+  }));
   const plan = await askForPlan(server, project, {
     sources: endpoints("source"),
     destinations: endpoints("destination"),
+    views: project.views.map((entry, index) => ({ id: pairs.view.get(entry)?.id, request: viewRequests[index]! })),
     connections: project.connections.map((entry, index) => ({
       id: pairs.connection.get(entry)?.id,
-      source: project.sources.indexOf(entry.source),
+      source: readable.indexOf(entry.source),
       destination: project.destinations.indexOf(entry.destination),
       request: requests[index]!,
     })),
@@ -199,10 +221,13 @@ export async function planSteps(server: Server, project: Project, prune: boolean
       return stepOf(role, entry, pairs[role].get(entry), plan[`${role}s`][index]!.fields, { name, configuration });
     }),
   );
+  const defining = project.views.map((entry, index) =>
+    stepOf("view", entry, pairs.view.get(entry), plan.views[index]!.fields, viewRequests[index]!),
+  );
   const connecting = project.connections.map((entry, index) =>
     connectionStep(entry, pairs.connection.get(entry), requests[index]!, plan.connections[index]!),
   );
-  const deleting = (["connection", ...ROLES] as const).flatMap((kind) => {
+  const deleting = (["connection", "view", ...ROLES] as const).flatMap((kind) => {
     const paired = new Set<Existing>(pairs[kind].values());
     return existing[kind]
       .filter((item) => !paired.has(item))
@@ -215,7 +240,7 @@ export async function planSteps(server: Server, project: Project, prune: boolean
       }),
     ),
   );
-  return [...saving, ...connecting, ...unlisted, ...deleting];
+  return [...saving, ...defining, ...connecting, ...unlisted, ...deleting];
 }
 
 function askForPlan(server: Server, project: Project, request: PlanRequest): Promise<Plan> {

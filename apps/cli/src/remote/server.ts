@@ -1,6 +1,7 @@
-import type { Connection, Destination, Page, Problem, Source } from "@rowtide/control/api-types";
+import type { Connection, Destination, Page, Problem, Source, View } from "@rowtide/control/api-types";
 import { RowtideError, toRowtideError } from "@rowtide/core";
 import { browserUrl, readEnvironment } from "../environment.ts";
+import type { PlacedError } from "../project/document.ts";
 import { Misuse } from "../terminal/exit-codes.ts";
 import { pickConnections } from "../terminal/names.ts";
 
@@ -18,16 +19,18 @@ export interface ServerOptions {
 export interface Catalog {
   readonly sources: readonly Source[];
   readonly destinations: readonly Destination[];
+  readonly views: readonly View[];
   readonly connections: readonly Connection[];
 }
 
 /** The server's answer to a request that it has turned down. */
 export class Refused extends RowtideError {
-  readonly errors: NonNullable<Problem["errors"]>;
+  readonly errors: readonly PlacedError[];
 
-  constructor({ code, detail, hint, status, errors = [] }: Problem) {
+  constructor({ code, detail, hint, status, errors = [], position }: Problem) {
     super(code, detail, { hint: status === 401 ? SIGN_IN : hint, retryable: status >= 500 });
-    this.errors = errors;
+    const inSql = errors.length === 0 && position !== undefined ? [{ path: ["sql"], message: detail }] : errors;
+    this.errors = inSql.map((error) => ({ ...error, position }));
   }
 }
 
@@ -90,7 +93,9 @@ export class Server {
   async catalog(): Promise<Catalog> {
     // In this order, each connection's ends are among those that are listed.
     const connections = await this.list<Connection>("/connections");
-    return { connections, sources: await this.list("/sources"), destinations: await this.list("/destinations") };
+    const views = await this.list<View>("/views");
+    const sources = (await this.list<Source>("/sources")).filter(({ sourceType }) => sourceType !== "view");
+    return { connections, views, sources, destinations: await this.list("/destinations") };
   }
 
   /** Those with these names or ids, or with none given, all. */

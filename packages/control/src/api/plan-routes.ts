@@ -17,6 +17,7 @@ import { streamsOf } from "../catalog/streams.ts";
 import { invalidField, Refusal } from "../problems.ts";
 import { type Plan, type PlanRequest, plan, planRequest } from "../schemas/plan.ts";
 import type { Services } from "../services.ts";
+import { type Planned, planView } from "../views/plan.ts";
 import { type Route, route } from "./route.ts";
 
 type Draft = Ends["source"];
@@ -36,7 +37,7 @@ async function planEach<Item, Result>(
     const { code, message, hint } = error;
     const errors = (error instanceof Refusal && error.errors) || [{ path: [], message }];
     const placed = errors.map((one) => ({ ...one, path: [list, String(results.length), ...one.path] }));
-    throw new Refusal(400, code, message, hint, placed);
+    throw Object.assign(new Refusal(400, code, message, hint, placed), { place: (error as Refusal).place });
   }
 }
 
@@ -105,7 +106,7 @@ async function planConnection(
 export const planRoute: Route = route({
   method: "POST",
   path: "/plan",
-  summary: "Check a set of sources, destinations and connections, and tell what saving them would change",
+  summary: "Check a set of sources, destinations, views and connections, and tell what saving them would change",
   body: planRequest,
   response: plan,
   async handle({ services, body }) {
@@ -113,12 +114,18 @@ export const planRoute: Route = route({
     const destinations = await planEach("destinations", body.destinations, (one) =>
       planEndpoint(services, "destination", one),
     );
+    const readable: Planned[] = [...sources];
+    await planEach("views", body.views, async (one) => readable.push(await planView(services, one, readable)));
     const connections = await planEach("connections", body.connections, (one) => {
-      const [source, destination] = [sources[one.source]?.draft, destinations[one.destination]?.draft];
+      const [source, destination] = [
+        readable[one.source]?.draft as Draft | undefined,
+        destinations[one.destination]?.draft,
+      ];
       if (!source || !destination) throw invalidField(source ? "destination" : "source", "The list is not that long");
       return planConnection(services, { source, destination }, one.id, one.request);
     });
     const shown = ({ fields }: { fields: string[] }): { fields: string[] } => ({ fields });
-    return { sources: sources.map(shown), destinations: destinations.map(shown), connections };
+    const views = readable.slice(sources.length).map(shown);
+    return { sources: sources.map(shown), destinations: destinations.map(shown), views, connections };
   },
 });

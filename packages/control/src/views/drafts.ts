@@ -1,16 +1,5 @@
 import { randomUUID } from "node:crypto";
-import {
-  type Batch,
-  type Column,
-  displayName,
-  INTERNAL_PREFIX,
-  itemsNamed,
-  RowtideError,
-  type Source,
-  type Table,
-  tableId,
-} from "@rowtide/core";
-import { resolveStreams } from "@rowtide/engine";
+import { type Batch, type Column, INTERNAL_PREFIX, type Source, type Table } from "@rowtide/core";
 import { type Preview, type ViewDefinition, type ViewInput, type ViewShape, ViewSqlError } from "@rowtide/views";
 import type { ViewCreateRequest, ViewInputRequest } from "../api-types.ts";
 import { type Sealed, sourceOf } from "../catalog/connectors.ts";
@@ -18,6 +7,7 @@ import { findEndpoint } from "../catalog/endpoints.ts";
 import { atField, invalidField, Refusal } from "../problems.ts";
 import type { Services } from "../services.ts";
 import { preparedViewsDatabase, VIEW_TYPE, viewsDatabaseOf } from "./connectors.ts";
+import { findInputTable } from "./input-table.ts";
 import { definitionOf, findFeedIds } from "./stored.ts";
 
 type SourceRow = Sealed & { readonly id: string; readonly name: string };
@@ -46,23 +36,6 @@ interface Resolved extends Pick<Discovery, "source"> {
   readonly table: Table;
 }
 
-function findTable(services: Services, request: ViewInputRequest, { row, source, tables }: Discovery): Table {
-  if (!source.readsLog) {
-    throw new RowtideError("VIEW_INPUT_NOT_CDC", `${row.name} does not capture changes, so no view can read it.`, {
-      hint: "Set its replication method to CDC, or choose another source.",
-    });
-  }
-  // People also type the namespace in front of the name.
-  const isBare = itemsNamed(request.name, tables, ({ name }) => [name]).length > 0;
-  const qualified =
-    request.namespace || isBare ? [] : itemsNamed(request.name, tables, (table) => [displayName(table)]);
-  const { name, namespace } = qualified.length === 1 ? qualified[0]! : request;
-  const mirrors = viewsDatabaseOf(services).inputDestination(row.id);
-  const asked = { name, namespace, syncMode: "incremental_deduped_history" } as const;
-  const [stream] = resolveStreams([asked], tables, source, mirrors);
-  return tables.find((table) => tableId(table) === tableId(stream!))!;
-}
-
 async function resolveInputs(
   services: Services,
   requests: readonly ViewInputRequest[],
@@ -78,7 +51,8 @@ async function resolveInputs(
     const { sourceId, as } = request;
     const discovery = discoveries.get(sourceId)!;
     try {
-      const table = findTable(services, request, discovery);
+      const mirrors = viewsDatabaseOf(services).inputDestination(sourceId);
+      const table = findInputTable(request, { ...discovery, name: discovery.row.name, mirrors });
       const isView = discovery.row.type === VIEW_TYPE;
       const input = { sourceId, isView, namespace: table.namespace, name: table.name, ...(as && { as }) };
       return { input, table, source: discovery.source };
