@@ -11,6 +11,7 @@ x-rowtide: &rowtide
     PORT: ${PORT:-8000}
     ROWTIDE_API_TOKEN: ${ROWTIDE_API_TOKEN:-}
     ROWTIDE_SECRET_KEY: ${ROWTIDE_SECRET_KEY:-}
+    ROWTIDE_VIEWS_URL: ${ROWTIDE_VIEWS_URL:-}
   volumes:
     # Web and worker share the key that the first of them makes, and the files of local destinations.
     - home:/data
@@ -41,6 +42,16 @@ services:
   postgres:
     image: postgres:17-bookworm
     restart: unless-stopped
+    # Views are kept in a second database here, and each connection that reads one takes a slot.
+    command:
+      - postgres
+      - --wal_level=logical
+      - --max_replication_slots=300
+      - --max_wal_senders=300
+      - --max_connections=700
+      - --max_slot_wal_keep_size=10GB
+    # Docker's 64 MB is too little for the parallel joins that build a view.
+    shm_size: 1gb
     environment:
       POSTGRES_USER: rowtide
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/running.md}

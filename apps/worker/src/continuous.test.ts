@@ -1,4 +1,5 @@
 import { openTestPlatform } from "@rowtide/control/test-platform";
+import { lockKey, VIEW_KEEPER } from "@rowtide/control/worker-api";
 import { eventually, startGate, startPostgres } from "@rowtide/testkit";
 import { afterAll, afterEach, expect, onTestFinished, test } from "vitest";
 import { startWorker } from "./index.ts";
@@ -22,7 +23,8 @@ async function addWorker(options = {}) {
 const loads = () =>
   store.query(`SELECT pid, count(*) FILTER (WHERE mode = 'ExclusiveLock')::int AS held
     FROM pg_locks JOIN pg_stat_activity USING (pid)
-    WHERE locktype = 'advisory' AND application_name = 'rowtide worker' GROUP BY pid ORDER BY held`);
+    WHERE locktype = 'advisory' AND application_name = 'rowtide worker'
+      AND (classid::int8 << 32 | objid::int8) <> ${lockKey(VIEW_KEEPER)} GROUP BY pid ORDER BY held`);
 
 test("it starts by itself, reports what it moves, and goes on after a restart", async () => {
   const cars = await addContinuous(CARS);

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { PlatformConfig } from "@rowtide/control";
 import {
@@ -51,6 +52,8 @@ export async function startWorker(config: PlatformConfig, options: WorkerOptions
 
   const stopping = new AbortController();
   const { signal } = stopping;
+  // Every duty waits on it, and they are more than Node expects.
+  setMaxListeners(0, signal);
   const repeat = async (doing: string, intervalMs: number, duty: () => Promise<void>): Promise<void> => {
     while (!signal.aborted) {
       await duty().catch((error: unknown) => reportFault(doing, error));

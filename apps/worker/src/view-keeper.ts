@@ -18,6 +18,8 @@ const LOOK_MS = 1000;
 /** A worker that was frozen may have built an earlier definition, which no status shows. */
 const RECHECK_MS = 60_000;
 const MOST_AT_ONCE = 8;
+/** A fault that should pass is shown as the view's once it has come this many times in a row. */
+const TRIES = 5;
 
 interface Task {
   /** Of the view that it builds. */
@@ -35,6 +37,7 @@ export class ViewKeeper {
   /** By the id of the view or feed that each works on. */
   private readonly tasks = new Map<string, Task>();
   private readonly keptAt = new Map<string, number>();
+  private readonly failures = new Map<string, number>();
   private isPrepared = false;
   private isPrompted = false;
   private wake = (): void => {};
@@ -143,10 +146,13 @@ export class ViewKeeper {
     const status = await viewsDatabaseOf(this.services)
       .keep(definition, { signal, now })
       .catch((error: unknown) => {
-        if (signal.aborted || isRetryable(error)) throw error;
+        const failures = (this.failures.get(view.id) ?? 0) + 1;
+        this.failures.set(view.id, failures);
+        if (signal.aborted || (isRetryable(error) && failures < TRIES)) throw error;
         const { code, message, hint } = toRowtideError(error);
         return { state: "paused", fault: { code, message, hint }, shape: null } as const;
       });
+    if (status.state === "live") this.failures.delete(view.id);
     const stored = hasStopped ? ({ ...view, state: "waiting" } as const) : view;
     await recordStanding(this.services, stored, status);
     return now || hasStopped || status.state !== view.state;

@@ -7,13 +7,18 @@ import { type ServerSettings, serverShape } from "./settings.ts";
 export function serverAt(url: string): ServerSettings {
   const { host, port, database, user, password, ssl } = new pg.Client(url);
   const tls = (ssl === true ? {} : ssl || undefined) as ConnectionOptions | undefined;
-  const ssl_mode = { mode: modeOf(tls), ca_certificate: tls?.ca, client_certificate: tls?.cert, client_key: tls?.key };
+  const ssl_mode = {
+    mode: modeOf(url, tls),
+    ca_certificate: tls?.ca,
+    client_certificate: tls?.cert,
+    client_key: tls?.key,
+  };
   const settings = { host, port, database, username: user, password: password ?? undefined, ssl_mode };
   return z.object(serverShape).parse(settings);
 }
 
-function modeOf(tls: ConnectionOptions | undefined): ServerSettings["ssl_mode"]["mode"] {
-  if (!tls) return "disable";
+function modeOf(url: string, tls: ConnectionOptions | undefined): ServerSettings["ssl_mode"]["mode"] {
+  if (!tls) return /[?&]sslmode=disable\b/.test(url) ? "disable" : "prefer";
   if (tls.rejectUnauthorized === false) return "require";
   return tls.checkServerIdentity ? "verify-ca" : "verify-full";
 }

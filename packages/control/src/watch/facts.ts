@@ -57,8 +57,8 @@ type Settings = "name" | "status" | "scheduleType" | "cronExpression" | "revisio
 interface Row extends Pick<ConnectionRow, "id" | Settings | "parkedStreams" | "review">, Pick<LiveRow, "report"> {
   readonly watch: Omit<WatchRow, "logDueAt"> | null;
   readonly liveCopies: boolean | null;
-  /** Why the view that it reads is paused. */
-  readonly viewFault: Fault | null;
+  /** The view that it reads. */
+  readonly viewId: string | null;
   /** Those that the memory has not taken in, oldest first. */
   readonly ended: readonly EndedJob[];
   readonly nextJob: {
@@ -112,7 +112,7 @@ export async function readFacts(store: Store, connectionId: string | null = null
     SELECT c.id, c.name, c.status, c."scheduleType", c."cronExpression", c.revision, c.monitoring, c."parkedStreams",
       c.review, l.report, l.report ->> 'state' = 'starting' AND l.progress @@ ${COPIES}::jsonpath AS "liveCopies",
       to_jsonb(w) AS watch, to_jsonb(next) AS "nextJob",
-      (SELECT fault FROM public.view WHERE id = c."sourceId") AS "viewFault",
+      (SELECT id FROM public.view WHERE id = c."sourceId") AS "viewId",
       (SELECT coalesce(jsonb_agg(ended ORDER BY id), '[]') FROM (
          SELECT id, type, status, "only" IS NOT NULL AS "isNarrowed", rows, bytes, error, "verifiedStreams",
            extract(epoch FROM "endedAt") * 1000 AS "endedAt"

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { displayName, durationInWords, type StreamSettings, tableId } from "@rowtide/core";
 import { rowsAtFault } from "@rowtide/engine";
+import type { View } from "../api-types.ts";
 import { parkedOf } from "../catalog/parked-streams.ts";
 import { streamsOf } from "../catalog/streams.ts";
 import { isAlwaysOn } from "../continuous/prompts.ts";
@@ -9,6 +10,7 @@ import { VERIFYING } from "../jobs/jobs.ts";
 import { reportFault } from "../report.ts";
 import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
+import { describeViews } from "../views/describe.ts";
 import {
   afterJob,
   type EndedJob,
@@ -54,13 +56,15 @@ function secondTimeAfter(expression: string, time: number): number {
 /** One look at a connection, which turns what the store says of it into incidents. */
 class Review {
   private readonly facts: Facts;
+  private readonly view: View | undefined;
   private readonly incidents: Incidents;
   private readonly now = Date.now();
   private memory: Memory;
   /** By `tableId`. Read only when a comparison or an edit calls for them. */
   private streams = new Map<string, StreamSettings>();
 
-  constructor(facts: Facts) {
+  constructor(facts: Facts, views: readonly View[]) {
+    this.view = views.find(({ viewId }) => viewId === facts.viewId);
     this.facts = facts;
     this.incidents = new Incidents(facts);
     this.memory = memoryOf(facts.watch);
@@ -180,9 +184,11 @@ class Review {
     } else if (parked) {
       const message = `${displayName(parked)} is parked. ${parked.error.message}`;
       this.incidents.raise("failure", { ...parked.error, level: "critical", message });
-    } else if (this.facts.viewFault) {
-      const message = `Its view is paused. ${this.facts.viewFault.message}`;
-      this.incidents.raise("failure", { ...this.facts.viewFault, level: "critical", message });
+    } else if (this.view?.error) {
+      const message = `Its view is paused. ${this.view.error.message}`;
+      // A feed that is retrying may be back in a moment, and has an incident of its own if not.
+      if (this.view.feeds.some((feed) => feed.error)) return;
+      this.incidents.raise("failure", { ...this.view.error, level: "critical", message });
     } else if ((state === "streaming" || gainsGround) && !this.facts.nextJob) this.incidents.recover("failure");
   }
 
@@ -261,8 +267,13 @@ function isNewStage(open: { readonly level: string; readonly code: string }, tro
 }
 
 /** Opens and resolves incidents, and queues their alerts. Any number of workers may do so at once. */
-export async function reviewConnections({ store }: Services): Promise<void> {
-  for (const facts of await readFacts(store)) {
-    await new Review(facts).run(store).catch((error: unknown) => reportFault(`Watching connection ${facts.id}`, error));
+export async function reviewConnections(services: Services): Promise<void> {
+  const { store } = services;
+  const all = await readFacts(store);
+  const views = all.some(({ viewId, live }) => viewId && live) ? await describeViews(services) : [];
+  for (const facts of all) {
+    await new Review(facts, views)
+      .run(store)
+      .catch((error: unknown) => reportFault(`Watching connection ${facts.id}`, error));
   }
 }
