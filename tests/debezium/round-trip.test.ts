@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { type KafkaMock, startKafkaMock, startPostgres } from "@rowtide/testkit";
+import { type DatabaseServer, type KafkaMock, startKafkaMock, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { newDestination } from "../destinations.ts";
 import { APPEND, connect, createSource, sorted } from "../pipeline.ts";
@@ -7,7 +7,7 @@ import { testSource } from "../source-conformance.ts";
 import { create } from "./events.ts";
 import { throughKafka } from "./through-kafka.ts";
 
-let postgres: Awaited<ReturnType<typeof startPostgres>>;
+let postgres: DatabaseServer;
 let kafka: KafkaMock;
 beforeAll(async () => {
   [postgres, kafka] = await Promise.all([startPostgres(), startKafkaMock()]);

@@ -1,13 +1,14 @@
-import { startPostgres } from "@rowtide/testkit";
+import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { newDestination } from "../destinations.ts";
+import { destinationOf, webhookPlace } from "../events/places.ts";
 import { USER } from "../events/stand-in-broker.ts";
 import { APPEND, connect, createSource, intercepted, pick, sorted } from "../pipeline.ts";
 import { startStreaming } from "../streaming.ts";
 import { create, event, read, remove, tombstone, truncate, update, wrapped } from "./events.ts";
 import { startLogBroker } from "./log-broker.ts";
 
-let postgres: Awaited<ReturnType<typeof startPostgres>>;
+let postgres: DatabaseServer;
 beforeAll(async () => {
   postgres = await startPostgres();
 });
@@ -167,6 +168,39 @@ describe("events", () => {
     ]);
   });
 
+  test("are passed on as events with their old images", async () => {
+    const fields = { id: { type: "int32" }, at: { type: "int64", name: "io.debezium.time.MicroTimestamp" } };
+    const [first, second] = [1, 2].map((at) => ({ id: 1, at }));
+    const changes = [
+      ["c", null, first],
+      ["u", first, second],
+      ["d", second, null],
+    ];
+    const { connection } = await setUp(
+      changes.map((change) => [{ id: 1 }, wrapped(fields, event(...change))]),
+      { type: "local-json" },
+    );
+    const place = await webhookPlace();
+    connection.destination = destinationOf(place);
+    await connection.sync();
+    const events = place.receiver.events.filter(({ value }) => value);
+    expect(events.map(({ value }) => [value.op, value.before, value.after])).toEqual(changes);
+    expect(new Set(pick(events, "id").flat()).size).toBe(3);
+  });
+
+  test("are filtered, unless they lack what the filter tests", async () => {
+    const stream = { mappers: [{ type: "row-filtering", mapperConfiguration: { where: "v = 'in'" } }] };
+    const { log, connection, synced } = await setUp(
+      [1, 2, 3].map((id) => create({ id, v: "in" })),
+      { stream },
+    );
+    await synced();
+    log.append([update({ id: 1, v: "out" }), remove(2, { id: 2, v: "" })]);
+    expect(await synced("id")).toEqual([[3]]);
+    log.append([update({ id: 3, v: UNAVAILABLE })]);
+    await expect(connection.sync()).rejects.toMatchObject({ code: "FILTER_VALUE_UNAVAILABLE" });
+  });
+
   test("with no key are appended", async () => {
     const { synced } = await setUp(
       [event("c", null, { a: 1 }), event("c", null, { a: 1 }), event("d", { a: 1 }, null)].map((value) => [
@@ -246,6 +280,18 @@ describe("columns", () => {
     ]);
     const numbers = await place.query("SELECT n::text AS n FROM t ORDER BY id");
     expect(pick(numbers, "n").flat()).toEqual(["1", "0.10000000000000000001", "3"]);
+  });
+
+  test("are widened in a history and in an appended table too", async () => {
+    for (const syncMode of [HISTORY, APPEND]) {
+      const { log, synced } = await setUp([create({ id: 1, n: 1, flag: null })], { stream: { syncMode } });
+      await synced();
+      log.append([update({ id: 1, n: 1.5, flag: true })]);
+      expect(await synced("n", "flag")).toEqual([
+        [1, null],
+        [1.5, true],
+      ]);
+    }
   });
 
   test("that cannot be widened are read again, unless that would lose rows", async () => {

@@ -2,6 +2,7 @@ import { type Batch, type Column, keyNotStorable, Op, type Target } from "@rowti
 import { filterRows } from "./filters/filter-rows.ts";
 import { fold, unfolded } from "./fold.ts";
 import type { Shape } from "./mappers/shape.ts";
+import { requireTested } from "./replay.ts";
 import { changesThrough, keepRows } from "./rows.ts";
 import { stamp } from "./stamp.ts";
 import type { Stream } from "./stream.ts";
@@ -24,6 +25,7 @@ export function shapeRows(
   let rows = source;
   if (stream.settings.outbox) rows = keepRows(source, (row) => source.ops[row]! <= Op.Insert);
   if (condition) {
+    if (stream.context.job.source.replaysLog) requireTested(rows, stream);
     // In a copy a row can recur only under a key that the user chose.
     const readsReplace = mirror && !logged && (!isCopy || table.key.length === 0);
     rows = filterRows(rows, { condition, key: stream.planner.keyOf(table, state), readsReplace, upserts: keyed });

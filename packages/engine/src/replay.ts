@@ -1,8 +1,9 @@
-import { displayName, holds, isSameJson, type Table } from "@rowtide/core";
+import { ABSENT_CELL, type Batch, displayName, holds, isSameJson, Op, RowtideError, type Table } from "@rowtide/core";
 import { startsEmpty } from "./fills.ts";
 import type { Plan } from "./layout.ts";
 import { Publication, stageEmpty } from "./publication.ts";
 import type { Stream } from "./stream.ts";
+import { whyNot } from "./streams.ts";
 import type { SyncParts } from "./sync-parts.ts";
 
 /**
@@ -27,11 +28,31 @@ export async function beginReplay(stream: Stream, parts: SyncParts): Promise<voi
 }
 
 /** A stored layout has met more of the log than a new look does, so it stays unless the table has become another. */
-async function layoutFor(stream: Stream, { source, tables }: SyncParts): Promise<Table> {
+async function layoutFor(stream: Stream, { job, source, tables }: SyncParts): Promise<Table> {
   const stored = stream.state.table;
   if (!stored) return tables.present.get(stream)!;
   const [fresh = stored] = await source.describe([stream.settings]);
+  const obstacle = whyNot(stream.settings.syncMode, fresh, job.source, job.destination);
+  if (obstacle) throw obstacle;
   return isSameJson(fresh.fingerprint, stored.fingerprint) ? stored : fresh;
+}
+
+/** With no rows to read a value from, a filter cannot judge a change that leaves it out. */
+export function requireTested(changes: Batch, { label, shape }: Stream): void {
+  for (const [column, { name }] of changes.columns.entries()) {
+    if (!shape.tested.includes(name)) continue;
+    for (let row = 0; row < changes.rowCount; row++) {
+      const isOldImage = changes.ops[row] === Op.Before || changes.ops[row] === Op.Delete;
+      if (isOldImage || changes.start(row, column) !== ABSENT_CELL) continue;
+      throw new RowtideError(
+        "FILTER_VALUE_UNAVAILABLE",
+        `A change of ${label} lacks ${name}, which its filter tests.`,
+        {
+          hint: "Filter by columns whose values are in every change, or have their producer send whole rows.",
+        },
+      );
+    }
+  }
 }
 
 /** The plan as if each column that only grows had its new type already. The log may not reach back for a new copy. */

@@ -92,7 +92,7 @@ export class Catalog {
         isBookkeeping ||= envelope.isBookkeeping;
       }
     };
-    // The latest come first, and so settle the key.
+    // The ends come first, and so settle the key.
     const tails = whole.map((span) => ({ ...span, from: Math.max(span.from, span.to - SAMPLED_OFFSETS) }));
     for (const tail of tails) await this.scan(tail, take);
     for (const [index, span] of whole.entries()) {
