@@ -41,7 +41,7 @@ function Troubles({ view }: ViewProps): ReactNode {
       Retry now
     </Button>
   );
-  const halted = feeds.find((feed) => feed.state === "waiting" || feed.error);
+  const halted = feeds.find((feed) => feed.state === "waiting" || (feed.error && feed.error.code !== error?.code));
   const stopped = inputs.filter((input) => input.error && (state !== "paused" || input.error.code !== error?.code));
   return (
     <>
