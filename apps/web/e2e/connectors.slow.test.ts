@@ -36,7 +36,7 @@ test("an Airbyte connector's form is drawn from its spec, and a broken one says 
   await user.fitsAPhone();
   await user.pick("helpdesk");
   await user.press("Test and save");
-  expect(await user.errorAt("Subdomain")).toMatch(/required.*See the guide/s);
+  expect(await user.errorAt("Subdomain")).toMatch(/required.*See the guide.*<img/s);
   expect(await user.errorAt("Token")).toContain("required");
   expect(await user.field("Token").getAttribute("type")).toBe("password");
   expect(await user.field("Internal").count()).toBe(0);
@@ -119,7 +119,7 @@ test("Debezium's topics in Kafka are offered as streams", async () => {
   await kafka.kcat(["-P", "-t", "db2.TESTSCHEMA.CUSTOMERS", "-K", "|"], `{"ID":1}|${JSON.stringify(event)}\n`);
   await user.page.goto("/sources/new");
   await user.pick("Kafka");
-  await user.fill({ Name: "Topics", "Bootstrap servers": kafka.servers });
+  await user.fill({ Name: "Topics", "Bootstrap servers": kafka.servers, "Topic prefix": "db2" });
   await user.fitsAPhone();
   await user.press("Test and save");
   await user.heading("Topics");

@@ -31,6 +31,14 @@ const header = () => user.page.getByRole("main").locator("header");
 const arrives = (sql, rows) =>
   eventually(async () => expect(await warehouse.query(sql)).toEqual(rows), { timeoutMs: 60_000 });
 
+function hasLoadedEditor() {
+  return user.page.evaluate(async () => {
+    const scripts = performance.getEntriesByType("resource").filter(({ name }) => name.endsWith(".js"));
+    const texts = await Promise.all(scripts.map(async ({ name }) => (await fetch(name)).text()));
+    return texts.some((text) => text.includes("cm-content"));
+  });
+}
+
 async function openView(name) {
   await user.follow("Views");
   await user.page.getByRole("link", { name: new RegExp(`^${name}`) }).click();
@@ -41,8 +49,11 @@ test("with no source, the pages say what a view is and what it needs", async () 
   await user.follow("Views");
   await user.sees("No views yet");
   await user.fitsAPhone();
+  expect(await hasLoadedEditor()).toBe(false);
   await user.follow("New view");
   await user.sees("No source yet");
+  await editor().waitFor();
+  expect(await hasLoadedEditor()).toBe(true);
   await user.press("Create view");
   expect(await user.errorAt("Name")).toContain("required");
   expect(await user.errorAt("SQL")).toContain("Write a SELECT");
@@ -149,6 +160,10 @@ test("a chosen key that stops being unique pauses a view over that view, until i
   await user.press("Create view");
   await user.sees("Live", header());
 
+  const sourceId = new URL(user.page.url()).searchParams.get("id");
+  const [{ destinationId }] = (await api("GET", "/destinations")).data;
+  const { connectionId } = await api("POST", "/connections", { name: "Titles", sourceId, destinationId });
+
   await shop.query("INSERT INTO orders VALUES (7, 1, 2, 9)");
   await user.sees("Paused", header());
   await user.sees("Anchor", user.page.getByRole("main").getByRole("alert").first());
@@ -157,20 +172,25 @@ test("a chosen key that stops being unique pauses a view over that view, until i
   await user.sees(/by_title.*Paused.*Anchor/s);
   await user.fitsAPhone();
 
-  await openView("by_title");
-  await user.press("Retry now");
+  await user.page.goto(`/connections/view?id=${connectionId}`);
+  await user.sees(/by_title is not live.*Anchor/s);
+  await user.follow("Go to the view");
+  const [retried] = await Promise.all([user.page.waitForResponse(/retry$/), user.press("Retry now")]);
+  expect(retried.ok()).toBe(true);
   await shop.query("DELETE FROM orders WHERE id = 7");
   await user.sees("Live", header());
 });
 
 test("deleting says what is lost, and waits for the views that read it", async () => {
+  // The page goes on asking for the view while its slots are dropped.
+  user.expectRefusals(404);
   await openView("enriched_orders");
   await user.press("Delete");
   await user.sees(/other views read it: by_title/, user.page.getByRole("alertdialog"));
   await user.page.keyboard.press("Escape");
   await openView("by_title");
   await user.press("Delete");
-  await user.confirm("Delete", /Its SQL and its result are lost\./);
+  await user.confirm("Delete", /Its SQL and its result are lost.*Titles/);
   await openView("enriched_orders");
   await user.press("Delete");
   await user.confirm("Delete", /these connections.*enriched_orders → Warehouse/);

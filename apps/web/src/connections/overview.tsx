@@ -1,6 +1,7 @@
 import type { Connection, ContinuousDetail, ContinuousStatus, Job } from "@rowtide/control/api-types";
 import type { PropsWithChildren, ReactNode } from "react";
 import { SignalExample } from "../backfill/signal-fields.tsx";
+import { VIEW } from "../endpoints/roles.ts";
 import { JobHistory } from "../jobs/job-history.tsx";
 import { LogCard } from "../jobs/job-log.tsx";
 import { Activity } from "../live/activity.tsx";
@@ -12,6 +13,7 @@ import { LinkButton } from "../ui/button.tsx";
 import { Disclosure } from "../ui/disclosure.tsx";
 import { ErrorNotice, Notice } from "../ui/notice.tsx";
 import { useUnmended } from "../verification/use-unmended.ts";
+import { SourceViewNotice } from "../views/source-view-notice.tsx";
 import { type ConnectionProps, connectionPage, connectionPath } from "./addresses.ts";
 import { Landing } from "./landing.tsx";
 import { ParkedStreams } from "./parked-streams.tsx";
@@ -67,6 +69,7 @@ export function Overview({ connection, live, jobs, job, children }: OverviewProp
           {children}
         </Notice>
       )}
+      {connection.sourceType === VIEW && <SourceViewNotice viewId={connection.sourceId} />}
       {live && <LiveNotice live={live} />}
       <JobError connection={connection} job={job} />
       <SourceLogWarning connection={connection} />

@@ -39,14 +39,14 @@ export function Sidebar(): ReactNode {
       </Link>
       <nav
         aria-label="Main"
-        className="flex w-full max-lg:order-1 max-sm:flex-wrap max-sm:justify-between max-sm:text-xs sm:gap-0.5 lg:flex-1 lg:flex-col"
+        className="flex w-full max-lg:order-1 max-sm:grid max-sm:grid-cols-3 sm:gap-0.5 lg:flex-1 lg:flex-col"
       >
         {SECTIONS.map((section) => (
           <Link
             key={section.href}
             href={section.href}
             aria-current={section === current ? "page" : undefined}
-            className="group flex h-9 items-center gap-2.5 rounded-lg px-1 font-medium text-muted hover:text-ink aria-[current]:bg-sunken aria-[current]:text-ink sm:px-3"
+            className="group flex h-9 items-center gap-2.5 rounded-lg px-1 font-medium max-sm:justify-center text-muted hover:text-ink aria-[current]:bg-sunken aria-[current]:text-ink sm:px-3"
           >
             <section.icon className="group-aria-[current]:text-accent max-sm:hidden" />
             {section.label}

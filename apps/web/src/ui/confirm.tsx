@@ -13,11 +13,13 @@ export interface Confirmation {
   readonly verb: string;
   /** Nothing is lost, so the button does not warn. */
   readonly isHarmless?: boolean;
+  /** It cannot be done now, and `consequence` says why. */
+  readonly isBlocked?: boolean;
   readonly run: () => Promise<unknown>;
 }
 
 export function Confirm(props: Confirmation & DialogProps): ReactNode {
-  const { title, consequence, verb, isHarmless, run, opener, onClose } = props;
+  const { title, consequence, verb, isHarmless, isBlocked, run, opener, onClose } = props;
   const action = useMutation({ mutationFn: run, onSuccess: onClose });
   return (
     <AlertDialog.Root open onOpenChange={onClose}>
@@ -33,6 +35,7 @@ export function Confirm(props: Confirmation & DialogProps): ReactNode {
               </AlertDialog.Cancel>
               <Button
                 variant={isHarmless ? "primary" : "danger"}
+                disabled={isBlocked}
                 busy={action.isPending}
                 onClick={() => action.mutate()}
               >

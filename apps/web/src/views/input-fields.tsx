@@ -24,7 +24,7 @@ export function doubtAbout({ mention, table, candidates }: Input): string | unde
 export function InputFields({ inputs, tables, isLoading, onPick }: InputFieldsProps): ReactNode {
   if (inputs.length === 0) return <p className="text-muted">The tables that the SQL names appear here.</p>;
   return (
-    <ul className="grid grid-cols-[fit-content(40%)_auto_minmax(0,1fr)] items-center gap-x-3 gap-y-2">
+    <ul className="grid grid-cols-[fit-content(40%)_auto_minmax(0,1fr)] items-center gap-2">
       {inputs.map((input) => {
         const spelling = spellingOf(input.mention);
         const likely = [...(input.table ? [input.table] : []), ...input.candidates];
@@ -46,7 +46,7 @@ export function InputFields({ inputs, tables, isLoading, onPick }: InputFieldsPr
                 </option>
               ))}
             </Select>
-            {doubt && <p className="col-start-3 text-xs font-medium text-warn">{doubt}</p>}
+            {doubt && <p className="col-span-full text-xs font-medium text-warn">{doubt}</p>}
           </li>
         );
       })}

@@ -46,8 +46,8 @@ export function ResultTable({ preview }: { readonly preview: ViewPreview }): Rea
         {formatCount(rows.length, "row")} shown.{" "}
         {sampled.length > 0 && (
           <span className="text-warn">
-            Only some rows of {sampled.map(({ name }) => name).join(", ")} were read, so joins and totals here may be
-            incomplete. The saved view reads them all.
+            It is made from a sample of {sampled.map(({ name }) => name).join(", ")}, so joins and totals may be
+            incomplete. The saved view reads every row.
           </span>
         )}
       </p>

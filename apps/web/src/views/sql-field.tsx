@@ -37,7 +37,7 @@ export function SqlField({ fault, ...props }: SqlFieldProps): ReactNode {
     </>
   );
   return (
-    <Field label="SQL" path={["sql"]} error={fault?.message} description={remedy ?? ABOUT}>
+    <Field label="SQL" path={fault ? undefined : ["sql"]} error={fault?.message} description={remedy ?? ABOUT}>
       {(control) => <SqlEditor {...control} {...props} fault={fault?.message} faultAt={fault?.position} />}
     </Field>
   );

@@ -74,7 +74,7 @@ export function TableBrowser({ catalog, onInsert }: Pick<Browsing, "onInsert"> &
               onClick={() => Promise.all(ticked.map(({ query }) => query.refetch()))}
             />
           </div>
-          <div className="max-h-96 space-y-2 overflow-y-auto p-2">
+          <div className="max-h-72 space-y-2 overflow-y-auto p-2">
             {sources.map((found) => (
               <div key={found.source.id}>
                 <label className="flex cursor-pointer items-center gap-2 px-2 py-1 font-medium">

@@ -104,48 +104,50 @@ export function ViewForm({ stored }: { readonly stored?: View }): ReactNode {
   );
   return (
     <Form error={saveError!} onSubmit={() => save.mutate(version)} actions={actions}>
-      <div className="grid grid-cols-1 items-start gap-5 @3xl:grid-cols-[minmax(0,1fr)_19rem]">
-        <div className="panel divide-y">
-          <div className="space-y-4 p-4">
-            <TextField
-              label="Name"
-              path={["name"]}
-              placeholder="enriched_orders"
-              description="Its stream has this name, and so do the tables and topics that it is synced to."
-              value={name}
-              onChange={setName}
-            />
-            <SqlField
-              {...{ editor, sql, fault }}
-              tables={catalog.tables}
-              inputs={inputs.flatMap(({ mention, table }) => (table ? { ...table, name: mention.name } : []))}
-              onChange={setSql}
-              onPreview={showPreview}
-            />
-            {!fault && <ErrorNotice error={checked.error} tone="warn" />}
-          </div>
-          <Section title="Inputs" description="The SQL can read these and nothing else.">
-            <InputFields inputs={inputs} tables={catalog.tables} isLoading={catalog.isLoading} onPick={pick} />
-          </Section>
-          <Section title="Key" description="Destinations update and delete rows by it.">
-            <KeyFields shape={checked.shape} chosen={key} onChange={setKey} />
-          </Section>
+      <div className="grid grid-cols-1 items-start gap-5 @3xl:grid-cols-[minmax(0,1fr)_21rem] @3xl:grid-rows-[auto_1fr]">
+        <div className="panel space-y-4 p-4">
+          <TextField
+            label="Name"
+            path={["name"]}
+            placeholder="enriched_orders"
+            description="Its stream has this name, and so do the tables and topics that it is synced to."
+            value={name}
+            onChange={setName}
+          />
+          <SqlField
+            {...{ editor, sql, fault }}
+            tables={catalog.tables}
+            inputs={inputs.flatMap(({ mention, table }) => (table ? { ...table, name: mention.name } : []))}
+            onChange={setSql}
+            onPreview={showPreview}
+          />
+          {!fault && <ErrorNotice error={checked.error} tone="warn" />}
         </div>
-        <TableBrowser catalog={catalog} onInsert={insert} />
-      </div>
-      <Card title="Preview" action={previewAction}>
-        {preview.isPending && <Loading label="Running the query" />}
-        {preview.data && <ResultTable preview={preview.data} />}
-        {!preview.isPending && !preview.data && (
-          <div className="p-4">
-            {previewError ? (
-              <ErrorNotice error={previewError} />
-            ) : (
-              <p className="text-muted">Shows the first rows of the result. Nothing is saved.</p>
-            )}
+        <div className="space-y-5 @3xl:row-span-2">
+          <div className="panel divide-y">
+            <Section title="Inputs" description="The SQL can read these and nothing else.">
+              <InputFields inputs={inputs} tables={catalog.tables} isLoading={catalog.isLoading} onPick={pick} />
+            </Section>
+            <Section title="Key" description="Destinations update and delete rows by it.">
+              <KeyFields shape={checked.shape} chosen={key} onChange={setKey} />
+            </Section>
           </div>
-        )}
-      </Card>
+          <TableBrowser catalog={catalog} onInsert={insert} />
+        </div>
+        <Card title="Preview" action={previewAction}>
+          {preview.isPending && <Loading label="Running the query" />}
+          {preview.data && <ResultTable preview={preview.data} />}
+          {!preview.isPending && !preview.data && (
+            <div className="p-4">
+              {previewError ? (
+                <ErrorNotice error={previewError} />
+              ) : (
+                <p className="text-muted">Shows the first rows of the result. Nothing is saved.</p>
+              )}
+            </div>
+          )}
+        </Card>
+      </div>
     </Form>
   );
 }

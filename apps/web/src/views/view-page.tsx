@@ -47,7 +47,7 @@ function Troubles({ view }: ViewProps): ReactNode {
     <>
       {state === "paused" && (
         <ErrorNotice error={error} action={retryButton}>
-          <p className="text-muted">Its result stays as it last was. Rowtide tries again by itself.</p>
+          <p className="text-muted">Meanwhile its result, and what was synced of it, stays as it last was.</p>
         </ErrorNotice>
       )}
       <ErrorNotice error={retry.error} />
@@ -119,6 +119,7 @@ function Details({ view }: ViewProps): ReactNode {
           verb="Delete"
           title={`Delete ${name}?`}
           consequence={lossOf(view)}
+          isBlocked={view.readers.views.length > 0}
           run={useDeletion(viewPath(viewId), VIEWS.href)}
         />
         <LinkButton href={editPage(viewId)} icon={Pencil}>
@@ -132,11 +133,15 @@ function Details({ view }: ViewProps): ReactNode {
       <Vitals view={view} />
       <ViewFlow view={view} />
       {view.state === "live" && <Result view={view} />}
-      <Copyable label="SQL" text={view.sql} />
+      <Card title="SQL">
+        <div className="p-4">
+          <Copyable label="SQL" text={view.sql} />
+        </div>
+      </Card>
       {view.feeds.map(({ connectionId, sourceName }) => (
         <LogCard
           key={connectionId}
-          title={`Log of reading ${sourceName}`}
+          title={`Log: ${sourceName}`}
           path={`${connectionPath(connectionId)}/logs`}
           pollMs={3000}
         />
