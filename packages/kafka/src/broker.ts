@@ -86,10 +86,8 @@ export class Broker {
 
   metadata(topics: readonly string[] | null, mayCreate: boolean): Promise<Metadata> {
     const api = this.choose(METADATA, (api) => api);
-    // Version 10 alone can also be asked what the user may do to the cluster.
-    const unasked = api.version === 10 ? [false, false] : [false];
     return this.ask((done) =>
-      (api as (...request: unknown[]) => void)(this.connection, topics && [...topics], mayCreate, ...unasked, done),
+      api(this.connection, topics && [...topics], mayCreate, false, done as kafka.Callback<unknown>),
     );
   }
 
