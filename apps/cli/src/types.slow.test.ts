@@ -94,5 +94,5 @@ test("one line reads Debezium's topics, and the next goes on from there", async 
   expect(await relay()).toBe(5);
   await shop.query("DELETE FROM orders WHERE id > 1");
   expect(await relay()).toBe(2);
-  expect(await queryDuckdb(join(me.folder, "shop.duckdb"), "SELECT id FROM orders")).toEqual([{ id: 1 }]);
+  expect(await queryDuckdb(join(me.folder, "shop.duckdb"), "SELECT id::int AS id FROM orders")).toEqual([{ id: 1 }]);
 });

@@ -6,6 +6,7 @@ import { SHOP, slotsOn, user } from "../test/user.ts";
 
 const FILE = /## Views\s+```yaml\n(.*?)```/s.exec(readFileSync(join(CHECKOUT, "docs/cli.md"), "utf8"))[1];
 const SPENDING = "SELECT email, sum(total) AS spent FROM orders o JOIN users u ON u.id = user_id GROUP BY 1 ORDER BY 1";
+const BOTH_CAUGHT_UP = /(?=.*orders: caught up)(?=.*spenders: caught up)/s;
 
 const postgres = await startPostgres();
 afterAll(() => postgres.stop());
@@ -49,8 +50,12 @@ test("run keeps views in a private cluster, sends only differences, and drop lea
   expect(await slotsOn(source)).toEqual([]);
   await source.query("DELETE FROM orders WHERE id = 1");
   me.write("rowtide.yaml", FILE);
-  await me.json(0, "run");
+  const following = me.start("run", "--follow");
+  await following.prints(BOTH_CAUGHT_UP);
   await isEqual();
+  await source.query("UPDATE orders SET user_id = 1");
+  await eventually(isEqual);
+  expect(await following.stop("SIGTERM")).toMatchObject({ code: 0, stdout: expect.stringContaining("private") });
   await me.json(0, "drop");
 });
 
@@ -64,7 +69,7 @@ test("in an outside database, --follow goes on after a kill and a broken input, 
   await killed.stop("SIGKILL");
 
   const following = me.start("run", "--follow");
-  await following.prints(/(?=.*orders: caught up)(?=.*spenders: caught up)/s);
+  await following.prints(BOTH_CAUGHT_UP);
   await isEqual();
   await source.query("ALTER TABLE users RENAME email TO mail; UPDATE users SET mail = upper(mail)");
   await following.prints(/rowtide\.yaml:5: .*paused/);
