@@ -63,8 +63,8 @@ export async function delaysUnder({ source, table, changesPerSecond, firstRound,
   return { p50: median(warm), p99: percentile(warm, 0.99), rate };
 }
 
-export async function highestIn(target: TestDatabase, table: string, column: string): Promise<number> {
-  return Number((await target.query(`SELECT max(${column}) AS id FROM ${table}`))[0]!.id);
+export async function highestIn(database: TestDatabase, table: string, column: string): Promise<number> {
+  return Number((await database.query(`SELECT max(${column}) AS id FROM ${table}`))[0]!.id);
 }
 
 export function summaryOf(figures: readonly Figures[]): Record<string, string | number> {

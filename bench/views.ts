@@ -64,8 +64,9 @@ async function backlog(shop: Shop, deletes: number): Promise<number> {
 /** One order is updated at a time, and timed from before its commit until the destination shows it. */
 async function singleChange({ source, target, orders }: Shop, view: View): Promise<number> {
   const times: number[] = [];
+  const highest = await highestIn(source, orders.name, "id");
   for (let change = 0; change < WARM_UP_CHANGES + SINGLE_CHANGES; change++) {
-    const id = orders.rows - Math.floor((change * orders.rows) / 2 / (WARM_UP_CHANGES + SINGLE_CHANGES));
+    const id = highest - Math.floor((change * orders.rows) / 2 / (WARM_UP_CHANGES + SINGLE_CHANGES));
     const where = view === ENRICHED_ORDERS ? `order_id = ${id}` : "true";
     const quantity = async (): Promise<unknown> =>
       (await target.query(`SELECT sum(quantity) FROM ${view.name} WHERE ${where}`))[0]!.sum;
