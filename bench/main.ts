@@ -1,4 +1,5 @@
 import { parseArgs } from "node:util";
+import { measureAirbyte } from "./airbyte.ts";
 import { measureIdleness } from "./idle.ts";
 import { measureLatency } from "./latency.ts";
 import { measureNeighbours } from "./neighbours.ts";
@@ -15,6 +16,7 @@ const PARTS = {
   features: { measure: measureFeatures, autovacuum: false },
   scale: { measure: measureScale, autovacuum: false },
   verify: { measure: measureVerification, autovacuum: false },
+  airbyte: { measure: measureAirbyte, autovacuum: false },
   latency: { measure: measureLatency, autovacuum: true },
   views: { measure: measureViews, autovacuum: true },
   neighbours: { measure: measureNeighbours, autovacuum: true },

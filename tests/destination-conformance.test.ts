@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { BATCH_BYTES } from "@rowtide/core";
 import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { newWarehouse } from "./airbyte/places.ts";
 import { ALL_DATABASE_TYPES, ALL_DESTINATION_TYPES, newDestination } from "./destinations.ts";
 import { APPEND, connect, createDestination, createSource, intercepted, pick, sorted, TOASTED } from "./pipeline.ts";
 
@@ -18,10 +19,14 @@ const TWO_CARS = [
 ];
 const SOFT = { cdc_deletion_mode: "Soft delete" };
 
+/** It is only written to, so it knows no owners, soft deletes, rows without a key, or SQL. */
+const AIRBYTE = "an Airbyte-protocol warehouse";
+const newPlace = (type, settings?) => (type === AIRBYTE ? newWarehouse() : newDestination(type, postgres, settings));
+
 async function setUp(type, sql, { streams, place: placeSettings, ...settings } = {}) {
   const db = await postgres.createDatabase();
   await db.query(sql);
-  const place = await newDestination(type, postgres, placeSettings);
+  const place = await newPlace(type, placeSettings);
   const connection = await connect(createSource("postgres", db.configuration), place, streams, settings);
   return { db, place, connection, cars: async () => sorted(await place.rows("cars"), "id", "name") };
 }
@@ -39,9 +44,9 @@ async function failAt(connection, method, when, job) {
   connection.destination = destination;
 }
 
-describe.each(ALL_DESTINATION_TYPES)("%s", (type) => {
+describe.each([...ALL_DESTINATION_TYPES, AIRBYTE])("%s", (type) => {
   test("its check passes and leaves nothing behind", async () => {
-    const place = await newDestination(type, postgres);
+    const place = await newPlace(type);
     const findings = await createDestination(place).check();
     expect(new Set(findings.map((finding) => finding.status))).toEqual(new Set(["passed"]));
     expect(await place.names()).toEqual([]);
@@ -151,23 +156,6 @@ describe.each(ALL_DESTINATION_TYPES)("%s", (type) => {
     await expect(connection.sync()).rejects.toMatchObject({ code: "STREAM_NEEDS_CLEARING" });
   });
 
-  test("what another connection made is never written to, and what a user removed is made again", async () => {
-    const { db, place, connection, cars } = await setUp(type, CARS);
-    await connection.sync();
-    const other = await connect(createSource("postgres", db.configuration), place);
-    await expect(other.sync()).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
-    await expect(other.sync({ type: "clear" })).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
-    await place.drop("cars");
-    await connection.sync();
-    expect(await cars()).toEqual(TWO_CARS);
-
-    await place.drop("cars");
-    await db.query("INSERT INTO cars VALUES (3, 'three')");
-    await other.sync();
-    await expect(connection.sync()).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
-    expect(await cars()).toHaveLength(3);
-  });
-
   test("odd, long and clashing names stay apart", async () => {
     const long = "é".repeat(31);
     const columns = `id int PRIMARY KEY, "a b""; --" text, "Select" text, "select" text, _airbyte_meta text, rowid text`;
@@ -216,7 +204,26 @@ describe.each(ALL_DESTINATION_TYPES)("%s", (type) => {
   });
 });
 
-describe.each(ALL_DATABASE_TYPES)("a mirror in %s", (type) => {
+describe.each(ALL_DESTINATION_TYPES)("the tables of %s", (type) => {
+  test("what another connection made is never written to, and what a user removed is made again", async () => {
+    const { db, place, connection, cars } = await setUp(type, CARS);
+    await connection.sync();
+    const other = await connect(createSource("postgres", db.configuration), place);
+    await expect(other.sync()).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
+    await expect(other.sync({ type: "clear" })).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
+    await place.drop("cars");
+    await connection.sync();
+    expect(await cars()).toEqual(TWO_CARS);
+
+    await place.drop("cars");
+    await db.query("INSERT INTO cars VALUES (3, 'three')");
+    await other.sync();
+    await expect(connection.sync()).rejects.toMatchObject({ code: "DESTINATION_NAME_TAKEN" });
+    expect(await cars()).toHaveLength(3);
+  });
+});
+
+describe.each([...ALL_DATABASE_TYPES, AIRBYTE])("a mirror in %s", (type) => {
   test("takes many changes of one key, key swaps and truncates", async () => {
     const { db, connection, cars } = await setUp(type, CARS);
     await connection.sync();
@@ -281,7 +288,9 @@ describe.each(ALL_DATABASE_TYPES)("a mirror in %s", (type) => {
       sorted(await db.query("SELECT * FROM docs"), ...fields),
     );
   });
+});
 
+describe.each(ALL_DATABASE_TYPES)("a mirror in the database %s", (type) => {
   test("with soft deletes marks deleted, truncated and vanished rows and keeps their values", async () => {
     const { db, place, connection } = await setUp(type, `${CARS}, (3, 'three'), (4, 'four')`, { place: SOFT });
     const gone = async () => (await place.rows("cars")).filter((row) => row._ab_cdc_deleted_at !== null);

@@ -14,7 +14,8 @@ export function createSource(type, configuration, sourceId = randomUUID()) {
   return connector.create(connector.complete(connector.settings.parse(configuration), sourceId), sourceId);
 }
 
-export function createDestination({ type, configuration, localRoot }) {
+export function createDestination({ type, configuration, localRoot, destination }) {
+  if (destination) return destination;
   const connector = destinationConnectors.find((connector) => connector.type === type);
   return connector.create(connector.settings.parse(configuration), { localRoot });
 }

@@ -31,6 +31,9 @@ export interface Message {
     readonly error?: { readonly message?: string; readonly internal_message?: string; readonly failure_type?: string };
     readonly stream_status?: { readonly stream_descriptor?: StreamDescriptor; readonly status?: string };
   };
+  /** Connectors built on faros-airbyte-cdk report a failure beside a state, and exit with 0. */
+  readonly sourceStatus?: { readonly status?: string; readonly message?: { readonly summary?: string } };
+  readonly streamStatus?: { readonly status?: string };
   readonly control?: { readonly type?: string; readonly connectorConfig?: { readonly config?: unknown } };
 }
 

@@ -25,8 +25,8 @@ export interface Spec {
   readonly destinationModes: readonly string[];
 }
 
-/** References can go round in circles. */
-const MOST_REFERENCES = 8;
+/** References can go round in circles. What lies deeper is masked whole, since it may hold secrets. */
+const MOST_ROUNDS = 2;
 
 export function toSpec(given: Record<string, unknown>): Spec | undefined {
   const { connectionSpecification: root, documentationUrl: url, supported_destination_sync_modes: modes } = given;
@@ -42,8 +42,8 @@ export function toSpec(given: Record<string, unknown>): Spec | undefined {
 export function flatten(given: unknown, root: unknown, seen: string[] = []): Record<string, unknown> {
   if (!isObject(given)) return {};
   const { $ref, allOf, anyOf, oneOf = anyOf, ...own } = given;
-  const isNew = typeof $ref === "string" && $ref.startsWith("#/") && !seen.includes($ref);
-  const follows = isNew && seen.length < MOST_REFERENCES;
+  const isLocal = typeof $ref === "string" && $ref.startsWith("#/");
+  const follows = isLocal && seen.filter((earlier) => earlier === $ref).length < MOST_ROUNDS;
   if (follows) seen.push($ref);
   const path = follows ? $ref.split("/").slice(1) : undefined;
   const referred = path?.reduce((parent, name) => Object(parent)[name], root);
@@ -52,7 +52,11 @@ export function flatten(given: unknown, root: unknown, seen: string[] = []): Rec
   const isChoice = choices.length > 1 || (choices.length === 1 && own.type === "object");
   const parts = [referred, ...(Array.isArray(allOf) ? allOf : []), ...(isChoice ? [] : choices)];
   const all = [...parts.map((part) => flatten(part, root, seen)), own];
-  const merged = Object.assign({}, ...all, isChoice && { oneOf: choices });
+  const merged = Object.assign(
+    { ...(isLocal && !follows && { airbyte_secret: true }) },
+    ...all,
+    isChoice && { oneOf: choices },
+  );
   if (merged.properties) merged.properties = Object.assign({}, ...all.map(({ properties }) => properties));
   merged.required = all.flatMap(({ required }) => (Array.isArray(required) ? required : []));
   const types = [merged.type].flat().filter((type) => type !== "null");
@@ -80,12 +84,27 @@ function tidy(given: unknown, root: unknown, above: readonly string[], inChoice 
     enum: Array.isArray(schema.enum) ? schema.enum : undefined,
     default: schema.default ?? undefined,
     examples: examples === undefined || Array.isArray(examples) ? examples : [examples],
-    description:
-      typeof description === "string"
-        ? description.replace(/<\/?(a|b|i|p|br|ul|li|code|strong|em)\b[^<>]*>/g, "")
-        : undefined,
+    description: typeof description === "string" ? withoutMarkup(description) : undefined,
     secret: String(airbyte_secret) === "true" || undefined,
     hidden: airbyte_hidden === true || undefined,
   };
   return Object.fromEntries(Object.entries(tidied).filter(([, value]) => value !== undefined));
+}
+
+const ENTITIES: Readonly<Record<string, string>> = { lt: "<", gt: ">", amp: "&", quot: '"', "#39": "'", nbsp: " " };
+
+/** Connectors describe their fields in HTML. The result is only ever shown as text. */
+function withoutMarkup(html: string): string {
+  return html
+    .replace(/<\/?(b|i|em|strong|span)\b[^<>]*>/gi, "")
+    .replace(/<a\s[^<>]*?href=["']([^"'<>]*)["'][^<>]*>([^<]*)<\/a>/gi, (_, url, words) =>
+      words === url ? url : `${words} (${url})`,
+    )
+    .replace(/<\/?code>/gi, "`")
+    .replace(/<li>/gi, "\n• ")
+    .replace(/<\/?(br|p|ul|ol|li)\s*\/?>/gi, "\n")
+    .replace(/<\/?a\b[^<>]*>/gi, "")
+    .replace(/&(lt|gt|amp|quot|#39|nbsp);/g, (_, name) => ENTITIES[name]!)
+    .replace(/\s*\n\s*/g, "\n")
+    .trim();
 }

@@ -39,13 +39,12 @@ export class Testimony {
   }
 
   scrub(text: string): string {
-    let safe = text;
+    let safe = stripVTControlCharacters(text).replaceAll("\0", "");
     for (const secret of [...this.secrets].sort((a, b) => b.length - a.length)) {
       const standsAlone = (at: number): boolean => !/\w/.test((safe[at - 1] ?? "") + (safe[at + secret.length] ?? ""));
       safe = safe.replaceAll(secret, (_, at) => (secret.length >= SHORT_SECRET || standsAlone(at) ? MASK : secret));
     }
-    const shown = safe.length > LONGEST_TEXT ? `${safe.slice(0, LONGEST_TEXT)}…` : safe;
-    return stripVTControlCharacters(shown).replaceAll("\0", "").trim();
+    return safe.length > LONGEST_TEXT ? `${safe.slice(0, LONGEST_TEXT)}…` : safe.trim();
   }
 
   /** Whether it has reported a failure, whatever its exit code. */
@@ -57,15 +56,17 @@ export class Testimony {
   hearText(line: string): void {
     const text = this.scrub(line);
     if (!text) return;
+    if (/^[\w.]*(Error|Exception)\b/.test(text)) this.lastError = text;
     // The frames of a stack would push out the words above them.
     if (!/^\s+at /.test(line)) this.lastLines = [...this.lastLines.slice(1 - LAST_LINES), text];
     this.tell("info", text);
   }
 
-  hear({ type, log, trace }: Message): void {
+  hear({ type, log, trace, sourceStatus, streamStatus }: Message): void {
     if (type === "LOG" && log && log.level !== "DEBUG" && log.level !== "TRACE") {
       this.lastLog = this.scrub(String(log.message));
       if (log.level === "ERROR" || log.level === "FATAL") this.lastError = this.lastLog;
+      if (log.level === "FATAL") this.incomplete ??= "";
       this.tell(log.level === "INFO" ? "info" : "warn", this.lastLog);
     } else if (type === "TRACE" && trace?.type === "ERROR") {
       const { message = "", internal_message: detail, failure_type: kind } = trace.error ?? {};
@@ -75,12 +76,14 @@ export class Testimony {
     } else if (type === "TRACE" && trace?.stream_status?.status === "INCOMPLETE") {
       const stream = nameOf(trace.stream_status.stream_descriptor ?? { name: "a stream" });
       this.incomplete ??= `It left ${displayName(stream)} incomplete.`;
+    } else if (sourceStatus?.status === "ERRORED" || streamStatus?.status === "ERROR") {
+      this.traced ??= { text: this.scrub(String(sourceStatus?.message?.summary ?? "")) };
     }
   }
 
   /** `what` completes "The connector <type> …". Its own message follows. */
   failure(code: string, what: string, hint: string, retryable = true): RowtideError {
-    const printed = [this.lastError, ...this.lastLines].filter(Boolean).join("\n");
+    const printed = [...new Set([this.lastError, ...this.lastLines])].filter(Boolean).join("\n");
     const said = this.traced?.text || [this.incomplete, printed || this.lastLog].filter(Boolean).join(" ");
     const message = `The connector ${this.type} ${what}${said ? `: ${said}` : "."}`;
     if (this.traced?.kind !== "config_error") return new RowtideError(code, message, { hint, retryable });

@@ -68,6 +68,7 @@ export class Pull {
       await blamingStream(stream, async () => {
         const obstacle = whyNot(stream.settings.syncMode, table, job.source, job.destination);
         if (obstacle) throw obstacle;
+        if (stream.isIncremental && !stream.logged && table.pulled!.hasChanges) throw nowHasChanges(stream.label);
         tables.adopt(stream);
         // An earlier attempt of this job has finished it.
         if (!stream.isIncremental && !stream.needsCopy) return;
@@ -122,4 +123,15 @@ export class Pull {
     this.hasNewPlace = false;
     await this.parts.commits.commit();
   }
+}
+
+/** Without the change columns, a delete would look like any other row. */
+function nowHasChanges(label: string): RowtideError {
+  return new RowtideError(
+    "CURSOR_NOT_USED",
+    `The source now gives changes of ${label}, in place of rows by a cursor.`,
+    {
+      hint: "Save the connection's streams again, which takes that up.",
+    },
+  );
 }

@@ -2,6 +2,7 @@ export * from "./browser.ts";
 export * from "./certificates.ts";
 export * from "./checkpoints.ts";
 export * from "./connections.ts";
+export * from "./connectors.ts";
 export * from "./database.ts";
 export * from "./eventually.ts";
 export * from "./gate.ts";

@@ -12,7 +12,12 @@ import {
 /** The one column of a stream that declares no fields. It holds the whole record. */
 export const WHOLE_RECORD = "data";
 /** Rowtide's own columns of these names stand for them. */
-export const CHANGE_FIELDS: readonly string[] = [UPDATED_AT, DELETED_AT, CURSOR];
+const CHANGE_FIELDS: readonly string[] = [UPDATED_AT, DELETED_AT, CURSOR];
+
+/** faros-airbyte-cdk shows that it lives by a record with this field alone. */
+export const HEARTBEAT = "__faros_heartbeat";
+/** It declares these for every stream. The second is the whole record again, which would get around the mappers. */
+const KIT_FIELDS = [HEARTBEAT, "__faros_data"];
 
 export function fieldsOf({ json_schema: root }: AirbyteStream): Record<string, unknown> {
   return Object(flatten(root, root).properties ?? {});
@@ -49,7 +54,8 @@ export function tableOf(stream: AirbyteStream): Table {
   const hasCursor = modes.includes("incremental") && (isFixed === true || cursorPath.length > 0);
   const hasChanges = hasCursor && Object.hasOwn(fields, DELETED_AT);
   const key = (stream.source_defined_primary_key ?? []).map((path) => [path].flat().join(".")).filter(Boolean);
-  const declared = Object.keys(fields).filter((name) => !hasChanges || !CHANGE_FIELDS.includes(name));
+  const unlisted = [...KIT_FIELDS, ...(hasChanges ? CHANGE_FIELDS : [])];
+  const declared = Object.keys(fields).filter((name) => !unlisted.includes(name));
   const schemaAt = (path: readonly string[]): Record<string, unknown> =>
     path.reduce((parent, name) => flatten(Object(parent.properties)[name], root), flatten(root, root));
   // A key that is not declared is taken as text.

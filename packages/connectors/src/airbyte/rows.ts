@@ -11,7 +11,7 @@ import {
   UNDECLARED_FIELD,
   UPDATED_AT,
 } from "@rowtide/core";
-import { fieldsOf, nestedKeysOf, WHOLE_RECORD } from "./catalog.ts";
+import { fieldsOf, HEARTBEAT, nestedKeysOf, WHOLE_RECORD } from "./catalog.ts";
 import { type CellWriter, cellWriter, textAt } from "./cells.ts";
 import type { Envelope } from "./envelope.ts";
 import { microsecondsOf, readInstant } from "./values.ts";
@@ -36,6 +36,7 @@ export class Rows {
   private readonly declared: ReadonlySet<string>;
   private readonly nestedKeys: readonly (readonly [column: number, path: readonly string[]])[];
   private readonly wholeRecord: number;
+  private readonly takesDeletes: boolean;
   /** The fields of the last record, in its order, which the next one nearly always shares. */
   private readonly expected: Field[] = [];
   private readonly warned = new Set<string>();
@@ -48,6 +49,7 @@ export class Rows {
     const { columns } = stream;
     this.stream = stream;
     this.log = log;
+    this.takesDeletes = stream.isChanges || stream.key.length > 0;
     this.writers = columns.map(cellWriter);
     this.columnsByName = new Map(columns.map(({ name }, index) => [name, index]));
     this.declared = new Set(Object.keys(fieldsOf(discovered)));
@@ -82,6 +84,7 @@ export class Rows {
       const field = this.fieldAt(index, line, fields[at]!, fields[at + 1]!);
       const start = fields[at + 2]!;
       if (line[start] === 0x6e) continue;
+      if (field.name === HEARTBEAT && record.fieldCount === 1) return;
       if (field.name === DELETED_AT && fields[at + 3]! - start > '""'.length) deletedAt = at;
       else if (field.name === UPDATED_AT) updatedAt = at;
       if (field.isUndeclared) this.noteUndeclared(field.name, line, start, fields[at + 3]!);
@@ -94,7 +97,7 @@ export class Rows {
       const value = new RawJson(line, record.dataStart).at(...path);
       if (value && line[value.start] !== 0x6e) ranges.set([value.start, value.end], column * 2);
     }
-    const deletes = deletedAt >= 0 && (isChanges || key.length > 0);
+    const deletes = deletedAt >= 0 && this.takesDeletes;
     const timeAt = deletes ? deletedAt : updatedAt;
     if (isChanges) this.takeTime(timeAt < 0 ? "" : textAt(line, fields[timeAt + 2]!, fields[timeAt + 3]!));
     batch.startRow(deletes ? Op.Delete : isChanges ? Op.Update : Op.Read, this.commit, isChanges ? ordinal : 0);
@@ -113,7 +116,9 @@ export class Rows {
     if (last && holdsAt(line, start, end, last.quoted)) return last;
     const name = textAt(line, start, end);
     const found = this.columnsByName.get(name) ?? NO_COLUMN;
-    const isUndeclared = found === NO_COLUMN && !this.declared.has(name) && this.wholeRecord === NO_COLUMN;
+    // A full refresh has no change columns, and a row that it gives as deleted must not pass for a live one unremarked.
+    const isKnown = name === DELETED_AT ? this.takesDeletes : this.declared.has(name);
+    const isUndeclared = found === NO_COLUMN && !isKnown && this.wholeRecord === NO_COLUMN;
     const quoted = Buffer.from(line.subarray(start, end));
     this.expected[index] = { quoted, name, column: found, isUndeclared };
     return this.expected[index];
@@ -130,7 +135,7 @@ export class Rows {
     if (!this.warned.has(field) && this.warned.size < MOST_WARNINGS) {
       this.warned.add(field);
       const fate = notesUndeclared ? "Its values are kept in _airbyte_meta" : "It is left out";
-      this.log.warn(`${displayName(table)}: records have a field ${field} that the catalog does not declare. ${fate}.`);
+      this.log.warn(`${displayName(table)}: records have a field ${field} that the stream has no column for. ${fate}.`);
     }
     if (!notesUndeclared) return;
     const original = line.toString("utf8", start, end);

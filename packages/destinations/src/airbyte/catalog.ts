@@ -24,7 +24,8 @@ function schemaOf(type: ColumnType): object {
       // Its values may have more dimensions than it declares.
       return { type: ["null", "array"] };
     case "json":
-      return {};
+      // A schema with no type is taken for an object's, and any other value would be lost.
+      return { oneOf: ["object", "array", "string", "number", "boolean"].map((type) => ({ type })) };
     default:
       return text;
   }

@@ -35,15 +35,13 @@ function stateLine(loads: readonly Load[], token: string): string {
   return `${JSON.stringify({ type: "STATE", state })}\n`;
 }
 
-/** Returns whether the connector took it all. */
-async function feed(run: ConnectorRun, loads: readonly Load[], spool: Spool, token: string): Promise<boolean> {
-  if (!(await run.send(statusLines(loads, "STARTED")))) return false;
-  for await (const piece of spool.read(loads.flatMap(({ extents }) => extents)))
-    if (!(await run.send(piece))) return false;
-  const isTaken = await run.send(stateLine(loads, token) + statusLines(loads, "COMPLETE"));
+/** It gives up if the connector takes no more, which then cannot echo the state. */
+async function feed(run: ConnectorRun, loads: readonly Load[], spool: Spool, token: string): Promise<void> {
+  await run.send(statusLines(loads, "STARTED"));
+  for await (const piece of spool.read(loads.flatMap(({ extents }) => extents))) if (!(await run.send(piece))) return;
+  await run.send(stateLine(loads, token) + statusLines(loads, "COMPLETE"));
   // Only here, since older connectors take the end of their input as the word to replace a table.
   run.endInput();
-  return isTaken;
 }
 
 /**
