@@ -6,7 +6,9 @@ CREATE DOMAIN decfloat AS numeric;
 CREATE DOMAIN vargraphic AS text;
 
 CREATE FUNCTION hex(bytea) RETURNS text IMMUTABLE RETURN upper(encode($1, 'hex'));
-CREATE FUNCTION db2_varchar(anyelement) RETURNS text LANGUAGE sql AS $$ SELECT $1::text $$;
+CREATE FUNCTION db2_varchar(smallint) RETURNS text RETURN $1::text;
+CREATE FUNCTION db2_varchar(integer) RETURNS text RETURN $1::text;
+CREATE FUNCTION db2_varchar(bigint) RETURNS text RETURN $1::text;
 CREATE FUNCTION db2_varchar(numeric) RETURNS text RETURN regexp_replace($1::text, '^(-?)0\.', '\1.');
 CREATE FUNCTION db2_varchar(timestamp) RETURNS text RETURN to_char($1, 'YYYY-MM-DD-HH24.MI.SS.US');
 CREATE FUNCTION db2_char(date, text) RETURNS text RETURN to_char($1, 'YYYY-MM-DD');

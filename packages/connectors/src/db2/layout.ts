@@ -24,6 +24,9 @@ export function fingerprintOf(table: Table): Fingerprint {
 export function doubtBetween(stored: Table, present: Table): Doubt | null {
   const [before, after] = [fingerprintOf(stored), fingerprintOf(present)];
   if (before.created !== after.created) return { cause: "gap", reason: "it was dropped and created again" };
-  const isAlike = isSameJson([before.fields, stored.key], [after.fields, present.key]);
-  return isAlike ? null : { cause: "unlogged", reason: "its columns were altered" };
+  const isAlike = isSameJson(
+    [before.fields, before.capture?.columns, stored.key],
+    [after.fields, after.capture?.columns, present.key],
+  );
+  return isAlike ? null : { cause: "unlogged", reason: "its columns, or its change table's, were altered" };
 }

@@ -18,7 +18,7 @@ import {
   type Table,
   type TableName,
 } from "@rowtide/core";
-import { readAgent } from "./agent.ts";
+import { awaitAgent } from "./agent.ts";
 import { describeTables } from "./catalog.ts";
 import { Connection, type Server } from "./connection.ts";
 import { type Page, Rewinder } from "./copy.ts";
@@ -39,7 +39,9 @@ export async function openSnapshot(
 ): Promise<Snapshot> {
   const connection = await Connection.open(server, signal);
   try {
-    const position = positioned ? (await readAgent(connection)).position : null;
+    // In this order, no change after the position was captured under an earlier layout.
+    const tables = await describeTables(connection, names);
+    const position = positioned ? await awaitAgent(connection, log) : null;
     const commit: Commit = { time: nowInMicroseconds(), log: position ? [position.sequence] : [] };
 
     async function* pages(shape: RowShape, where: Condition | undefined): AsyncGenerator<Page> {
@@ -56,7 +58,7 @@ export async function openSnapshot(
 
     return {
       position,
-      tables: await describeTables(connection, names),
+      tables,
       async *read(table: Table, columns: readonly Column[], range?: RowRange): AsyncGenerator<Batch> {
         const shape = new RowShape(table, columns);
         let batch = new Batch(columns);

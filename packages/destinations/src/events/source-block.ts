@@ -11,14 +11,43 @@ const COMMON = [
   member("ts_us", "int64", false),
   member("snapshot", "string"),
 ];
-const POSTGRES = [member("txId", "int64"), member("lsn", "int64"), member("sequence", "string")];
-const MYSQL = [
-  member("server_id", "int64", false),
-  member("gtid", "string"),
-  member("file", "string"),
-  member("pos", "int64"),
-  member("row", "int32", false),
-];
+
+/** How one kind of source gives a change's place in its log. */
+interface Place {
+  readonly fields: typeof COMMON;
+  readonly hasSchemas: boolean;
+  /** The text before the change's index in its transaction, and that after it. */
+  opening(commit: Commit): string;
+  readonly closing: string;
+}
+
+const POSTGRES: Place = {
+  fields: [member("txId", "int64"), member("lsn", "int64"), member("sequence", "string")],
+  hasSchemas: true,
+  opening: ({ log, transactionId = null }) =>
+    `"txId":${transactionId},"lsn":${log[0] ?? null},"sequence":"[\\"${log[0] ?? 0}\\",\\"`,
+  closing: '\\"]"}',
+};
+const MYSQL: Place = {
+  fields: [
+    member("server_id", "int64", false),
+    member("gtid", "string"),
+    member("file", "string"),
+    member("pos", "int64"),
+    member("row", "int32", false),
+  ],
+  hasSchemas: false,
+  opening: ({ log, transactionId = null, serverId = 0 }) =>
+    `"server_id":${serverId},"gtid":${JSON.stringify(transactionId)},"file":${JSON.stringify(log[0] ?? null)},` +
+    `"pos":${log[1] ?? null},"row":`,
+  closing: "}",
+};
+const DB2: Place = {
+  fields: [member("commit_lsn", "string"), member("row", "int32", false)],
+  hasSchemas: true,
+  opening: ({ log }) => `"commit_lsn":${JSON.stringify(log[0] ?? null)},"row":`,
+  closing: "}",
+};
 
 export function isPostgres({ connector }: EventOrigin): boolean {
   return connector.startsWith("postgres");
@@ -27,7 +56,7 @@ export function isPostgres({ connector }: EventOrigin): boolean {
 /** The `source` of Debezium's envelope. All of it but the change's place is made once for each transaction. */
 export class SourceBlock {
   readonly schema: ConnectSchema;
-  private readonly isPostgres: boolean;
+  private readonly place: Place;
   private readonly opening: ByteWriter;
   private readonly closing: ByteWriter;
   private readonly ofCommit = new ByteWriter(256);
@@ -35,11 +64,13 @@ export class SourceBlock {
 
   constructor(origin: EventOrigin, name: string) {
     const { connector, database, namespace, name: table } = origin;
-    this.isPostgres = isPostgres(origin);
-    const place = this.isPostgres ? { db: database, schema: namespace } : { db: namespace || database, schema: null };
-    this.opening = ByteWriter.of(JSON.stringify({ connector, name, ...place, table }).slice(0, -1));
-    this.closing = ByteWriter.of(this.isPostgres ? '\\"]"}' : "}");
-    const fields = [...COMMON, ...(this.isPostgres ? POSTGRES : MYSQL)];
+    this.place = isPostgres(origin) ? POSTGRES : connector === "db2" ? DB2 : MYSQL;
+    const names = this.place.hasSchemas
+      ? { db: database, schema: namespace }
+      : { db: namespace || database, schema: null };
+    this.opening = ByteWriter.of(JSON.stringify({ connector, name, ...names, table }).slice(0, -1));
+    this.closing = ByteWriter.of(this.place.closing);
+    const fields = [...COMMON, ...this.place.fields];
     this.schema = { type: "struct", fields, name: `io.debezium.connector.${connector}.Source` };
   }
 
@@ -52,11 +83,8 @@ export class SourceBlock {
   }
 
   private enter(commit: Commit, isRead: boolean): void {
-    const { time, log, transactionId = null, serverId = 0 } = commit;
-    const position = this.isPostgres
-      ? `"txId":${transactionId},"lsn":${log[0] ?? null},"sequence":"[\\"${log[0] ?? 0}\\",\\"`
-      : `"server_id":${serverId},"gtid":${JSON.stringify(transactionId)},"file":${JSON.stringify(log[0] ?? null)},` +
-        `"pos":${log[1] ?? null},"row":`;
+    const { time } = commit;
+    const position = this.place.opening(commit);
     this.commit = commit;
     this.ofCommit.length = 0;
     this.ofCommit.text(`,"ts_ms":${Math.floor(time / 1000)},"ts_us":${time},"snapshot":"${isRead}",${position}`);
