@@ -1,4 +1,5 @@
-import { cpSync, readFileSync, rmSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { cpSync, lstatSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import {
   CHECKOUT,
@@ -16,7 +17,7 @@ const [, SCHEMA] = /^```sql\n(.*?)^```/ms.exec(page);
 const REQUESTS = [...page.matchAll(/^```http\n(\w+) (\S+)\n(.*?)^```/gms)];
 const CHANGES = [...page.matchAll(/^\| `((?:UPDATE|DELETE) .*?)` \|/gm)].map(([, sql]) => sql);
 
-test("the example of docs/views.md runs on the private cluster, and outlasts kill -9 and both kinds of restore", async () => {
+test("the example of docs/views.md runs on the private cluster, and outlasts kill -9 and each kind of restore", async () => {
   const [postgres, kafka] = await Promise.all([startPostgres(), startKafkaMock(1)]);
   let rowtide = await startRowtide();
   onTestFinished(() => rowtide.stop().then(() => Promise.all([postgres.stop(), kafka.stop()])));
@@ -71,15 +72,34 @@ test("the example of docs/views.md runs on the private cluster, and outlasts kil
   await rowtide.api("PATCH", `/views/${view.viewId}`, { sql: view.sql });
   await rowtide.kill();
   await restart();
+  expect(rowtide.output(), "a crash calls for no copy").not.toContain("copied again");
 
+  const copyHome = () => {
+    const saved = join(temporaryFolder(), "home");
+    cpSync(home, saved, { recursive: true, filter: (path) => !lstatSync(path).isSocket() });
+    return saved;
+  };
+  const restoreHome = async (saved) => {
+    await rowtide.stop();
+    rmSync(home, { recursive: true });
+    cpSync(saved, home, { recursive: true });
+    await restart();
+  };
   await rowtide.stop();
-  const saved = join(temporaryFolder(), "home");
-  cpSync(home, saved, { recursive: true });
+  const stopped = copyHome();
   await restart();
-  await rowtide.stop();
-  rmSync(home, { recursive: true });
-  cpSync(saved, home, { recursive: true });
-  await restart();
+  await restoreHome(stopped);
+
+  // With all of its processes frozen, a copy is as good as a snapshot of the file system.
+  const processes = rowtide.processes();
+  const signal = (name) =>
+    spawnSync("sh", ["-c", `kill ${name} "$@"`, "sh", ...processes.map(({ pid }) => String(pid))]);
+  signal("-STOP");
+  const running = copyHome();
+  signal("-CONT");
+  await addOrder();
+  await expectMirrored();
+  await restoreHome(running);
 
   const store = join(temporaryFolder(), "store.sql");
   const run = async (...args) => expect(await (await spawnRowtide({ home, args })).exited).toBe(0);

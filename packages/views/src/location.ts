@@ -1,6 +1,7 @@
 import { quoteName, RowtideError, shortHash } from "@rowtide/core";
 import { CHECK_OPTIONS, type ServerSettings, serverAt, sqlState, withConnection } from "@rowtide/postgres";
 import { MAX_NAME_BYTES } from "./names.ts";
+import { noteRun } from "./source/server-runs.ts";
 
 const NO_SUCH_DATABASE = "3D000";
 const NO_RIGHT = "42501";
@@ -27,7 +28,9 @@ export function locateViews(urls: { readonly databaseUrl: string; readonly views
 export async function prepareViews({ server, beside }: ViewsLocation): Promise<void> {
   const isMissing = (error: unknown): boolean => beside !== undefined && sqlState(error) === NO_SUCH_DATABASE;
   try {
-    return refuseFor(await missingSteps(server), server);
+    refuseFor(await missingSteps(server), server);
+    // Only this run of the server knows where it took up the last one's log, and it may have no reader.
+    return void (await withConnection(server, {}, noteRun));
   } catch (error) {
     if (!isMissing(error)) throw error;
   }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describePostgresTables, postgresSourceOver } from "@rowtide/connectors";
 import {
   type Finding,
+  type Position,
   passed,
   quoteName,
   type RunContext,
@@ -14,6 +15,7 @@ import { CHECK_OPTIONS, type PostgresConnection, type ServerSettings, withConnec
 import { z } from "zod";
 import type { ViewShape } from "../definition.ts";
 import { findResult, resultFinder, resultTable, withKey } from "./result-table.ts";
+import { hasPassed, noteRun } from "./server-runs.ts";
 
 export { labelResultSql, resultTable, retireResultSql } from "./result-table.ts";
 
@@ -64,22 +66,42 @@ function createSource(server: ServerSettings, view: ViewSourceSettings, viewId: 
     discover: () => withConnection(server, CHECK_OPTIONS, async (database) => [await layoutOf(database, view)]),
     listTables: async () => [stream],
     async open(reader, context) {
-      await withConnection(server, context, (database) => awaitResult(database, viewId, view.name, context));
-      return asViewSession(await source.open(reader, context));
+      const run = await withConnection(server, context, (database) =>
+        awaitResult(database, viewId, view.name, context).then(() => noteRun(database)),
+      );
+      return asViewSession(await source.open(reader, context), run, (position) =>
+        withConnection(server, context, (database) => hasPassed(database, position)),
+      );
     },
   };
 }
 
 /** A view is known by its id, whatever table or server holds its result. */
-function asViewSession(session: SourceSession): SourceSession {
+function asViewSession(
+  session: SourceSession,
+  run: string,
+  isInPast: (position: Position) => Promise<boolean>,
+): SourceSession {
   const [follow, changes] = [session.follow.bind(session), session.changes.bind(session)];
-  const overrides: Pick<SourceSession, "follow" | "changes"> = {
+  const [currentPosition, snapshot] = [session.currentPosition.bind(session), session.snapshot.bind(session)];
+  const overrides: Pick<SourceSession, "follow" | "changes" | "currentPosition" | "snapshot"> = {
     async follow(tables, from) {
-      const continuity = await follow(tables, from);
-      return continuity.state === "foreign" ? { state: "lost", reason: "the views database is a new one" } : continuity;
+      const isOwn = !from || from.run === run || (await isInPast(from));
+      const continuity = await follow(tables, isOwn ? from : null);
+      if (isOwn && continuity.state !== "foreign") return continuity;
+      return { state: "lost", reason: "the views database is a new one, or was restored from a back-up" };
     },
-    // A retired result gives up its name before its rows are deleted, and those deletes are wanted.
-    changes: (request) => changes({ ...request, replaced: [] }),
+    currentPosition: async () => ({ ...(await currentPosition()), run }),
+    async snapshot(names, options) {
+      const taken = await snapshot(names, options);
+      return Object.assign(taken, { position: taken.position && { ...taken.position, run } });
+    },
+    async *changes(request) {
+      // A retired result gives up its name before its rows are deleted, and those deletes are wanted.
+      for await (const event of changes({ ...request, replaced: [] })) {
+        yield event.kind === "boundary" ? { ...event, position: { ...event.position, run } } : event;
+      }
+    },
   };
   return Object.assign(session, overrides);
 }
