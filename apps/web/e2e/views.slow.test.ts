@@ -1,5 +1,5 @@
-import { eventually, startPostgres } from "@rowtide/testkit";
-import { afterAll, expect, test } from "vitest";
+import { eventually, startGate, startPostgres } from "@rowtide/testkit";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
 const user = new Visitor({ signedIn: true });
@@ -196,4 +196,33 @@ test("deleting says what is lost, and waits for the views that read it", async (
   await user.confirm("Delete", /these connections.*enriched_orders → Warehouse/);
   await user.sees("No views yet");
   expect((await api("GET", "/connections")).data).toEqual([]);
+});
+
+test("a first copy shows its progress, and a source that goes away is named, also in the editor", async () => {
+  const site = await postgres.createDatabase("site");
+  await site.query(`
+    CREATE TABLE visits (id int PRIMARY KEY, page text);
+    INSERT INTO visits SELECT n, repeat(md5((n % 5)::text), 8) FROM generate_series(1, 60000) n;
+    ANALYZE visits`);
+  const gate = await startGate(postgres.port);
+  onTestFinished(() => gate.close());
+  gate.stallAfter(5_000_000);
+  const configuration = { sourceType: "postgres", ...site.configuration, port: gate.port };
+  const { sourceId } = await api("POST", "/sources", { name: "Site", configuration });
+  const sql = "SELECT page, count(*) FROM visits GROUP BY page";
+  const { viewId } = await api("POST", "/views", { name: "pages", sql, inputs: [{ sourceId, name: "visits" }] });
+  await user.page.goto(`/views/view?id=${viewId}`);
+  await user.sees("Copying inputs", header());
+  await user.page.getByRole("progressbar", { name: "Copy of public.visits" }).waitFor();
+  await user.sees(/Copied [1-9][\d,]+ rows/, user.card("Flow"));
+  await user.fitsAPhone();
+
+  gate.close();
+  await user.sees("Reconnecting", user.card("Flow"));
+  await user.fitsAPhone();
+  user.expectRefusals(400, 502, 503);
+  await user.follow("Edit");
+  await user.sees(`${gate.port}`, user.card("Tables"));
+  await user.sees("public.visits · Site", user.card("Inputs"));
+  await user.fitsAPhone();
 });
