@@ -7,7 +7,7 @@ import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { useChange, useDeletion, useStored } from "../api/queries.ts";
 import { connectionPath } from "../connections/addresses.ts";
-import { formatBinaryBytes, formatCount, formatRate } from "../format.ts";
+import { formatBinaryBytes, formatRate } from "../format.ts";
 import { LogCard } from "../jobs/job-log.tsx";
 import { LiveNotice } from "../live/live-notice.tsx";
 import { LEVEL_TONES } from "../monitoring/source-log.tsx";
@@ -80,7 +80,7 @@ function Vitals({ view }: ViewProps): ReactNode {
       <Vital label="Key" detail={primaryKey.length === 0 ? "Rows may repeat" : keyIsInferred ? "Inferred" : "Chosen"}>
         <code className="inline-block max-w-full text-sm wrap-anywhere">{primaryKey.join(", ") || "None"}</code>
       </Vital>
-      <Vital label="Retained WAL" detail={`In ${formatCount(retained.length, "slot")}, shared by views`}>
+      <Vital label="Retained WAL" detail="Views over one source share its slot">
         {retained.length > 0 ? formatBinaryBytes(sum(retained)) : "–"}
       </Vital>
     </VitalRow>
