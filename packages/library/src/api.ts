@@ -1,8 +1,16 @@
 // What `import … from "rowtide"` offers. The build ships this file as the package's declarations, so it imports nothing.
 
 /** A source's `configuration`, as in the HTTP API. */
-export interface SourceConfiguration {
-  readonly sourceType: "postgres" | "mysql";
+export type SourceConfiguration = DatabaseConfiguration | TopicsConfiguration;
+
+export interface TopicsConfiguration {
+  readonly sourceType: "kafka";
+  readonly bootstrap_servers: string;
+  readonly [setting: string]: unknown;
+}
+
+export interface DatabaseConfiguration {
+  readonly sourceType: "postgres" | "mysql" | "db2";
   readonly host: string;
   readonly port?: number | string;
   readonly database: string;
