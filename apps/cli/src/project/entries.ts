@@ -69,10 +69,13 @@ export function readEndpoint(
   const own = installed.find(({ type, schema }) => schema && spelling(type) === spelling(Object(given)[typeField]));
   if (own) return readInstalled(typeField, own, given, at, mistakes);
   const { url, ...fields } = isObject(given) ? given : { url: given };
+  // Under a type that is misspelt, `url` may be a connector's own setting.
+  const typed = Object(fields)[typeField];
+  const isAddress = url !== MASK && (!typed || builtIn(role, typed));
   let merged: Configuration;
   try {
     merged = mergePatch(
-      url === undefined || url === null ? {} : url === MASK ? { url } : configurationAt(String(url), role),
+      url === undefined || url === null ? {} : isAddress ? configurationAt(String(url), role) : { url },
       fields,
     ) as Configuration;
   } catch (error) {
