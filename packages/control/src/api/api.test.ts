@@ -45,7 +45,7 @@ describe("sources and destinations", () => {
     expect(await ok("PUT", path, source)).toEqual(source);
     const patched = await ok("PATCH", path, { configuration: { schemas: null, ssl_mode: { ca_certificate: "x" } } });
     expect(patched.configuration).toMatchObject({ schemas: [], ssl_mode: { mode: "disable", ca_certificate: "x" } });
-    const draft = { sourceId: source.sourceId, configuration: source.configuration };
+    const draft = { sourceId: source.sourceId, configuration: patched.configuration };
     expect((await ok("POST", "/sources/check", draft)).status).toBe("succeeded");
     expect(await signsIn()).toBe(true);
 
@@ -300,7 +300,16 @@ test("responses match the OpenAPI document, which includes each connector's sett
   const { paths, components } = await ok("GET", "/openapi.json");
   expect(components.schemas["destination-duckdb"].properties).toHaveProperty("destination_path");
   await request(connectionId);
-  for (const path of ["/sources", "/destinations", "/connections", "/jobs", "/workspaces", "/definitions", "/demo"]) {
+  for (const path of [
+    "/sources",
+    "/destinations",
+    "/connections",
+    "/jobs",
+    "/workspaces",
+    "/definitions",
+    "/demo",
+    "/views",
+  ]) {
     const { schema } = paths[path].get.responses[200].content["application/json"];
     const standalone = JSON.stringify({ ...schema, $defs: components.schemas }).replaceAll(
       "/components/schemas/",

@@ -25,7 +25,7 @@ function toSchema(schema: z.ZodType, io: "input" | "output", partialSettings = f
       const installed: JsonSchema = {
         type: "object",
         description: "A connector from the connectors folder. GET /definitions gives its schema.",
-        properties: { [`${role}Type`]: { type: "string", not: { enum: types } } },
+        properties: { [`${role}Type`]: { type: "string", pattern: `^(?!(${types.join("|")})$)` } },
         required: [`${role}Type`],
       };
       context.jsonSchema.anyOf = [...types.map((type) => reference(`${role}-${type}`)), installed];
