@@ -105,6 +105,9 @@ test("a preview reads a sample until there is a mirror, and leaves nothing behin
     ["1", "a", "1"],
     ["2", null, "1"],
   ];
+  expect(await preview(definition)).toEqual([rows, 0]);
+  await shop.query("INSERT INTO t SELECT generate_series(3, 20000)");
+  definition.sql = "SELECT id, v, count(*) FROM t WHERE id < 3 GROUP BY id";
   expect(await preview(definition)).toEqual([rows, 1]);
   await feed.sync();
   expect(await preview(definition)).toEqual([rows, 0]);

@@ -65,7 +65,7 @@ test("what cannot be saved is refused with its place", async () => {
   expect(await ok("POST", "/views/check", draft)).toMatchObject({ primaryKey: ["id"] });
   expect(await ok("POST", "/views/preview", draft)).toMatchObject({
     rows: [["2", "b@x", "7"]],
-    sampled: [{ sourceId: shop.sourceId, name: "orders" }, { name: "users" }],
+    sampled: [],
   });
   expect(await shop.slots()).toEqual([]);
 });

@@ -30,8 +30,8 @@ export async function preview(
   for (const [place, input] of definition.inputs.entries()) {
     const mirror = await findInput(database, input);
     if (!mirror || !(await showMirror(database, standInFor(input, layouts[place]!), mirror))) {
-      sampled.push(input);
-      if (!input.isView) await loadSample(database, input, layouts[place]!.columns, sampler);
+      const isWhole = !input.isView && (await loadSample(database, input, layouts[place]!.columns, sampler));
+      if (!isWhole) sampled.push(input);
     }
     await database.run(`GRANT SELECT ON ${standIn(input)} TO ${role}`);
   }
@@ -60,22 +60,25 @@ async function showMirror(database: PostgresConnection, { table, columns }: Inpu
   return true;
 }
 
+/** Whether it is sure to have read all rows. A source that has only a log gives none. */
 async function loadSample(
   database: PostgresConnection,
   input: ViewInput,
   columns: readonly Column[],
   sampler: Sampler,
-): Promise<void> {
+): Promise<boolean> {
   const table = standIn(input);
   // Each encoded row ends with its notes on replaced values.
   await database.run(`ALTER TABLE ${table} ADD COLUMN ${INTERNAL_PREFIX}notes text`);
   const target = { ...input, columns: columns.map((each) => ({ ...each, source: each.name })), kept: [], key: [] };
   let [rows, bytes] = [0, 0];
+  const isFull = (): boolean => rows >= SAMPLED_ROWS || bytes >= SAMPLED_BYTES;
   for await (const batch of sampler(input, columns)) {
     enforceLimits(batch, target, postgresDialect.limitsOf);
     await database.copyIn(`COPY ${table} FROM STDIN`, [encodeCopyText(batch, columns.length, null).pieces()]);
     [rows, bytes] = [rows + batch.rowCount, bytes + batch.size];
-    if (rows >= SAMPLED_ROWS || bytes >= SAMPLED_BYTES) break;
+    if (isFull()) break;
   }
   await database.run(`ANALYZE ${table}`);
+  return rows > 0 && !isFull();
 }

@@ -19,7 +19,7 @@ type Refusal = readonly [message: string, hint: string];
 const READER = "Do this in the query that reads the destination.";
 const changing = (what: string): Refusal => [
   `${what} changes while no input does, so a view cannot keep it current.`,
-  `Use a column or a fixed value. ${READER}`,
+  "Use a column or a fixed value, or do this in the query that reads the destination.",
 ];
 const WINDOW: Refusal = [
   "A window function cannot be kept current: one change can alter every row.",
