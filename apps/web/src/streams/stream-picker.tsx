@@ -1,4 +1,4 @@
-import type { StreamProperties } from "@rowtide/control/api-types";
+import type { StreamProperties, SyncMode } from "@rowtide/control/api-types";
 import { type UseQueryOptions, type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { RefreshCw, Table2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
@@ -159,16 +159,18 @@ function VanishedStreams({ all, selection, onChange }: StreamPickerProps & Disco
 
 function ModeLegend({ all, takesEvents }: Discovered & Events): ReactNode {
   const usesCursors = all.some((table) => table.syncModes.some(isIncremental) && !hasLog(table));
+  const isOffered = (mode: SyncMode): boolean => all.some(({ syncModes }) => syncModes.includes(mode));
+  const explained = MODE_ORDER.filter(
+    (mode) => (!takesEvents || MODES[mode].asEvents) && (isIncremental(mode) || isOffered(mode)),
+  );
   return (
     <dl className="grid gap-x-6 gap-y-3 px-1 text-xs @lg:grid-cols-2 @3xl:grid-cols-3">
-      {MODE_ORDER.filter((mode) => !takesEvents || MODES[mode].asEvents).map((mode) => (
+      {explained.map((mode) => (
         <div key={mode}>
           <dt className="font-medium">{MODES[mode].label}</dt>
           <dd className="text-muted">
             {(usesCursors && MODES[mode].byCursor) || (takesEvents && MODES[mode].asEvents) || MODES[mode].meaning}
-            {isIncremental(mode) && !all.some(({ syncModes }) => syncModes.includes(mode)) && (
-              <span className="text-warn"> Not offered here: it needs {MODES[mode].needs}.</span>
-            )}
+            {!isOffered(mode) && <span className="text-warn"> Not offered here: it needs {MODES[mode].needs}.</span>}
           </dd>
         </div>
       ))}
