@@ -118,8 +118,8 @@ test("every shape of query stays equal to itself run afresh, by steps alone", as
   const [source, kept] = [await server.createDatabase(), await keptViews(server)];
   await source.query(TABLES);
   const rounds = fc.sample(fc.array(change, { minLength: 1, maxLength: 14, size: "max" }), {
-    seed: Number(process.env.SEED ?? 7),
-    numRuns: Number(process.env.ROUNDS ?? 40),
+    seed: Number(process.env.ROWTIDE_VIEWS_SEED ?? 7),
+    numRuns: Number(process.env.ROWTIDE_VIEWS_ROUNDS ?? 40),
   });
   const apply = (statements) =>
     source.query(statements.map((sql) => `DO $$ BEGIN ${sql}; EXCEPTION WHEN unique_violation THEN END $$`).join(";"));
