@@ -54,6 +54,29 @@ test.each([{}, { legacy: true }])("a mirror that is copied again loses its vanis
   await isEqual("id", "title");
 });
 
+test.each([{}, { legacy: true }])("a mirror is replaced by its new copy in one write (%o)", async (script) => {
+  const { db, place, connection, isEqual } = await setUp(script);
+  await connection.sync();
+  await db.query("DELETE FROM cars WHERE id = 1");
+  await connection.sync({ type: "refresh" });
+  expect(place.calls("write")).toHaveLength(2);
+  await db.query("UPDATE cars SET name = 'due'");
+  await connection.sync();
+  await isEqual("id", "name");
+});
+
+test("a mirror is copied again after a job that may have emptied it has failed", async () => {
+  const { place, connection, isEqual } = await setUp();
+  await connection.sync();
+  place.script({ fault: "no echo" });
+  await expect(connection.sync({ type: "clear" })).rejects.toMatchObject({ code: "STATE_NOT_ECHOED" });
+  expect(await place.rows("cars")).toEqual([]);
+  place.script({ fault: undefined });
+  await connection.sync();
+  await isEqual("id", "name");
+  expect(await connection.sync()).toBe(0);
+});
+
 test("values keep their digits, under the types that the catalog gives", async () => {
   const sql = `CREATE TABLE cars (id bigint PRIMARY KEY, n numeric, at timestamptz, doc jsonb);
     INSERT INTO cars VALUES (9007199254740993, 0.12345678901234567890123, '2024-03-10 02:30+02', '[1.10]')`;

@@ -36,6 +36,7 @@ test.each([
   ["an incomplete stream", [status("a", "INCOMPLETE")], "CONNECTOR_FAILED", "left a incomplete"],
   ["a hang", [log("INFO", "waiting for page 2"), { hang: true }], "CONNECTOR_SILENT", "waiting for page 2"],
   ["an endless line", [log("ERROR", "dumping"), { endless: "x" }], "CONNECTOR_LINE_TOO_LONG", "dumping"],
+  ["a record behind other text", [{ print: "page 2... " }, ...records("a", 2)], "CONNECTOR_PROTOCOL", "other text"],
   ["a broken record", ['{"type":"RECORD","record":{"stream":"a","data":{"id":01}}}'], "CONNECTOR_PROTOCOL", "not JSON"],
 ])("%s fails the job with the connector's words, and loses nothing", async (name, ending, code, words) => {
   const { connection, script, calls, ids } = await setUp([...BEGINNING, ...ending]);

@@ -95,6 +95,40 @@ describe("state", () => {
     expect(given()).toBeUndefined();
   });
 
+  test("that is global still lists a stream that has no state of its own", async () => {
+    const { sync, given } = await setUp(TWO, both(APPEND), "local-json");
+    const global = `{"type":"GLOBAL","global":{"shared_state":{"lsn":1},"stream_states":[{"stream_descriptor":{"name":"a"}}]}}`;
+    await sync([`{"type":"STATE","state":${global}}`]);
+    await sync([]);
+    expect(given()).toBe(`[${global}]`);
+  });
+
+  test("that is global and lists no stream is not given to a mirror that starts again", async () => {
+    const { sync, given } = await setUp(TWO);
+    await sync(['{"type":"STATE","state":{"type":"GLOBAL","global":{"shared_state":{"lsn":1}}}}']);
+    await sync([], { type: "refresh", only: [{ namespace: "", name: "a" }] });
+    expect(given()).toBeUndefined();
+  });
+
+  test.each([
+    ['{"since":5}', MIRROR, undefined],
+    ['{"bookmarks":{"a":5}}', APPEND, '{"bookmarks":{"a":5}}'],
+  ])("that is legacy, as %s, does not make a new stream miss rows", async (data, syncMode, expected) => {
+    const { sync, given, connection } = await setUp(TWO, [{ name: "a", syncMode }]);
+    await sync([`{"type":"STATE","state":{"data":${data}}}`]);
+    await connection.choose(both(syncMode));
+    await sync([]);
+    expect(given()).toBe(expected);
+  });
+
+  test("that is shared is not given up while a mirror of changes would miss deletes", async () => {
+    const { sync } = await setUp([TWO[0], stream("b", { id: "integer", _ab_cdc_deleted_at: "string" })]);
+    await sync(['{"type":"STATE","state":{"data":{"lsn":1}}}']);
+    await expect(sync([], { type: "refresh", only: [{ namespace: "", name: "a" }] })).rejects.toMatchObject({
+      code: "STATE_IS_SHARED",
+    });
+  });
+
   test("resumes a full refresh within its job only, and the old rows stay until it is whole", async () => {
     const { sync, given, ids } = await setUp(TWO, both("full_refresh_overwrite"));
     await sync([...records("a", 9), ...records("b", 9), state("a", { page: "last" })]);
@@ -163,6 +197,14 @@ describe("records", () => {
     ]);
     expect(connection.logs.join()).toContain("a field extra that the stream has no column for");
     await expect(sync([record("a", { id: "one" })])).rejects.toMatchObject({ code: "KEY_NOT_STORABLE" });
+  });
+
+  test("keep any number in JSONL, also where an integer is declared and the key is a bare name", async () => {
+    const streams = [stream("a", { id: "integer", n: "integer" }, { source_defined_primary_key: ["id"] })];
+    const { sync, place } = await setUp(streams, undefined, "local-json");
+    const data = '{"id":-123456789012345678901234567890,"n":1.50}';
+    await sync([record("a", data)]);
+    expect(place.lines("a")).toEqual([expect.stringContaining(`"_airbyte_data":${data}}`)]);
   });
 
   test.each(["postgres", "duckdb"])("fill a mirror in %s by a key that is nested, chosen or null", async (type) => {

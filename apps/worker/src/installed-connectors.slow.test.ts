@@ -105,13 +105,18 @@ test("settings are checked against the spec, and secrets at any depth are masked
     "SECRET_REQUIRED",
   );
 
-  const config = { credentials: { kind: "oauth", refresh_token: "second" } };
+  const config = { credentials: { kind: "oauth", refresh_token: "second" }, access_token: "undeclared" };
   script({
     check: [{ type: "CONTROL", control: { type: "CONNECTOR_CONFIG", connectorConfig: { config } } }, { exit: 1 }],
   });
   await given();
   expect(await given()).toMatchObject({ days: 3, ...config });
-  expect((await ok("GET", path)).configuration.credentials.refresh_token).toBe(MASK);
+  await ok("PATCH", path, { name: "Renamed" });
+  expect(await given()).toMatchObject(config);
+  expect((await ok("GET", path)).configuration).toMatchObject({
+    credentials: { refresh_token: MASK },
+    access_token: MASK,
+  });
 });
 
 test("a source and a destination that are built on faros-airbyte-cdk sync", { timeout: 300_000 }, async () => {

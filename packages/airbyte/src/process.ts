@@ -1,5 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Writable } from "node:stream";
@@ -9,10 +9,11 @@ const GRACE_SECONDS = 2;
 /** All that a connector gets of Rowtide's environment. */
 const PASSED_ON = ["PATH", "HOME", "LANG", "LC_ALL", "TZ"];
 
-// A watcher reads descriptor 3, which ends when this process dies, even of SIGKILL. It then removes the files and ends
-// the whole group. TERM comes first because `docker run` can pass only that on to its container.
+// A watcher reads descriptor 3, which ends when this process dies, even of SIGKILL. It then ends the whole group, before
+// a destination can act on the end of its input if possible, and removes the files. TERM comes first because `docker run`
+// can pass only that on to its container.
 const TETHER = `folder=$1; shift
-( (trap '' TERM; read -r _ <&3; rm -rf "$folder"; kill -s TERM 0; sleep ${GRACE_SECONDS}; kill -s KILL 0) </dev/null >/dev/null 2>&1 & )
+( (trap '' TERM; read -r _ <&3; kill -s TERM 0; rm -rf "$folder"; sleep ${GRACE_SECONDS}; kill -s KILL 0) </dev/null >/dev/null 2>&1 & )
 exec "$@" 3<&-`;
 
 export interface Exit {
@@ -32,7 +33,8 @@ export async function startProcess(
   command: string,
   files: Readonly<Record<string, string>>,
 ): Promise<ConnectorProcess> {
-  const folder = await mkdtemp(join(tmpdir(), "rowtide-connector-"));
+  // Without links, as in the `$PWD` that a script mounts into its container.
+  const folder = await mkdtemp(join(await realpath(tmpdir()), "rowtide-connector-"));
   const removeFolder = (): Promise<void> => rm(folder, { recursive: true, force: true, maxRetries: 3 });
   const fileOf = (name: string): string => join(folder, `${name}.json`);
   try {

@@ -10,6 +10,8 @@ const [WORK_SECONDS, QUESTION_SECONDS] = [900, 300];
 const TICK_MS = 250;
 /** How long the output of a connector that has exited is waited for, where a child of its own holds it open. */
 const TICKS_AFTER_EXIT = 8;
+/** As after a progress note that has no line end. To log such a line would lose its record. */
+const GLUED_RECORD = /"type"\s*:\s*"RECORD"/;
 const READ_THE_LOG = "Act on the connector's message. The job's log has the rest of what it printed.";
 
 export interface RunRequest {
@@ -102,6 +104,8 @@ export class ConnectorRun {
     if (message) this.testimony.hear(message);
     else if (/^\s*\{.*"type"\s*:\s*"(RECORD|STATE|CONTROL)"/.test(line))
       throw this.breach("a message that is not JSON");
+    else if (this.request.command === "read" && GLUED_RECORD.test(line))
+      throw this.breach("a record on a line that begins with other text");
     else this.testimony.hearText(line);
     const changes = message?.type === "CONTROL" && message.control?.connectorConfig?.config;
     if (isObject(changes) && this.request.onSettings) {

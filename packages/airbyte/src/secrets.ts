@@ -6,6 +6,9 @@ function withAlternatives(schema: Schema): Schema[] {
   return [schema, ...alternatives.flatMap(withAlternatives)];
 }
 
+/** For a field that the spec does not declare, such as the access token that a connector adds to its own settings. */
+const SECRET_NAME = /(token|secret|password|api_?key)$/i;
+
 type Change = (secret: unknown, path: string[]) => unknown;
 
 /**
@@ -16,6 +19,7 @@ export function mapSecrets(schema: object, settings: unknown, change: Change): u
   const walk = (given: readonly Schema[], value: unknown, path: string[]): unknown => {
     const schemas = given.flatMap(withAlternatives);
     if (schemas.some(({ secret }) => secret)) return change(value, path);
+    if (given.length === 0 && typeof value === "string" && SECRET_NAME.test(path.at(-1)!)) return change(value, path);
     const items = schemas.map((one) => one.items).filter((one) => one !== undefined);
     if (Array.isArray(value)) return value.map((item, index) => walk(items, item, [...path, String(index)]));
     if (!isObject(value)) return value;

@@ -172,6 +172,8 @@ export interface Writer {
   readonly mirrors?: Mirrors;
   /** Who owned the name when the attempt began, or has published it since. */
   owner(target: TableName): Owner;
+  /** For a commit that is not atomic: whether one that failed may have removed the target's rows. */
+  mayHaveEmptied?(target: TargetName): boolean;
   /** Starts an empty staging area for the target, in place of any other. It outlasts commits until it is published. */
   stage(target: Target): Promise<void>;
   hasStaged(target: TargetName): boolean;
@@ -235,6 +237,8 @@ export interface Destination {
   readonly takesEvents?: true;
   /** Whether it only takes whole rows by key, and cannot be asked what it holds or rename a column. */
   readonly isWriteOnly?: true;
+  /** Whether it writes an integer's cell as it is, so that this may hold a longer number, or one with a fraction. */
+  readonly takesAnyNumber?: true;
   /** Set if it takes fewer modes than `deletion` implies. */
   readonly modes?: readonly SyncMode[];
   readonly naming: NamingRules;

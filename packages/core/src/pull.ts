@@ -17,6 +17,8 @@ export interface PulledStream {
   readonly isChanges: boolean;
   /** Whether values that have no column may be noted on their rows. */
   readonly notesUndeclared: boolean;
+  /** See the destination's. */
+  readonly takesAnyNumber: boolean;
   /** The last that was stored with its rows. Without one it is read from the start. */
   readonly place?: string;
 }

@@ -52,6 +52,7 @@ export class PulledRows {
       isChanges: stream.logged,
       notesUndeclared:
         !settings.selectedFields && !settings.mappers && context.job.connection.schemaPolicy !== "ignore",
+      takesAnyNumber: context.job.destination.takesAnyNumber === true,
       place: stream.state.place,
     };
   }

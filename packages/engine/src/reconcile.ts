@@ -28,6 +28,10 @@ export async function reconcile(stream: Stream): Promise<void> {
   } else if (live && (changesMethod || (stream.refreshing && stream.publishMode === "replace"))) {
     stream.fallBehind();
   }
+  if (stream.state.live && stream.settings.initialCopy !== false && writer.mayHaveEmptied?.(target)) {
+    job.log.warn(`${stream.label} is copied again: a job that was replacing its rows did not finish.`);
+    stream.fallBehind();
+  }
   // A refresh must not build on what an earlier job copied.
   const stale = staged && (staged.purpose !== stream.purpose || (stream.refreshing && staged.begunBy !== job.id));
   if (staged && (stale || !writer.hasStaged(target))) stream.fallBehind();

@@ -24,8 +24,14 @@ export function fieldsOf({ json_schema: root }: AirbyteStream): Record<string, u
 }
 
 /** A key within a nested object gets a column of its own, such as `owner.id`. */
-export function nestedKeysOf({ source_defined_primary_key: key }: AirbyteStream): Map<string, readonly string[]> {
-  return new Map((key ?? []).filter((path) => path.length > 1).map((path) => [path.join("."), path]));
+export function nestedKeysOf(stream: AirbyteStream): Map<string, readonly string[]> {
+  const nested = keyPathsOf(stream).filter((path) => path.length > 1);
+  return new Map(nested.map((path) => [path.join("."), path]));
+}
+
+/** Some connectors give a name where a path belongs. */
+function keyPathsOf({ source_defined_primary_key: key }: AirbyteStream): string[][] {
+  return (key ?? []).map((path) => [path].flat()).filter((path) => path.join("") !== "");
 }
 
 function typeOf({ type, format, airbyte_type: refined, contentEncoding, oneOf }: Record<string, unknown>): ScalarType {
@@ -53,7 +59,7 @@ export function tableOf(stream: AirbyteStream): Table {
   const cursorPath = stream.default_cursor_field ?? [];
   const hasCursor = modes.includes("incremental") && (isFixed === true || cursorPath.length > 0);
   const hasChanges = hasCursor && Object.hasOwn(fields, DELETED_AT);
-  const key = (stream.source_defined_primary_key ?? []).map((path) => [path].flat().join(".")).filter(Boolean);
+  const key = keyPathsOf(stream).map((path) => path.join("."));
   const unlisted = [...KIT_FIELDS, ...(hasChanges ? CHANGE_FIELDS : [])];
   const declared = Object.keys(fields).filter((name) => !unlisted.includes(name));
   const schemaAt = (path: readonly string[]): Record<string, unknown> =>
@@ -92,7 +98,7 @@ function withType(schema: Record<string, unknown>): Record<string, unknown> {
 /** The stream as `read` is to give it. Sources that can leave fields out learn from its schema which are wanted. */
 export function configured(stream: AirbyteStream, pulled: PulledStream): object {
   const { table, columns, isIncremental, cursorField, key } = pulled;
-  const ownKey = stream.source_defined_primary_key ?? [];
+  const ownKey = keyPathsOf(stream);
   const cursor = table.pulled!.choosesCursor && cursorField ? [cursorField] : (stream.default_cursor_field ?? []);
   const needed = new Set([...columns.map(({ name }) => name), ...ownKey.map(([first]) => first), cursor[0]]);
   const unwanted = new Set(table.columns.map(({ name }) => name).filter((name) => !needed.has(name)));

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { quoteNonFinite } from "@rowtide/airbyte";
 import type { Batch, Column } from "@rowtide/core";
-import { isTooFine, readingOf } from "./values.ts";
+import { isTooFine, readAnyNumber, readingOf } from "./values.ts";
 
 /** Adds the JSON value in a range of `line`, which is not null, as a row's next cell. */
 export type CellWriter = (batch: Batch, line: Buffer, start: number, end: number) => void;
@@ -43,8 +43,8 @@ function addUnusualText(batch: Batch, field: string, text: string, json: Buffer)
   batch.noteChange(batch.rowCount - 1, { field, change: "REPLACED", reason: "NOT_UNICODE", ...original });
 }
 
-export function cellWriter({ name: field, type }: Column): CellWriter {
-  const read = readingOf(type);
+export function cellWriter({ name: field, type }: Column, takesAnyNumber: boolean): CellWriter {
+  const read = takesAnyNumber && type.kind === "integer" ? readAnyNumber : readingOf(type);
   const isTime = type.kind.startsWith("time");
   const addRead: CellWriter = (batch, line, start, end) => {
     const text = textAt(line, start, end);

@@ -50,7 +50,7 @@ export class Rows {
     this.stream = stream;
     this.log = log;
     this.takesDeletes = stream.isChanges || stream.key.length > 0;
-    this.writers = columns.map(cellWriter);
+    this.writers = columns.map((column) => cellWriter(column, stream.takesAnyNumber));
     this.columnsByName = new Map(columns.map(({ name }, index) => [name, index]));
     this.declared = new Set(Object.keys(fieldsOf(discovered)));
     this.nestedKeys = [...nestedKeysOf(discovered)].flatMap(([name, path]) =>

@@ -24,6 +24,11 @@ function integer(text: string): string | null {
   return digits && BigInt.asIntN(64, BigInt(digits)) === BigInt(digits) ? digits : null;
 }
 
+/** For an integer column that can hold any finite number. */
+export function readAnyNumber(text: string): string | null {
+  return integer(text) ?? (/\d/.test(text) ? decimal(text) : null);
+}
+
 function fractionOf(digits = ""): string {
   return `.${digits.slice(0, 6)}`.replace(/\.?0*$/, "");
 }

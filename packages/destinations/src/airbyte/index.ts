@@ -20,6 +20,7 @@ export function airbyteDestination(installed: Installed, keeper?: SettingsKeeper
       return {
         deletion: offered.includes("append_dedup") ? "hard" : null,
         isWriteOnly: true,
+        takesAnyNumber: true,
         modes: offered.flatMap((mode) => MODES[mode] ?? []),
         // The connector fits names to its warehouse.
         naming: SOURCE_NAMES,

@@ -8,6 +8,8 @@ export interface Extent {
   readonly start: number;
   readonly bytes: number;
   readonly records: number;
+  /** Set for the rows of a snapshot, in which no key comes twice. */
+  readonly isCopied?: true;
 }
 
 /** Records on disk that wait for a `write`, whose catalog cannot be known before all of them are. */

@@ -31,12 +31,29 @@ type Numbering = {
   readonly emittedAt: number;
   /** Of each table that rows may have been sent to. */
   readonly generations: Readonly<Record<string, number>>;
+  /** The tables that a `write` was to replace, until a commit of theirs is stored. */
+  readonly replacing: readonly string[];
 };
 
 interface Waiting {
   readonly target: Target;
   readonly extents: Extent[];
   readonly replaces: boolean;
+}
+
+/**
+ * A connector that knows no generations replaces rows only in `overwrite` mode, which does not deduplicate. So a mirror
+ * is replaced by the rows of its copy, and the changes follow in another `write`.
+ */
+function inSteps(waiting: Waiting): { first?: Waiting; second?: Waiting } {
+  const { target, extents, replaces } = waiting;
+  if (!replaces || target.key.length === 0) return { second: waiting };
+  // A row that was copied after a change of its key must not be undone by that change, so the order is kept.
+  const change = extents.findIndex(({ isCopied }) => !isCopied);
+  return {
+    first: { target: { ...target, key: [] }, extents: change < 0 ? extents : extents.slice(0, change), replaces },
+    second: change < 0 ? undefined : { target, extents: extents.slice(change), replaces: false },
+  };
 }
 
 /**
@@ -64,12 +81,21 @@ export class AirbyteWriter implements Writer {
     this.held = held;
     this.context = context;
     this.checkpoint = new Map([...held.entries].filter(([name]) => name !== NUMBERING));
-    this.numbering = (held.entries.get(NUMBERING) as Numbering) ?? { syncId: 0, emittedAt: 0, generations: {} };
+    this.numbering = (held.entries.get(NUMBERING) as Numbering) ?? {
+      syncId: 0,
+      emittedAt: 0,
+      generations: {},
+      replacing: [],
+    };
   }
 
   /** The protocol cannot tell. */
   owner(): Owner {
     return "this connection";
+  }
+
+  mayHaveEmptied(target: TargetName): boolean {
+    return this.numbering.replacing.includes(tableId(target));
   }
 
   async stage(target: Target): Promise<void> {
@@ -94,11 +120,11 @@ export class AirbyteWriter implements Writer {
   }
 
   async writeStaged(target: Target, batch: Batch): Promise<void> {
-    this.staged.get(tableId(target))!.push(await this.record(target, batch));
+    this.staged.get(tableId(target))!.push({ ...(await this.record(target, batch)), isCopied: true });
   }
 
-  mergeStaged(target: Target, { batch }: NetChanges): Promise<void> {
-    return this.writeStaged(target, batch);
+  async mergeStaged(target: Target, { batch }: NetChanges): Promise<void> {
+    this.staged.get(tableId(target))!.push(await this.record(target, batch));
   }
 
   async publish(target: Target, _previous: unknown, mode: PublishMode): Promise<void> {
@@ -142,12 +168,12 @@ export class AirbyteWriter implements Writer {
 
   async commit({ entries }: CheckpointChanges): Promise<void> {
     const [began, waiting] = [Date.now(), [...this.waiting.values()]];
-    // A connector that knows no generations replaces rows only in `overwrite` mode, which does not deduplicate.
-    const mirrors = waiting.filter(({ target, replaces }) => replaces && target.key.length > 0);
-    await this.deliver(mirrors.map(({ target }) => ({ target: { ...target, key: [] }, extents: [], replaces: true })));
-    await this.deliver(waiting.map((one) => (mirrors.includes(one) ? { ...one, replaces: false } : one)));
+    const steps = waiting.map(inSteps);
+    await this.deliver(steps.flatMap(({ first }) => first ?? []));
+    await this.deliver(steps.flatMap(({ second }) => second ?? []));
     reach("inside-commit");
-    await this.held.save(entries);
+    this.numbering = { ...this.numbering, replacing: this.numbering.replacing.filter((id) => !this.waiting.has(id)) };
+    await this.held.save(new Map([...entries, [NUMBERING, this.numbering]]));
     reach("commit-durable");
     this.waiting.clear();
     this.waitingBytes = 0;
@@ -188,7 +214,9 @@ export class AirbyteWriter implements Writer {
       generations[tableId(one.target)] = one.replaces ? after(last) : last;
       return { ...one, generation: generations[tableId(one.target)]! };
     });
-    this.numbering = { ...this.numbering, generations, syncId: after(this.numbering.syncId) };
+    const replaced = waiting.filter(({ replaces }) => replaces).map(({ target }) => tableId(target));
+    const replacing = [...new Set([...this.numbering.replacing, ...replaced])];
+    this.numbering = { ...this.numbering, generations, replacing, syncId: after(this.numbering.syncId) };
     await this.held.save(new Map([[NUMBERING, this.numbering]]));
     await write(this.program, loads, this.spool, this.numbering.syncId, this.context);
   }

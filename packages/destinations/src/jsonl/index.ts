@@ -28,6 +28,7 @@ export const jsonlDestination: DestinationConnector<z.infer<typeof settings>> = 
   create({ destination_path: path }, { localRoot }): Destination {
     return {
       deletion: null,
+      takesAnyNumber: true,
       naming,
       check: () =>
         locateFolder(localRoot, path).then(
