@@ -97,7 +97,7 @@ export class Attempt {
     const type = job.type === "reset" ? "clear" : (job.type as Job["type"]);
     let connection = await findConnection(services.store, job.connectionId);
     if (connection.source.type === VIEW_TYPE && type !== "clear") {
-      await catchUpView(services, connection.sourceId, job.trigger, { signal, log: record });
+      await catchUpView(services, connection.sourceId, job, { signal, log: record });
       // The view may have been renamed during that wait.
       connection = await findConnection(services.store, job.connectionId);
     }

@@ -151,6 +151,23 @@ test.each([
   await joined.reaches("live");
 });
 
+test("a source that views read keeps CDC, and a refresh of a view's connection follows it to another database", async () => {
+  const [shop, moved] = [await addShop(), await addShop("UPDATE orders SET quantity = 9")];
+  const mirror = await connect(await addView("joined", JOINED, shop.inputs("orders", "users")));
+  await mirror.sync();
+  const edit = (configuration) => call("PATCH", `/sources/${shop.sourceId}`, { configuration });
+  expect((await edit({ replication_method: { method: "Standard" } })).body).toMatchObject({
+    code: "IN_USE",
+    detail: "Shop is read by the view joined, so it must use CDC.",
+  });
+
+  await edit(moved.database.configuration);
+  expect(await mirror.trySync()).toMatchObject({ status: "failed", error: { code: "SOURCE_CHANGED" } });
+  await rowtide.run(mirror.connectionId, "refresh");
+  expect(await mirror.rows("quantity")).toEqual([{ quantity: 9 }, { quantity: 9 }]);
+  await eventually(async () => expect(await shop.slots()).toEqual([]));
+});
+
 test("another worker takes over the views, and finishes what was deleted while there was none", async () => {
   const shop = await addShop();
   const gone = await addView("gone", "SELECT id FROM users", shop.inputs("users"));

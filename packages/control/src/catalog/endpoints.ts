@@ -174,6 +174,7 @@ export async function editEndpoint(
     const before = await findEndpoint(tx, role, id);
     const { sealedSettings } = draftEndpoint(services, role, pinned, before, mode);
     const after = await tx.endpoint.update({ where: { id }, data: { name: request.name, sealedSettings } });
+    if (role === "source" && !sourceOf(services, after).readsLog) await requireUnread(tx, after, "use CDC");
     const isSame = isDeepStrictEqual(services.vault.open(before.sealedSettings), services.vault.open(sealedSettings));
     const revised = isSame ? [] : await revise(tx, { [`${role}Id`]: id });
     if (role === "source") await noteSourceEdit(services, tx, before, after);

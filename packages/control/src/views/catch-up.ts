@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { RowtideError, type RunContext, type TableName } from "@rowtide/core";
+import { RowtideError, type RunContext, type TableName, toRowtideError } from "@rowtide/core";
 import { inDependencyOrder } from "@rowtide/views";
 import type { Fault, StreamProgress } from "../api-types.ts";
 import { promptWorkers } from "../continuous/prompts.ts";
+import { requestJob } from "../jobs/jobs.ts";
 import type { Services } from "../services.ts";
 import { asJson, type JobRow, lockRow, type Store } from "../store/store.ts";
 import { describeView } from "./describe.ts";
@@ -11,6 +12,11 @@ import { askKeeper, findFeedIds, findViews, type StoredView, viewAmong } from ".
 import { whileWorkerHas } from "./views.ts";
 
 const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [10, 500];
+/** A feed gets past these only by a refresh, which users ask of the connection that showed them the fault. */
+const NEEDS_REFRESH = ["SOURCE_CHANGED", "LOG_LOST"];
+
+/** The job that waits for a view. */
+type Asker = Pick<JobRow, "type" | "trigger">;
 
 /** The view and those that it reads, inputs first. */
 async function upstreamOf(store: Store, id: string): Promise<StoredView[]> {
@@ -53,7 +59,7 @@ async function hasSynced(store: Store, view: StoredView, { id, connectionId }: J
   if (!job) return true;
   if (job.status === "incomplete" && job.retryAt) throw behind(view, job.error as Fault, true);
   if (!job.endedAt) return false;
-  const tables = job.only as unknown as TableName[];
+  const tables = (job.only ?? []) as unknown as TableName[];
   const stop = tables.map((table) => stoppedBy(table, job.progress as StreamProgress[])).find(Boolean);
   if (stop) throw behind(view, stop, false);
   if (job.status === "succeeded") return true;
@@ -69,14 +75,21 @@ function revisionsOf(views: readonly StoredView[]): string {
 async function catchUpOnce(
   services: Services,
   id: string,
-  trigger: string,
+  { type, trigger }: Asker,
   { signal, log }: RunContext,
 ): Promise<boolean> {
   const { store } = services;
   const views = await upstreamOf(store, id);
   const view = views.at(-1)!;
   log.info(`Waiting for the view ${view.name} to catch up with its sources.`);
-  for (const job of await syncFeeds(store, views, trigger)) await until(signal, () => hasSynced(store, view, job));
+  const outcomeOf = (job: JobRow): Promise<void> => until(signal, () => hasSynced(store, view, job));
+  for (const job of await syncFeeds(store, views, trigger)) {
+    await outcomeOf(job).catch(async (error: unknown) => {
+      if (type !== "refresh" || !NEEDS_REFRESH.includes(toRowtideError(error).code)) throw error;
+      log.info("Copying its inputs again.");
+      await outcomeOf(await requestJob(services, { connectionId: job.connectionId, jobType: "refresh" }));
+    });
+  }
   // Only now: what the keeper said before the feeds' last commits may no longer hold.
   const turns = await askKeeper(
     store,
@@ -100,8 +113,8 @@ async function catchUpOnce(
 }
 
 /** Returns once the view's result holds all that its sources had committed at the call. Throws if it is paused. */
-export async function catchUpView(services: Services, id: string, trigger: string, context: RunContext): Promise<void> {
-  while (!(await catchUpOnce(services, id, trigger, context)));
+export async function catchUpView(services: Services, id: string, asker: Asker, context: RunContext): Promise<void> {
+  while (!(await catchUpOnce(services, id, asker, context)));
 }
 
 /** Tries all that the view rests on again now, and waits a little for the outcome. */

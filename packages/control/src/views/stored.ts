@@ -31,11 +31,15 @@ export function reading(sourceId: string): Prisma.ViewWhereInput {
   return { inputs: { array_contains: [{ sourceId }] } };
 }
 
-/** The caller has locked the source, which may be a view. */
-export async function requireUnread(tx: Transaction, source: { id: string; name: string }): Promise<void> {
+/** The caller has locked the source, which may be a view. `need` is what its readers need of it. */
+export async function requireUnread(
+  tx: Transaction,
+  source: { id: string; name: string },
+  need?: string,
+): Promise<void> {
   const names = (await findViews(tx, reading(source.id))).map(({ name }) => name);
   if (names.length === 0) return;
-  const message = `${source.name} is read by the ${names.length === 1 ? "view" : "views"} ${names.join(", ")}.`;
+  const message = `${source.name} is read by the ${names.length === 1 ? "view" : "views"} ${names.join(", ")}${need ? `, so it must ${need}` : ""}.`;
   throw new Refusal(409, "IN_USE", message, "Delete those first, or take it out of their inputs.");
 }
 
