@@ -29,7 +29,7 @@ async function setUp(partitions) {
   });
   const follow = (fields) =>
     api("POST", "/connections", { destinationId, schedule: { scheduleType: "continuous" }, ...fields });
-  return { logs, warehouse, running, sourceId, follow };
+  return { broker, logs, warehouse, running, sourceId, follow };
 }
 
 test("each message arrives once, however often Rowtide is killed", { timeout: 400_000 }, async () => {
@@ -75,6 +75,34 @@ test("a view over a topic follows it", { timeout: 400_000 }, async () => {
   await shows([["b", "7.5"]]);
   logs[0].append([truncate(), create({ id: 1, customer: "c", amount: 3 })]);
   await shows([["c", "3"]]);
+
+  // A refresh leaves only the rows that the topic still has.
+  logs[0].start = logs[0].end;
+  logs[0].append([create({ id: 2, customer: "d", amount: 4 })]);
+  await shows([
+    ["c", "3"],
+    ["d", "4"],
+  ]);
+  const { api } = running.rowtide;
+  const [feed] = (await api("GET", `/views/${view.viewId}`)).feeds;
+  await api("POST", "/jobs", { connectionId: feed.connectionId, jobType: "refresh" });
+  await shows([["d", "4"]]);
+  logs[0].append([update({ id: 2, customer: "d", amount: 5 })]);
+  await shows([["d", "5"]]);
+});
+
+test("a topic that is empty at first is followed from its first message, while the others rest", async () => {
+  const { broker, warehouse, running, sourceId, follow } = await setUp(1);
+  const [log] = broker.create("p.shop.late");
+  const view = { name: "all_late", sql: "SELECT * FROM late", inputs: [{ sourceId, name: "late" }] };
+  await expect(running.rowtide.api("POST", "/views", view)).rejects.toMatchObject({
+    problem: { code: "STREAM_EMPTY" },
+  });
+  await follow({ sourceId });
+  await eventually(async () => (await warehouse.query("SELECT * FROM orders")).length === 1, PATIENCE);
+  log.append([create({ id: 1, v: "a" }), update({ id: 1, v: "b" })]);
+  await eventually(async () => (await warehouse.query("SELECT * FROM late")).length > 0, PATIENCE);
+  expect(await warehouse.query("SELECT v FROM late")).toEqual([{ v: "b" }]);
 });
 
 test("a mirror in MySQL gets columns that are added and widened", async () => {

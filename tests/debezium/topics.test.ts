@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { newDestination } from "../destinations.ts";
 import { destinationOf, webhookPlace } from "../events/places.ts";
 import { USER } from "../events/stand-in-broker.ts";
-import { APPEND, connect, createSource, intercepted, pick, sorted } from "../pipeline.ts";
+import { APPEND, connect, intercepted, pick, sorted } from "../pipeline.ts";
 import { startStreaming } from "../streaming.ts";
 import { create, event, read, remove, tombstone, truncate, update, wrapped } from "./events.ts";
 import { startLogBroker } from "./log-broker.ts";
@@ -61,6 +61,7 @@ describe("choosing topics", () => {
     expect(await found()).toEqual([
       ["db.dbo", "orders", undefined],
       ["s", "avro", "KAFKA_AVRO_UNSUPPORTED"],
+      ["s", "empty", undefined],
       ["s", "flat", "KAFKA_NOT_DEBEZIUM"],
     ]);
     expect(await found({ topic_prefix: "", topics: " q.s.t,\n", topic_pattern: "p|.*orders|.*beat.*" })).toEqual([
@@ -77,7 +78,12 @@ describe("choosing topics", () => {
       ["warning", "KAFKA_NO_SCHEMAS"],
     ]);
     expect((await broker.source({ topic_pattern: "(a{999}){999}" }).check())[0].code).toBe("KAFKA_PATTERN_INVALID");
-    expect(() => createSource("kafka", { bootstrap_servers: "localhost" })).toThrow("topic prefix");
+    expect((await found({ topic_prefix: undefined })).map(([namespace, name]) => `${namespace} ${name}`)).toEqual([
+      "p.db.dbo orders",
+      "p.s avro",
+      "p.s flat",
+      "q.s t",
+    ]);
     await expect(connect(broker.source(), await newDestination("local-json"))).rejects.toMatchObject({
       code: "KAFKA_AVRO_UNSUPPORTED",
     });
@@ -95,6 +101,20 @@ describe("choosing topics", () => {
     expect(await broker.source({ protocol }).discover()).toHaveLength(1);
     const refused = await broker.source({ protocol: { ...protocol, password: "wrong" } }).check();
     expect(pick(refused, "code")).toEqual([["KAFKA_AUTH_FAILED"]]);
+  });
+
+  test("takes one that is empty, and starts it with its first message", async () => {
+    const { broker, connection, place } = await setUp([create({ id: 1 })]);
+    const [log] = broker.create("p.late");
+    await expect(connection.choose([{ name: "late", initialCopy: false }])).rejects.toMatchObject({
+      code: "STREAM_EMPTY",
+    });
+    await connection.choose([]);
+    await connection.sync();
+    expect(connection.logs.join()).toContain("late has no change at the source yet");
+    log.append([create({ id: 1, v: "a" }), update({ id: 1, v: "b" })]);
+    await connection.sync();
+    expect(pick(await place.rows("late"), "id", "v")).toEqual([[1, "b"]]);
   });
 
   test("refuses by name what needs rows or a key", async () => {

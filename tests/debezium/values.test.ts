@@ -150,9 +150,10 @@ describe("the placeholder", () => {
     '["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]',
     `[${numbers.map((number) => `${number}.0`)}]`,
     JSON.stringify(numbers.map((number) => ({ scale: 0, value: btoa(String.fromCharCode(number)) }))),
-  ])("is absent as %s", async (json) => {
+  ])("is known as %s", async (json) => {
     expect(await decode([[{ id: 1 }, withValue(json)]])).toEqual({
       type: "unknown",
+      text: null,
       note: { field: "v", change: "UNAVAILABLE", reason: "NOT_IN_THE_EVENT" },
     });
   });

@@ -40,6 +40,9 @@ export interface FieldChange {
   readonly originalEncoding?: "base64";
 }
 
+/** The reason of a note on an absent cell that holds only if the table has no row to take the value from. */
+export const NO_EARLIER_ROW = "NO_EARLIER_ROW";
+
 const INITIAL_ROWS = 16;
 const MOST_EXPECTED_BYTES = 8 * 1024 * 1024;
 

@@ -236,7 +236,7 @@ export interface Source {
   readonly readsLog: boolean;
   /**
    * Set where the log is all that there is. No snapshot is asked for: a stream starts by `rewind`. A table is described
-   * only then, and its later layouts come from the log alone.
+   * only then, and its later layouts come from the log alone. One that `awaitsChanges` is discovered, but not described.
    */
   readonly replaysLog?: true;
   /** Set where the source itself decides what is new, and Rowtide only stores its places. See `pullSession`. */
@@ -258,6 +258,11 @@ export interface Source {
   giveUpLog?(reader: Reader): Promise<void>;
   /** Removes what Rowtide made on the server for this reader, and nothing else. Safe to repeat. */
   release(reader: Reader): Promise<void>;
+}
+
+/** For a source that `replaysLog`: whether the table is known by its name alone, since it has had no change yet. */
+export function awaitsChanges({ columns, captureObstacle }: Table): boolean {
+  return columns.length === 0 && !captureObstacle;
 }
 
 export interface SourceConnector<Settings = unknown> extends Connector<Settings> {

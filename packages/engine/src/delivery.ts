@@ -2,7 +2,7 @@ import { type Batch, type Column, keyNotStorable, Op, type Target } from "@rowti
 import { filterRows } from "./filters/filter-rows.ts";
 import { fold, unfolded } from "./fold.ts";
 import type { Shape } from "./mappers/shape.ts";
-import { requireTested } from "./replay.ts";
+import { noteUnfilled, requireTested } from "./replay.ts";
 import { changesThrough, keepRows } from "./rows.ts";
 import { stamp } from "./stamp.ts";
 import type { Stream } from "./stream.ts";
@@ -66,7 +66,7 @@ function refuseReplacedKeys(batch: Batch, target: Target, shape: Shape): void {
 
 /** Writes changes to a stream's target, or to its staged copy. */
 export async function deliver(stream: Stream, changes: Batch, cursorBase: number): Promise<void> {
-  const { writer } = stream.context;
+  const { job, writer } = stream.context;
   const { staged } = stream.state;
   const target = staged?.target ?? stream.state.target;
   const bytes = changes.data.length;
@@ -74,8 +74,11 @@ export async function deliver(stream: Stream, changes: Batch, cursorBase: number
   if (!batch) return stream.doubt({ cause: "unlogged", reason: "a row moved into the part that was copied" });
   if (batch.rowCount === 0) return;
   const net = stream.mirror || (stream.versioned && staged) ? fold(batch, target, stream.softDelete && !staged) : null;
+  const versions = stream.versioned && !staged ? unfolded(batch, target) : null;
+  const filled = net ?? versions;
+  if (filled && job.source.replaysLog) noteUnfilled(filled);
   if (staged) await (net ? writer.mergeStaged(target, net) : writer.writeStaged(target, batch));
-  else if (stream.versioned) await writer.addVersions!(target, unfolded(batch, target));
+  else if (versions) await writer.addVersions!(target, versions);
   else await (net ? writer.merge(target, net) : writer.append(target, batch));
   stream.meter.count(batch, bytes, net?.batch);
 }

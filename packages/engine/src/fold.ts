@@ -38,11 +38,21 @@ function trace(changes: Batch, target: Target): Trace {
     }
     // An insert has absent cells only as the second half of a change of key, right after the first.
     const parent = ops[row] === Op.Insert ? row - 1 : earlier;
+    if (changes.fieldChanges.size > 0) inheritNotes(changes, row, parent);
     if (changes.inherit(row, parent === NONE ? row : parent)) origin[row] = parent === NONE ? row : origin[parent]!;
   }
   const originOf = (row: number): Key | undefined =>
     origin[row] === NONE ? undefined : key.map((column) => changes.text(origin[row]!, column) ?? null);
   return { superseded, isNew, originOf };
+}
+
+/** What is noted about a value goes with it. */
+function inheritNotes(changes: Batch, row: number, parent: number): void {
+  const own = changes.fieldChanges.get(row);
+  for (const note of changes.fieldChanges.get(parent) ?? []) {
+    const isAbsent = changes.textOf(row, note.field) === undefined;
+    if (isAbsent && !own?.some(({ field }) => field === note.field)) changes.noteChange(row, note);
+  }
 }
 
 /** Every change of a stamped batch, for a table that keeps each version. */

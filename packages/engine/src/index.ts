@@ -9,6 +9,6 @@ export { type Routed, routeTables } from "./routes.ts";
 export { runJob } from "./run.ts";
 export { ReviewNeeded, SCHEMA_CHANGE_KINDS, type SchemaChange } from "./schema-changes.ts";
 export { requireSignalTable } from "./signals.ts";
-export { cursorCandidates, defaultSyncMode, resolveStreams, syncModesOf } from "./streams.ts";
+export { cursorCandidates, defaultSyncMode, emptyStream, resolveStreams, syncModesOf } from "./streams.ts";
 export { whyUnverifiable } from "./verify/scope.ts";
 export * from "./verify/verification.ts";

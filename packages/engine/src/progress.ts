@@ -1,4 +1,4 @@
-import { type Batch, Op, type TableName } from "@rowtide/core";
+import { type Batch, NO_EARLIER_ROW, Op, type TableName } from "@rowtide/core";
 import type { Fault } from "./checkpoint.ts";
 import type { StreamProgress } from "./job.ts";
 
@@ -55,7 +55,8 @@ export class ProgressMeter {
     const isCopy = changes.ops[0] === Op.Read;
     let changedValues = 0;
     for (let row = 0; row < changes.rowCount; row++) if (changes.ops[row] !== Op.Before) rows++;
-    for (const noted of written.fieldChanges.values()) changedValues += noted.length;
+    for (const noted of written.fieldChanges.values())
+      for (const { reason } of noted) if (reason !== NO_EARLIER_ROW) changedValues++;
     this.add(rows, bytes, changedValues, isCopy);
   }
 

@@ -1,4 +1,16 @@
-import { ABSENT_CELL, type Batch, displayName, holds, isSameJson, Op, RowtideError, type Table } from "@rowtide/core";
+import {
+  ABSENT_CELL,
+  type Batch,
+  type Changes,
+  DELETED_AT,
+  displayName,
+  holds,
+  isSameJson,
+  NO_EARLIER_ROW,
+  Op,
+  RowtideError,
+  type Table,
+} from "@rowtide/core";
 import { startsEmpty } from "./fills.ts";
 import type { Plan } from "./layout.ts";
 import { Publication, stageEmpty } from "./publication.ts";
@@ -43,7 +55,7 @@ export function requireTested(changes: Batch, { label, shape }: Stream): void {
     if (!shape.tested.includes(name)) continue;
     for (let row = 0; row < changes.rowCount; row++) {
       const isOldImage = changes.ops[row] === Op.Before || changes.ops[row] === Op.Delete;
-      if (isOldImage || changes.start(row, column) !== ABSENT_CELL) continue;
+      if (isOldImage || (changes.start(row, column) !== ABSENT_CELL && !isUnavailable(changes, row, name))) continue;
       throw new RowtideError(
         "FILTER_VALUE_UNAVAILABLE",
         `A change of ${label} lacks ${name}, which its filter tests.`,
@@ -51,6 +63,21 @@ export function requireTested(changes: Batch, { label, shape }: Stream): void {
           hint: "Filter by columns whose values are in every change, or have their producer send whole rows.",
         },
       );
+    }
+  }
+}
+
+function isUnavailable({ fieldChanges }: Batch, row: number, name: string): boolean {
+  return fieldChanges.get(row)?.some(({ field, change }) => field === name && change === "UNAVAILABLE") ?? false;
+}
+
+/** The log may have begun after a row did, and only the destination can tell whether it has what a change leaves out. */
+export function noteUnfilled({ batch, origins }: Changes): void {
+  for (const row of origins.keys()) {
+    if (batch.textOf(row, DELETED_AT)) continue;
+    for (const [column, { name }] of batch.columns.entries()) {
+      if (batch.start(row, column) === ABSENT_CELL && !isUnavailable(batch, row, name))
+        batch.noteChange(row, { field: name, change: "UNAVAILABLE", reason: NO_EARLIER_ROW });
     }
   }
 }

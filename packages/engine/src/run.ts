@@ -169,7 +169,8 @@ export class Run {
       const sync = source.pull ? new Pull(parts) : new Sync(parts, this.setbacks);
       await sync.run();
       await tidyUp(writer, checkpoint, commits);
-      for (const stream of streams) stream.meter.enter(tables.present.has(stream) ? "done" : "gone");
+      for (const stream of streams)
+        stream.meter.enter(tables.present.has(stream) || isAwaited(stream) ? "done" : "gone");
       if (!continuous) return warnOfLeftovers(parts);
       this.hasCaughtUp = true;
       this.nextDueAt = nextDueAt(streams, job.connection);
@@ -209,10 +210,15 @@ export class Run {
   }
 }
 
+function isAwaited({ state, context }: Stream): boolean {
+  return context.job.source.replaysLog === true && !state.table;
+}
+
 function warnOfLeftovers({ job, streams, tables }: SyncParts): void {
   for (const stream of streams) {
     const { changedValues } = stream.meter;
-    if (!tables.present.has(stream)) {
+    if (isAwaited(stream)) job.log.warn(`${stream.label} has no change at the source yet. It starts with its first.`);
+    else if (!tables.present.has(stream)) {
       job.log.warn(`${stream.label} no longer exists at the source. What was synced stays at the destination.`);
     }
     if (changedValues > 0) {

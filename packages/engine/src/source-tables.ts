@@ -110,7 +110,8 @@ export class SourceTables {
       last.tookMs / WATCH_SHARE,
     );
     const began = Date.now();
-    const looks = position === last.position ? last.looks : 0;
+    // Where each table has a log of its own, one can begin while the others rest.
+    const looks = position === last.position && !(lacksTable && this.job.source.replaysLog) ? last.looks : 0;
     // DDL is in the log a moment before the catalog shows it, so each position gets two looks.
     if (began - last.at < pause || looks === 2) return;
     await this.requireUnaltered();

@@ -101,9 +101,10 @@ export class Stream {
   get needsWholeRows(): boolean {
     const { partial, stale, staged } = this.state;
     if (!this.keyed || this.context.job.destination.isWriteOnly) return !this.settings.outbox;
+    // Such a source has nowhere to look a value up, and the destination notes what it lacks.
+    if (this.context.job.source.replaysLog) return false;
     const filters = this.planner.tracker.rules.condition !== undefined;
-    const isFilled = staged?.through === null && !this.context.job.source.replaysLog;
-    return partial === true || stale === true || isFilled || filters;
+    return partial === true || stale === true || staged?.through === null || filters;
   }
 
   get publishMode(): PublishMode {

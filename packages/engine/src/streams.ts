@@ -1,4 +1,5 @@
 import {
+  awaitsChanges,
   blame,
   type CaptureObstacle,
   type Column,
@@ -52,7 +53,9 @@ export function resolveStreams(
     requests.length > 0 ? requests : tables.filter(({ kind }) => kind === "table");
   if (wanted.length === 0) {
     throw new RowtideError("NO_STREAMS", "The source has no tables to sync.", {
-      hint: "Check the source's database and schemas, and that its user may read the tables.",
+      hint: source.replaysLog
+        ? "Check the source's settings and what its user may read. Its producer may not have begun yet."
+        : "Check the source's database and schemas, and that its user may read the tables.",
     });
   }
   const seen = new Set<string>();
@@ -63,6 +66,7 @@ export function resolveStreams(
     }
     seen.add(tableId(table));
     const { namespace, name } = table;
+    if (source.replaysLog && awaitsChanges(table)) checkAwaited(request, table);
     if (request.outbox) checkOutboxMode(request, table, source, destination);
     const reading = (table.pulled ? byPull : source.readsLog ? byLog : byCursor)(request, table, source, destination);
     const obstacle = whyNot(reading.syncMode, table, source, destination);
@@ -89,6 +93,18 @@ export function resolveStreams(
     } catch (error) {
       throw blame(error, "source", [{ namespace: request.namespace ?? "", name: request.name }]);
     }
+  });
+}
+
+/** Such a stream starts once its first changes are there, so "the present" would be after them. */
+function checkAwaited({ initialCopy, outbox, selectedFields, mappers }: StreamRequest, table: Table): void {
+  if (initialCopy !== false && !outbox && !selectedFields?.length && !mappers?.length) return;
+  throw emptyStream(table, "Wait for its first change, or leave out selectedFields, mappers, outbox and initialCopy.");
+}
+
+export function emptyStream(table: Table, hint: string): RowtideError {
+  return new RowtideError("STREAM_EMPTY", `${displayName(table)} has no change yet, so its columns are not known.`, {
+    hint,
   });
 }
 
@@ -258,6 +274,8 @@ export function whyNot(mode: SyncMode, table: Table, source: Source, destination
       hint: "Use incremental_append or a full refresh, or choose a database as the destination.",
     });
   }
+  // Its key is judged when its first change comes.
+  if (source.replaysLog && awaitsChanges(table)) return null;
   if (source.replaysLog && mode !== "incremental_append" && table.key.length === 0) {
     return new RowtideError("KEY_REQUIRED", `The changes of ${displayName(table)} have no key to tell its rows by.`, {
       hint: "Have their producer give each a key, or use incremental_append.",

@@ -12,8 +12,6 @@ const [SAMPLED_OFFSETS, SAMPLED_PARTITIONS] = [200, 4];
 /** If those hold no change, as in a long run of tombstones, so many more are searched. */
 const SEARCHED_OFFSETS = 100_000;
 const SAMPLE_FETCH = { waitMs: 0, partitionBytes: 256 * 1024, totalBytes: 256 * 1024 };
-/** Where Debezium keeps what is no table's, after its prefix. */
-const BOOKKEEPING = ["transaction", "message"];
 
 interface Span extends Partition {
   readonly from: number;
@@ -57,7 +55,7 @@ export class Catalog {
     return this.skipped.size > 0 && this.skipped.has(`${topic}:${partition}:${offset}`);
   }
 
-  /** A topic is left out if it is empty, or is one of Debezium's own. One that cannot be read has an obstacle. */
+  /** Debezium's own topics are left out. One that cannot be read has an obstacle, and one with no change yet no columns. */
   async tables(names: readonly string[]): Promise<Table[]> {
     const topics = await this.topics(names);
     const starts = await this.consumer.offsets(topics, "start");
@@ -100,7 +98,8 @@ export class Catalog {
       await this.scan({ ...span, to: Math.min(span.from + reach, tails[index]!.from) }, take);
     }
     if (isKnown()) return layout.table;
-    return obstacle && !isBookkeeping ? { ...layout.table, captureObstacle: obstacle } : undefined;
+    if (!obstacle) return this.choice.expectsChanges(topic) ? layout.table : undefined;
+    return isBookkeeping ? undefined : { ...layout.table, captureObstacle: obstacle };
   }
 
   private async scan(span: Span, take: (records: Records, span: Span) => void): Promise<void> {
@@ -134,7 +133,7 @@ export function discover(settings: KafkaSettings): Promise<Table[]> {
 export function listTables(settings: KafkaSettings): Promise<TableName[]> {
   return withCatalog(settings, async (catalog) =>
     (await catalog.list())
-      .map((topic) => catalog.choice.streamOf(topic))
-      .filter(({ namespace, name }) => namespace !== "" || !BOOKKEEPING.includes(name)),
+      .filter((topic) => !catalog.choice.isBookkeeping(topic))
+      .map((topic) => catalog.choice.streamOf(topic)),
   );
 }

@@ -2,7 +2,7 @@ import { type ChangeFeed, type Commit, Op, type Table } from "@rowtide/core";
 import type { Records } from "@rowtide/kafka/client";
 import { Envelope, type EventKind } from "./envelope.ts";
 import { BadMessage } from "./errors.ts";
-import { Layout } from "./layout.ts";
+import { Layout, type Unavailable } from "./layout.ts";
 import type { Placeholder } from "./placeholder.ts";
 import type { TopicPlace, Truncate } from "./position.ts";
 import { precedes } from "./truncates.ts";
@@ -55,7 +55,7 @@ export class TopicChanges {
 
   private emit(kind: Exclude<EventKind, "t">, records: Records, partition: number): void {
     const { envelope, layout, feed } = this;
-    const { keyed, needsWholeRows } = this.needs;
+    const { keyed } = this.needs;
     // A table that has the row needs no old image, which may hold defaults for what the database did not log.
     const before = !keyed && envelope.before.size > 0 && (kind === "u" || kind === "d") ? envelope.before : null;
     if (layout.fit(kind, keyed, before !== null)) feed.schema(layout.table);
@@ -63,15 +63,21 @@ export class TopicChanges {
     const commit = this.commitOf(records, partition);
     if (kind === "d" || kind === "tombstone") {
       if (!before && table.key.length === 0) throw new BadMessage("it is a delete that names no row");
-      layout.addCells(feed.startRow(table, Op.Delete, commit), before, false);
+      layout.addCells(feed.startRow(table, Op.Delete, commit), before, "absent");
     } else {
-      if (before) layout.addCells(feed.startRow(table, Op.Before, commit), before, false);
+      if (before) layout.addCells(feed.startRow(table, Op.Before, commit), before, "absent");
       // Debezium sends a row again after a restart and in a new snapshot, so any row may be there already.
       const op = keyed || kind === "u" ? Op.Update : Op.Insert;
-      const mayLackRow = needsWholeRows || kind !== "u" || this.place.hasGaps === true;
-      layout.addCells(feed.startRow(table, op, commit), envelope.after, mayLackRow);
+      layout.addCells(feed.startRow(table, op, commit), envelope.after, this.unavailableIn(kind, records, partition));
     }
     feed.endChange();
+  }
+
+  private unavailableIn(kind: EventKind, { offset }: Records, partition: number): Unavailable {
+    // After a change of key, what the table has under the new one was another row's.
+    if (kind === "c") return "null";
+    const mayBeStale = offset < (this.place.partitions[partition]!.gapsBefore ?? 0);
+    return this.needs.needsWholeRows || mayBeStale ? "noted" : "absent";
   }
 
   private commitOf({ offset }: Records, partition: number): Commit {

@@ -3,7 +3,7 @@ import type { Envelope, EventKind } from "./envelope.ts";
 import { BadMessage } from "./errors.ts";
 import type { JsonObject } from "./json.ts";
 import type { Placeholder } from "./placeholder.ts";
-import { type ConnectSchema, columnOf, declared, type Encoding, inferred, widest } from "./types.ts";
+import { type ConnectSchema, columnOf, declared, type Encoding, inferred, inKey, widest } from "./types.ts";
 import { Misfit } from "./values.ts";
 
 type Fingerprint = {
@@ -26,6 +26,9 @@ interface Field {
   readonly held: WeakSet<Encoding>;
   lastHeld: Encoding | undefined;
 }
+
+/** What the placeholder becomes: an absent cell, one with a note, or a null with a note. */
+export type Unavailable = "absent" | "noted" | "null";
 
 export function isWrapped({ fingerprint }: Table): boolean {
   return (fingerprint as Fingerprint | null)?.isWrapped ?? true;
@@ -95,7 +98,7 @@ export class Layout {
    * Adds an image's cells to the row that was started. The key's come from the message's key. An old image has null
    * for what the database did not log, so there it counts as absent.
    */
-  addCells(batch: Batch, image: JsonObject | null, notesUnavailable: boolean): void {
+  addCells(batch: Batch, image: JsonObject | null, unavailable: Unavailable): void {
     const { key, after } = this.envelope;
     const { data } = batch;
     for (const field of this.columns) {
@@ -110,8 +113,9 @@ export class Layout {
       const start = object.start(slot);
       const end = object.end(slot);
       if (!field.isKey && this.placeholder.is(bytes, start, end)) {
-        batch.addAbsent();
-        if (notesUnavailable)
+        if (unavailable === "null") batch.addNull();
+        else batch.addAbsent();
+        if (unavailable !== "absent")
           batch.noteChange(batch.rowCount - 1, {
             field: field.name,
             change: "UNAVAILABLE",
@@ -140,7 +144,9 @@ export class Layout {
   private encodingOf(field: Field, object: JsonObject): Encoding {
     const { slot } = field;
     const bySchema = (field.isKey ? field.inKey : undefined) ?? field.inValue;
-    return bySchema ?? inferred(object.bytes, object.start(slot), object.end(slot), field.type);
+    if (bySchema) return bySchema;
+    const encoding = inferred(object.bytes, object.start(slot), object.end(slot), field.type);
+    return field.isKey ? inKey(encoding) : encoding;
   }
 
   private fitMembers(object: JsonObject): void {

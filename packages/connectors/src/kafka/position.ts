@@ -13,6 +13,8 @@ export type PartitionPlace = {
   sentAt?: number;
   /** No message before this offset is later than the topic's last truncate. */
   truncatedUpTo?: number;
+  /** Compaction has removed messages unread, and a message before this offset may follow one of them. */
+  gapsBefore?: number;
 };
 
 export type Truncate = { readonly partition: number; readonly sentAt: number; readonly logPlace: readonly string[] };
@@ -23,8 +25,6 @@ export type TopicPlace = {
   readonly partitions: PartitionPlace[];
   /** The last truncate of a topic with several partitions. */
   truncate?: Truncate;
-  /** Set once messages are known to have expired or been compacted unread. */
-  hasGaps?: true;
 };
 
 export type Places = ReadonlyMap<string, TopicPlace>;

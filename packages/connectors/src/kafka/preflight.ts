@@ -1,4 +1,12 @@
-import { type CheckScope, displayName, type Finding, failedWith, passed, type Table } from "@rowtide/core";
+import {
+  awaitsChanges,
+  type CheckScope,
+  displayName,
+  type Finding,
+  failedWith,
+  passed,
+  type Table,
+} from "@rowtide/core";
 import { preflight } from "@rowtide/kafka/client";
 import { Catalog } from "./catalog.ts";
 import { missingTopic } from "./errors.ts";
@@ -18,7 +26,7 @@ export function check(settings: KafkaSettings, scope?: CheckScope): Promise<Find
     const tables = await catalog.tables(
       (chosen ?? existing).filter((topic) => existing.includes(topic)).slice(0, MOST_SAMPLED_TOPICS),
     );
-    const readable = tables.filter(({ captureObstacle }) => !captureObstacle);
+    const readable = tables.filter((table) => !table.captureObstacle && !awaitsChanges(table));
     // Other topics may do, unless these are chosen or all that there is.
     const status = chosen || readable.length === 0 ? "failed" : "warning";
     const findings: Finding[] = [

@@ -1,4 +1,5 @@
 import {
+  awaitsChanges,
   blame,
   type ChangeRequest,
   type Column,
@@ -37,8 +38,9 @@ export class KafkaSession implements SourceSession {
     this.catalog = new Catalog(settings, new Cluster(settings, this.signal));
   }
 
-  describe(names: readonly TableName[]): Promise<Table[]> {
-    return this.catalog.tables(names.map((name) => this.catalog.choice.topicOf(name)));
+  async describe(names: readonly TableName[]): Promise<Table[]> {
+    const tables = await this.catalog.tables(names.map((name) => this.catalog.choice.topicOf(name)));
+    return tables.filter((table) => !awaitsChanges(table));
   }
 
   /** Each topic has offsets of its own, so one that has lost some is reported when it is read. */
@@ -70,12 +72,11 @@ export class KafkaSession implements SourceSession {
     const topic = await catalog.topic(catalog.choice.topicOf(table));
     const { name } = topic;
     const offsets = (await catalog.consumer.offsets([topic], to === "present" ? "end" : "start")).get(name)!;
-    const hasGaps = offsets.some((offset) => offset > 0);
     const places = placesOf(position);
     if (to === "whole" && places.has(name)) requireSameTopic(places.get(name)!, topic);
-    if (to === "whole" && hasGaps) throw blame(incompleteTopic(name), "source", [table]);
+    if (to === "whole" && offsets.some((offset) => offset > 0)) throw blame(incompleteTopic(name), "source", [table]);
     this.followed.add(name);
-    return positionOf(places.set(name, { ...placeAt(topic, offsets), ...(hasGaps && { hasGaps }) }));
+    return positionOf(places.set(name, placeAt(topic, offsets)));
   }
 
   snapshot(): Promise<Snapshot> {

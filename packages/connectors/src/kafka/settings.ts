@@ -27,7 +27,8 @@ export const kafkaSettings = z
     bootstrap_servers: clusterSettings.bootstrap_servers,
     topic_prefix: topicPrefixSetting.optional().meta({
       title: "Topic prefix",
-      description: "Debezium's `topic.prefix`. The topic `prefix.namespace.table` is the stream `namespace.table`.",
+      description:
+        "Debezium's `topic.prefix`. The topic `prefix.namespace.table` is the stream `namespace.table`. With no prefix, list or pattern, all topics are offered.",
     }),
     topics: listSetting(/^[\w.-]{1,249}$/, "Give whole topic names, with commas between them")
       .optional()
@@ -57,11 +58,8 @@ export const kafkaSettings = z
       }),
   })
   .superRefine((settings, context) => {
-    const refuse = (field: string, message: string): void =>
-      context.addIssue({ code: "custom", path: [field], message });
-    if (!settings.topic_prefix && itemsOf(settings.topics).length === 0 && !settings.topic_pattern)
-      refuse("topic_prefix", "Give a topic prefix, a list of topics or a pattern");
     const stray = itemsOf(settings.topics).find((topic) => !topic.startsWith(prefixOf(settings)));
-    if (stray) refuse("topics", `${stray} does not start with the topic prefix`);
+    if (stray)
+      context.addIssue({ code: "custom", path: ["topics"], message: `${stray} does not start with the topic prefix` });
   });
 export type KafkaSettings = z.infer<typeof kafkaSettings>;

@@ -141,7 +141,7 @@ export class TopicsRead {
     this.follow(topic, this.consumer.topic(topic.name));
     if (answer.errorCode !== 0) throw await this.outOfRange(read);
     read.records = new Records(answer, next);
-    advance(topic, read);
+    advance(read);
     return read.place.next > next;
   }
 
@@ -169,7 +169,7 @@ export class TopicsRead {
       } catch (error) {
         throw error instanceof BadMessage ? error.at(read, records.offset) : error;
       }
-      advance(topic, read);
+      advance(read);
     }
     return bytes > 0;
   }
@@ -203,10 +203,10 @@ function isOpen({ place, until }: PartitionRead): boolean {
 }
 
 /** Moves a partition on to its next record. */
-function advance({ place }: TopicRead, read: PartitionRead): void {
+function advance(read: PartitionRead): void {
   const records = read.records!;
   const hasNext = records.next();
-  if (records.hasGaps) place.hasGaps = true;
+  if (records.hasGaps) read.place.gapsBefore = records.end;
   read.place.next = Math.min(hasNext ? records.offset : records.resumeAt, read.until);
   read.isCaughtUp = !hasNext && read.place.next >= records.end;
   if (!hasNext || !isOpen(read)) read.records = null;

@@ -3,6 +3,8 @@ import { RE2JS, RE2JSSyntaxException } from "re2js";
 import { itemsOf, type KafkaSettings, prefixOf } from "./settings.ts";
 
 const LARGEST_PROGRAM = 2000;
+/** Where Debezium keeps what is no table's, after its prefix. */
+const BOOKKEEPING = ["transaction", "message"];
 
 /** Which topics the settings choose, and the stream that each is. */
 export class TopicChoice {
@@ -21,6 +23,16 @@ export class TopicChoice {
     if (this.topicOf(this.streamOf(topic)) !== topic) return false;
     // Kafka's own topics and Debezium's heartbeats start so.
     return listed.includes(topic) || (!topic.startsWith("__") && (pattern?.matches(topic) ?? listed.length === 0));
+  }
+
+  /** Whether its name is enough to take it for a table's, before it has a message. */
+  expectsChanges(topic: string): boolean {
+    const isChosen = this.prefix !== "" || this.listed.length > 0 || this.pattern !== undefined;
+    return isChosen && !this.isBookkeeping(topic);
+  }
+
+  isBookkeeping(topic: string): boolean {
+    return BOOKKEEPING.includes(topic.slice(this.prefix.length));
   }
 
   streamOf(topic: string): TableName {

@@ -31,6 +31,7 @@ type Scalar = Encoding<ScalarType>;
 const TEXT: Scalar = { type: { kind: "text" }, write: values.writeText };
 const BOOLEAN: Scalar = { type: { kind: "boolean" }, write: values.writeBoolean };
 const NESTED: Scalar = { type: { kind: "json" }, write: values.writeAsJson };
+const NESTED_AS_TEXT: Scalar = { type: TEXT.type, write: values.writeAsJson };
 const NUMBER: Scalar = { type: { kind: "decimal" }, write: values.writeNumber };
 const integer = (bits: 16 | 32 | 64): Scalar => ({ type: { kind: "integer", bits }, write: values.writeInteger });
 const float = (bits: 32 | 64): Scalar => ({ type: { kind: "float", bits }, write: values.writeFloat });
@@ -54,9 +55,9 @@ const PRIMITIVES = new Map<string | undefined, Scalar>([
 const PLACES: Readonly<Record<string, number>> = { "": 3, Micro: 6, Nano: 9 };
 
 export function declared(schema: ConnectSchema, context: FieldContext): Encoding {
-  if (schema.type !== "array") return scalar(schema, context);
-  const element = scalar(schema.items ?? {}, context);
-  if (element === NESTED) return NESTED;
+  const isArray = schema.type === "array";
+  const element = scalar(isArray ? (schema.items ?? {}) : schema, context);
+  if (!isArray || element === NESTED) return context.isKey ? inKey(element) : element;
   return { type: { kind: "array", element: element.type, dimensions: 1 }, write: values.arrayWriter(element.write) };
 }
 
@@ -130,6 +131,11 @@ export function inferred(bytes: Buffer, start: number, end: number, column: Colu
   if (digits < LARGEST_BIGINT.length) return BIGINT;
   const value = BigInt(bytes.toString("latin1", start, end));
   return BigInt.asIntN(64, value) === value ? BIGINT : NUMBER;
+}
+
+/** JSON has no equality, so in a key it is text. With no schema, that is how Oracle's NUMBER comes. */
+export function inKey(encoding: Encoding): Encoding {
+  return encoding === NESTED ? NESTED_AS_TEXT : encoding;
 }
 
 /** The narrowest type for the canonical texts of both. */

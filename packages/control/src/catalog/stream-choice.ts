@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import {
+  awaitsChanges,
   displayName,
   RowtideError,
   readsLog,
@@ -42,6 +43,7 @@ const SETTINGS = [
 
 /** Whether the stream names a key or columns that its table no longer has. */
 function isOutdated(stream: StoredStream, table: Table): boolean {
+  if (awaitsChanges(table)) return true;
   const columns = new Set(table.columns.map(({ name }) => name));
   return !isDeepStrictEqual(stream.key, table.key) || namedColumns(stream).some((name) => !columns.has(name));
 }

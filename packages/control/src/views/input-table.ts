@@ -1,4 +1,5 @@
 import {
+  awaitsChanges,
   type Destination,
   displayName,
   itemsNamed,
@@ -7,7 +8,7 @@ import {
   type Table,
   tableId,
 } from "@rowtide/core";
-import { resolveStreams, type StreamRequest } from "@rowtide/engine";
+import { emptyStream, resolveStreams, type StreamRequest } from "@rowtide/engine";
 
 /** A source that a view is to read. */
 export interface InputSource {
@@ -37,5 +38,7 @@ export function findInputTable(request: Pick<StreamRequest, "name" | "namespace"
     source,
     mirrors,
   );
-  return tables.find((table) => tableId(table) === tableId(stream!))!;
+  const table = tables.find((table) => tableId(table) === tableId(stream!))!;
+  if (source.replaysLog && awaitsChanges(table)) throw emptyStream(table, "Make the view after its first change.");
+  return table;
 }

@@ -1,4 +1,4 @@
-import type { ColumnType, ScalarType } from "@rowtide/core";
+import { type ColumnType, NO_EARLIER_ROW, type ScalarType } from "@rowtide/core";
 import { type Dialect, standardDialect } from "../sql/dialect.ts";
 import { parseArrayLiteral } from "../values/array-literal.ts";
 import { NOT_FINITE, OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
@@ -94,10 +94,10 @@ export const duckdbDialect: Dialect = standardDialect({
   typeOf: (column) => typeName(column.type),
   limitsOf: (column) => limitsOf(column.type),
   joinNotes(notes, earlier, fields) {
-    const listOf = (meta: string): string => `json_extract(${meta}, '$.changes[*]')`;
-    const kept = `list_filter(${listOf(earlier)}, lambda note: json_extract_string(note, 'field') IN (${fields}))`;
-    return `CASE WHEN len(${kept}) > 0 THEN json_object('changes', list_concat(${listOf(notes)}, ${kept}))
-      ELSE ${notes} END`;
+    const those = (meta: string, member: string, test: string): string =>
+      `list_filter(json_extract(${meta}, '$.changes[*]'), lambda note: json_extract_string(note, '${member}') ${test})`;
+    const joined = `list_concat(${those(notes, "reason", `<> '${NO_EARLIER_ROW}'`)}, ${those(earlier, "field", `IN (${fields})`)})`;
+    return `CASE WHEN len(${joined}) > 0 THEN json_object('changes', ${joined}) END`;
   },
   notDistinct: (left, right) => `${left} IS NOT DISTINCT FROM ${right}`,
   metaType: "JSON",

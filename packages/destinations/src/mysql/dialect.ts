@@ -1,4 +1,4 @@
-import { type Column, quoteText } from "@rowtide/core";
+import { type Column, NO_EARLIER_ROW, quoteText } from "@rowtide/core";
 import { assignments, type Dialect, type Tables, type Typed } from "../sql/dialect.ts";
 import { ROW_ID } from "./definitions.ts";
 import { isLong, isNumber, limitsOf, TEXT, typeOf } from "./types.ts";
@@ -33,9 +33,10 @@ export function mysqlDialect(tables: Tables, database: string): Dialect {
     notDistinct: (left, right) => `${left} <=> ${right}`,
     joinNotes: (notes, earlier, fields) =>
       `(SELECT CAST(json_object('changes', json_arrayagg(json_extract(note, '$'))) AS CHAR)
-        FROM json_table(json_merge_preserve(coalesce(${notes}, '{}'), ${earlier}), '$.changes[*]' COLUMNS (
-          place FOR ORDINALITY, field BLOB PATH '$.field', note JSON PATH '$')) joined
-        WHERE place <= coalesce(json_length(${notes}, '$.changes'), 0) OR field IN (${fields}) HAVING count(*) > 0)`,
+        FROM json_table(json_merge_preserve(coalesce(${notes}, '{}'), coalesce(${earlier}, '{}')), '$.changes[*]' COLUMNS (
+          place FOR ORDINALITY, field BLOB PATH '$.field', reason BLOB PATH '$.reason', note JSON PATH '$')) joined
+        WHERE if(place <= json_length(${notes}, '$.changes'), reason <> '${NO_EARLIER_ROW}', field IN (${fields}))
+        HAVING count(*) > 0)`,
     metaType: TEXT,
     rowId: ROW_ID,
     temporarySchema: database,

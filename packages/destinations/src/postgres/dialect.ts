@@ -1,4 +1,4 @@
-import type { ColumnType } from "@rowtide/core";
+import { type ColumnType, NO_EARLIER_ROW } from "@rowtide/core";
 import { type Dialect, standardDialect } from "../sql/dialect.ts";
 import { neverNull } from "../sql/table-statements.ts";
 import { OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
@@ -39,7 +39,8 @@ export const postgresDialect: Dialect = standardDialect({
   },
   joinNotes: (notes, earlier, fields) =>
     `(SELECT jsonb_build_object('changes', jsonb_agg(note)) FROM (
-        SELECT jsonb_array_elements(${notes} -> 'changes') UNION ALL
+        SELECT n FROM jsonb_array_elements(${notes} -> 'changes') AS own (n)
+        WHERE n ->> 'reason' <> '${NO_EARLIER_ROW}' UNION ALL
         SELECT n FROM jsonb_array_elements(${earlier} -> 'changes') AS earlier (n)
         WHERE n ->> 'field' IN (${fields})) AS joined (note) HAVING count(*) > 0)`,
   notDistinct: (left, right, type) => `(${neverNull(left, type)}) = (${neverNull(right, type)})`,

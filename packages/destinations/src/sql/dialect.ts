@@ -43,7 +43,10 @@ export interface Tables {
 export interface Storage {
   typeOf(column: Column): string;
   limitsOf(column: TargetColumn): ValueLimit[];
-  /** An expression for the `_airbyte_meta` with these notes, and with the `earlier` ones on a list of `fields`. */
+  /**
+   * An expression for the `_airbyte_meta` with these notes but those for `NO_EARLIER_ROW`, and with the `earlier` ones
+   * on a list of `fields`. Either may be null, and so is the result if no note is left.
+   */
   joinNotes(notes: string, earlier: string, fields: string): string;
   /** The condition that two values of one type are equal or both null, in a form that a join can look up or hash. */
   notDistinct(left: string, right: string, type: ColumnType): string;

@@ -9,6 +9,7 @@ import {
   EXTRACTED_AT,
   INTERNAL_PREFIX,
   META,
+  NO_EARLIER_ROW,
   Op,
   OVERFLOW,
   quoteName,
@@ -31,7 +32,7 @@ import {
 } from "./table-statements.ts";
 
 export const OP = `${INTERNAL_PREFIX}op`;
-/** A `1` for each column whose value is absent, and a `0` for the others. */
+/** For each column: `0` if it has a value, `1` if that is absent, and `2` if the row says why, in place of earlier notes. */
 const ABSENT = `${INTERNAL_PREFIX}absent`;
 const ORIGIN = `${INTERNAL_PREFIX}origin_`;
 /** The order of changes that are not read from a log. Their mirror may have kept a cursor column from when they were. */
@@ -84,10 +85,12 @@ export function splitChanges(
     const origin = origins.size > 0 ? origins.get(row) : undefined;
     if (origin) {
       const start = delta.data.length;
+      const notes = batch.fieldChanges.get(row)?.filter(({ reason }) => reason !== NO_EARLIER_ROW);
       for (let column = 0; column < batch.width; column++) {
         const isAbsent = column === overflow || batch.start(row, column) === ABSENT_CELL;
         if (isAbsent) everAbsent[column] = 1;
-        delta.data.digits(isAbsent ? 1 : 0, 1);
+        const isNoted = notes?.some(({ field }) => field === target.columns[column]!.name);
+        delta.data.digits(isAbsent ? (isNoted ? 2 : 1) : 0, 1);
       }
       delta.endCell(start);
       for (const text of origin) {
@@ -270,18 +273,17 @@ export function fillAbsent(dialect: Dialect, target: Target, delta: string, { ab
   if (absentColumns.size === 0) return [];
   const { tables } = dialect;
   const columns = target.columns.flatMap((column, index) =>
-    absentColumns.has(column)
-      ? { name: column.name, ifAbsent: `CASE substr(s.${ABSENT}, ${index + 1}, 1) WHEN '1'` }
-      : [],
+    absentColumns.has(column) ? { name: column.name, byFlag: `CASE substr(s.${ABSENT}, ${index + 1}, 1)` } : [],
   );
-  const fields = columns.map(({ name, ifAbsent }) => `${ifAbsent} THEN ${quoteText(name)} END`);
-  const values = columns.map(({ name, ifAbsent }): Assignment => {
+  const fields = columns.map(({ name, byFlag }) => `${byFlag} WHEN '1' THEN ${quoteText(name)} END`);
+  const values = columns.map(({ name, byFlag }): Assignment => {
     const [column, stored] = [quoteName(name), `t.${tables.column(target, name)}`];
     const merged = `jsonb_strip_nulls(coalesce(${stored}, '{}') || coalesce(s.${column}, '{}'))`;
-    return [column, `${ifAbsent} THEN ${name === OVERFLOW ? `nullif(${merged}, '{}')` : stored} ELSE s.${column} END`];
+    const filled = name === OVERFLOW ? `nullif(${merged}, '{}')` : stored;
+    return [column, `${byFlag} WHEN '0' THEN s.${column} ELSE ${filled} END`];
   });
   const notes = dialect.joinNotes(`s.${META}`, `t.${META}`, fields.join(", "));
-  values.push([META, `CASE WHEN t.${META} IS NULL THEN s.${META} ELSE ${notes} END`]);
+  values.push([META, `CASE WHEN t.${META} IS NOT NULL OR s.${META} IS NOT NULL THEN ${notes} END`]);
   const atOrigin = sameKey(dialect, target, (_, index) => `s.${ORIGIN}${index}`);
   // A row with no origin has nulls in its place, which may be a key too.
   const condition = target.keyMayBeNull ? `${atOrigin} AND s.${ABSENT} IS NOT NULL` : atOrigin;
