@@ -5,6 +5,7 @@ import { measureLatency } from "./latency.ts";
 import { measureNeighbours } from "./neighbours.ts";
 import { withServers } from "./servers.ts";
 import { measureFeatures, measureScale, measureShapes, measureThroughput } from "./throughput.ts";
+import { measureTopics } from "./topics.ts";
 import { measureVerification } from "./verify.ts";
 import { measureViews } from "./views.ts";
 import type { SourceType } from "./workloads.ts";
@@ -17,6 +18,7 @@ const PARTS = {
   scale: { measure: measureScale, autovacuum: false },
   verify: { measure: measureVerification, autovacuum: false },
   airbyte: { measure: measureAirbyte, autovacuum: false },
+  topics: { measure: measureTopics, autovacuum: false },
   latency: { measure: measureLatency, autovacuum: true },
   views: { measure: measureViews, autovacuum: true },
   neighbours: { measure: measureNeighbours, autovacuum: true },
