@@ -41,6 +41,40 @@ describe("the first copy", () => {
     expect(connection.logs.filter((line) => line.includes("short lock"))).toHaveLength(1);
   });
 
+  test.for(["NOT NULL PRIMARY KEY", ""])("is the same in several passes, with an ID that is %j", async (key) => {
+    const db2 = await newDb2();
+    await db2.create("CUSTOMERS", `"ID" INTEGER ${key}, "NAME" VARCHAR(40)`);
+    await db2.run(`INSERT INTO ${CUSTOMERS} VALUES ${values(60, (index) => `${key ? index : index >> 1}, 'old'`)}`);
+    const { place, connection } = await db2.connect(appended);
+    const before = (await db2.run(`SELECT "ID" FROM ${CUSTOMERS}`)).map(([id]) => `${id}old`);
+    let scans = 0;
+    db2.onQuery = async (sql) => {
+      if (SCAN.test(sql) && scans++ === 0) {
+        await db2.run(`UPDATE ${CUSTOMERS} SET "NAME" = 'new' WHERE "ID" < 10; DELETE FROM ${CUSTOMERS} WHERE "ID" > 20;
+          INSERT INTO ${CUSTOMERS} VALUES ${values(10, (index) => `${index + 100}, 'new'`)}`);
+      }
+      // A second pass takes half a million changes, so the count is made larger.
+      return sql.replace("VARCHAR(COUNT(*))", "VARCHAR(COUNT(*) * 20000)");
+    };
+    await connection.sync();
+    expect((await history(place)).sort()).toEqual(before.sort());
+  });
+
+  test("gives up the lock of a keyless table when the agent takes too long, and its writers go on", async () => {
+    const db2 = await newDb2();
+    await db2.create("CUSTOMERS", '"ID" INTEGER, "NAME" VARCHAR(40)');
+    const { place, connection } = await db2.connect();
+    once(db2, SCAN, async () => {
+      await db2.run(`INSERT INTO ${CUSTOMERS} VALUES (1, 'a')`);
+      once(db2, /^LOCK TABLE/, () => db2.service("stop"));
+    });
+    await expect(connection.sync()).rejects.toMatchObject({ code: "DB2_KEYLESS_TABLE_BUSY", retryable: true });
+    await db2.run(`INSERT INTO ${CUSTOMERS} VALUES (2, 'b')`);
+    await db2.service("start");
+    await connection.sync();
+    expect(await customers(place)).toEqual(["1a", "2b"]);
+  });
+
   test("fails if the changes that it needs are pruned meanwhile", async () => {
     const db2 = await withCustomers();
     const { connection } = await db2.connect();

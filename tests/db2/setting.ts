@@ -32,7 +32,7 @@ async function newServer() {
 
 /**
  * A Db2 with the schema TESTSCHEMA. Statements are Db2's, with names in quotes, which PostgreSQL would fold otherwise.
- * `onQuery` is awaited before each of the connector's statements.
+ * `onQuery` is awaited before each of the connector's statements, and may give another in its place.
  */
 export async function newDb2(replication_method = {}) {
   const { driver, configuration } = await newServer();
@@ -94,7 +94,7 @@ export async function newDb2(replication_method = {}) {
       const opened = await driver.open(...args);
       const queryResult = opened.queryResult.bind(opened);
       return Object.assign(opened, {
-        queryResult: (sql) => Promise.resolve(db2.onQuery(sql)).then(() => queryResult(sql)),
+        queryResult: (sql) => Promise.resolve(db2.onQuery(sql)).then((other) => queryResult(other ?? sql)),
       });
     },
   };

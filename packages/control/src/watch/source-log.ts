@@ -111,8 +111,8 @@ function judgeBinlog(reading: Reading, { watch, live }: Subject): Verdict {
   const trouble: Trouble = {
     level: share < CRITICAL_SHARE ? "warning" : "critical",
     code: "BINLOG_EXPIRING",
-    message: `The server may purge the binlog that the connection has yet to read ${when}.`,
-    hint: "Sync, resume or mend the connection, or have the server keep its binlog for longer.",
+    message: `The server may purge changes that the connection has yet to read ${when}.`,
+    hint: "Sync, resume or mend the connection, or have the server keep its binlog or change tables for longer.",
   };
   return { share, remainingSeconds, trouble };
 }
