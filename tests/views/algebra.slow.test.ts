@@ -90,6 +90,8 @@ const SHAPES = [
   ["SELECT v6.s, sum(worth) FROM v6 JOIN a ON a.id = v6.id GROUP BY v6.s", "s?"],
   ["SELECT x.k, x.count, y.sum FROM v23 x LEFT JOIN v43 y ON y.s = x.min", "k?"],
   ["SELECT count(*), k FROM v4 GROUP BY k", "k?"],
+  ["SELECT public.a.id, k AS found, s AS unused, n AS d2, f AS d4 FROM public.a", "id"],
+  ["SELECT x.id, x.found, y.unused, y.d2, y.d4 FROM v46 x JOIN v46 y ON y.id = x.found", "id"],
 ];
 
 const one = (values) => fc.constantFrom(...values);

@@ -37,6 +37,7 @@ test.each([
   ["SELECT id FROM t ^EXCEPT SELECT id FROM t", "UNSUPPORTED", /EXCEPT/],
   ["SELECT id FROM t WHERE ^id IN (SELECT 1 FROM t)", "UNSUPPORTED", /subquery/],
   ["SELECT ^string_agg(v, ',') FROM t", "UNSUPPORTED", /cannot call string_agg/],
+  ["SELECT ^count(DISTINCT (id, v)) FROM t", "UNSUPPORTED", /several columns/],
   ["SELECT ^pg_read_file('postgresql.conf') FROM t", "UNSUPPORTED", /cannot call pg_read_file/],
   ["SELECT ^set_config('role', 'none', true) FROM t", "UNSUPPORTED", /cannot call set_config/],
   ["SELECT ^query_to_xml('TABLE rowtide_views.views', true, true, '') FROM t", "UNSUPPORTED", /query_to_xml/],

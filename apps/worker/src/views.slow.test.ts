@@ -168,6 +168,25 @@ test("a source that views read keeps CDC, and a refresh of a view's connection f
   await eventually(async () => expect(await shop.slots()).toEqual([]));
 });
 
+test("a view takes the name of a paused one that was renamed, and each keeps its own readers", async () => {
+  const shop = await addShop();
+  const old = await addView("shares", "SELECT id, 70 / quantity AS share FROM orders", shop.inputs("orders"));
+  const over = await addView("over", "SELECT views.shares.id, share FROM views.shares", [old.input]);
+  const mirror = await connect(old, CONTINUOUS);
+  await mirror.sync();
+  await shop.database.query("UPDATE orders SET quantity = 0");
+  await old.reaches("paused");
+  await ok("PATCH", old.path, { name: "former" });
+  const next = await connect(await addView("shares", "SELECT quantity FROM orders", shop.inputs("orders")));
+  await next.sync();
+  expect(await next.rows("quantity")).toEqual([{ quantity: 0 }, { quantity: 0 }]);
+
+  await shop.database.query("UPDATE orders SET quantity = 10 * id");
+  await mirror.sync();
+  expect(await mirror.rows("share")).toEqual([{ share: 3 }, { share: 7 }]);
+  await over.reaches("live");
+});
+
 test("another worker takes over the views, and finishes what was deleted while there was none", async () => {
   const shop = await addShop();
   const gone = await addView("gone", "SELECT id FROM users", shop.inputs("users"));

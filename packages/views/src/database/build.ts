@@ -1,4 +1,4 @@
-import { quoteName, quoteTable, quoteText, shortHash } from "@rowtide/core";
+import { INTERNAL_PREFIX, quoteName, quoteTable, quoteText, shortHash } from "@rowtide/core";
 import { nameList } from "@rowtide/destinations/postgres";
 import type { PostgresConnection } from "@rowtide/postgres";
 import type { ViewDefinition, ViewShape } from "../definition.ts";
@@ -28,7 +28,7 @@ export async function build(database: PostgresConnection, definition: ViewDefini
 
   const installed = await underLock(database, async () => {
     const inputs = await findInputs(database, definition);
-    return inputs && install(database, definition, schema, inputs);
+    return inputs && (await freeName(database, definition)) && install(database, definition, schema, inputs);
   });
   if (!installed) return;
 
@@ -44,6 +44,25 @@ export async function build(database: PostgresConnection, definition: ViewDefini
       UPDATE ${CATALOG}.views SET state = 'live', fault = NULL, retry_at = NULL,
         turn = (SELECT coalesce(max(turn), 0) + 1 FROM ${CATALOG}.views) WHERE id = ${id}`);
   });
+}
+
+/**
+ * A view that was renamed keeps its result under the old name until it is built, which a paused one may never be. This
+ * moves such a result out of the way. It gives false while that view's own build is about to.
+ */
+async function freeName(database: PostgresConnection, { id, name }: ViewDefinition): Promise<boolean> {
+  const [holder] = await database.query<{ id: string; state: string }>(
+    `SELECT id, state FROM ${CATALOG}.results JOIN ${CATALOG}.views USING (id) WHERE name = $1 AND id <> $2`,
+    [name, id],
+  );
+  if (!holder) return true;
+  if (holder.state === "building") return false;
+  const [other, aside] = [quoteText(holder.id), `${INTERNAL_PREFIX}renamed_${shortHash(holder.id)}`];
+  await database.run(`ALTER TABLE ${quoteTable(resultTable(name))} RENAME TO ${aside};
+    UPDATE ${CATALOG}.results SET name = '${aside}' WHERE id = ${other};
+    UPDATE ${CATALOG}.views SET state = 'waiting' WHERE id = ${other};
+    SELECT ${CATALOG}.unsettle(${other})`);
+  return true;
 }
 
 async function install(

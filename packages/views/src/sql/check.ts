@@ -97,6 +97,10 @@ class Check {
       const refusal = this.refusalOf(node);
       if (refusal) this.refuse(refusal, startOf(node));
     }
+    if ("ColumnRef" in node) {
+      const [namespace, table, column] = wordsOf(node.ColumnRef.fields);
+      if (column !== undefined && this.hasInput(namespace, table)) this.blankNamespace(node.ColumnRef.location!);
+    }
     if ("JoinExpr" in node && node.JoinExpr.jointype === "JOIN_FULL") {
       const hint = "Combine a LEFT JOIN with the other side's unmatched rows by UNION ALL.";
       this.refuseAt("full", ["FULL JOIN is not supported.", hint], node.JoinExpr.rarg);
@@ -145,11 +149,8 @@ class Check {
 
   private table({ catalogname, schemaname, relname, location }: RangeVar, named: ReadonlySet<string>): void {
     if (!schemaname && named.has(relname!)) return;
-    const input = this.inputs.find((input) =>
-      schemaname ? input.namespace === schemaname && input.name === relname : sqlNameOf(input) === relname,
-    );
     const position = indexOfByte(this.sql, location!);
-    if (!input || catalogname || (schemaname && (sqlNameOf(input) !== relname || named.has(relname!)))) {
+    if (!this.hasInput(schemaname, relname) || catalogname || named.has(relname!)) {
       const names = this.inputs
         .map(sqlNameOf)
         .map((name) => (/^[a-z_]\w*$/.test(name) && name === name.toLowerCase() ? name : quoteName(name)));
@@ -157,8 +158,16 @@ class Check {
       const hint = `Add it to the view's inputs${names.length > 0 ? `, or use one of: ${names.join(", ")}` : ""}.`;
       throw new ViewSqlError("VIEW_UNKNOWN_TABLE", `${name} is not an input of this view.`, hint, position);
     }
-    if (!schemaname) return;
-    const end = indexOfByte(this.sql, this.tokens.find(({ start, text }) => start > location! && text === ".")!.end);
+    if (schemaname) this.blankNamespace(location!);
+  }
+
+  private hasInput(namespace: string | undefined, name: string | undefined): boolean {
+    return this.inputs.some((input) => sqlNameOf(input) === name && (!namespace || input.namespace === namespace));
+  }
+
+  private blankNamespace(byte: number): void {
+    const position = indexOfByte(this.sql, byte);
+    const end = indexOfByte(this.sql, this.tokens.find(({ start, text }) => start > byte && text === ".")!.end);
     this.text = this.text.slice(0, position) + " ".repeat(end - position) + this.text.slice(end);
   }
 
@@ -201,6 +210,12 @@ function refusalOfCall({ funcname, over, args, agg_order }: FuncCall): Refusal |
   if (over) return WINDOW;
   if (CHANGING_FUNCTIONS.has(name)) return changing(`${name}()`);
   if (name === "age" && args?.length === 1) return changing("age() of one value");
+  if (AGGREGATES.has(name) && args?.some((argument) => "RowExpr" in argument)) {
+    return [
+      `${name}() of several columns is not supported.`,
+      "Select them with DISTINCT in a subquery, and count its rows.",
+    ];
+  }
   if (isBuiltIn(funcname) && !agg_order && (SCALAR_FUNCTIONS.has(name) || AGGREGATES.has(name))) return undefined;
   return [
     `A view cannot call ${wordsOf(funcname).join(".")}().`,

@@ -111,8 +111,9 @@ export class Program {
 
   /** The bodies of the functions, in PL/pgSQL. A statement that has nothing else to select does so into `unused`. */
   get functions(): Readonly<Record<"build" | "step", string>> {
+    // An input's or the result's column may be named as a variable is, such as `found` or `d7`.
     const body = (variables: readonly string[], statements: readonly string[]): string =>
-      `DECLARE unused bigint; ${variables.join(" ")}\nBEGIN\n${statements.join(";\n")};\nEND`;
+      `#variable_conflict use_column\nDECLARE unused bigint; ${variables.join(" ")}\nBEGIN\n${statements.join(";\n")};\nEND`;
     const arrays = [...this.variables].map(([name, type]) => `${name} ${type}[] := '{}';`);
     return { build: body([], this.building), step: body(arrays, this.stepping) };
   }
