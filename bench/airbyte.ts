@@ -1,11 +1,10 @@
 import { createWriteStream, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { createConnection, type Row, temporaryFolder } from "@rowtide/testkit";
+import { type Row, type TestDatabase, temporaryFolder } from "@rowtide/testkit";
 import type { Servers } from "./servers.ts";
-import { median } from "./statistics.ts";
 import type { Options } from "./throughput.ts";
-import { timedJob } from "./timed-job.ts";
+import { timedFirstSyncs } from "./timed-job.ts";
 
 const ROWS_PER_STATE = 10_000;
 const SPEC = { type: "SPEC", spec: { connectionSpecification: {} } };
@@ -37,8 +36,8 @@ function* messages(rows: number): Generator<string> {
 }
 
 /** Rowtide's own share of a sync with Airbyte-protocol connectors: the source is `cat`, and the destination `grep`. */
-export async function measureAirbyte({ rowtide, downstream }: Servers, options: Options): Promise<void> {
-  const [folder, file] = [join(rowtide.home, "connectors"), join(temporaryFolder(), "messages")];
+export async function measureAirbyte(servers: Servers, options: Options): Promise<void> {
+  const [folder, file] = [join(servers.rowtide.home, "connectors"), join(temporaryFolder(), "messages")];
   await pipeline(messages(options.rows), createWriteStream(file));
   const script = `#!/bin/sh
 case $1 in
@@ -53,24 +52,11 @@ esac\n`;
 
   const results: Row[] = [];
   for (const to of ["postgres", "local-json", "destination-grep"].filter((type) => options.entries.test(type))) {
-    const runs = [];
-    while (runs.length < options.runs) {
-      const db = await downstream.createDatabase();
-      const settings = { postgres: db.configuration, "local-json": { destination_path: db.name } }[to];
-      const connectionId = await createConnection(
-        rowtide,
-        { sourceType: "source-cat" },
-        { destinationType: to, ...settings },
-      );
-      const { job, ...cost } = await timedJob(rowtide, connectionId, "sync");
-      if (job.rowsSynced !== options.rows) throw new Error(`${JSON.stringify(job)} is not ${options.rows} rows.`);
-      runs.push(cost);
-      await rowtide.api("DELETE", `/connections/${connectionId}`);
-      await downstream.dropDatabase(db.name);
-    }
-    const seconds = median(runs.map((cost) => cost.seconds!));
-    const peak = Math.max(...runs.map(({ peakMb }) => peakMb));
-    results.push({ to, seconds, "rows/s": Math.round(options.rows / seconds), "peak MB": Math.round(peak) });
+    const destinationIn = (db: TestDatabase): Row => ({
+      destinationType: to,
+      ...{ postgres: db.configuration, "local-json": { destination_path: db.name } }[to],
+    });
+    results.push({ to, ...(await timedFirstSyncs(servers, options, { sourceType: "source-cat" }, destinationIn)) });
   }
   console.log(`\n${options.rows.toLocaleString("en")} records of an Airbyte-protocol source`);
   console.table(results);

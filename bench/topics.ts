@@ -1,8 +1,7 @@
-import { createConnection, type KafkaMock, type Row, startKafkaMock } from "@rowtide/testkit";
+import { type KafkaMock, type Row, startKafkaMock, type TestDatabase } from "@rowtide/testkit";
 import type { Servers } from "./servers.ts";
-import { median } from "./statistics.ts";
 import type { Options } from "./throughput.ts";
-import { timedJob } from "./timed-job.ts";
+import { timedFirstSyncs } from "./timed-job.ts";
 
 /** The mock cluster keeps only 5 MB of a partition. So batches are compressed, and go to many topics. */
 const MESSAGES_PER_TOPIC = 50_000;
@@ -49,30 +48,19 @@ async function fillTopics(kafka: KafkaMock, prefix: string, rows: number, isWrap
 }
 
 /** Debezium's events, from librdkafka's mock cluster. */
-export async function measureTopics({ rowtide, downstream }: Servers, options: Options): Promise<void> {
+export async function measureTopics(servers: Servers, options: Options): Promise<void> {
   const kafka = await startKafkaMock();
   const results: Row[] = [];
   try {
     for (const form of ["bare", "wrapped"]) {
       await fillTopics(kafka, form, options.rows, form === "wrapped");
       for (const to of ["postgres", "duckdb", "local-json"].filter((type) => options.entries.test(type))) {
-        const runs = [];
-        while (runs.length < options.runs) {
-          const db = await downstream.createDatabase();
-          const connectionId = await createConnection(
-            rowtide,
-            { sourceType: "kafka", bootstrap_servers: kafka.servers, topic_prefix: form },
-            { destinationType: to, ...(to === "postgres" ? db.configuration : { destination_path: db.name }) },
-          );
-          const { job, ...cost } = await timedJob(rowtide, connectionId, "sync");
-          if (job.rowsSynced !== options.rows) throw new Error(`${JSON.stringify(job)} is not ${options.rows} rows.`);
-          runs.push(cost);
-          await rowtide.api("DELETE", `/connections/${connectionId}`);
-          await downstream.dropDatabase(db.name);
-        }
-        const seconds = median(runs.map((cost) => cost.seconds!));
-        const peak = Math.max(...runs.map(({ peakMb }) => peakMb));
-        results.push({ form, to, seconds, "rows/s": Math.round(options.rows / seconds), "peak MB": Math.round(peak) });
+        const source = { sourceType: "kafka", bootstrap_servers: kafka.servers, topic_prefix: form };
+        const destinationIn = (db: TestDatabase): Row => ({
+          destinationType: to,
+          ...(to === "postgres" ? db.configuration : { destination_path: db.name }),
+        });
+        results.push({ form, to, ...(await timedFirstSyncs(servers, options, source, destinationIn)) });
       }
     }
   } finally {

@@ -351,6 +351,18 @@ describe("partitions", () => {
     ]);
   });
 
+  test("of a backlog are read a few topics at a time", async () => {
+    const { broker, logs, connection, place } = await setUp([create({ id: 0 })], { partitions: 9, type: "local-json" });
+    const [last] = broker.create("p.u");
+    last.append([create({ id: 0 })]);
+    for (const v of [1, 2]) for (const [id, log] of logs.entries()) log.append([create({ id, v })]);
+    broker.fetchBytes = 300;
+    await connection.choose([]);
+    expect(await connection.sync()).toBe(20);
+    const [[waiting], first] = [await place.rows("u"), await place.rows("t")];
+    expect(first.filter((row) => row._ab_cdc_cursor < waiting._ab_cdc_cursor).length).toBeGreaterThan(9);
+  });
+
   test("lose just the rows from before a truncate, in whatever order it is met", async () => {
     const { logs, connection, synced, rows } = await setUp([create({ id: 1 })], { partitions: 3 });
     const at = 1_800_000_000_000;

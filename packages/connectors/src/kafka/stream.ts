@@ -9,6 +9,8 @@ import { noteTruncate } from "./truncates.ts";
 /** Shared among all partitions, each of which holds one answer at a time. */
 const BUFFERED_BYTES = 16 * 1024 * 1024;
 const [LEAST_FETCH_BYTES, MOST_FETCH_BYTES] = [32 * 1024, 1024 * 1024];
+/** Each holds a whole batch, decompressed. So a backlog is read a few topics at a time. */
+const PARTITIONS_AT_ONCE = 8;
 /** How much is decoded between two boundaries. */
 const RUN_BYTES = 1024 * 1024;
 /** A broker holds a fetch for longer while nothing comes. With several, a message may wait that long for the others. */
@@ -72,7 +74,7 @@ export class TopicsRead {
     let movedAt = Date.now();
     for (let waitMs = 0; !this.isStopped; ) {
       if (Date.now() - this.describedAt >= DESCRIBE_MS) await this.describe();
-      const open = [...this.topics.values()].flatMap(({ partitions }) => partitions.filter(isOpen));
+      const open = this.nextPartitions();
       if (this.until && open.length === 0) return this.feed.end(positionOf(this.places));
       let hasMoved = await this.fetch(open, waitMs);
       for (const topic of this.topics.values()) {
@@ -91,6 +93,15 @@ export class TopicsRead {
   stop(): void {
     this.isStopped = true;
     this.release();
+  }
+
+  private nextPartitions(): PartitionRead[] {
+    const open: PartitionRead[] = [];
+    for (const { partitions } of this.topics.values()) {
+      if (this.until && open.length >= PARTITIONS_AT_ONCE) break;
+      open.push(...partitions.filter(isOpen));
+    }
+    return open;
   }
 
   private async describe(): Promise<void> {
