@@ -11,6 +11,7 @@ const CHANGES_PER_SECOND = 1000;
 const ROWS_PER_BACKLOG_TRANSACTION = 100;
 /** Of the orders, what all backlogs together delete. As many are inserted, and as many updated. */
 const BACKLOG_SHARE = 0.3;
+const STRIDE = 7919;
 const [WARM_UP_CHANGES, SINGLE_CHANGES] = [20, 100];
 
 async function secondsFor(work: () => Promise<unknown>): Promise<number> {
@@ -41,35 +42,63 @@ async function steadyLoad(shop: Shop): Promise<Figures> {
   });
 }
 
-/** Changes a second. A view cannot be paused, so the source's sender is held still while the backlog is written. */
-async function backlog(shop: Shop, deletes: number): Promise<number> {
-  const { source, orders } = shop;
+/** Inserts, updates and deletes of neighbouring orders, in turn. */
+async function mixedBacklog(shop: Shop, deletes: number): Promise<number> {
   const size = ROWS_PER_BACKLOG_TRANSACTION;
   const [first, rounds] = [await roundsSoFar(shop, size), Math.ceil(deletes / size)];
   // In this order, the last insert ends the backlog.
-  const statements = Array.from({ length: rounds }, (_, round) => orders.changeRound(first + round, size).reverse());
+  const statements = Array.from({ length: rounds }, (_, round) =>
+    shop.orders.changeRound(first + round, size).reverse(),
+  );
+  const hasArrived = async (): Promise<boolean> => (await roundsSoFar(shop, size)) === first + rounds;
+  return (3 * rounds * size) / (await secondsForBacklog(shop, statements.flat(), hasArrived));
+}
+
+/** Updates of orders that lie far apart, so that each costs a page of its own. The highest order's comes last. */
+async function scatteredBacklog(shop: Shop, updates: number): Promise<number> {
+  const size = ROWS_PER_BACKLOG_TRANSACTION;
+  const [highest, span] = [await highestOrder(shop), Math.floor(shop.orders.rows / 2)];
+  const statements = Array.from({ length: Math.ceil(updates / size) }, (_, round) => {
+    const ids = Array.from({ length: size }, (_, place) => highest - 1 - (((round * size + place) * STRIDE) % span));
+    return `UPDATE orders SET quantity = quantity + 1 WHERE id IN (${ids})`;
+  });
+  const last = (): Promise<number> => quantityOf(shop, ENRICHED_ORDERS, highest);
+  const before = await last();
+  const all = [...statements, shop.orders.update(highest, highest)];
+  return (statements.length * size) / (await secondsForBacklog(shop, all, async () => (await last()) !== before));
+}
+
+async function quantityOf({ target }: Shop, view: View, order: number): Promise<number> {
+  const where = view === ENRICHED_ORDERS ? `order_id = ${order}` : "true";
+  return Number((await target.query(`SELECT sum(quantity) FROM ${view.name} WHERE ${where}`))[0]!.sum);
+}
+
+/** A view cannot be paused, so the source's sender is held still while the backlog is written. */
+async function secondsForBacklog(
+  { source }: Shop,
+  statements: readonly string[],
+  hasArrived: () => Promise<boolean>,
+): Promise<number> {
   const [{ pid }] = (await source.query(
     "SELECT active_pid AS pid FROM pg_replication_slots WHERE database = current_database()",
   )) as [{ pid: number }];
   process.kill(pid, "SIGSTOP");
   try {
-    await runAll(source, "postgres", statements.flat());
+    await runAll(source, "postgres", statements);
   } finally {
     process.kill(pid, "SIGCONT");
   }
-  const hasArrived = async (): Promise<boolean> => (await roundsSoFar(shop, size)) === first + rounds;
-  return (3 * rounds * size) / (await secondsFor(() => eventually(hasArrived, { timeoutMs: 600_000, intervalMs: 50 })));
+  return secondsFor(() => eventually(hasArrived, { timeoutMs: 600_000, intervalMs: 50 }));
 }
 
 /** One order is updated at a time, and timed from before its commit until the destination shows it. */
-async function singleChange({ source, target, orders }: Shop, view: View): Promise<number> {
+async function singleChange(shop: Shop, view: View): Promise<number> {
+  const { source, orders } = shop;
   const times: number[] = [];
   const highest = await highestIn(source, orders.name, "id");
   for (let change = 0; change < WARM_UP_CHANGES + SINGLE_CHANGES; change++) {
     const id = highest - Math.floor((change * orders.rows) / 2 / (WARM_UP_CHANGES + SINGLE_CHANGES));
-    const where = view === ENRICHED_ORDERS ? `order_id = ${id}` : "true";
-    const quantity = async (): Promise<unknown> =>
-      (await target.query(`SELECT sum(quantity) FROM ${view.name} WHERE ${where}`))[0]!.sum;
+    const quantity = (): Promise<number> => quantityOf(shop, view, id);
     const before = await quantity();
     times.push(
       await secondsFor(async () => {
@@ -103,14 +132,18 @@ async function costOf(shop: Shop, view: View, runs: number): Promise<Row> {
 
 async function measureFlow(shop: Shop, runs: number): Promise<void> {
   const steady: Figures[] = [];
-  const rates: number[] = [];
+  const mixed: number[] = [];
+  const scattered: number[] = [];
   while (steady.length < runs) steady.push(await steadyLoad(shop));
-  while (rates.length < runs) rates.push(await backlog(shop, (shop.orders.rows * BACKLOG_SHARE) / runs));
+  const share = (shop.orders.rows * BACKLOG_SHARE) / runs;
+  while (mixed.length < runs) mixed.push(await mixedBacklog(shop, share));
+  while (scattered.length < runs) scattered.push(await scatteredBacklog(shop, 2 * share));
   await requireEqual(shop, ENRICHED_ORDERS);
   const work = `${ENRICHED_ORDERS.name} of ${shop.orders.rows} orders`;
   console.table([
     { work: `${work}: commit to visible in PostgreSQL`, ...summaryOf(steady) },
-    { work: `${work}: a backlog`, "changes/s": Math.round(median(rates)) },
+    { work: `${work}: a mixed backlog`, "changes/s": Math.round(median(mixed)) },
+    { work: `${work}: a backlog of scattered updates`, "changes/s": Math.round(median(scattered)) },
   ]);
 }
 
