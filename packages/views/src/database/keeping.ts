@@ -34,8 +34,6 @@ export async function keep(database: PostgresConnection, definition: ViewDefinit
     );
     return row;
   };
-  // Roles belong to the whole server, where a restored copy of this database may stand beside it.
-  const schema = `rowtide_view_${shortHash(id + (await database.one<{ name: string }>("SELECT current_database() AS name")).name)}`;
   const known = await read();
   if (known && known.digest !== digest) await displaceBuilder(database, id);
   else if (known && !known.isDue) return;
@@ -44,6 +42,9 @@ export async function keep(database: PostgresConnection, definition: ViewDefinit
     if (!got) return;
   }
   if (known?.digest !== digest) {
+    // Roles belong to the whole server, where a restored copy of this database may stand beside it.
+    const here = await database.one<{ name: string }>("SELECT current_database() AS name");
+    const schema = `rowtide_view_${shortHash(id + here.name)}`;
     await underLock(database, () =>
       database.run(`INSERT INTO ${CATALOG}.views VALUES (${[id, digest, schema].map(quoteText).join(", ")}, 'waiting')
         ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, state = 'waiting', fault = NULL, retry_at = NULL;
@@ -94,7 +95,7 @@ function faultOf(thrown: unknown): ViewFault {
   return { code: "VIEW_QUERY_FAILED", message: `The query fails on the present rows: ${message}.`, hint };
 }
 
-export const RIGHTS = "The views database's user needs CREATEROLE, and CREATE and TEMPORARY on that database.";
+const RIGHTS = "The views database's user needs CREATEROLE, and CREATE and TEMPORARY on that database.";
 
 /** An index that a reader keeps from being dropped is left for the next time. */
 async function dropUnusedIndexes(database: PostgresConnection): Promise<void> {

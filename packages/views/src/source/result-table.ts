@@ -2,9 +2,10 @@ import { describePostgresTables, postgresFingerprintOf, type TableFinder } from 
 import { INTERNAL_PREFIX, quoteName, quoteTable, quoteText, type Table, type TableName, tableId } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
 import type { ViewShape } from "../definition.ts";
+import { RESULTS } from "../names.ts";
 
 export function resultTable(name: string): TableName {
-  return { namespace: "views", name };
+  return { namespace: RESULTS, name };
 }
 
 /** What a result table's comment says. A key that may be null is no primary key, so the catalog does not know it. */
@@ -42,7 +43,7 @@ export async function findResult(server: PostgresConnection, viewId: string): Pr
      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
        JOIN pg_description ON objoid = c.oid AND classoid = 'pg_class'::regclass AND objsubid = 0
      WHERE nspname = $1 AND starts_with(description, $2)`,
-    [resultTable("").namespace, `{"viewId":${JSON.stringify(viewId)},`],
+    [RESULTS, `{"viewId":${JSON.stringify(viewId)},`],
   );
   return row && { oid: row.oid, table: resultTable(row.name), label: JSON.parse(row.label) };
 }
