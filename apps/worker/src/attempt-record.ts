@@ -1,5 +1,7 @@
 import {
+  addJobSample,
   asJson,
+  isWholeSync,
   type JobRow,
   type Prisma,
   type Store,
@@ -11,16 +13,21 @@ import { hasEnded, RunRecord } from "./run-record.ts";
 
 const [LEAST_SAVE_DELAY_MS, SAVE_DELAY_PER_STREAM_MS] = [250, 2];
 
+type Moved = Pick<StreamProgress, "rows" | "bytes">;
+
 /** Writes one attempt's progress, log and outcome to its job, for as long as it is the job's latest attempt. */
 export class AttemptRecord extends RunRecord {
   private readonly job: JobRow;
+  /** What the connection's history has of this job. Undefined where a continuous sync keeps that history. */
+  private sampled: Moved | undefined;
   private outcome: Prisma.JobUpdateManyMutationInput | undefined;
   /** It is stored with the outcome, so that a job has succeeded and has its result at the same moment. */
   verification: Verification | undefined;
 
-  constructor(store: Store, job: JobRow, onSuperseded: () => void) {
+  constructor(store: Store, job: JobRow, isContinuous: boolean, onSuperseded: () => void) {
     super(store, { jobId: job.id, connectionId: job.connectionId }, job.progress, onSuperseded);
     this.job = job;
+    this.sampled = isContinuous ? undefined : this.committed();
   }
 
   /** Each save writes every stream's progress. */
@@ -47,14 +54,34 @@ export class AttemptRecord extends RunRecord {
   protected nextWrite(): (tx: Transaction) => Promise<boolean> {
     const { id, attempts } = this.job;
     const streams = [...this.streams.values()];
-    const total = (count: "rows" | "bytes"): number => streams.reduce((sum, stream) => sum + stream[count], 0);
     const changes = this.outcome ?? (this.advanced ? { failures: 0, crashes: 0 } : {});
-    const data = { ...changes, progress: asJson(streams), rows: total("rows"), bytes: total("bytes") };
+    const data = { ...changes, progress: asJson(streams), rows: this.total("rows"), bytes: this.total("bytes") };
+    const committed = this.committed();
     const verification = this.outcome?.status === "succeeded" && this.verification;
     return async (tx) => {
       if ((await tx.job.updateMany({ where: { id, attempts, status: "running" }, data })).count === 0) return false;
       if (verification) await storeVerification(tx, id, verification);
+      await this.sample(tx, committed);
       return true;
     };
+  }
+
+  private total(count: "rows" | "bytes" | "committedRows" | "committedBytes"): number {
+    return [...this.streams.values()].reduce((sum, stream) => sum + stream[count], 0);
+  }
+
+  private committed(): Moved {
+    return { rows: this.total("committedRows"), bytes: this.total("committedBytes") };
+  }
+
+  private async sample(tx: Transaction, committed: Moved): Promise<void> {
+    const { job, sampled } = this;
+    if (!sampled) return;
+    const hasSyncedAll =
+      this.outcome?.status === "succeeded" && isWholeSync({ type: job.type, isNarrowed: job.only !== null });
+    if (committed.rows <= sampled.rows && !hasSyncedAll) return;
+    const moved = { rows: committed.rows - sampled.rows, bytes: committed.bytes - sampled.bytes };
+    await addJobSample(tx, job.connectionId, { ...moved, syncedAsOf: hasSyncedAll ? job.startedAt : null }, new Date());
+    this.sampled = committed;
   }
 }

@@ -71,7 +71,7 @@ export class Attempt {
       },
     });
     if (!job) return;
-    const record = new AttemptRecord(this.services.store, job, () => this.interrupt());
+    const record = new AttemptRecord(this.services.store, job, this.live !== undefined, () => this.interrupt());
     if (job.cancelRequested) this.cancel();
     if (orphaned) record.warn(`Attempt ${waiting.attempts} lost its worker.`);
     record.info(job.attempts === 1 ? `Starting the ${job.type}.` : `Starting attempt ${job.attempts}.`);

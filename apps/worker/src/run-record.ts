@@ -162,7 +162,7 @@ export abstract class RunRecord implements Log {
     try {
       await this.store.$transaction(async (tx) => {
         // Before the record's own row, as a deletion locks them.
-        if (news.length > 0 || owner.jobId === null) await lockRow(tx, "connection", owner.connectionId);
+        await lockRow(tx, "connection", owner.connectionId);
         if (!(await write(tx))) return this.onSuperseded();
         await tellConnection(tx, owner, news);
         if (lines.length > 0) await storeLines(tx, owner, lines);

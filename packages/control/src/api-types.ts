@@ -54,6 +54,8 @@ export type StreamProperties = z.infer<typeof endpoints.streamProperties>;
 export type Cleanup = z.infer<typeof endpoints.cleanup>;
 
 export type Connection = z.infer<typeof connections.connection>;
+export type ConnectionSummary = z.infer<typeof connections.connectionSummary>;
+export type ConnectionOverview = z.infer<typeof connections.connectionOverview>;
 export type ConnectionCreateRequest = z.infer<typeof connections.connectionCreate>;
 export type ConnectionPatchRequest = z.infer<typeof connections.connectionPatch>;
 export type ConnectionCheckRequest = z.infer<typeof connections.connectionCheck>;

@@ -26,7 +26,7 @@ export { MASK, secretsOf } from "./catalog/settings.ts";
 export { isAlwaysOn, PROMPT_CHANNEL, promptWorkers } from "./continuous/prompts.ts";
 export { sharesOfWork } from "./continuous/shares.ts";
 export { lagOf, type Report, reportOf } from "./continuous/status.ts";
-export { addSample } from "./continuous/throughput.ts";
+export { addJobSample, addSample } from "./continuous/throughput.ts";
 export { tradeInDemoShop } from "./demo/demo.ts";
 export { fireSchedules, offerDueJobs, QUEUED, requestCatchUp } from "./jobs/dispatch.ts";
 export { STOP_CHANNEL, UNFINISHED } from "./jobs/jobs.ts";
@@ -50,6 +50,7 @@ export { preparedViewsDatabase, VIEW_TYPE, viewsDatabaseOf } from "./views/conne
 export { definitionOf, findFeedIds, findViews, type StoredView, VIEW_KEEPER } from "./views/stored.ts";
 export { recordStanding, removeLeftover } from "./views/upkeep.ts";
 export { sendAlerts } from "./watch/delivery.ts";
+export { isWholeSync } from "./watch/facts.ts";
 export { reviewConnections } from "./watch/review.ts";
 export { watchRun } from "./watch/runs.ts";
 export { guardSources } from "./watch/slot-guard.ts";

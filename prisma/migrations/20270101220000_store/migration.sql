@@ -121,6 +121,7 @@ CREATE TABLE "sample" (
     "lagSeconds" DOUBLE PRECISION,
     "lagBytes" DOUBLE PRECISION,
     "caughtUp" BOOLEAN NOT NULL,
+    "syncedAsOf" TIMESTAMP(3),
 
     CONSTRAINT "sample_pkey" PRIMARY KEY ("connectionId","stepSeconds","time")
 );
@@ -292,10 +293,10 @@ CREATE TABLE "alert" (
 );
 
 -- CreateIndex
-CREATE UNIQUE INDEX "view_name_key" ON "view"("name");
+CREATE UNIQUE INDEX "credential_hash_key" ON "credential"("hash");
 
 -- CreateIndex
-CREATE UNIQUE INDEX "credential_hash_key" ON "credential"("hash");
+CREATE UNIQUE INDEX "view_name_key" ON "view"("name");
 
 -- CreateIndex
 CREATE INDEX "connection_destinationId_idx" ON "connection"("destinationId");
@@ -313,7 +314,13 @@ CREATE INDEX "cleanup_connectionId_idx" ON "cleanup"("connectionId");
 CREATE INDEX "job_connectionId_id_idx" ON "job"("connectionId", "id");
 
 -- CreateIndex
-CREATE INDEX "job_status_idx" ON "job"("status");
+CREATE INDEX "job_connectionId_type_id_idx" ON "job"("connectionId", "type", "id");
+
+-- CreateIndex
+CREATE INDEX "job_status_id_idx" ON "job"("status", "id");
+
+-- CreateIndex
+CREATE INDEX "job_updatedAt_id_idx" ON "job"("updatedAt", "id");
 
 -- CreateIndex
 CREATE INDEX "log_line_jobId_id_idx" ON "log_line"("jobId", "id");
@@ -328,10 +335,10 @@ CREATE INDEX "incident_connectionId_resolvedAt_idx" ON "incident"("connectionId"
 CREATE INDEX "alert_channelId_id_idx" ON "alert"("channelId", "id");
 
 -- AddForeignKey
-ALTER TABLE "view" ADD CONSTRAINT "view_id_fkey" FOREIGN KEY ("id") REFERENCES "endpoint"("id") ON DELETE RESTRICT ON UPDATE CASCADE;
+ALTER TABLE "credential" ADD CONSTRAINT "credential_applicationId_fkey" FOREIGN KEY ("applicationId") REFERENCES "credential"("id") ON DELETE CASCADE ON UPDATE CASCADE;
 
 -- AddForeignKey
-ALTER TABLE "credential" ADD CONSTRAINT "credential_applicationId_fkey" FOREIGN KEY ("applicationId") REFERENCES "credential"("id") ON DELETE CASCADE ON UPDATE CASCADE;
+ALTER TABLE "view" ADD CONSTRAINT "view_id_fkey" FOREIGN KEY ("id") REFERENCES "endpoint"("id") ON DELETE RESTRICT ON UPDATE CASCADE;
 
 -- AddForeignKey
 ALTER TABLE "connection" ADD CONSTRAINT "connection_sourceId_fkey" FOREIGN KEY ("sourceId") REFERENCES "endpoint"("id") ON DELETE RESTRICT ON UPDATE CASCADE;

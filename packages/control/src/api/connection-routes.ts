@@ -1,4 +1,5 @@
 import { routeTables } from "@rowtide/engine";
+import type { z } from "zod";
 import type { Connection, SchemaChange } from "../api-types.ts";
 import { checkConnection, checkDraft } from "../catalog/connection-checks.ts";
 import { deleteConnection } from "../catalog/connection-removal.ts";
@@ -6,93 +7,30 @@ import {
   createConnection,
   editConnection,
   findConnection,
-  type LoadedConnection,
   upcomingRuns,
   WITH_ENDPOINTS,
 } from "../catalog/connections.ts";
-import { parkedOf } from "../catalog/parked-streams.ts";
-import { routesOf, signalTableOf } from "../catalog/routing.ts";
-import { reviewOf } from "../catalog/schema-changes.ts";
-import { describeStream, streamsOf } from "../catalog/streams.ts";
-import { reportOf, statusOf } from "../continuous/status.ts";
-import { lastVerification } from "../jobs/verification.ts";
 import { notFound } from "../problems.ts";
 import { checkResult, pageOf } from "../schemas/common.ts";
 import * as schemas from "../schemas/connections.ts";
 import type { Services } from "../services.ts";
-import { heldLocks } from "../store/store.ts";
-import { monitoringOf } from "../watch/settings.ts";
-import { sourceLogOf } from "../watch/source-log.ts";
+import type { Prisma } from "../store/store.ts";
+import { describeConnections, overviewOf } from "./connection-answers.ts";
 import { checkResultOf } from "./endpoint-routes.ts";
-import { summarizeJob } from "./job-routes.ts";
-import { epochSecondsOf, OLDEST_FIRST, paged, pathId, type Route, route } from "./route.ts";
+import { OLDEST_FIRST, paged, pageOfRows, pathId, type Route, route } from "./route.ts";
 
 const ONE = "/connections/:connectionId";
 const RUNS_PREVIEWED = 5;
 
-type Locks = () => Promise<ReadonlySet<string>>;
+type Listed = Pick<Prisma.ConnectionFindManyArgs, "where" | "orderBy"> & { include: typeof WITH_ENDPOINTS };
 
-/** Asks the store at most once, however many connections are described. */
-function locksOf({ store }: Services): Locks {
-  let locks: ReturnType<Locks> | undefined;
-  return () => (locks ??= heldLocks(store));
-}
-
-async function describe({ store, workspaceId }: Services, row: LoadedConnection, locks: Locks): Promise<Connection> {
-  const where = { connectionId: row.id };
-  const isContinuous = row.scheduleType === "continuous";
-  const live = isContinuous ? await store.live.findUnique({ where, select: { report: true } }) : null;
-  const continuous = isContinuous ? statusOf(row, reportOf(live), await locks()) : null;
-  const lastJob = await store.job.findFirst({ where, orderBy: { id: "desc" }, omit: { progress: true } });
-  const changes = reviewOf(row)?.changes.map(({ namespace, name, kind, message }) => ({
-    namespace,
-    name,
-    kind,
-    message,
-  }));
-  return {
-    connectionId: row.id,
-    name: row.name,
-    workspaceId,
-    sourceId: row.sourceId,
-    sourceName: row.source.name,
-    sourceType: row.source.type,
-    destinationId: row.destinationId,
-    destinationName: row.destination.name,
-    destinationType: row.destination.type,
-    configurations: { streams: streamsOf(row).map(describeStream) },
-    schedule: {
-      scheduleType: row.scheduleType as Connection["schedule"]["scheduleType"],
-      cronExpression: row.cronExpression ?? undefined,
-      ...(isContinuous && { refreshSeconds: row.refreshSeconds, pollSeconds: row.pollSeconds }),
-    },
-    prefix: row.prefix,
-    namespaceDefinition: row.namespaceDefinition as Connection["namespaceDefinition"],
-    namespaceFormat: row.namespaceFormat ?? undefined,
-    routes: routesOf(row),
-    signalTable: signalTableOf(row),
-    nonBreakingSchemaUpdatesBehavior: row.schemaBehavior as Connection["nonBreakingSchemaUpdatesBehavior"],
-    status: row.status as Connection["status"],
-    dataResidency: "auto",
-    tags: row.tags as Connection["tags"],
-    createdAt: epochSecondsOf(row.createdAt),
-    lastJob: lastJob && summarizeJob(lastJob),
-    nextRunAt: row.nextRunAt?.toISOString() ?? null,
-    verification: row.verificationCron
-      ? { cronExpression: row.verificationCron, repair: row.verificationRepairs }
-      : null,
-    nextVerificationAt: row.nextVerificationAt?.toISOString() ?? null,
-    lastVerification: await lastVerification(store, row.id),
-    review: changes ? { changes } : null,
-    parkedStreams: parkedOf(row),
-    continuous,
-    monitoring: monitoringOf(row),
-    sourceLog: await sourceLogOf(store, row, continuous),
-  };
+function listed({ sourceId, destinationId }: z.output<typeof schemas.connectionsQuery>): Listed {
+  return { where: { sourceId, destinationId, isFeed: false }, include: WITH_ENDPOINTS, orderBy: OLDEST_FIRST };
 }
 
 async function show(services: Services, id: string): Promise<Connection> {
-  return describe(services, await findConnection(services.store, id), locksOf(services));
+  const [connection] = await describeConnections(services, [await findConnection(services.store, id)]);
+  return connection!;
 }
 
 export const connectionRoutes: readonly Route[] = [
@@ -102,16 +40,26 @@ export const connectionRoutes: readonly Route[] = [
     summary: "List connections",
     query: schemas.connectionsQuery,
     response: pageOf(schemas.connection),
-    handle(call) {
-      const { services, query } = call;
-      const where = { sourceId: query.sourceId, destinationId: query.destinationId, isFeed: false };
-      const locks = locksOf(services);
-      return paged(
-        call,
-        (range) =>
-          services.store.connection.findMany({ where, include: WITH_ENDPOINTS, orderBy: OLDEST_FIRST, ...range }),
-        (row) => describe(services, row, locks),
+    async handle(call) {
+      const page = await pageOfRows(call, (range) =>
+        call.services.store.connection.findMany({ ...listed(call.query), ...range }),
       );
+      return { ...page, data: await describeConnections(call.services, page.data) };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/overview",
+    summary: "List how each connection is doing, without its settings",
+    query: schemas.connectionsQuery,
+    response: pageOf(schemas.connectionOverview),
+    async handle(call) {
+      const { store } = call.services;
+      const omit = { streams: true } as const;
+      const page = await pageOfRows(call, (range) =>
+        store.connection.findMany({ ...listed(call.query), omit, ...range }),
+      );
+      return { ...page, data: await overviewOf(store, page.data) };
     },
   }),
   route({

@@ -33,7 +33,7 @@ export const liveRoutes: readonly Route[] = [
   route({
     method: "GET",
     path: "/connections/:connectionId/throughput",
-    summary: "Get the history of a continuous connection's throughput and lag",
+    summary: "Get the history of a connection's throughput and lag",
     query: schemas.throughputQuery,
     response: schemas.throughput,
     async handle(call) {

@@ -46,11 +46,12 @@ export function pathId({ http }: Call, what: string): string {
   return parsed.data;
 }
 
-export async function paged<Row, Item>(
+type Loader<Row> = (range: { readonly skip: number; readonly take: number }) => Promise<Row[]>;
+
+export async function pageOfRows<Row>(
   { query: { limit, offset }, http }: Call<unknown, PageQuery>,
-  load: (range: { readonly skip: number; readonly take: number }) => Promise<Row[]>,
-  describe: (row: Row) => Item | Promise<Item>,
-): Promise<Page<Item>> {
+  load: Loader<Row>,
+): Promise<Page<Row>> {
   const rows = await load({ skip: offset, take: limit + 1 });
   const linkTo = (start: number): string => {
     const url = new URL(http.req.url);
@@ -60,10 +61,19 @@ export async function paged<Row, Item>(
     return url.href;
   };
   return {
-    data: await Promise.all(rows.slice(0, limit).map(describe)),
+    data: rows.slice(0, limit),
     next: rows.length > limit ? linkTo(offset + limit) : null,
     previous: offset > 0 ? linkTo(Math.max(0, offset - limit)) : null,
   };
+}
+
+export async function paged<Row, Item>(
+  call: Call<unknown, PageQuery>,
+  load: Loader<Row>,
+  describe: (row: Row) => Item | Promise<Item>,
+): Promise<Page<Item>> {
+  const page = await pageOfRows(call, load);
+  return { ...page, data: await Promise.all(page.data.map(describe)) };
 }
 
 export const OLDEST_FIRST = [{ createdAt: "asc" as const }, { id: "asc" as const }];

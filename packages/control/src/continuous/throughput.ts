@@ -28,19 +28,40 @@ export interface Sample {
   readonly lagSeconds: number | null;
   readonly lagBytes: number | null;
   readonly caughtUp: boolean;
+  readonly syncedAsOf?: Date | null;
 }
 
 export async function addSample(tx: Transaction, connectionId: string, sample: Sample, time: Date): Promise<void> {
-  const { rows, bytes, lagSeconds, lagBytes, caughtUp } = sample;
+  const { rows, bytes, lagSeconds, lagBytes, caughtUp, syncedAsOf } = sample;
   await tx.$executeRaw`
-    INSERT INTO public.sample ("connectionId", "stepSeconds", time, rows, bytes, "lagSeconds", "lagBytes", "caughtUp")
+    INSERT INTO public.sample
+      ("connectionId", "stepSeconds", time, rows, bytes, "lagSeconds", "lagBytes", "caughtUp", "syncedAsOf")
     SELECT ${connectionId}::uuid, step, date_bin(step * interval '1 s', ${time.toISOString()}::timestamp, 'epoch'),
-      ${rows}::float8, ${bytes}::float8, ${lagSeconds}::float8, ${lagBytes}::float8, ${caughtUp}::boolean
+      ${rows}::float8, ${bytes}::float8, ${lagSeconds}::float8, ${lagBytes}::float8, ${caughtUp}::boolean,
+      ${syncedAsOf?.toISOString() ?? null}::timestamp
     FROM unnest(${[...KEPT.keys()]}::int[]) AS step
     ON CONFLICT ("connectionId", "stepSeconds", time) DO UPDATE SET
       rows = sample.rows + excluded.rows, bytes = sample.bytes + excluded.bytes, "caughtUp" = excluded."caughtUp",
       "lagSeconds" = greatest(sample."lagSeconds", excluded."lagSeconds"),
-      "lagBytes" = greatest(sample."lagBytes", excluded."lagBytes")`;
+      "lagBytes" = greatest(sample."lagBytes", excluded."lagBytes"), "syncedAsOf" = excluded."syncedAsOf"`;
+}
+
+/** For a connection that is not continuous, whose lag is the age of its last whole sync. Give `syncedAsOf` when one ends. */
+export async function addJobSample(
+  tx: Transaction,
+  connectionId: string,
+  { rows, bytes, syncedAsOf }: Pick<Sample, "rows" | "bytes" | "syncedAsOf">,
+  time: Date,
+): Promise<void> {
+  const last = await tx.sample.findFirst({ where: { connectionId, stepSeconds: HOUR }, orderBy: { time: "desc" } });
+  const before = last?.syncedAsOf ?? syncedAsOf;
+  const lagSeconds = before ? secondsBetween(before, time.getTime()) : null;
+  const sample = { rows, bytes, lagSeconds, lagBytes: null, caughtUp: false, syncedAsOf: syncedAsOf ?? before };
+  await addSample(tx, connectionId, sample, time);
+}
+
+function secondsBetween(earlier: Date, later: number): number {
+  return Math.max(0, Math.min(later, Date.now()) - earlier.getTime()) / 1000;
 }
 
 /** A connection that is idle or stopped stores no samples. `isAttended` is false when its worker may have died since the last. */
@@ -73,6 +94,9 @@ export async function throughputOf(
       step.lagSeconds = higher(step.lagSeconds, last.lagSeconds);
       step.lagBytes = higher(step.lagBytes, last.lagBytes);
     }
+    if (last?.syncedAsOf) {
+      return { ...step, lagSeconds: higher(step.lagSeconds, secondsBetween(last.syncedAsOf, time + stepMs)) };
+    }
     const goesOn = samples.length > 0 || (last?.caughtUp ? isAttended : connection.scheduleType === "continuous");
     return last && last === lastBefore && goesOn ? { ...step, ...lagSince(last, time + stepMs) } : step;
   });
@@ -82,12 +106,23 @@ export async function throughputOf(
 /** The lag at a later time, when nothing has happened since a sample. */
 function lagSince(last: SampleRow, time: number): Pick<Step, "lagSeconds" | "lagBytes"> {
   if (last.caughtUp) return { lagSeconds: 0, lagBytes: 0 };
-  const elapsed = (Math.min(time, Date.now()) - last.time.getTime()) / 1000 - last.stepSeconds;
+  const elapsed = secondsBetween(last.time, time) - last.stepSeconds;
   return { lagSeconds: last.lagSeconds === null ? null : last.lagSeconds + Math.max(elapsed, 0), lagBytes: null };
 }
 
 function higher(a: number | null, b: number | null): number | null {
   return a === null || b === null ? (a ?? b) : Math.max(a, b);
+}
+
+/** The rows that each of these connections moved in each of the last 60 minutes, oldest first. */
+export async function recentRowsOf(store: Store, connectionIds: readonly string[]): Promise<Map<string, number[]>> {
+  const start = new Date((Math.floor(Date.now() / 60_000) - 59) * 60_000).toISOString();
+  const found = await store.$queryRaw<{ id: string; minutes: Record<number, number> | null }[]>`
+    SELECT id, (
+      SELECT json_object_agg((date_part('epoch', time - ${start}::timestamp) / 60)::int, rows) FROM public.sample
+      WHERE "connectionId" = id AND "stepSeconds" = ${MINUTE} AND time >= ${start}::timestamp
+    ) AS minutes FROM unnest(${connectionIds}::uuid[]) AS id`;
+  return new Map(found.map(({ id, minutes }) => [id, Array.from({ length: 60 }, (_, index) => minutes?.[index] ?? 0)]));
 }
 
 /** Of those that are too old the latest stays, since it tells what the steps after it were like. */

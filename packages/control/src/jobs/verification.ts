@@ -1,7 +1,7 @@
 import { rowsAtFault, totalsOf, type Verification } from "@rowtide/engine";
-import type { Connection, Difference, Job, VerifiedStream } from "../api-types.ts";
+import type { ConnectionSummary, Difference, Job, VerifiedStream } from "../api-types.ts";
 import { Refusal } from "../problems.ts";
-import { asJson, type JobRow, Prisma, type Transaction } from "../store/store.ts";
+import { asJson, type JobRow, type Prisma, type Transaction } from "../store/store.ts";
 import { findJob, VERIFYING } from "./jobs.ts";
 import { RETENTION } from "./retention.ts";
 
@@ -42,16 +42,8 @@ export async function requireDifferences(store: Transaction, jobId: number): Pro
   throw new Refusal(410, "DIFFERENCES_EXPIRED", `The rows that job ${jobId} found are no longer kept.`, hint);
 }
 
-export async function lastVerification(
-  store: Transaction,
-  connectionId: string,
-): Promise<Connection["lastVerification"]> {
-  const job = await store.job.findFirst({
-    where: { connectionId, verifiedStreams: { not: Prisma.DbNull } },
-    orderBy: { id: "desc" },
-    select: { id: true, type: true, endedAt: true, only: true, verifiedStreams: true },
-  });
-  if (!job) return null;
+/** The verdict of a verify or repair that has succeeded. */
+export function verdictOf(job: Omit<JobRow, "progress">): ConnectionSummary["lastVerification"] {
   // What a full refresh differs in is no verdict on the connection: the source may just have moved on.
   const streams = verifiedStreamsOf(job)!.map((stream) =>
     stream.fullRefresh && stream.status === "differs" ? UNDECIDED : stream,

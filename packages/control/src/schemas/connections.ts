@@ -12,7 +12,7 @@ import { z } from "zod";
 import { echoed, epochSeconds, fault, id, instant, name, pageQuery } from "./common.ts";
 import { differenceCounts, jobSummary } from "./jobs.ts";
 import { continuousStatus } from "./live.ts";
-import { monitoring, monitoringRequest, sourceLog } from "./monitoring.ts";
+import { incident, monitoring, monitoringRequest, sourceLog } from "./monitoring.ts";
 
 const NAMESPACE_DEFINITIONS = ["destination", "source", "custom_format"] as const;
 const ABOUT_SCHEMA_POLICIES =
@@ -82,6 +82,7 @@ export const connectionCreate = z.strictObject({
   destinationType: echoed,
   lastJob: echoed,
   nextRunAt: echoed,
+  upToDateAt: echoed,
   nextVerificationAt: echoed,
   lastVerification: echoed,
   review: echoed,
@@ -128,32 +129,23 @@ export const schemaChange = change.extend({
 
 export const parkedStream = z.object({ namespace: z.string(), name: z.string(), error: fault, since: instant });
 
-export const connection = z.object({
+/** What a connection is, and how it is doing. */
+export const connectionSummary = z.object({
   connectionId: z.string(),
   name: z.string(),
-  workspaceId: z.string(),
   sourceId: z.string(),
   sourceName: z.string(),
   sourceType: z.string(),
   destinationId: z.string(),
   destinationName: z.string(),
   destinationType: z.string(),
-  configurations: z.object({ streams: z.array(stream) }),
   schedule: z.object({ scheduleType: z.enum(SCHEDULE_TYPES), cronExpression: z.string().optional(), ...intervals }),
-  prefix: z.string(),
-  namespaceDefinition: z.enum(NAMESPACE_DEFINITIONS),
-  namespaceFormat: z.string().optional(),
-  routes: routesSchema,
-  signalTable: z.object({ namespace: z.string(), name: z.string() }).nullable(),
-  nonBreakingSchemaUpdatesBehavior: z.enum(SCHEMA_POLICIES).meta({ description: ABOUT_SCHEMA_POLICIES }),
   status: z.enum(STATUSES),
-  dataResidency: z.literal("auto"),
-  tags: z.array(tag),
-  createdAt: epochSeconds,
   lastJob: jobSummary.nullable(),
   nextRunAt: instant.nullable(),
-  verification: verification.required().nullable().meta({ description: ABOUT_VERIFICATION }),
-  nextVerificationAt: instant.nullable(),
+  upToDateAt: instant.nullable().meta({
+    description: "All that the source had committed by then has arrived, except in parked streams. Null if not known.",
+  }),
   lastVerification: differenceCounts
     .extend({
       jobId: z.int(),
@@ -172,10 +164,34 @@ export const connection = z.object({
     .array(parkedStream)
     .meta({ description: "The streams that a lasting error has stopped. A refresh job copies one again." }),
   continuous: continuousStatus.nullable().meta({ description: "Null unless the schedule is continuous." }),
-  monitoring,
   sourceLog: sourceLog.nullable().meta({
     description: "What it costs the source's log, as last measured. Null before that, and if no stream reads the log.",
   }),
+});
+
+export const connection = connectionSummary.extend({
+  workspaceId: z.string(),
+  configurations: z.object({ streams: z.array(stream) }),
+  prefix: z.string(),
+  namespaceDefinition: z.enum(NAMESPACE_DEFINITIONS),
+  namespaceFormat: z.string().optional(),
+  routes: routesSchema,
+  signalTable: z.object({ namespace: z.string(), name: z.string() }).nullable(),
+  nonBreakingSchemaUpdatesBehavior: z.enum(SCHEMA_POLICIES).meta({ description: ABOUT_SCHEMA_POLICIES }),
+  dataResidency: z.literal("auto"),
+  tags: z.array(tag),
+  createdAt: epochSeconds,
+  verification: verification.required().nullable().meta({ description: ABOUT_VERIFICATION }),
+  nextVerificationAt: instant.nullable(),
+  monitoring,
+});
+
+export const connectionOverview = connectionSummary.extend({
+  streamCount: z.int(),
+  recentRows: z
+    .array(z.number())
+    .meta({ description: "The rows moved in each of the last 60 minutes, oldest first. The last is under way." }),
+  incidents: z.array(incident).meta({ description: "Those that are open." }),
 });
 
 export const schedulePreviewRequest = z.strictObject({ cronExpression: z.string().max(512) });

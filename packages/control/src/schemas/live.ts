@@ -10,6 +10,9 @@ const ABOUT_STATES =
 const ABOUT_LAG =
   "The age of the oldest change that has not arrived, and the size of the log behind it. While it is retrying or " +
   "paused, seconds is the time since it was last up to date. What is not known is null.";
+const ABOUT_STEP_LAG =
+  "The highest in the step, or null if none was measured. Unless the connection is continuous, it is the time " +
+  "since the last whole sync began.";
 
 export const continuousStatus = z.object({
   state: z.enum(STATES).meta({ description: ABOUT_STATES }),
@@ -38,7 +41,7 @@ export const throughput = z.object({
         time: instant.meta({ description: "When the step began." }),
         rows: z.number(),
         bytes: z.number(),
-        lagSeconds: z.number().nullable().meta({ description: "The highest in the step. Null if none was measured." }),
+        lagSeconds: z.number().nullable().meta({ description: ABOUT_STEP_LAG }),
         lagBytes: z.number().nullable(),
       }),
     )

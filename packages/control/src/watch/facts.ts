@@ -83,7 +83,7 @@ export function memoryOf(watch: Pick<WatchRow, "memory"> | null): Memory {
   return { ...BLANK, ...(watch?.memory as Partial<Memory> | null | undefined) };
 }
 
-export function isWholeSync({ type, isNarrowed }: EndedJob): boolean {
+export function isWholeSync({ type, isNarrowed }: { type: string; isNarrowed: boolean }): boolean {
   return (type === "sync" || type === "refresh") && !isNarrowed;
 }
 

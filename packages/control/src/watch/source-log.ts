@@ -1,7 +1,7 @@
 import { durationInWords, type LogStatus, type Position } from "@rowtide/core";
 import type { ContinuousStatus, Fault } from "../api-types.ts";
 import type { Monitoring, SourceLog } from "../schemas/monitoring.ts";
-import type { ConnectionRow, Store } from "../store/store.ts";
+import type { ConnectionRow } from "../store/store.ts";
 import { memoryOf, upToDateAt, type WatchRow } from "./facts.ts";
 import type { Trouble } from "./incidents.ts";
 import { monitoringOf } from "./settings.ts";
@@ -143,12 +143,4 @@ export function describeSourceLog(subject: Subject): SourceLog | null {
     warning: trouble && { code: trouble.code, message: trouble.message, hint: trouble.hint },
     measuredAt: instantOf(reading.measuredAt),
   };
-}
-
-export async function sourceLogOf(
-  store: Store,
-  { id, monitoring }: ConnectionRow,
-  live: ContinuousStatus | null,
-): Promise<SourceLog | null> {
-  return describeSourceLog({ monitoring, live, watch: await store.watch.findUnique({ where: { connectionId: id } }) });
 }
