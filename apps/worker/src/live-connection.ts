@@ -8,6 +8,7 @@ import {
   UNFINISHED,
   WITH_ENDPOINTS,
 } from "@rowtide/control/worker-api";
+import { Doorbell } from "./doorbell.ts";
 import { LiveRecord } from "./live-record.ts";
 import { keepStreaming, type ReconnectDelays } from "./streaming.ts";
 import { TableWatch } from "./table-watch.ts";
@@ -51,8 +52,7 @@ export class LiveConnection {
   private readonly id: string;
   private record: LiveRecord | undefined;
   private latest: LoadedConnection | null = null;
-  private isPrompted = false;
-  private wake = (): void => {};
+  private readonly doorbell = new Doorbell();
   /** Ends the present stream, if there is one, so that the next has the tables that were added. */
   private restream = (): void => {};
   private chores: Promise<unknown> = Promise.resolve();
@@ -72,8 +72,7 @@ export class LiveConnection {
   }
 
   prompt(): void {
-    this.isPrompted = true;
-    this.wake();
+    this.doorbell.ring();
   }
 
   /** Stops, but not before a job that is running has ended. */
@@ -119,7 +118,7 @@ export class LiveConnection {
 
   private async plan(): Promise<Plan | undefined> {
     if (this.isStopping) return undefined;
-    this.isPrompted = false;
+    this.doorbell.answer();
     const jobs = { where: UNFINISHED, orderBy: { id: "asc" }, take: 1 } as const;
     const found = await this.context.services.store.connection.findUnique({
       where: { id: this.id },
@@ -143,7 +142,7 @@ export class LiveConnection {
     done.catch(() => {});
     try {
       for (let next: Plan | undefined = plan; next && (plan.job || !next.job); ) {
-        await this.untilPrompted(next.jobDueAt);
+        await this.doorbell.untilRung(next.jobDueAt && next.jobDueAt.getTime() - Date.now() + 1);
         if (isDone || this.isStopping) return;
         next = await this.plan();
         if (next?.connection.revision === plan.connection.revision) continue;
@@ -154,15 +153,6 @@ export class LiveConnection {
       activity.interrupt(reason);
       await done;
     }
-  }
-
-  private async untilPrompted(deadline: Date | undefined): Promise<void> {
-    if (this.isPrompted) return;
-    const timer = deadline && setTimeout(() => this.prompt(), deadline.getTime() - Date.now() + 1);
-    await new Promise<void>((resolve) => {
-      this.wake = resolve;
-    });
-    clearTimeout(timer);
   }
 
   private stream({ connection }: Plan, record: LiveRecord, tables: TableWatch): Activity {

@@ -12,6 +12,7 @@ import {
 } from "@rowtide/control/worker-api";
 import { isRetryable, toRowtideError } from "@rowtide/core";
 import { inDependencyOrder, type ViewDefinition, type ViewStatus } from "@rowtide/views";
+import { Doorbell } from "./doorbell.ts";
 
 /** Edits, syncs and feeds prompt the keeper. This is for a view that a change of its inputs has stopped. */
 const LOOK_MS = 1000;
@@ -39,34 +40,27 @@ export class ViewKeeper {
   private readonly keptAt = new Map<string, number>();
   private readonly failures = new Map<string, number>();
   private isPrepared = false;
-  private isPrompted = false;
-  private wake = (): void => {};
+  private readonly doorbell = new Doorbell();
 
   constructor(services: Services) {
     this.services = services;
   }
 
   prompt(): void {
-    this.isPrompted = true;
-    this.wake();
+    this.doorbell.ring();
   }
 
   /** The caller holds the keeper's lock until this returns. */
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener("abort", () => this.prompt());
     while (!signal.aborted) {
-      this.isPrompted = false;
+      this.doorbell.answer();
       const hasViews = await this.look().catch((error: unknown) => {
         this.isPrepared = false;
         reportFault("Keeping views", error);
         return true;
       });
-      if (this.isPrompted) continue;
-      const timer = setTimeout(() => this.prompt(), hasViews ? LOOK_MS : RECHECK_MS);
-      await new Promise<void>((resolve) => {
-        this.wake = resolve;
-      });
-      clearTimeout(timer);
+      await this.doorbell.untilRung(hasViews ? LOOK_MS : RECHECK_MS);
     }
     for (const { stopping } of this.tasks.values()) stopping.abort();
     // A drop cannot be broken off, and is harmless beside the next keeper's.

@@ -1,7 +1,14 @@
 /** What a worker needs of the platform. */
-export { findFormerSlots, readerOf, retireFormerSlots, runDueCleanups, sourceForJob } from "./catalog/cleanups.ts";
-export { engineSettingsOf, findConnection, type LoadedConnection, WITH_ENDPOINTS } from "./catalog/connections.ts";
+export { runDueCleanups } from "./catalog/cleanups.ts";
+export {
+  engineSettingsOf,
+  findConnection,
+  type LoadedConnection,
+  readerOf,
+  WITH_ENDPOINTS,
+} from "./catalog/connections.ts";
 export { connectorFor, destinationOf, settingsOf, sourceOf } from "./catalog/connectors.ts";
+export { findFormerSlots, retireFormerSlots, sourceForJob } from "./catalog/former-slots.ts";
 export { keysOf } from "./catalog/hash-keys.ts";
 export { isForAnotherWorker, LOCAL_ROOT_LOCK, localRootRefusal } from "./catalog/local-root.ts";
 export {

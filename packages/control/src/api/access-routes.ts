@@ -7,7 +7,8 @@ import { notFound } from "../problems.ts";
 import * as schemas from "../schemas/access.ts";
 import { pageOf, pageQuery } from "../schemas/common.ts";
 import type { CredentialRow } from "../store/store.ts";
-import { OLDEST_FIRST, paged, pathId, type Route, route } from "./route.ts";
+import { OLDEST_FIRST } from "../store/store.ts";
+import { paged, pathId, type Route, route } from "./route.ts";
 
 const SIGNED_IN = { signedIn: true, setupRequired: false };
 

@@ -13,7 +13,6 @@ import { jobRoutes } from "./job-routes.ts";
 import { liveRoutes } from "./live-routes.ts";
 import { monitoringRoutes } from "./monitoring-routes.ts";
 import { openApiDocument } from "./openapi.ts";
-import { planRoute } from "./plan-routes.ts";
 import { problemResponse, toRefusal } from "./problem-response.ts";
 import { API_ROOT, type Route, route } from "./route.ts";
 import { viewRoutes } from "./view-routes.ts";
@@ -30,7 +29,6 @@ const ROUTES: readonly Route[] = [
   ...liveRoutes,
   ...viewRoutes,
   ...jobRoutes,
-  planRoute,
   route({
     method: "GET",
     path: "/openapi.json",

@@ -8,6 +8,7 @@ import { reportOf, statusOf } from "../continuous/status.ts";
 import { recentRowsOf } from "../continuous/throughput.ts";
 import { VERIFYING } from "../jobs/jobs.ts";
 import { verdictOf } from "../jobs/verification.ts";
+import { epochSecondsOf } from "../schemas/common.ts";
 import type { Services } from "../services.ts";
 import { heldLocks, type LiveRow, type Store } from "../store/store.ts";
 import type { WatchRow } from "../watch/facts.ts";
@@ -15,7 +16,6 @@ import { describeIncident } from "../watch/incidents.ts";
 import { monitoringOf } from "../watch/settings.ts";
 import { describeSourceLog } from "../watch/source-log.ts";
 import { summarizeJob } from "./job-routes.ts";
-import { epochSecondsOf } from "./route.ts";
 
 type Summarized = Omit<LoadedConnection, "streams">;
 

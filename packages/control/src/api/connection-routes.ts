@@ -2,22 +2,19 @@ import { routeTables } from "@rowtide/engine";
 import type { z } from "zod";
 import type { Connection, SchemaChange } from "../api-types.ts";
 import { checkConnection, checkDraft } from "../catalog/connection-checks.ts";
+import { createConnection, editConnection } from "../catalog/connection-edits.ts";
+import { upcomingRuns } from "../catalog/connection-options.ts";
 import { deleteConnection } from "../catalog/connection-removal.ts";
-import {
-  createConnection,
-  editConnection,
-  findConnection,
-  upcomingRuns,
-  WITH_ENDPOINTS,
-} from "../catalog/connections.ts";
+import { findConnection, WITH_ENDPOINTS } from "../catalog/connections.ts";
 import { notFound } from "../problems.ts";
 import { checkResult, pageOf } from "../schemas/common.ts";
 import * as schemas from "../schemas/connections.ts";
 import type { Services } from "../services.ts";
 import type { Prisma } from "../store/store.ts";
+import { OLDEST_FIRST } from "../store/store.ts";
 import { describeConnections, overviewOf } from "./connection-answers.ts";
 import { checkResultOf } from "./endpoint-routes.ts";
-import { OLDEST_FIRST, paged, pageOfRows, pathId, type Route, route } from "./route.ts";
+import { paged, pageOfRows, pathId, type Route, route } from "./route.ts";
 
 const ONE = "/connections/:connectionId";
 const RUNS_PREVIEWED = 5;

@@ -26,13 +26,14 @@ import {
 import { folderOf } from "../catalog/installed.ts";
 import { masked, settingsSchema } from "../catalog/settings.ts";
 import { discoverStreams } from "../catalog/streams.ts";
-import { checkResult, pageOf, pageQuery } from "../schemas/common.ts";
+import { checkResult, epochSecondsOf, pageOf, pageQuery } from "../schemas/common.ts";
 import * as schemas from "../schemas/endpoints.ts";
 import type { Services } from "../services.ts";
 import type { EndpointRow } from "../store/store.ts";
+import { OLDEST_FIRST } from "../store/store.ts";
 import { VIEW_TYPE } from "../views/connectors.ts";
 import { deleteView } from "../views/views.ts";
-import { type Call, epochSecondsOf, OLDEST_FIRST, paged, pathId, type Route, route } from "./route.ts";
+import { type Call, paged, pathId, type Route, route } from "./route.ts";
 
 interface RoleSchemas {
   readonly create: z.ZodType<EndpointRequest & { name: string }>;

@@ -1,11 +1,14 @@
 import type { Workspace } from "../api-types.ts";
 import { serverOf } from "../catalog/cleanups.ts";
+import { planChanges } from "../catalog/plan.ts";
 import { findDemoConnection, startDemo } from "../demo/demo.ts";
 import { notFound } from "../problems.ts";
 import * as schemas from "../schemas/common.ts";
 import { cleanup } from "../schemas/endpoints.ts";
+import { plan, planRequest } from "../schemas/plan.ts";
 import type { Services } from "../services.ts";
-import { OLDEST_FIRST, paged, pathId, type Route, route } from "./route.ts";
+import { OLDEST_FIRST } from "../store/store.ts";
+import { paged, pathId, type Route, route } from "./route.ts";
 
 function describeWorkspace({ workspaceId }: Services): Workspace {
   return { workspaceId, name: "Rowtide", dataResidency: "auto", notifications: {} };
@@ -30,6 +33,14 @@ export const installationRoutes: readonly Route[] = [
       if (id !== call.services.workspaceId) throw notFound("workspace", id);
       return describeWorkspace(call.services);
     },
+  }),
+  route({
+    method: "POST",
+    path: "/plan",
+    summary: "Check a set of sources, destinations, views and connections, and tell what saving them would change",
+    body: planRequest,
+    response: plan,
+    handle: ({ services, body }) => planChanges(services, body),
   }),
   route({
     method: "GET",

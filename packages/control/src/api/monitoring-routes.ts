@@ -2,6 +2,7 @@ import { findConnection } from "../catalog/connections.ts";
 import { notFound } from "../problems.ts";
 import { health, pageOf, pageQuery } from "../schemas/common.ts";
 import * as schemas from "../schemas/monitoring.ts";
+import { OLDEST_FIRST } from "../store/store.ts";
 import { createChannel, describeChannel, editChannel, findChannel } from "../watch/channels.ts";
 import { testChannel } from "../watch/delivery.ts";
 import { requireHealth, requireStore } from "../watch/health.ts";
@@ -9,7 +10,7 @@ import { describeIncident } from "../watch/incidents.ts";
 import { METRICS_TYPE, renderMetrics } from "../watch/metrics.ts";
 import { measureLog } from "../watch/slot-guard.ts";
 import { describeSourceLog } from "../watch/source-log.ts";
-import { OLDEST_FIRST, paged, pathId, type Route, route } from "./route.ts";
+import { paged, pathId, type Route, route } from "./route.ts";
 
 const CHANNEL = "/alert-channels/:channelId";
 

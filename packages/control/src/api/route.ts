@@ -75,9 +75,3 @@ export async function paged<Row, Item>(
   const page = await pageOfRows(call, load);
   return { ...page, data: await Promise.all(page.data.map(describe)) };
 }
-
-export const OLDEST_FIRST = [{ createdAt: "asc" as const }, { id: "asc" as const }];
-
-export function epochSecondsOf(time: Date): number {
-  return Math.floor(time.getTime() / 1000);
-}

@@ -2,8 +2,9 @@ import { type Finding, failedWith, type Reader, type TableName, tableId } from "
 import type { ConnectionCreateRequest } from "../api-types.ts";
 import { Cron } from "../jobs/cron.ts";
 import type { Services } from "../services.ts";
-import { readerOf } from "./cleanups.ts";
-import { applyOptions, DEFAULTS, type Ends, findConnection, findEnds, type Options, select } from "./connections.ts";
+import { findEnds, select } from "./connection-edits.ts";
+import { applyOptions, DEFAULTS, type Options } from "./connection-options.ts";
+import { type Ends, findConnection, readerOf } from "./connections.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
 import { signalTableOf } from "./routing.ts";
 import { checkedStream, type StoredStream, streamsOf } from "./streams.ts";

@@ -8,7 +8,7 @@ import type { Services } from "../services.ts";
 import { type EndpointRow, lockRow, type Transaction } from "../store/store.ts";
 import { isForViews, VIEW_TYPE } from "../views/connectors.ts";
 import { requireUnread } from "../views/stored.ts";
-import { cleanUpAfter, noteSourceEdit } from "./cleanups.ts";
+import { cleanUpAfter } from "./cleanups.ts";
 import { removeConnections } from "./connection-removal.ts";
 import {
   builtIn,
@@ -23,6 +23,7 @@ import {
   sourceOf,
   unknownType,
 } from "./connectors.ts";
+import { noteSourceEdit } from "./former-slots.ts";
 import { folderOf, openInstalled, sealInstalled } from "./installed.ts";
 import { lacksHostKey } from "./saved-secrets.ts";
 import { masked, mergePatch, parseSettings } from "./settings.ts";

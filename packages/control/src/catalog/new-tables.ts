@@ -13,8 +13,7 @@ import {
 } from "@rowtide/core";
 import type { Services } from "../services.ts";
 import { asJson, lockRow } from "../store/store.ts";
-import { readerOf } from "./cleanups.ts";
-import { findConnection, type LoadedConnection } from "./connections.ts";
+import { findConnection, type LoadedConnection, readerOf } from "./connections.ts";
 import { sourceOf } from "./connectors.ts";
 import { knownTablesOf, rememberTables, type TableState } from "./known-tables.ts";
 import { streamsForNewTables } from "./new-streams.ts";

@@ -13,7 +13,7 @@ import { type StreamRequest as EngineRequest, namedColumns, resolveStreams } fro
 import type { StreamRequest } from "../api-types.ts";
 import { invalidField } from "../problems.ts";
 import type { Services } from "../services.ts";
-import type { EndpointRow } from "../store/store.ts";
+import type { Ends } from "./connections.ts";
 import { destinationOf, sourceOf } from "./connectors.ts";
 import { openKeys, sealKeys, unmaskKeys } from "./hash-keys.ts";
 import { describeStream, namedBy, type StoredStream } from "./streams.ts";
@@ -22,11 +22,6 @@ export interface StreamChoice {
   readonly streams: readonly StoredStream[];
   /** All that there was to choose from. */
   readonly tables: readonly TableName[];
-}
-
-interface Ends {
-  readonly source: EndpointRow;
-  readonly destination: EndpointRow;
 }
 
 const SETTINGS = [

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { quoteText } from "@rowtide/core";
 import pg from "pg";
 import type { DemoStarted } from "../api-types.ts";
-import { createConnection } from "../catalog/connections.ts";
+import { createConnection } from "../catalog/connection-edits.ts";
 import { settingsOf } from "../catalog/connectors.ts";
 import { createEndpoint, editEndpoint } from "../catalog/endpoints.ts";
 import { requestJob } from "../jobs/jobs.ts";

@@ -5,6 +5,10 @@ export const name = z.string().trim().min(1, "A name is required").max(256);
 export const instant = z.string().meta({ format: "date-time" });
 export const epochSeconds = z.int().meta({ description: "Seconds since 1970." });
 
+export function epochSecondsOf(time: Date): number {
+  return Math.floor(time.getTime() / 1000);
+}
+
 /** A field of a response that a client may send back. It changes nothing. */
 export const echoed = z.unknown().optional().meta({ readOnly: true });
 

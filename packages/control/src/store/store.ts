@@ -54,3 +54,5 @@ export async function heldLocks(store: Store): Promise<Set<string>> {
 export function asJson(value: object): Prisma.InputJsonValue {
   return value as Prisma.InputJsonValue;
 }
+
+export const OLDEST_FIRST = [{ createdAt: "asc" as const }, { id: "asc" as const }];

@@ -1,12 +1,12 @@
 import { tableId } from "@rowtide/core";
 import { inDependencyOrder, type ViewInput as StoredInput, type ViewShape } from "@rowtide/views";
-import { epochSecondsOf, OLDEST_FIRST } from "../api/route.ts";
 import type { Fault, ViewShape as ShownShape, StreamProgress, View, ViewFeed, ViewInput } from "../api-types.ts";
 import { parkedOf } from "../catalog/parked-streams.ts";
 import { reportOf, statusOf } from "../continuous/status.ts";
 import { notFound } from "../problems.ts";
+import { epochSecondsOf } from "../schemas/common.ts";
 import type { Services } from "../services.ts";
-import { heldLocks } from "../store/store.ts";
+import { heldLocks, OLDEST_FIRST } from "../store/store.ts";
 import { describeIncident } from "../watch/incidents.ts";
 import { describeSourceLog } from "../watch/source-log.ts";
 import { shapeOf, VIEW_TYPE } from "./connectors.ts";

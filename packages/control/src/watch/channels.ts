@@ -1,8 +1,8 @@
 import { type ReceiverSettings, receiverSettings } from "@rowtide/destinations";
-import { epochSecondsOf } from "../api/route.ts";
 import type { Fault } from "../api-types.ts";
 import { MASK } from "../catalog/settings.ts";
 import { invalidField, notFound, parse, Refusal } from "../problems.ts";
+import { epochSecondsOf } from "../schemas/common.ts";
 import {
   ALERT_EVENTS,
   type AlertChannel,

@@ -1,6 +1,5 @@
 import { displayName, isRetryable, readsLog, toRowtideError } from "@rowtide/core";
-import { readerOf } from "../catalog/cleanups.ts";
-import { findConnection, type LoadedConnection, WITH_ENDPOINTS } from "../catalog/connections.ts";
+import { findConnection, type LoadedConnection, readerOf, WITH_ENDPOINTS } from "../catalog/connections.ts";
 import { destinationOf, sourceOf } from "../catalog/connectors.ts";
 import { streamsOf } from "../catalog/streams.ts";
 import { isAlwaysOn } from "../continuous/prompts.ts";

@@ -8,17 +8,18 @@ import {
   toStreamRequest,
 } from "@rowtide/core";
 import type { ConnectionPatchRequest } from "../api-types.ts";
-import { applyOptions, DEFAULTS, type Ends, findConnection, select } from "../catalog/connections.ts";
-import { type Role, settingsOf } from "../catalog/connectors.ts";
-import { draftEndpoint, findEndpoint, withHostKey } from "../catalog/endpoints.ts";
-import { openKeys, unmaskKeys } from "../catalog/hash-keys.ts";
-import { isObject } from "../catalog/settings.ts";
-import { streamsOf } from "../catalog/streams.ts";
 import { invalidField, Refusal } from "../problems.ts";
-import { type Plan, type PlanRequest, plan, planRequest } from "../schemas/plan.ts";
+import type { Plan, PlanRequest } from "../schemas/plan.ts";
 import type { Services } from "../services.ts";
 import { type Planned, planView } from "../views/plan.ts";
-import { type Route, route } from "./route.ts";
+import { select } from "./connection-edits.ts";
+import { applyOptions, DEFAULTS } from "./connection-options.ts";
+import { type Ends, findConnection } from "./connections.ts";
+import { type Role, settingsOf } from "./connectors.ts";
+import { draftEndpoint, findEndpoint, withHostKey } from "./endpoints.ts";
+import { openKeys, unmaskKeys } from "./hash-keys.ts";
+import { isObject } from "./settings.ts";
+import { streamsOf } from "./streams.ts";
 
 type Draft = Ends["source"];
 
@@ -103,29 +104,23 @@ async function planConnection(
   return { streams, signalTable };
 }
 
-export const planRoute: Route = route({
-  method: "POST",
-  path: "/plan",
-  summary: "Check a set of sources, destinations, views and connections, and tell what saving them would change",
-  body: planRequest,
-  response: plan,
-  async handle({ services, body }) {
-    const sources = await planEach("sources", body.sources, (one) => planEndpoint(services, "source", one));
-    const destinations = await planEach("destinations", body.destinations, (one) =>
-      planEndpoint(services, "destination", one),
-    );
-    const readable: Planned[] = [...sources];
-    await planEach("views", body.views, async (one) => readable.push(await planView(services, one, readable)));
-    const connections = await planEach("connections", body.connections, (one) => {
-      const [source, destination] = [
-        readable[one.source]?.draft as Draft | undefined,
-        destinations[one.destination]?.draft,
-      ];
-      if (!source || !destination) throw invalidField(source ? "destination" : "source", "The list is not that long");
-      return planConnection(services, { source, destination }, one.id, one.request);
-    });
-    const shown = ({ fields }: { fields: string[] }): { fields: string[] } => ({ fields });
-    const views = readable.slice(sources.length).map(shown);
-    return { sources: sources.map(shown), destinations: destinations.map(shown), views, connections };
-  },
-});
+/** Tells what saving all of these would change, and saves nothing. */
+export async function planChanges(services: Services, request: PlanRequest): Promise<Plan> {
+  const sources = await planEach("sources", request.sources, (one) => planEndpoint(services, "source", one));
+  const destinations = await planEach("destinations", request.destinations, (one) =>
+    planEndpoint(services, "destination", one),
+  );
+  const readable: Planned[] = [...sources];
+  await planEach("views", request.views, async (one) => readable.push(await planView(services, one, readable)));
+  const connections = await planEach("connections", request.connections, (one) => {
+    const [source, destination] = [
+      readable[one.source]?.draft as Draft | undefined,
+      destinations[one.destination]?.draft,
+    ];
+    if (!source || !destination) throw invalidField(source ? "destination" : "source", "The list is not that long");
+    return planConnection(services, { source, destination }, one.id, one.request);
+  });
+  const shown = ({ fields }: { fields: string[] }): { fields: string[] } => ({ fields });
+  const views = readable.slice(sources.length).map(shown);
+  return { sources: sources.map(shown), destinations: destinations.map(shown), views, connections };
+}
