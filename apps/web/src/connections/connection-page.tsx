@@ -1,8 +1,6 @@
 "use client";
 
 import type { Connection, Job } from "@rowtide/control/api-types";
-import Link from "next/link";
-import { useSearchParams } from "next/navigation";
 import type { ReactNode } from "react";
 import { useStored } from "../api/queries.ts";
 import { useJobs } from "../jobs/job-history.tsx";
@@ -11,14 +9,12 @@ import { readsLog } from "../streams/modes.ts";
 import { ItemPage, useItemId } from "../ui/item-page.tsx";
 import { Loading } from "../ui/loaded.tsx";
 import { VerificationTab } from "../verification/verification-tab.tsx";
-import { type ConnectionProps, connectionPage, connectionPath } from "./addresses.ts";
+import { type ConnectionProps, connectionPath } from "./addresses.ts";
 import { ConnectionHeader } from "./connection-header.tsx";
 import { EditSettings, EditStreams } from "./edit.tsx";
 import { Overview } from "./overview.tsx";
 import { ReviewNotice } from "./schema-changes.tsx";
-
-const TABS = { overview: "Overview", streams: "Streams", verification: "Verification", settings: "Settings" };
-type Tab = keyof typeof TABS;
+import { type Tab, Tabs, useTab } from "./tabs.tsx";
 
 const WHILE_PAUSED: Readonly<Record<string, string>> = {
   postgres: "Meanwhile the connection's slot keeps WAL on the source's disk.",
@@ -29,8 +25,7 @@ const WHILE_PAUSED: Readonly<Record<string, string>> = {
 };
 
 export function ConnectionPage(): ReactNode {
-  const query = useSearchParams();
-  const tab = (Object.keys(TABS) as Tab[]).find((name) => name === query.get("tab")) ?? "overview";
+  const tab = useTab();
   const connection = useStored<Connection>(connectionPath(useItemId()), {
     refetchInterval: ({ state }) => state.data !== undefined && 2000,
   });
@@ -60,18 +55,7 @@ function Details({ connection: stored, tab }: ConnectionProps & { readonly tab: 
     <>
       <ConnectionHeader connection={connection} job={job} />
       <ReviewNotice connection={connection}>{whilePaused}</ReviewNotice>
-      <nav aria-label="Connection" className="flex gap-4 border-b @md:gap-6">
-        {Object.entries(TABS).map(([name, label]) => (
-          <Link
-            key={name}
-            href={connectionPage(connectionId, name)}
-            aria-current={name === tab ? "page" : undefined}
-            className="-mb-px border-b-2 border-transparent pb-2.5 font-medium text-muted hover:text-ink aria-[current]:border-accent aria-[current]:text-ink"
-          >
-            {label}
-          </Link>
-        ))}
-      </nav>
+      <Tabs connectionId={connectionId} tab={tab} />
       {tab === "overview" && <Overview {...{ connection, live, jobs, job }}>{whilePaused}</Overview>}
       {tab === "verification" && <VerificationTab connection={connection} jobs={jobs} />}
       {/* Only hidden, so that a look at another tab does not throw away an edit. */}
