@@ -1,4 +1,6 @@
+import { join } from "node:path";
 import {
+  accessibilityViolations,
   eventually,
   type Locator,
   launchBrowser,
@@ -25,7 +27,11 @@ export class Visitor {
       const [rowtide, browser] = await Promise.all([startRowtide(options), launchBrowser()]);
       closeBrowser = () => browser.close();
       this.rowtide = rowtide;
-      this.page = await browser.newPage({ baseURL: rowtide.url, permissions: ["clipboard-read"] });
+      this.page = await browser.newPage({
+        baseURL: rowtide.url,
+        permissions: ["clipboard-read"],
+        reducedMotion: "reduce",
+      });
       this.page.setDefaultTimeout(60_000);
       this.watch();
       if (!signedIn) return;
@@ -96,11 +102,27 @@ export class Visitor {
     });
   }
 
-  async fitsAPhone(): Promise<void> {
+  async fitsAPhone(name?: string): Promise<void> {
     const size = this.page.viewportSize()!;
     await this.page.setViewportSize({ width: 360, height: 720 });
-    expect(await this.page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(360);
+    if (name) await this.photograph(`${name}-phone`);
+    const width = await this.page.evaluate(() => document.documentElement.scrollWidth);
     await this.page.setViewportSize(size);
+    expect.soft(width, `the width of ${name ?? "the page"} on a phone`).toBeLessThanOrEqual(360);
+  }
+
+  /** The page has no axe violation in either theme, and fits a phone. ROWTIDE_SCREENSHOTS names a folder for pictures. */
+  async looksRight(name: string): Promise<void> {
+    const root = this.page.locator("html");
+    const chosen = await root.getAttribute("data-theme");
+    const wear = (theme: string | null) => root.evaluate((html, to) => html.setAttribute("data-theme", `${to}`), theme);
+    for (const theme of ["dark", "light"]) {
+      await wear(theme);
+      await this.photograph(`${name}-${theme}`);
+      expect.soft(await accessibilityViolations(this.page), `${name} in the ${theme} theme`).toEqual([]);
+    }
+    await this.fitsAPhone(name);
+    await wear(chosen);
   }
 
   async choose(menu: string, verb: string): Promise<void> {
@@ -129,6 +151,11 @@ export class Visitor {
     ]);
     const { jobId } = await answer.json();
     return this.card("Job history").getByRole("button", { name: `#${jobId} ` });
+  }
+
+  private async photograph(name: string): Promise<void> {
+    const folder = process.env.ROWTIDE_SCREENSHOTS;
+    if (folder) await this.page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
   }
 
   private watch(): void {

@@ -1,4 +1,5 @@
-import type { Browser } from "playwright-core";
+import type Axe from "axe-core";
+import type { Browser, Page } from "playwright-core";
 import { installedProgram } from "./installed.ts";
 
 export type { Browser, BrowserContext, Locator, Page } from "playwright-core";
@@ -11,4 +12,14 @@ export async function launchBrowser(): Promise<Browser> {
     executablePath: await installedProgram("chromium"),
     args: ["--disable-gpu", "--disable-quic"],
   });
+}
+
+declare const axe: typeof Axe;
+
+/** What axe-core's default rules find on the page as it is now, one line for each element. */
+export async function accessibilityViolations(page: Page): Promise<string[]> {
+  // Evaluated, since the pages' content security policy lets no script be added.
+  if (!(await page.evaluate(() => "axe" in globalThis))) await page.evaluate((await import("axe-core")).default.source);
+  const violations = await page.evaluate(async () => (await axe.run({ resultTypes: ["violations"] })).violations);
+  return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
 }

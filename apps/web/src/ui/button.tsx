@@ -3,10 +3,10 @@ import Link from "next/link";
 import type { ComponentProps, ReactNode } from "react";
 
 const VARIANTS = {
-  primary: "bg-accent text-on-accent shadow-xs hover:bg-accent/90",
-  secondary: "border border-edge bg-surface shadow-xs hover:bg-sunken",
+  primary: "bg-accent text-on-accent shadow-panel inset-shadow-2xs inset-shadow-surface/20 hover:bg-accent/90",
+  secondary: "border border-edge bg-surface shadow-panel hover:bg-sunken",
   quiet: "text-muted hover:bg-sunken hover:text-ink",
-  danger: "bg-bad text-on-accent shadow-xs hover:bg-bad/90",
+  danger: "bg-bad text-on-accent shadow-panel hover:bg-bad/90",
 };
 
 interface Look {
@@ -15,7 +15,7 @@ interface Look {
 }
 
 function classesOf(variant: Look["variant"] = "secondary", hasText: boolean): string {
-  return `inline-flex h-9 shrink-0 items-center justify-center gap-2 rounded-lg font-medium whitespace-nowrap transition-colors disabled:pointer-events-none disabled:opacity-50 ${hasText ? "px-3.5" : "w-9"} ${VARIANTS[variant]}`;
+  return `inline-flex h-9 shrink-0 items-center justify-center gap-1.5 rounded-lg font-medium whitespace-nowrap transition-colors disabled:pointer-events-none disabled:opacity-50 ${hasText ? "px-3" : "w-9"} ${VARIANTS[variant]}`;
 }
 
 export function Spinner(): ReactNode {
