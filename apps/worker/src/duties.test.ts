@@ -154,22 +154,25 @@ test("a job fails when it has lost its worker twenty times without progress", as
   ]);
 });
 
-test("old jobs are deleted by count and by age, but never a connection's last", async () => {
+test("old jobs are deleted by count and by age, but never a connection's last, nor others for routine syncs", async () => {
   const { addCars, addWorker, store } = await open();
-  const [busy, idle] = [await addCars(), await addCars()];
-  const addJobs = ({ connectionId }, count, age) =>
+  const [busy, idle, scheduled] = [await addCars(), await addCars(), await addCars()];
+  const addJobs = ({ connectionId }, count, age, trigger = "manual") =>
     store.query(
       `INSERT INTO job (key, "connectionId", type, trigger, status, "updatedAt", "endedAt")
-       SELECT gen_random_uuid(), $1, 'sync', 'manual', 'succeeded', now(), now() - $3::interval FROM generate_series(1, $2)`,
-      [connectionId, count, age],
+       SELECT gen_random_uuid(), $1, 'sync', $4, 'succeeded', now(), now() - $3::interval FROM generate_series(1, $2)`,
+      [connectionId, count, age, trigger],
     );
   await addJobs(busy, 1005, "1 day");
   await addJobs(idle, 3, "40 days");
+  await addJobs(scheduled, 1, "2 days");
+  await addJobs(scheduled, 1005, "1 day", "schedule");
   await addWorker();
   await eventually(async () =>
     expect(await store.query(`SELECT count(*)::int, min(id) FROM job GROUP BY "connectionId" ORDER BY 2`)).toEqual([
       { count: 1000, min: 6 },
       { count: 1, min: 1008 },
+      { count: 1001, min: 1009 },
     ]),
   );
 });

@@ -14,17 +14,21 @@ export const RETENTION = {
 
 /**
  * Deletes old jobs with their logs, old differences, schema changes, samples, incidents and alerts, and expired credentials.
- * A connection's last job stays, and so does its last verification.
+ * A connection's last job stays, and so does its last verification. Scheduled syncs that went well push out only each
+ * other, or a tight schedule would soon leave no trace of a failure.
  */
 export async function applyRetention(store: Store): Promise<void> {
   const oldest = new Date(Date.now() - RETENTION.days * 86_400_000).toISOString();
   await store.$executeRaw`
     DELETE FROM public.job WHERE id IN (
       SELECT id FROM (
-        SELECT id, "endedAt", row_number() OVER (PARTITION BY "connectionId" ORDER BY id DESC) AS place
+        SELECT id, "endedAt", row_number() OVER (
+          PARTITION BY "connectionId", (trigger, type, status) = ('schedule', 'sync', 'succeeded') ORDER BY id DESC
+        ) AS place
         FROM public.job WHERE "endedAt" IS NOT NULL
       ) AS finished
-      WHERE place > ${RETENTION.jobsPerConnection} OR (place > 1 AND "endedAt" < ${oldest}::timestamp)
+      WHERE place > ${RETENTION.jobsPerConnection} OR "endedAt" < ${oldest}::timestamp
+      EXCEPT SELECT max(id) FROM public.job WHERE "endedAt" IS NOT NULL GROUP BY "connectionId"
       EXCEPT SELECT max(id) FROM public.job WHERE "verifiedStreams" IS NOT NULL GROUP BY "connectionId"
     )`;
   await store.$executeRaw`
