@@ -42,6 +42,8 @@ export type AccessToken = z.infer<typeof access.accessToken>;
 
 export type Definitions = z.infer<typeof endpoints.definitions>;
 export type Definition = z.infer<typeof endpoints.definition>;
+export type Traits = Definition["traits"];
+export type ParsedAddress = z.infer<typeof endpoints.parsedAddress>;
 export type Source = z.infer<typeof endpoints.source>;
 export type SourceCreateRequest = z.infer<typeof endpoints.sourceCreate>;
 export type SourcePatchRequest = z.infer<typeof endpoints.sourcePatch>;

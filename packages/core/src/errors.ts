@@ -12,6 +12,8 @@ export interface ErrorDetails {
   readonly hint: string;
   /** True when the fault can pass without anyone acting, such as a dropped connection. */
   readonly retryable?: boolean;
+  /** The line that the hint speaks of, by itself, to be copied. */
+  readonly setting?: string;
   readonly accept?: Offer;
   readonly cause?: unknown;
 }
@@ -22,6 +24,7 @@ export class RowtideError extends Error {
   readonly code: string;
   readonly hint: string;
   readonly retryable: boolean;
+  readonly setting?: string;
   readonly accept?: Offer;
   /** Set where the fault lies with these tables alone, so that other streams can go on. See `blame`. */
   culprits?: { readonly side: "source" | "destination"; readonly tables: readonly TableName[] };
@@ -31,6 +34,7 @@ export class RowtideError extends Error {
     this.code = code;
     this.hint = details.hint;
     this.retryable = details.retryable ?? false;
+    this.setting = details.setting;
     this.accept = details.accept;
   }
 }

@@ -9,6 +9,8 @@ export interface Finding {
   readonly hint?: string;
   /** Statements that mend it, ready to paste. */
   readonly sql?: string;
+  /** Where the remedy is no SQL: the lines of an option file, or the command, that the hint speaks of. */
+  readonly setting?: string;
   readonly accept?: Offer;
 }
 
@@ -17,8 +19,8 @@ export function passed(code: string, message: string): Finding {
 }
 
 export function failedWith(error: unknown): Finding {
-  const { code, message, hint, accept } = toRowtideError(error);
-  return { status: "failed", code, message, hint, ...(accept && { accept }) };
+  const { code, message, hint, setting, accept } = toRowtideError(error);
+  return { status: "failed", code, message, hint, ...(setting && { setting }), ...(accept && { accept }) };
 }
 
 /** A finding's remedy as one text, for an error's hint or a log line. */

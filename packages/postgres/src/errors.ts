@@ -6,6 +6,11 @@ interface Fault {
   readonly code: string;
   readonly retryable?: boolean;
   hint(server: ServerSettings): string;
+  setting?(server: ServerSettings): string;
+}
+
+function hbaLine({ database, username }: ServerSettings): string {
+  return `host ${quoteName(database)} ${quoteName(username)} <Rowtide's address>/32 scram-sha-256`;
 }
 
 const UNAVAILABLE: Fault = {
@@ -35,10 +40,10 @@ const FAULTS: Readonly<Record<string, Fault>> = {
   "28P01": { code: "PG_WRONG_PASSWORD", hint: () => "Check the username and password." },
   "28000": {
     code: "PG_ACCESS_DENIED",
-    hint: ({ database, username }) =>
+    setting: hbaLine,
+    hint: (server) =>
       "Check that the user exists and has LOGIN, and whether the server asks for TLS or a client certificate. " +
-      "On a server of your own, pg_hba.conf must admit it with a line such as: " +
-      `host ${quoteName(database)} ${quoteName(username)} <Rowtide's address>/32 scram-sha-256`,
+      `On a server of your own, pg_hba.conf must admit it with a line such as: ${hbaLine(server)}`,
   },
   "3D000": { code: "PG_NO_DATABASE", hint: () => "Check the database's name; its letter case matters." },
   "42501": {
@@ -97,6 +102,7 @@ export function explain(error: unknown, server: ServerSettings, signedIn: boolea
     const detail = error.detail && !state.startsWith("2") ? ` (${error.detail})` : "";
     return new RowtideError(fault.code, `${where}: ${error.message}${detail}`, {
       hint: fault.hint(server),
+      setting: fault.setting?.(server),
       retryable: fault.retryable,
       cause: error,
     });

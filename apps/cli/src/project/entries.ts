@@ -1,6 +1,6 @@
 import { type FieldError, isObject, MASK, mergePatch } from "@rowtide/control/api-schemas";
+import { RowtideError } from "@rowtide/core";
 import type { z } from "zod";
-import { Misuse } from "../terminal/exit-codes.ts";
 import { type Configuration, configurationAt, type Role } from "./addresses.ts";
 import { conform, spelling, unknownChoice } from "./conform.ts";
 import { builtIn, type InstalledType } from "./installed.ts";
@@ -79,7 +79,7 @@ export function readEndpoint(
       fields,
     ) as Configuration;
   } catch (error) {
-    if (!(error instanceof Misuse)) throw error;
+    if (!(error instanceof RowtideError)) throw error;
     mistakes.push({ path: isObject(given) ? [...at, "url"] : at, message: `${error.message} ${error.hint}` });
     return undefined;
   }

@@ -29,6 +29,16 @@ export const db2Source: SourceConnector<Db2Settings> = {
   description:
     "Copies tables and follows the SQL replication change tables of Db2 for Linux, UNIX and Windows. It has not been run against a real Db2.",
   definitionId: "447e0381-3780-4b46-bb62-00a4e3c8b8e2",
+  traits: {
+    isQueried: true,
+    whilePaused: "Meanwhile Db2 may prune its change tables before they are synced.",
+    caution: {
+      title: "This connector has not been run against a real Db2.",
+      detail:
+        "It was written from IBM's documentation, and tested on capture tables emulated in another database. " +
+        "Try it on a copy, and check what arrives, before you rely on it.",
+    },
+  },
   settings: db2Settings,
   complete: (settings) => settings,
   create: (settings) => createDb2Source({ settings, loadDriver: loadIbmDb }),

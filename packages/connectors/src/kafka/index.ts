@@ -9,6 +9,7 @@ export const kafkaSource: SourceConnector<KafkaSettings> = {
   title: "Debezium topics in Kafka",
   description: "Reads the JSON change events that Debezium writes for Oracle, SQL Server, Db2 and other databases.",
   definitionId: "d917a47b-8537-4d0d-8c10-36a9928d4265",
+  traits: { whilePaused: "Meanwhile the topics may drop messages before they are synced." },
   settings: kafkaSettings,
   complete: (settings) => settings,
   create: (settings): Source => ({

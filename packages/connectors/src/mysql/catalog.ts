@@ -195,7 +195,8 @@ function findObstacle(
   }
   if (!SNAPSHOT_ENGINES.includes(engine?.toLowerCase() ?? "")) {
     const problem = `uses the ${engine} engine, which has no snapshot that the binlog could continue from`;
-    return obstacle("MYSQL_NOT_TRANSACTIONAL", problem, `Run ALTER TABLE ${quoteTable(name)} ENGINE = InnoDB`);
+    const sql = `ALTER TABLE ${quoteTable(name)} ENGINE = InnoDB;`;
+    return { ...obstacle("MYSQL_NOT_TRANSACTIONAL", problem, "Move it to InnoDB"), sql };
   }
   if (unreadable) {
     const problem =

@@ -5,7 +5,7 @@ import type { Server } from "./server.ts";
 /** A service that gives nobody SUPER, so that SET GLOBAL and option files are no advice there. */
 export type Hosting = "rds" | "aurora" | "cloudsql";
 
-export type Remedy = Pick<Finding, "hint" | "sql">;
+export type Remedy = Pick<Finding, "hint" | "sql" | "setting">;
 
 export function hostingOf({ variables }: Server): Hosting | null {
   if (variables.aurora_version) return "aurora";
@@ -30,11 +30,13 @@ export async function grant(server: Server, privileges: string, on: string = "*.
 /** `value` is a number or a keyword. */
 export function setVariable(server: Server, name: string, value: string | number): Remedy {
   const hosting = hostingOf(server);
-  if (hosting === "cloudsql") return { hint: `Set the database flag ${name} to ${value} under Edit, Flags.` };
+  const setting = `${name}=${value}`;
+  if (hosting === "cloudsql") return { hint: `Set the database flag ${name} to ${value} under Edit, Flags.`, setting };
   if (hosting) {
     const group = hosting === "aurora" ? "DB cluster parameter group" : "DB parameter group";
     return {
       hint: `Set ${name} to ${value} in a ${group} of your own, and reboot if the console says that is pending.`,
+      setting,
     };
   }
   const lasting = server.isMariadb ? ", and set it in the option file too, so that it outlasts a restart" : "";
@@ -57,6 +59,7 @@ export function enableBinlog(server: Server): Remedy {
         hint:
           "Put log_bin = binlog, binlog_format = ROW and server_id = 1 under [mysqld] in the option file, remove " +
           "skip_log_bin, and restart the server.",
+        setting: "[mysqld]\nlog_bin = binlog\nbinlog_format = ROW\nserver_id = 1",
       };
   }
 }

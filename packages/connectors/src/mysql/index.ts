@@ -22,6 +22,11 @@ export const mysqlSource: SourceConnector<MysqlSettings> = {
   title: "MySQL",
   description: "Copies tables and follows the binlog of MySQL 8 or MariaDB 10.5 and later.",
   definitionId: "435bb9a5-7887-4809-aa58-28c27df0d7ad",
+  traits: {
+    isQueried: true,
+    signalDialect: "backticks",
+    whilePaused: "Meanwhile the source may purge changes from its binlog before they are synced.",
+  },
   settings: mysqlSettings,
   complete: (settings) => settings,
   create: (settings): Source => ({

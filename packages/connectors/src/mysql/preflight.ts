@@ -152,10 +152,10 @@ async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Fi
     const code = `MYSQL_${name.toUpperCase()}`;
     if (variables[name] === wanted) return passed(code, `${name} is ${wanted}.`);
     const message = `${name} is ${variables[name]}, so the binlog does not hold whole rows.`;
-    const { hint, sql } = setVariable(server, name, wanted);
+    const remedy = setVariable(server, name, wanted);
     return failed(code, message, {
-      hint: `${hint} Then reconnect the applications: sessions keep the old value.`,
-      sql,
+      ...remedy,
+      hint: `${remedy.hint} Then reconnect the applications: sessions keep the old value.`,
     });
   };
   const findings = [
@@ -172,6 +172,7 @@ async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Fi
         hint: hostingOf(server)
           ? "Connect to the primary."
           : `Put ${name} = ON under [mysqld] and restart it, or connect to the primary.`,
+        setting: hostingOf(server) ? undefined : `[mysqld]\n${name} = ON`,
       }),
     );
   }

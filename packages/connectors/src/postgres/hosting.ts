@@ -3,7 +3,7 @@ import { type Finding, quoteName } from "@rowtide/core";
 /** A service that gives nobody a superuser, so that ALTER SYSTEM is no advice there. */
 export type Hosting = "rds" | "cloudsql" | "supabase";
 
-export type Remedy = Pick<Finding, "hint" | "sql">;
+export type Remedy = Pick<Finding, "hint" | "sql" | "setting">;
 
 /** Each service is known by a role of its own. A superuser is on a server that was only restored from one. */
 export const HOSTING_SQL = `(
@@ -20,23 +20,27 @@ const ADMINISTRATORS: Readonly<Record<Hosting, string>> = {
 
 /** How to change a setting of the server. */
 export function setParameter(hosting: Hosting | null, name: string, value: string | number, restarts: boolean): Remedy {
+  const setting = `${name}=${value}`;
   switch (hosting) {
     case "rds":
       return {
         hint:
           `Set ${name} to ${value} in a DB parameter group of your own (on Aurora, the cluster's)` +
           `${restarts ? ", and reboot the instance" : ""}.`,
+        setting,
       };
     case "cloudsql":
       return {
+        setting,
         hint: `Set the database flag ${name} to ${value}, if Edit, Flags offers it${restarts ? ". That restarts the instance" : ""}.`,
       };
-    case "supabase":
+    case "supabase": {
+      const command = `supabase --experimental --project-ref <project> postgres-config update --config ${setting}`;
       return {
-        hint:
-          `As an owner of the project, run this${restarts ? ", which restarts the database" : ""}: ` +
-          `supabase --experimental --project-ref <project> postgres-config update --config ${name}=${value}`,
+        hint: `As an owner of the project, run this${restarts ? ", which restarts the database" : ""}: ${command}`,
+        setting: command,
       };
+    }
     default:
       return {
         hint: `On a managed service, set the parameter. Elsewhere run as a superuser${restarts ? ", then restart the server" : ""}:`,

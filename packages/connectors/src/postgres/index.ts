@@ -13,6 +13,12 @@ export const postgresSource: SourceConnector<Settings> = {
   title: "PostgreSQL",
   description: "Tables and their changes, from PostgreSQL 14 or newer.",
   definitionId: "decd338e-5647-4c0b-adf4-da0e75f5a750",
+  traits: {
+    isQueried: true,
+    hasSlot: true,
+    signalDialect: "standard",
+    whilePaused: "Meanwhile the connection's slot keeps WAL on the source's disk.",
+  },
   settings: settingsSchema,
   complete: completeSettings,
   create: (settings, sourceId) => sourceOver(settings, sourceId, BY_NAME),

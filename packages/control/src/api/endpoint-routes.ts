@@ -1,7 +1,9 @@
 import type { Installed } from "@rowtide/airbyte";
 import type { Connector, Finding } from "@rowtide/core";
+import { VIEW_TRAITS } from "@rowtide/views";
 import { z } from "zod";
 import type { CheckResult, Definition } from "../api-types.ts";
+import { configurationAt, nameAt } from "../catalog/addresses.ts";
 import {
   CONNECTORS,
   connectorFor,
@@ -105,6 +107,19 @@ function routesFor(role: Role, { create, patch, check, response }: RoleSchemas):
       },
     }),
     route({
+      method: "POST",
+      path: `${all}/parse`,
+      summary: `Turn a connection URL into a ${role}'s settings`,
+      body: schemas.addressRequest,
+      response: schemas.parsedAddress,
+      handle({ body }) {
+        const unreadFiles: string[] = [];
+        const configuration = configurationAt(body.address, role, (path) => void unreadFiles.push(path));
+        const type = String(configuration[`${role}Type`]);
+        return { type, name: nameAt(configuration), configuration, unreadFiles };
+      },
+    }),
+    route({
       method: "GET",
       path: one,
       summary: `Get a ${role}`,
@@ -147,8 +162,8 @@ function routesFor(role: Role, { create, patch, check, response }: RoleSchemas):
 }
 
 function define(connector: Connector<unknown>): Definition {
-  const { type, title, description, definitionId } = connector;
-  return { type, title, description, definitionId, schema: settingsSchema(connector) };
+  const { type, title, description, definitionId, traits = {} } = connector;
+  return { type, title, description, definitionId, traits, schema: settingsSchema(connector) };
 }
 
 function defineInstalled(role: Role, installed: Installed): Definition {
@@ -171,6 +186,7 @@ export const endpointRoutes: readonly Route[] = [
       return {
         sources: definitionsOf("source"),
         destinations: definitionsOf("destination"),
+        viewTraits: VIEW_TRAITS,
         unavailable: listed.unavailable.map(({ type, error: { code, message, hint } }) => ({
           type,
           code,

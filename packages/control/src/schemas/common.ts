@@ -55,6 +55,7 @@ export const checkResult = z.object({
       message: z.string(),
       hint: z.string().optional(),
       sql: z.string().optional(),
+      setting: z.string().optional().meta({ description: "The option or command to copy, where it is no SQL." }),
       accept: z
         .object({ path: z.array(z.string()).readonly(), value: z.string() })
         .optional()

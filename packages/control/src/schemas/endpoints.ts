@@ -1,4 +1,4 @@
-import { SYNC_MODES } from "@rowtide/core";
+import { connectorTraits, SYNC_MODES } from "@rowtide/core";
 import { z } from "zod";
 import { echoed, epochSeconds, id, instant, name } from "./common.ts";
 
@@ -48,6 +48,7 @@ export const definition = z.object({
   title: z.string(),
   description: z.string(),
   definitionId: z.string(),
+  traits: connectorTraits,
   schema: z.record(z.string(), z.unknown()).meta({ description: "The JSON Schema of the settings." }),
   installed: z.boolean().optional().meta({ description: "True for an executable in the connectors folder." }),
   documentationUrl: z.string().optional(),
@@ -55,11 +56,22 @@ export const definition = z.object({
 export const definitions = z.object({
   sources: z.array(definition),
   destinations: z.array(definition),
+  viewTraits: connectorTraits.meta({ description: "Those of a source that is a view." }),
   unavailable: z
     .array(z.object({ type: z.string(), code: z.string(), message: z.string(), hint: z.string() }))
     .meta({ description: "The files in the connectors folder that have given no spec, and why." }),
   connectorsFolder: z.string(),
   localRoot: z.string().meta({ description: "The folder under which file destinations write." }),
+});
+
+export const addressRequest = z.strictObject({
+  address: z.string().max(8192).meta({ description: "A connection URL, or for a destination also a file or folder." }),
+});
+export const parsedAddress = z.object({
+  type: z.string(),
+  name: z.string().meta({ description: "A name to propose." }),
+  configuration: z.record(z.string(), z.unknown()).meta({ description: "Unchecked, and with the URL's password." }),
+  unreadFiles: z.array(z.string()).meta({ description: "The certificates that it names. The server reads no file." }),
 });
 
 export const streamsQuery = z.strictObject({

@@ -44,6 +44,16 @@ export const duckdbDestination: DestinationConnector<z.infer<typeof settings>> =
   title: "DuckDB",
   description: "Typed tables in a DuckDB file.",
   definitionId: "94bd199c-2ff0-4aa2-b98e-17f0acb72610",
+  traits: {
+    isQueried: true,
+    reading: {
+      holder: "the DuckDB file {name}",
+      command: "duckdb -readonly {place}",
+      advice:
+        "Run DuckDB's own client on the machine that runs Rowtide. `SHOW ALL TABLES;` lists the tables. " +
+        "Syncs wait until you close the file.",
+    },
+  },
   settings,
   writesLocalFiles: true,
   create({ destination_path: path, schema, cdc_deletion_mode }, { localRoot }): Destination {

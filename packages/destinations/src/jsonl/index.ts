@@ -23,6 +23,13 @@ export const jsonlDestination: DestinationConnector<z.infer<typeof settings>> = 
   title: "Local JSON",
   description: "One file of JSON lines for each stream.",
   definitionId: "a625d593-bba5-4a1c-a53d-2d246268a816",
+  traits: {
+    reading: {
+      holder: "the folder {name}",
+      command: "tail {place}/_airbyte_raw_*.jsonl",
+      advice: "Each stream has a file, on the machine that runs Rowtide. Read them between syncs.",
+    },
+  },
   settings,
   writesLocalFiles: true,
   create({ destination_path: path }, { localRoot }): Destination {

@@ -10,6 +10,15 @@ export const kafkaDestination: DestinationConnector<KafkaSettings> = {
   title: "Kafka",
   description: "A topic of change events for each table, in Debezium's formats.",
   definitionId: "9f760101-60ae-462f-9ee6-b7a9dafd454d",
+  traits: {
+    reading: {
+      holder: "Kafka topics on {place}",
+      command: "kcat -b {place} -L",
+      advice:
+        "This lists the topics. With `-C -t <topic>` in place of `-L` it prints one's messages. " +
+        "Add the broker's TLS and SASL settings with `-X`.",
+    },
+  },
   settings: kafkaSettings,
   create: (settings, { checkpoints }): Destination =>
     eventDestination({

@@ -41,6 +41,14 @@ export const mysqlDestination: DestinationConnector<Settings> = {
   title: "MySQL",
   description: "Typed tables in a MySQL or MariaDB database.",
   definitionId: "ca81ee7c-3163-4246-af40-094cc31e5e42",
+  traits: {
+    isQueried: true,
+    reading: {
+      holder: "the MySQL database {place}",
+      command: "mysql --host={host} --port={port} --user={username} --database={database} -p",
+      advice: "Each stream has a table. `SHOW TABLES;` lists them.",
+    },
+  },
   settings,
   create(settings): Destination {
     return {

@@ -44,6 +44,14 @@ export const postgresDestination: DestinationConnector<Settings> = {
   title: "PostgreSQL",
   description: "Typed tables in a PostgreSQL database.",
   definitionId: "25c5221d-dce2-4163-ade9-739ef790f503",
+  traits: {
+    isQueried: true,
+    reading: {
+      holder: "the PostgreSQL database {place}",
+      command: "PGDATABASE={database} psql --host={host} --port={port} --username={username}",
+      advice: "Each stream has a table. The log of its first copy gives its schema and name.",
+    },
+  },
   settings,
   create: (settings) => destinationWriting(settings, WideWriter),
 };

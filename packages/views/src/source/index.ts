@@ -36,12 +36,19 @@ const settingsSchema = z.object({
 });
 
 /** The sources whose one stream is a view's result in this database. Each has its view's id. */
+export const VIEW_TRAITS = {
+  isQueried: true,
+  hasSlot: true,
+  whilePaused: "Meanwhile the connection's slot keeps WAL on the disk of the views' database.",
+};
+
 export function viewSource(server: ServerSettings): SourceConnector<ViewSourceSettings> {
   return {
     type: "view",
     title: "View",
     description: "The result of a SQL view, kept current change by change.",
     definitionId: "5c1f3f0e-8a43-4d0b-9a57-2e6b7c94d1a8",
+    traits: VIEW_TRAITS,
     settings: settingsSchema,
     complete: (settings) => settings,
     create: (settings, viewId) => createSource(server, settings, viewId),
