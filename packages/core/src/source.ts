@@ -252,6 +252,8 @@ export interface Source {
   open(reader: Reader, context: RunContext): Promise<SourceSession>;
   /** A text that is the same for all sessions in one running database, whatever address they came by. */
   identify?(): Promise<string>;
+  /** For a replica: how the identities of the servers that it replicates from start. */
+  identifyPrimaries?(): Promise<string[]>;
   /** `position` is the last that the reader acknowledged, for a server that does not keep track. */
   logStatus(reader: Reader, position?: Position): Promise<LogStatus>;
   /** For a server that keeps its log for each reader: lets go of it, if Rowtide made the slot. The log is then lost. */

@@ -42,9 +42,10 @@ export async function adopt(stream: Stream, snapshot: Snapshot, table: Table, co
 async function refuseSourceTable({ context: { job, writer } }: Stream, target: Target): Promise<void> {
   const isNamesake = job.connection.streams.some((one) => tableId(one).toLowerCase() === tableId(target).toLowerCase());
   const here = isNamesake && (await writer.mirrors!.identify?.());
-  const there = here && (await job.source.identify?.());
-  if (!here || !there || !here.startsWith(there)) return;
-  const message = `${displayName(target)} cannot be adopted: it is the source's own table.`;
+  if (!here) return;
+  const sources = [(await job.source.identify?.()) ?? [], (await job.source.identifyPrimaries?.()) ?? []].flat();
+  if (!sources.some((identity) => here.startsWith(identity))) return;
+  const message = `${displayName(target)} cannot be adopted: it is the source's own table, or its primary's.`;
   throw new RowtideError("ADOPT_NOT_POSSIBLE", message, {
     hint: "Point the destination at another database or schema, or give the connection a prefix.",
   });
