@@ -30,12 +30,22 @@ export function didYouMean(typed: string, names: Iterable<string>): string {
   return nearest === undefined ? "" : ` Did you mean ${nearest}?`;
 }
 
+export function loosely(name: string): string {
+  return name.trim().toLowerCase();
+}
+
 /** The items that have this among their names or, if none has, one that differs only in case or stray spaces. */
 export function itemsNamed<Item>(typed: string, items: readonly Item[], namesOf: (item: Item) => string[]): Item[] {
   const matching = (form: (name: string) => string): Item[] =>
     items.filter((item) => namesOf(item).map(form).includes(form(typed)));
   const exact = matching((name) => name);
-  return exact.length > 0 ? exact : matching((name) => name.trim().toLowerCase());
+  return exact.length > 0 ? exact : matching(loosely);
+}
+
+/** The exact name, or else the only one that differs in case or stray spaces. */
+export function meantBy(typed: string, names: readonly string[]): string | undefined {
+  const [only, ...others] = itemsNamed(typed, [...new Set(names)], (name) => [name]);
+  return others.length === 0 ? only : undefined;
 }
 
 /** The one of a connection's streams that `schema.table` or a bare name stands for. */
