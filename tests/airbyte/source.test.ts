@@ -142,7 +142,10 @@ describe("state", () => {
     ];
     await expect(sync(broken, { id: "job" })).rejects.toThrow();
     expect([given(), await ids("a"), await ids("b")]).toEqual([undefined, [9], [9]]);
-    await sync([...records("a", 2), ...records("b", 1)], { id: "job" });
+    const resumed = {};
+    const onProgress = ({ name, resumedRows }) => (resumed[name] ??= resumedRows);
+    await sync([...records("a", 2), ...records("b", 1)], { id: "job", onProgress });
+    expect(resumed).toEqual({ a: 1, b: 0 });
     expect(given()).toBe(`[{"type":"STREAM","stream":${streamState("a", { page: 2 })}}]`);
     expect([await ids("a"), await ids("b")]).toEqual([[1, 2], [1]]);
     await expect(sync(broken)).rejects.toThrow();

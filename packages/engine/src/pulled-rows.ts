@@ -40,7 +40,7 @@ export class PulledRows {
     const { staged, place } = stream.state;
     const resumes = staged && place !== undefined && (isIncremental || staged.begunBy === context.job.id);
     if (stream.needsCopy && !resumes) await this.startAfresh();
-    if (stream.state.staged) stream.meter.beginCopy(undefined, 0);
+    if (stream.state.staged) stream.meter.beginCopy(undefined, stream.state.staged.rows);
     else stream.meter.enter("streaming");
     await stream.fit();
     return {
@@ -116,9 +116,11 @@ export class PulledRows {
     const { stream } = this;
     // Rows that a later attempt would stage again do not count before they are published.
     if (this.keepsPlace) this.commits.include(stream.meter);
+    const rowsBefore = stream.meter.rows;
     await blamingStream(stream, () => stream.apply(batch, cursorBase));
     batch.data.release();
-    // Rows are committed only with a change of the checkpoint.
-    stream.update({});
+    const { staged } = stream.state;
+    // Also with nothing staged: rows are committed only with a change of the checkpoint.
+    stream.update({ staged: staged && { ...staged, rows: staged.rows + stream.meter.rows - rowsBefore } });
   }
 }
