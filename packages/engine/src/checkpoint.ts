@@ -12,8 +12,8 @@ import {
   type Target,
   tableId,
 } from "@rowtide/core";
+import type { Aliases } from "./aliases.ts";
 import type { Fills } from "./fills.ts";
-import type { Aliases } from "./lineage.ts";
 import type { Bearers } from "./mappers/bearers.ts";
 import type { ShapeRecord } from "./mappers/shape.ts";
 import type { SeenRows } from "./seen-rows.ts";
@@ -69,10 +69,13 @@ export interface StreamState {
   readonly cursor?: CursorState;
   /** How far a source that `pulls` has come with it, in that source's own words. */
   readonly place?: string;
+  /** What the columns that its settings name are called now. */
   readonly aliases?: Aliases;
   /** The columns of `table` that came while new ones were ignored. */
   readonly ignored?: readonly string[];
+  /** The same as `aliases`, for the columns that its mappers name. */
   readonly bearers?: Bearers;
+  /** What its mappers have done to its rows so far. */
   readonly shaped?: ShapeRecord;
   /** For a shard: stands for the routed name that it shares with the others. */
   readonly mergedAs?: string;

@@ -1,15 +1,4 @@
-import { type Column, didYouMean, displayName, type Table, UnknownName } from "@rowtide/core";
-
-export function loosely(name: string): string {
-  return name.trim().toLowerCase();
-}
-
-/** An exact name wins; else a name typed in another case or with stray spaces, if only one fits it. */
-export function meantBy(typed: string, names: readonly string[]): string | undefined {
-  if (names.includes(typed)) return typed;
-  const [only, ...others] = names.filter((name) => loosely(name) === loosely(typed));
-  return others.length === 0 ? only : undefined;
-}
+import { type Column, didYouMean, displayName, meantBy, type Table, UnknownName } from "@rowtide/core";
 
 export function namesOf(columns: readonly Column[]): string[] {
   return columns.map(({ name }) => name);

@@ -1,6 +1,6 @@
-import { displayName, isIncremental, type Snapshot, type StreamSettings } from "@rowtide/core";
+import { displayName, type Snapshot, type StreamSettings } from "@rowtide/core";
 import { ChangedKeys } from "./changed-keys.ts";
-import { catchUp, type Floor, remember } from "./cursor.ts";
+import { deliverNewRows, type Floor, storeFloor } from "./cursor.ts";
 import { Filler } from "./filler.ts";
 import { changeFills, nextFill, startsEmpty } from "./fills.ts";
 import { type Flow, LogRead } from "./log-read.ts";
@@ -10,8 +10,9 @@ import type { SyncParts } from "./sync-parts.ts";
 import { TableCopy } from "./table-copy.ts";
 import { adopt } from "./verify/adoption.ts";
 
-/** A table with fewer rows is copied before the changes would miss anything much. */
+/** A table with fewer rows is copied so quickly that the changes may as well wait. */
 const FEW_ROWS = 20_000;
+/** After a snapshot that was made useless within this time, the next one has this long to itself. */
 const SHORT_MS = 2000;
 
 /** What has gone wrong alongside the changes so far. Where it keeps doing so, the changes have to wait instead. */
@@ -30,8 +31,8 @@ export class Copies {
   /** Whether changes are to go on meanwhile. */
   private readonly flows: boolean;
   private readonly refreshes: TableCopy[] = [];
-  /** Whether the last stream started at the present, which is stored before any long copy. */
-  private hasStarted = false;
+  /** Whether the last stream started at the present with no copy. That is committed before any long copy begins. */
+  private hasUnstoredStart = false;
 
   constructor(parts: SyncParts, snapshot: Snapshot, setbacks: Setbacks, flows: boolean) {
     this.parts = parts;
@@ -43,16 +44,16 @@ export class Copies {
   /** Reads a stream's table now, or leaves that to `finish`. */
   async take(stream: Stream, floor: Floor | undefined): Promise<void> {
     const isStart = startsEmpty(stream);
-    if (this.hasStarted && !isStart) await this.parts.commits.commit();
-    this.hasStarted = isStart;
+    if (this.hasUnstoredStart && !isStart) await this.parts.commits.commit();
+    this.hasUnstoredStart = isStart;
     const { snapshot } = this;
     const { tables, commits, writer } = this.parts;
     if (stream.needsCopy || floor) {
       await blamingStream(stream, async () => {
         const table = tables.present.get(stream)!;
-        tables.adopt(stream);
-        if (floor && (stream.state.staged || !stream.needsCopy)) await catchUp(stream, snapshot, table);
-        if (floor) await remember(stream, snapshot, table, floor);
+        tables.applyPresentLayout(stream);
+        if (floor && (stream.state.staged || !stream.needsCopy)) await deliverNewRows(stream, snapshot, table);
+        if (floor) await storeFloor(stream, snapshot, table, floor);
         if (stream.needsCopy && stream.state.staged?.through !== null) await this.copy(stream);
       });
       commits.include(stream.meter);
@@ -103,7 +104,7 @@ export class Copies {
       changeFills(stream, () => [
         { isCopy: true, ...(live && !stale && job.type === "refresh" && stream.chosen && { job: job.id }) },
       ]);
-    } else if (goesAlongside && !isIncremental(stream.settings.syncMode) && !target.shard) {
+    } else if (goesAlongside && !stream.isIncremental && !target.shard) {
       // Not a shard, whose plan would be outdated once another has been published.
       begun.add(stream.settings);
       this.refreshes.push(copy);

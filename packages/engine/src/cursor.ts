@@ -1,7 +1,7 @@
 import { type Batch, RowtideError, releasing, type Snapshot, type Table } from "@rowtide/core";
+import { withAliases } from "./aliases.ts";
 import type { CursorState } from "./checkpoint.ts";
 import { placesOf } from "./columns.ts";
-import { withAliases } from "./lineage.ts";
 import { counted } from "./progress.ts";
 import { keepRows } from "./rows.ts";
 import { RowRecogniser, RowRecorder, type SeenRows } from "./seen-rows.ts";
@@ -51,7 +51,7 @@ export async function* inCursorOrder(
  * Delivers the rows that are new or changed since the last sync. A row can commit late with a low cursor, or tie with
  * the highest, so the top of the table is read again, and the rows that were delivered are known by their hashes.
  */
-export async function catchUp(stream: Stream, snapshot: Snapshot, table: Table): Promise<void> {
+export async function deliverNewRows(stream: Stream, snapshot: Snapshot, table: Table): Promise<void> {
   const { floor, seen } = stream.state.cursor!;
   const recogniser = seen && recogniserFor(stream, table, seen);
   // Under a key that repeats, a late row must not overwrite a later one, so all that follow it are sent again.
@@ -100,7 +100,7 @@ function recogniserFor(stream: Stream, table: Table, seen: SeenRows): RowRecogni
 }
 
 /** Stores the next floor, with the snapshot's rows from there up as delivered. */
-export async function remember(stream: Stream, snapshot: Snapshot, table: Table, next: Floor): Promise<void> {
+export async function storeFloor(stream: Stream, snapshot: Snapshot, table: Table, next: Floor): Promise<void> {
   const columns = stream.syncedColumns(table);
   const range = { column: cursorColumn(stream, table), atLeast: next.floor ?? undefined };
   const key = stream.settings.mappers && stream.context.job.connection.hashKey;

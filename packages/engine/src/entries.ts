@@ -61,7 +61,7 @@ export function checkRoutes(connection: Routing, destination: Destination): void
   groupsOf(connection, destination);
 }
 
-/** It includes the requested name, so a new prefix starts a new table while the old one stays known as this connection's. */
+/** A stream's name in the checkpoint. With the requested name in it, a new prefix starts a new table and the old one stays known. */
 function entryName(stream: StreamSettings, { request }: Group, ...more: string[]): string {
   return JSON.stringify([stream.namespace, stream.name, request.namespace, request.name, ...more]);
 }

@@ -3,7 +3,10 @@ import { type Condition, RowtideError, type Table, tableId } from "@rowtide/core
 import { parseCondition } from "./filters/condition.ts";
 import type { Stream } from "./stream.ts";
 
-/** Rows that a stream is to get while its changes go on, read in the order of the key's first column. */
+/**
+ * A backfill, or a copy made like one: rows that a stream is to get while its changes go on,
+ * read in the order of the key's first column.
+ */
 export interface Fill {
   /** The job that it ends with. A signal's has none, and nor has a first copy. */
   readonly job?: string;
@@ -61,7 +64,7 @@ export function askForBackfill(stream: Stream, table: Table, filter: string | un
   }
   const fill = { ...(job && { job }), ...(where && { where }) };
   if (isKeylessMirror && stream.state.live) stream.fallBehind();
-  // One that has not begun will do for both.
+  // An equal backfill that has not begun is not done twice.
   else changeFills(stream, (pending) => [...pending.filter((other) => !isDeepStrictEqual(other, fill)), fill]);
 }
 

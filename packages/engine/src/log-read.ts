@@ -1,5 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { formatInstant, type Position, type SourceEvent, type Table, TablesAltered, tableId } from "@rowtide/core";
+import {
+  type ChangeRequest,
+  formatInstant,
+  type Position,
+  type SourceEvent,
+  type Table,
+  TablesAltered,
+  tableId,
+} from "@rowtide/core";
 import { Cascades } from "./cascades.ts";
 import type { ChangedKeys } from "./changed-keys.ts";
 import { blamingStream } from "./parking.ts";
@@ -13,7 +21,7 @@ const BACKLOG_BYTES = 256 * 1024;
 const UPKEEP_MS = 500;
 /** How often a position is stored that no change has come with, so that the source can free its log. */
 const IDLE_COMMIT_MS = 10_000;
-/** Where commits are costly, as into DuckDB, such ones get this share of the time, and come at least once a minute. */
+/** Where commits are slow, as into DuckDB, idle ones take at most this share of the time, but come once a minute. */
 const [IDLE_SHARE, LONGEST_IDLE_MS] = [1 / 500, 60_000];
 const FINISHED = Symbol("finished");
 
@@ -71,39 +79,44 @@ export class LogRead {
     await this.parts.commits.commit();
   }
 
+  /** Writes each change, and commits only at a boundary, together with its position. */
   private async read(until: Position | null, signal?: AbortSignal): Promise<void> {
-    const { source, writer, checkpoint, tables } = this.parts;
+    const isEndless = until === null;
     for (const { state, meter } of this.streams) if (state.live) meter.enter("streaming");
-    const layouts = this.streams.map((stream) => stream.state.table!);
-    const signals = tables.signals && !this.byTable.has(tableId(tables.signals)) ? [tables.signals] : [];
-    const present = until ? this.streams.flatMap((stream) => tables.destinyOf(stream) ?? []) : layouts;
-    const layoutsOf = (test: (stream: Stream) => unknown): Table[] =>
-      this.streams.filter(test).map(({ state }) => state.table!);
-    const events = source
-      .changes({
-        tables: [...layouts, ...signals],
-        present: [...present, ...signals],
-        replaced: layoutsOf(({ state }) => state.replaced),
-        appended: layoutsOf((stream) => stream.needsWholeRows),
-        unsettled: layoutsOf(({ state }) => state.fills?.isUnsettled),
-        keyed: layoutsOf((stream) => stream.keyed),
-        syncedColumns: (table) => this.byTable.get(tableId(table))?.syncedColumns(table) ?? [],
-        smallBatches: writer.takesSmallBatches && !this.streams.some((stream) => stream.versioned || stream.softDelete),
-        from: checkpoint.position!,
-        until,
-        signal,
-      })
-      [Symbol.asyncIterator]();
+    const events = this.parts.source.changes(this.request(until, signal))[Symbol.asyncIterator]();
     try {
       for (let next = await events.next(); !next.done; next = await events.next()) {
+        // A turn lasts to the next boundary, so that nothing else is written or committed amid a transaction.
         await this.turns.take(async () => {
-          for (; next.value.kind !== "boundary"; next = await events.next()) await this.take(next.value, !until);
-          await this.reach(next.value.position, !until);
+          for (; next.value.kind !== "boundary"; next = await events.next()) await this.take(next.value, isEndless);
+          await this.reach(next.value.position, isEndless);
         });
       }
     } finally {
       await events.return?.();
     }
+  }
+
+  private request(until: Position | null, signal?: AbortSignal): ChangeRequest {
+    const { writer, checkpoint, tables } = this.parts;
+    const layouts = this.streams.map((stream) => stream.state.table!);
+    const signals = tables.signals && !this.byTable.has(tableId(tables.signals)) ? [tables.signals] : [];
+    const present = until ? this.streams.flatMap((stream) => tables.layoutAheadOf(stream) ?? []) : layouts;
+    const layoutsOf = (test: (stream: Stream) => unknown): Table[] =>
+      this.streams.filter(test).map(({ state }) => state.table!);
+    return {
+      tables: [...layouts, ...signals],
+      present: [...present, ...signals],
+      replaced: layoutsOf(({ state }) => state.replaced),
+      appended: layoutsOf((stream) => stream.needsWholeRows),
+      unsettled: layoutsOf(({ state }) => state.fills?.isUnsettled),
+      keyed: layoutsOf((stream) => stream.keyed),
+      syncedColumns: (table) => this.byTable.get(tableId(table))?.syncedColumns(table) ?? [],
+      smallBatches: writer.takesSmallBatches && !this.streams.some((stream) => stream.versioned || stream.softDelete),
+      from: checkpoint.position!,
+      until,
+      signal,
+    };
   }
 
   private async reach(position: Position, isEndless: boolean): Promise<void> {

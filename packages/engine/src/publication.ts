@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { formatInstant, isIncremental, nowInMicroseconds, reach, type Target } from "@rowtide/core";
+import { formatInstant, nowInMicroseconds, reach, type Target } from "@rowtide/core";
 import { BEHIND } from "./checkpoint.ts";
 import type { PlacedColumn, Plan } from "./layout.ts";
 import type { Stream } from "./stream.ts";
@@ -81,11 +81,11 @@ export class Publication {
       mode: stream.settings.syncMode,
       readBy: stream.readBy,
       keepsHistory: stream.publishMode !== "replace",
-      live: isIncremental(stream.settings.syncMode),
+      live: stream.isIncremental,
       cursor,
       copiedBy: stream.context.job.id,
       adopting: undefined,
-      copiedAt: isIncremental(stream.settings.syncMode) ? undefined : Date.now(),
+      copiedAt: stream.isIncremental ? undefined : Date.now(),
       partial: undefined,
       fills: fills && { ...fills, pending: [] },
     });

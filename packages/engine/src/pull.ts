@@ -69,7 +69,7 @@ export class Pull {
         const obstacle = whyNot(stream.settings.syncMode, table, job.source, job.destination);
         if (obstacle) throw obstacle;
         if (stream.isIncremental && !stream.logged && table.pulled!.hasChanges) throw nowHasChanges(stream.label);
-        tables.adopt(stream);
+        tables.applyPresentLayout(stream);
         // An earlier attempt of this job has finished it.
         if (!stream.isIncremental && !stream.needsCopy) return;
         const rows = new PulledRows(stream, this.parts.commits);

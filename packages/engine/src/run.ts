@@ -23,6 +23,7 @@ import { withoutRowKey } from "./mappers/disguise.ts";
 import { blamingStream, Parking, parkedError } from "./parking.ts";
 import { counted, ProgressMeter } from "./progress.ts";
 import { Pull } from "./pull.ts";
+import { reconcile } from "./reconcile.ts";
 import { SourceTables } from "./source-tables.ts";
 import { Stream } from "./stream.ts";
 import { AvoidableLogFault, Sync } from "./sync.ts";
@@ -30,6 +31,7 @@ import type { SyncParts } from "./sync-parts.ts";
 import { StreamGivenUp, Verifier } from "./verify/verifier.ts";
 
 const FRESH_START_MS = 50;
+/** More changes than one read of the log can have sent without a commit. */
 const CURSOR_LEAP = 1e9;
 
 /** Runs one attempt of a job. It throws a RowtideError, or the signal's reason. */
@@ -69,19 +71,22 @@ export class Run {
   }
 
   async toTheEnd(): Promise<JobOutcome> {
-    while (
-      !(await this.tryOnce().then(
-        () => true,
-        (error: unknown) => this.getAround(error),
-      ))
-    );
+    for (;;) {
+      try {
+        await this.tryOnce();
+        break;
+      } catch (error) {
+        await this.prepareNextTry(error);
+      }
+    }
     if (this.verifier) return { verification: this.verifier.outcome() };
     const parked = this.streams.filter(({ state, chosen }) => state.parked && chosen);
     if (parked.length > 0 && !this.continuous) throw parkedError(parked);
     return {};
   }
 
-  private async getAround(error: unknown): Promise<false> {
+  /** Throws the fault unless another try can get around it. */
+  private async prepareNextTry(error: unknown): Promise<void> {
     const { job } = this;
     job.signal.throwIfAborted();
     const hidesValues = job.connection.streams.some(({ mappers }) => mappers);
@@ -99,7 +104,6 @@ export class Run {
       job.log.warn(`A stream is parked, and the others go on. ${toRowtideError(error).message}`);
     } else throw error;
     for (const meter of this.meters.values()) meter.rollBack();
-    return false;
   }
 
   /** What a continuous sync knows of both ends can be days old. A new try may see what to do, as about a dropped table. */
@@ -202,14 +206,15 @@ export class Run {
       if (stream.state.parked) stream.meter.park(stream.state.parked);
     }
     const running = this.streams.filter(({ state }) => !state.parked);
-    for (const stream of running) await blamingStream(stream, () => stream.reconcile());
-    // A change's cursor counts those of all streams. With fewer, one that is sent again must not get a lower one.
+    for (const stream of running) await blamingStream(stream, () => reconcile(stream));
+    // Cursors count the changes of all streams. With fewer streams, a change that is sent again would get a lower one.
     const hasShrunk = wereLive.some(([entry]) => !checkpoint.streams.get(entry)!.live);
     if (hasShrunk && job.destination.takesEvents) checkpoint.cursor += CURSOR_LEAP;
     return running;
   }
 }
 
+/** Whether its source, which has only a log, has shown no change of it yet. */
 function isAwaited({ state, context }: Stream): boolean {
   return context.job.source.replaysLog === true && !state.table;
 }

@@ -1,5 +1,7 @@
 import {
   displayName,
+  loosely,
+  meantBy,
   Op,
   quoteTable,
   RowtideError,
@@ -9,7 +11,7 @@ import {
   type TableName,
 } from "@rowtide/core";
 import { z } from "zod";
-import { findColumn, loosely, meantBy, namesOf } from "./columns.ts";
+import { findColumn, namesOf } from "./columns.ts";
 import { askForBackfill, changeFills, startsEmpty } from "./fills.ts";
 import { routeTables } from "./routes.ts";
 import type { Stream } from "./stream.ts";
@@ -43,10 +45,8 @@ export function requireSignalTable(table: Table, source: Source): TableName {
  * that cannot be followed is reported and passed over: it is in the log for good, and would stop every later sync.
  */
 export function obeySignals(event: SourceEvent, parts: SyncParts): boolean {
-  const {
-    streams,
-    job: { log },
-  } = parts;
+  const { streams } = parts;
+  const { log } = parts.job;
   if (event.kind === "doubt" && event.doubt.cause !== "unlogged") {
     log.warn(`Signals in ${displayName(event.table)} may have been missed: ${event.doubt.reason}.`);
   }
@@ -80,7 +80,11 @@ function obey(type: string, text: string, { streams, tables }: SyncParts, attemp
   const collections = data["data-collections"] ?? [];
   const chosen = new Set(type === "stop-snapshot" && collections.length === 0 ? streams : []);
   if (chosen.size + collections.length === 0) throw invalidSignal("It names no table.", `Give its data as ${EXAMPLE}.`);
-  for (const name of collections) attempt(() => void streamsNamed(name, streams).map((stream) => chosen.add(stream)));
+  for (const name of collections) {
+    attempt(() => {
+      for (const stream of streamsNamed(name, streams)) chosen.add(stream);
+    });
+  }
   const filterOf = filtersIn(data, streams);
   for (const stream of chosen) {
     const table = stream.state.live ? stream.state.table : tables.present.get(stream);

@@ -9,9 +9,10 @@ import {
   TablesAltered,
   tableId,
 } from "@rowtide/core";
+import { backdateAliases, withAliases } from "./aliases.ts";
 import { namesOf } from "./columns.ts";
 import type { Job } from "./job.ts";
-import { backdateAliases, Transition, withAliases } from "./lineage.ts";
+import { Transition } from "./lineage.ts";
 import { blamingStream } from "./parking.ts";
 import { describeTransition, layoutToken, ReviewNeeded, type SchemaChange, schemaChange } from "./schema-changes.ts";
 import type { Stream } from "./stream.ts";
@@ -152,14 +153,14 @@ export class SourceTables {
   }
 
   /** The layout that the log leads the stream to, if the table that it has followed so far is still its own. */
-  destinyOf(stream: Stream): Table | undefined {
+  layoutAheadOf(stream: Stream): Table | undefined {
     const { replaced, table } = stream.state;
     // One that has vanished since the start may just have been renamed.
     return replaced ? undefined : (this.present.get(stream) ?? (this.atStart.has(stream) ? table! : undefined));
   }
 
   /** Gives the stream its present layout, for a source whose log may say nothing of it or which has no log. */
-  adopt(stream: Stream): void {
+  applyPresentLayout(stream: Stream): void {
     const [stored, present] = [stream.state.table, this.present.get(stream)!];
     if (stored && sameDefinition(stored, present)) return;
     stream.takeLayout(present, stored ? this.source.lineageBetween?.(stored, present) : undefined);

@@ -16,16 +16,16 @@ import {
   type Target,
   type Writer,
 } from "@rowtide/core";
+import { carryAliases, withAliases } from "./aliases.ts";
 import { BEHIND, type Checkpoint, EMPTIED, type StreamState } from "./checkpoint.ts";
 import { deliver, shapeRows } from "./delivery.ts";
 import type { Job } from "./job.ts";
 import type { Plan } from "./layout.ts";
-import { carryAliases, carryCursor, carryIgnored, Transition, withAliases } from "./lineage.ts";
+import { carryCursor, carryIgnored, Transition } from "./lineage.ts";
 import { withoutRowKey } from "./mappers/disguise.ts";
 import { noteShape, reviewMappers } from "./mappers/edits.ts";
 import type { Shape } from "./mappers/shape.ts";
 import type { ProgressMeter } from "./progress.ts";
-import { reconcile } from "./reconcile.ts";
 import { widenedInPlace } from "./replay.ts";
 import { describeTransition, type SchemaChange, schemaChange } from "./schema-changes.ts";
 import { requireCommonKey, shareLayout } from "./shards.ts";
@@ -42,6 +42,7 @@ export interface StreamContext {
 export class Stream {
   readonly settings: StreamSettings;
   readonly label: string;
+  /** Whether it is read from the log. */
   readonly logged: boolean;
   readonly isIncremental: boolean;
   readonly mirror: boolean;
@@ -55,6 +56,7 @@ export class Stream {
   readonly chosen: boolean;
   readonly context: StreamContext;
   readonly planner: TargetPlanner;
+  /** Its name in the checkpoint. */
   readonly entry: string;
   private readonly reported = new Set<string>();
   /** The source layout that the target was last fitted to. */
@@ -119,6 +121,11 @@ export class Stream {
     return cursorField && JSON.stringify([cursorField, primaryKey]);
   }
 
+  /** What a staged copy is good for. */
+  get purpose(): string {
+    return JSON.stringify([this.settings.syncMode, this.readBy]);
+  }
+
   /** What its mappers do to the layout that was last noted. */
   get shape(): Shape {
     return this.planner.shapeOf(this.state.table!, this.state);
@@ -135,22 +142,27 @@ export class Stream {
     if (change.target) shareLayout(this.context.checkpoint, this.entry, earlier, this.planner.typed);
   }
 
-  reconcile(): Promise<void> {
-    return reconcile(this);
+  /** Gives up its place in the log, so that it needs a new copy. */
+  fallBehind(): void {
+    if (this.current) this.update(BEHIND);
   }
 
-  /** What a staged copy is good for. */
-  get purpose(): string {
-    return JSON.stringify([this.settings.syncMode, this.readBy]);
+  forgetRows(): void {
+    this.update({ ...EMPTIED, parked: undefined });
+  }
+
+  syncedColumns(table: Table): readonly Column[] {
+    return this.planner.syncedColumns(table, this.state);
   }
 
   /** Falls behind if the settings now ask for another cursor, or for columns that its rows do not have. */
   reviewSettings(ahead?: Transition): void {
     if (this.state.live && this.state.readBy !== this.readBy) this.fallBehind();
     if (ahead) reviewMappers(this, ahead);
-    this.requireFit(() => false);
+    this.doubtUnlessFit(() => false);
   }
 
+  /** Does what its mode needs when the log cannot be trusted for its table: a new copy, a warning, or a stop. */
   doubt({ cause, reason: given }: Doubt): void {
     const { log } = this.context.job;
     if (!this.current) return;
@@ -211,7 +223,7 @@ export class Stream {
     if (this.state.staged && changes.length > 0)
       this.doubt({ cause: "unlogged", reason: "it was altered during its copy" });
     // Only a source that reads its log vouches for what the old rows hold in a new column.
-    this.requireFit((name) => this.logged && !table.pulled && transition.originOf(name) === undefined);
+    this.doubtUnlessFit((name) => this.logged && !table.pulled && transition.originOf(name) === undefined);
   }
 
   /** Brings a live target's columns in line with the source's layout. */
@@ -286,14 +298,6 @@ export class Stream {
     job.log.info(`${this.label}: cleared.`);
   }
 
-  syncedColumns(table: Table): readonly Column[] {
-    return this.planner.syncedColumns(table, this.state);
-  }
-
-  fallBehind(): void {
-    if (this.current) this.update(BEHIND);
-  }
-
   private reportIgnored(transition: Transition): void {
     if (this.settings.selectedFields) return;
     const synced = new Set(this.planner.chosenColumns(transition.to, this.state));
@@ -303,11 +307,8 @@ export class Stream {
     }
   }
 
-  forgetRows(): void {
-    this.update({ ...EMPTIED, parked: undefined });
-  }
-
-  private requireFit(isEmpty: (source: string) => boolean): void {
+  /** Casts doubt on the rows that it has if they cannot be brought to the planned layout in place. */
+  private doubtUnlessFit(isEmpty: (source: string) => boolean): void {
     const { live, staged } = this.state;
     if (staged) {
       const fits = JSON.stringify(this.plan().target) === JSON.stringify(staged.target);

@@ -7,6 +7,7 @@ import {
   didYouMean,
   displayName,
   isIncremental,
+  loosely,
   RowtideError,
   readsLog,
   remedyOf,
@@ -18,7 +19,7 @@ import {
   type Table,
   tableId,
 } from "@rowtide/core";
-import { findColumn, isOrderedText, loosely } from "./columns.ts";
+import { findColumn, isOrderedText } from "./columns.ts";
 import { CHANGE_PREFIX } from "./layout.ts";
 import { resolveMappers } from "./mappers/resolve.ts";
 

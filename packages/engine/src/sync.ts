@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isRetryable, type Position, RowtideError, type Snapshot, TablesAltered, toRowtideError } from "@rowtide/core";
 import { Copies, type Setbacks } from "./copies.ts";
+import type { Floor } from "./cursor.ts";
 import { nextFloors } from "./cursor-floors.ts";
 import { askForJobsBackfill, nextFill, startsEmpty } from "./fills.ts";
 import { followLog } from "./follow-log.ts";
@@ -77,15 +78,14 @@ export class Sync {
     while (this.toRead().length > 0 || this.parts.verifier?.isDone === false);
   }
 
+  /** Reads the log up to one position, and then whatever needs rows from the snapshot that stands there. */
   private async round(): Promise<void> {
     const { source, checkpoint, tables, commits, streams, verifier } = this.parts;
     // The position comes before the layouts, so that they show all DDL up to it.
     const now = this.logged.length > 0 ? await source.currentPosition() : null;
     await tables.review(await source.describe(tables.names));
-    const cursorStreams = this.toRead().filter(({ settings }) => settings.cursorField);
-    const withCursor = new Map(cursorStreams.map((stream) => [stream, tables.present.get(stream)!]));
-    for (const stream of withCursor.keys()) tables.adopt(stream);
-    const floors = await nextFloors(source, withCursor);
+    const floors = await this.cursorFloors();
+
     const served = [...this.toRead(), ...streams.filter(({ settings }) => verifier?.awaits(settings))];
     const positioned = served.some((stream) => stream.logged);
     const taking = served.length > 0 ? source.snapshot(tables.names, { positioned }) : null;
@@ -100,16 +100,7 @@ export class Sync {
       tables.retireDropped();
       if (snapshot) {
         this.patienceMs = FIRST_PATIENCE_MS;
-        // A comparison needs the mirrors to stay at the snapshot.
-        const copies = new Copies(this.parts, snapshot, this.setbacks, this.keepsFlowing && !verifier);
-        // Until it is committed, the present at which a stream starts would move with each new attempt.
-        const inOrder = this.toRead().sort((a, b) => Number(startsEmpty(b)) - Number(startsEmpty(a)));
-        for (const stream of inOrder) {
-          if (stream.logged ? !positioned : stream.settings.cursorField && !floors.has(stream)) continue;
-          await copies.take(stream, floors.get(stream));
-          this.unread.delete(stream);
-        }
-        await copies.finish();
+        await this.copyFrom(snapshot, positioned, floors);
         await verifier?.compareAll(this.parts, snapshot, settledCursor);
       }
       for (const stream of streams) askForJobsBackfill(stream);
@@ -118,6 +109,27 @@ export class Sync {
       await commits.settle();
       await snapshot?.close();
     }
+  }
+
+  private cursorFloors(): Promise<Map<Stream, Floor>> {
+    const { source, tables } = this.parts;
+    const withCursor = this.toRead().filter(({ settings }) => settings.cursorField);
+    for (const stream of withCursor) tables.applyPresentLayout(stream);
+    return nextFloors(source, new Map(withCursor.map((stream) => [stream, tables.present.get(stream)!])));
+  }
+
+  private async copyFrom(snapshot: Snapshot, positioned: boolean, floors: ReadonlyMap<Stream, Floor>): Promise<void> {
+    // A comparison needs the mirrors to stay at the snapshot.
+    const copies = new Copies(this.parts, snapshot, this.setbacks, this.keepsFlowing && !this.parts.verifier);
+    // Until it is committed, the present at which a stream starts would move with each new attempt.
+    const inOrder = this.toRead().sort((a, b) => Number(startsEmpty(b)) - Number(startsEmpty(a)));
+    for (const stream of inOrder) {
+      // One whose need arose after the snapshot was asked for waits for the next round.
+      if (stream.logged ? !positioned : stream.settings.cursorField && !floors.has(stream)) continue;
+      await copies.take(stream, floors.get(stream));
+      this.unread.delete(stream);
+    }
+    await copies.finish();
   }
 
   /** For a source with no snapshots. */
@@ -181,7 +193,7 @@ export class Sync {
       for (const [index, stream] of log.streams.entries()) {
         // DDL that no row has followed is not in every source's log.
         const isKnown = tables.present.has(stream) && (layoutsAreExact || tables.isSteady(stream));
-        if (source.lineageBetween && isKnown && !stream.state.replaced) tables.adopt(stream);
+        if (source.lineageBetween && isKnown && !stream.state.replaced) tables.applyPresentLayout(stream);
         await blamingStream(stream, () => stream.fit());
         const changes = stream.meter.rows - before[index]!.rows;
         if (changes > 0) job.log.info(`${stream.label}: read ${counted(changes, "change")} from the log.`);
@@ -189,7 +201,7 @@ export class Sync {
       // What was read from the log should not wait for a long copy.
       await (commits.hasUncommitted ? commits.commit() : commits.finish());
     } catch (error) {
-      this.judge(error);
+      throw this.markAvoidable(error);
     }
     for (const [index, stream] of log.streams.entries()) {
       const { fills } = stream.state;
@@ -199,13 +211,13 @@ export class Sync {
     }
   }
 
-  private judge(error: unknown): never {
+  private markAvoidable(error: unknown): unknown {
     const following = this.logged.filter((stream) => stream.current);
     const streams = culpritsOf(error, following) ?? following;
     const { type, source } = this.parts.job;
     const isAvoidable = ({ needsCopy, state }: Stream): boolean => needsCopy && !(source.replaysLog && state.staged);
     const copiesThem = type === "refresh" && streams.length > 0 && streams.every(isAvoidable);
-    throw copiesThem && !isRetryable(error) ? new AvoidableLogFault(error, streams) : error;
+    return copiesThem && !isRetryable(error) ? new AvoidableLogFault(error, streams) : error;
   }
 
   /** The streams that need a snapshot. */

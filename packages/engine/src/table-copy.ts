@@ -1,4 +1,4 @@
-import { displayName, isIncremental, type RowRange, releasing, type Snapshot, type Table } from "@rowtide/core";
+import { displayName, type RowRange, releasing, type Snapshot, type Table } from "@rowtide/core";
 import type { StagedCopy } from "./checkpoint.ts";
 import type { Commits } from "./commits.ts";
 import { inCursorOrder } from "./cursor.ts";
@@ -69,7 +69,7 @@ export class TableCopy extends Publication {
    */
   private get rangeColumn(): string | undefined {
     const { stream, table } = this;
-    if (!this.snapshot.valueAt || !isIncremental(stream.settings.syncMode) || stream.state.live) return undefined;
+    if (!this.snapshot.valueAt || !stream.isIncremental || stream.state.live) return undefined;
     const column = stream.syncedColumns(table).find(({ name }) => name === table.key[0]);
     // The checkpoint would show a value of a key that is hashed.
     if (!column || stream.shape.treatmentOf(column.name).disguises.length > 0) return undefined;

@@ -10,11 +10,11 @@ import {
   type Table,
   type Target,
 } from "@rowtide/core";
+import { withAliases } from "./aliases.ts";
 import type { StreamState } from "./checkpoint.ts";
 import { namesOf } from "./columns.ts";
 import type { Job } from "./job.ts";
 import { layOut, type PlacedColumn, type Plan, storedColumns, type WantedColumn } from "./layout.ts";
-import { withAliases } from "./lineage.ts";
 import { BearerTracker, columnMeant } from "./mappers/bearers.ts";
 import { withFields } from "./mappers/outbox.ts";
 import { hidesValues, invalidMapper, requireIdentity } from "./mappers/rules.ts";

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import { isIncremental } from "@rowtide/core";
 import { Transition } from "../lineage.ts";
 import type { Stream } from "../stream.ts";
 import { treatedAnew } from "./shape.ts";
@@ -37,5 +36,5 @@ export function noteShape(stream: Stream, transition?: Transition): void {
 }
 
 function outdate(stream: Stream, reason: string): void {
-  if (isIncremental(stream.settings.syncMode)) stream.doubt({ cause: "unlogged", reason });
+  if (stream.isIncremental) stream.doubt({ cause: "unlogged", reason });
 }

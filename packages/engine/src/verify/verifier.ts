@@ -120,12 +120,12 @@ export class Verifier {
     const table = tables.present.get(stream);
     if (!table) return this.giveUp(settings, `${label} no longer exists at the source.`);
     if (this.dropped.has(settings)) {
-      tables.adopt(stream);
+      tables.applyPresentLayout(stream);
       const all = await new Comparison(new Subject(stream, snapshot, table, stream.plan().target), 0).run(false);
       if (!differs(all)) return this.giveUp(settings, `${label} has no copy at the destination.`);
       return this.record(settings, { ...all, status: "differs" });
     }
-    if (!mirror) tables.adopt(stream);
+    if (!mirror) tables.applyPresentLayout(stream);
     const target = mirror ? stream.state.live && stream.state.target : unchangedTarget(stream);
     if (!target && (mirror || !this.mends)) return this.giveUp(settings, `${label} has to be copied again first.`);
 
