@@ -5,7 +5,7 @@ import { giveBack, LEAST_POOLED_BYTES, lend } from "./pool.ts";
 /** Below this length a loop over words beats the call into native code. */
 const LONG_COPY = 256;
 /** Room after the last byte, so that loops can move eight bytes at a time and overshoot. */
-export const SLACK = 8;
+const SLACK = 8;
 /** The sizes of a socket's chunks. Smaller buffers come and go too fast to be worth a view, and larger must not be kept. */
 const [SHORTEST_CHUNK, LONGEST_CHUNK] = [1024, 1024 * 1024];
 const SHORT_TEXT = 24;

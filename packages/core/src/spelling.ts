@@ -6,7 +6,7 @@ import { displayName, type TableName } from "./table.ts";
 const LONGEST_COMPARED = 256;
 
 /** The name that was most likely meant, if any is near enough for a slip of the hand. */
-export function nearestName(typed: string, names: Iterable<string>): string | undefined {
+function nearestName(typed: string, names: Iterable<string>): string | undefined {
   const bare = (name: string): string =>
     name
       .slice(0, LONGEST_COMPARED)

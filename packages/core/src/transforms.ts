@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { choiceSetting } from "./connector.ts";
 
-export const HASH_METHODS = ["SHA-256", "SHA-512", "SHA-384", "SHA-224", "SHA-1", "MD5"] as const;
+const HASH_METHODS = ["SHA-256", "SHA-512", "SHA-384", "SHA-224", "SHA-1", "MD5"] as const;
 export const DEFAULT_MASK = "****";
 export const DEFAULT_SHARD_FIELD = "__dbz__physicalTableIdentifier";
 export const LONGEST_CONDITION = 20_000;
@@ -52,7 +52,7 @@ function mapperOf<const Type extends string, Configuration extends z.ZodType>(ty
   return z.strictObject({ id: z.string().max(256).optional(), type: z.literal(type), mapperConfiguration: shape });
 }
 
-export const MAPPER_TYPES = ["hashing", "masking", "field-renaming", "field-filtering", "row-filtering"] as const;
+const MAPPER_TYPES = ["hashing", "masking", "field-renaming", "field-filtering", "row-filtering"] as const;
 
 export const mapperSchema = z.preprocess(
   spelled(MAPPER_TYPES),
@@ -103,7 +103,7 @@ export const mapperSchema = z.preprocess(
 );
 export type Mapper = z.output<typeof mapperSchema>;
 
-export const routeSchema = z.strictObject({
+const routeSchema = z.strictObject({
   pattern: z
     .string()
     .trim()

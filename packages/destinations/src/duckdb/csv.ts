@@ -9,6 +9,7 @@ import {
   type ScalarType,
 } from "@rowtide/core";
 import { parseArrayLiteral } from "../values/array-literal.ts";
+import { parseInterval } from "../values/interval.ts";
 import { base64Encoder, jsonEncoder } from "../values/json.ts";
 import { type CellEncoder, copying, LineEncoder, writeAsIs } from "../values/row-encoder.ts";
 import { isArrayAsText, typeName } from "./dialect.ts";
@@ -143,21 +144,15 @@ function nestedArrayEncoder(type: ColumnType): CellEncoder {
   };
 }
 
-const ISO_INTERVAL =
-  /^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?)(\d+)(?:\.(\d+))?S)?)?$/;
-
 /** A canonical value as DuckDB spells it. */
 function respell(value: string, { kind }: ScalarType): string {
   if (kind === "date" || kind.startsWith("timestamp")) return value.replace(/^(\S+)(.*) BC$/, "$1 (BC)$2");
   if (kind === "bytes") return Buffer.from(value.slice(2), "hex").toString("base64");
   if (kind !== "interval") return value;
-  const [, years = 0, months = 0, days = 0, hours = 0, minutes = 0, sign = "", seconds = 0, fraction = ""] =
-    ISO_INTERVAL.exec(value)!;
-  const microseconds =
-    (BigInt(hours) * 60n + BigInt(minutes)) * 60_000_000n + BigInt(`${sign}${seconds}${fraction.padEnd(6, "0")}`);
+  const { months, days, microseconds } = parseInterval(value)!;
   // In two parts, since DuckDB reads the digits before their sign and so overflows on the lowest number.
   const time = `${microseconds / 1_000_000n} seconds ${microseconds % 1_000_000n} microseconds`;
-  return `${Number(years) * 12 + Number(months)} months ${days} days ${time}`;
+  return `${months} months ${days} days ${time}`;
 }
 
 /** JSON has no control characters. */

@@ -4,6 +4,11 @@ import { parseArrayLiteral } from "../values/array-literal.ts";
 import { NOT_FINITE, OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
 
 const MAX_DECIMAL_DIGITS = 38;
+/**
+ * `| 0` leaves the value as it is, and only keeps DuckDB from pushing a join's filter down to the hidden column, where
+ * 2.0.0 can corrupt its memory. It binds tighter than `=`, so `t.rowid | 0 = s.id` needs no parentheses.
+ */
+const ROW_ID = "rowid | 0";
 /** DuckDB's microseconds count from 1970 and PostgreSQL's from 2000, so its range ends 30 years sooner. */
 const FIRST_OUT_OF_RANGE = "294247-01-10 04:00:54.775807";
 
@@ -101,8 +106,7 @@ export const duckdbDialect: Dialect = standardDialect({
   },
   notDistinct: (left, right) => `${left} IS NOT DISTINCT FROM ${right}`,
   metaType: "JSON",
-  // An expression, since DuckDB 2.0.0 can corrupt its memory when it pushes a join's filter down to the bare column.
-  rowId: "rowid | 0",
+  rowId: ROW_ID,
   temporarySchema: "temp.main",
   // An index would have to fit in memory, and makes a delete and an insert of one key conflict.
   writesBy: "delete-insert",

@@ -8,8 +8,9 @@ import {
   tableId,
   type Writer,
 } from "@rowtide/core";
+import { splitChanges } from "../sql/delta.ts";
 import type { Dialect } from "../sql/dialect.ts";
-import { applyDelta, splitChanges } from "../sql/merge.ts";
+import { applyDelta } from "../sql/merge.ts";
 import { SqlWriter } from "../sql/writer.ts";
 import { duckdbDialect } from "./dialect.ts";
 import { rewritingDialect } from "./rewrites.ts";

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { metaOf } from "../values/limits.ts";
 import type { Headers, Messages } from "./messages.ts";
 
-export const EVENT_FORMATS = ["debezium", "flat", "upsert"] as const;
+const EVENT_FORMATS = ["debezium", "flat", "upsert"] as const;
 export type EventFormat = (typeof EVENT_FORMATS)[number];
 
 export interface Encoding {

@@ -1,4 +1,5 @@
 import type { ByteWriter } from "@rowtide/core";
+import { parseInterval } from "../values/interval.ts";
 import { isDigit, jsonEncoder } from "../values/json.ts";
 import type { CellEncoder } from "../values/row-encoder.ts";
 
@@ -115,13 +116,9 @@ export const writeZonedTime: CellEncoder = (out, { buffer }, start, end) => {
   out.text(`"${parts.join(":")}${fraction}Z"`);
 };
 
-const INTERVAL = /^P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?\d+)(?:\.(\d+))?S)?)?$/;
-const INTERVAL_SECONDS = [12 * MONTH_SECONDS, MONTH_SECONDS, DAY_SECONDS, 3600, 60, 1];
-
 export function intervalMicroseconds(text: string): bigint {
-  const parts = INTERVAL.exec(text)?.slice(1);
-  if (!parts) return INFINITIES[text]!;
-  const seconds = INTERVAL_SECONDS.reduce((sum, unit, index) => sum + BigInt(unit) * BigInt(parts[index] ?? 0), 0n);
-  const fraction = BigInt((parts[6] ?? "").padEnd(6, "0"));
-  return seconds * 1_000_000n + (parts[5]?.startsWith("-") ? -fraction : fraction);
+  const interval = parseInterval(text);
+  if (!interval) return INFINITIES[text]!;
+  const seconds = interval.months * BigInt(MONTH_SECONDS) + interval.days * BigInt(DAY_SECONDS);
+  return seconds * 1_000_000n + interval.microseconds;
 }

@@ -4,7 +4,7 @@ import type { Encoding } from "./encoding.ts";
 import type { MessageSink, SinkContext } from "./sink.ts";
 import { EventWriter } from "./writer.ts";
 
-export { type Encoding, EVENT_FORMATS, type EventFormat, eventSettings } from "./encoding.ts";
+export { type Encoding, type EventFormat, eventSettings } from "./encoding.ts";
 export { type Headers, type MessageOp, Messages, Part } from "./messages.ts";
 export type { MessageSink, SinkContext } from "./sink.ts";
 

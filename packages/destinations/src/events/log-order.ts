@@ -5,7 +5,7 @@ import { cursorBaseOf, type StreamEncoder } from "./encoding.ts";
 const MOST_HELD_BYTES = 10 * BATCH_BYTES;
 
 /** A batch, and how far it has been encoded. */
-export class Pending {
+export class PendingBatch {
   readonly encoder: StreamEncoder;
   readonly batch: Batch;
   /** What it counts for against the bound. One large row says nothing of how much of the log has come. */
@@ -47,15 +47,15 @@ export class Pending {
  */
 export class LogOrder {
   /** By the cursor of their next change, the lowest last. */
-  private readonly waiting: Pending[] = [];
+  private readonly waiting: PendingBatch[] = [];
   /** The same, as they came. */
-  private readonly arrivals = new Set<Pending>();
-  private readonly latest = new Map<StreamEncoder, Pending>();
+  private readonly arrivals = new Set<PendingBatch>();
+  private readonly latest = new Map<StreamEncoder, PendingBatch>();
   private heldBytes = 0;
 
   /** Returns the cursor up to which no change can be missing. */
-  add(pending: Pending): number {
-    const lastCursor = (of?: Pending): number => of?.lastCursor ?? 0;
+  add(pending: PendingBatch): number {
+    const lastCursor = (of?: PendingBatch): number => of?.lastCursor ?? 0;
     // A table's second batch belongs to a later stretch than its first.
     let complete = lastCursor(this.latest.get(pending.encoder));
     this.latest.set(pending.encoder, pending);
@@ -72,7 +72,7 @@ export class LogOrder {
   }
 
   /** The batch that stands at the next change, if that is not past `through`. Call `advance` after taking it. */
-  next(through: number): Pending | undefined {
+  next(through: number): PendingBatch | undefined {
     const pending = this.waiting[this.waiting.length - 1];
     return pending && pending.cursor! <= through ? pending : undefined;
   }
@@ -89,7 +89,7 @@ export class LogOrder {
     if (this.latest.get(pending.encoder) === pending) this.latest.delete(pending.encoder);
   }
 
-  private place(pending: Pending): void {
+  private place(pending: PendingBatch): void {
     const { waiting } = this;
     const cursor = pending.cursor!;
     let at = waiting.length;

@@ -15,7 +15,7 @@ import {
 } from "@rowtide/core";
 import { ChangeEncoder } from "./change-encoder.ts";
 import type { Encoding, StreamEncoder } from "./encoding.ts";
-import { LogOrder, Pending } from "./log-order.ts";
+import { LogOrder, PendingBatch } from "./log-order.ts";
 import { Messages } from "./messages.ts";
 import { Numbering } from "./numbering.ts";
 import { OutboxEncoder } from "./outbox.ts";
@@ -99,7 +99,7 @@ export class EventWriter implements Writer {
     if (batch.rowCount === 0) return;
     const encoder = this.encoderOf(target);
     encoder.prepare(batch);
-    const pending = new Pending(encoder, batch);
+    const pending = new PendingBatch(encoder, batch);
     await this.inTurn(async () => {
       if (batch.ops[0] !== Op.Read && pending.cursor !== null) return this.encodeChanges(this.order.add(pending));
       await this.encodeChanges(Number.POSITIVE_INFINITY);
@@ -179,7 +179,7 @@ export class EventWriter implements Writer {
   }
 
   /** Returns whether there is enough to send. */
-  private encode({ encoder, batch, row, cursor }: Pending): boolean {
+  private encode({ encoder, batch, row, cursor }: PendingBatch): boolean {
     this.messages ??= new Messages(Math.min(batch.size * 4, SEND_BYTES * 1.1) | 0);
     encoder.encode(this.messages, batch, row, cursor);
     return this.messages.data.length >= SEND_BYTES;

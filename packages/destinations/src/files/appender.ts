@@ -1,7 +1,6 @@
 import { createWriteStream, type WriteStream } from "node:fs";
 import { finished } from "node:stream/promises";
 import { BATCH_BYTES, type ByteWriter } from "@rowtide/core";
-import { inParallel } from "./durable.ts";
 
 /** How many files may be open, and how much may wait for the disk, before a change of file waits. */
 const [MOST_CLOSING, MOST_CLOSING_BYTES] = [32, BATCH_BYTES];
@@ -34,7 +33,9 @@ export class Appender {
   async flush(): Promise<void> {
     this.giveUpOpen();
     const files = [...this.closing];
-    await inParallel(files, ([, closed]) => closed);
+    // A failure is thrown only when no file is being written any more.
+    await Promise.allSettled(files.map(([, closed]) => closed));
+    await Promise.all(files.map(([, closed]) => closed));
     for (const [path, closed] of files) if (this.closing.get(path) === closed) this.closing.delete(path);
     this.closingBytes = 0;
   }

@@ -8,10 +8,12 @@ const TOO_WIDE = {
 /** InnoDB has 1,017. The rest is for Rowtide's own in a delta table, which also repeats the key. */
 const MOST_COLUMNS = 1010;
 
+const [UNKNOWN_COLUMN, TOO_MANY_COLUMNS, ROW_TOO_LARGE] = [1054, 1117, 1118];
+
 const FAULTS: readonly { errnos: readonly number[]; code: string; hint: string }[] = [
-  { errnos: [1117, 1118], ...TOO_WIDE },
+  { errnos: [TOO_MANY_COLUMNS, ROW_TOO_LARGE], ...TOO_WIDE },
   {
-    errnos: [1054],
+    errnos: [UNKNOWN_COLUMN],
     code: "DESTINATION_EDITED",
     hint: "A column that Rowtide made is gone. Put it back, or drop the table, which the next sync creates anew.",
   },

@@ -1,4 +1,4 @@
-import type { Column, ColumnType } from "@rowtide/core";
+import type { Column } from "@rowtide/core";
 import { NOT_FINITE, type ValueLimit } from "../values/limits.ts";
 
 const MAX_DECIMAL_DIGITS = 65;
@@ -19,7 +19,7 @@ const NEGATIVE_ZERO: ValueLimit = {
   replace: (value) => (value === "-0" ? "0" : value),
 };
 
-function typeName(type: ColumnType): string {
+export function typeOf({ type }: Pick<Column, "type">): string {
   switch (type.kind) {
     case "boolean":
       return "BOOLEAN";
@@ -49,10 +49,6 @@ function typeName(type: ColumnType): string {
     default:
       return TEXT;
   }
-}
-
-export function typeOf({ type }: Pick<Column, "type">): string {
-  return typeName(type);
 }
 
 export function isNumber(column: Column): boolean {

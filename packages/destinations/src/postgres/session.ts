@@ -12,7 +12,7 @@ import {
 } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection, sqlState } from "@rowtide/postgres";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
-import { nameList, namesOf } from "../sql/table-statements.ts";
+import { nameList, namesWithOwn } from "../sql/table-statements.ts";
 import { encodeCopyText } from "./copy-text.ts";
 
 /** Statements that go to the server in one message, with the rows for each COPY among them. */
@@ -79,7 +79,7 @@ export class PostgresSession implements SqlSession {
 
   load({ table, batch, extractedAt, fresh, isUndated }: Load): Promise<void> {
     const rows = encodeCopyText(batch, batch.width, isUndated ? "\\N" : extractedAt);
-    return this.copy({ table, fresh }, namesOf(batch.columns), rows);
+    return this.copy({ table, fresh }, namesWithOwn(batch.columns), rows);
   }
 
   /** Leaves the columns that all rows share, and `_airbyte_extracted_at`, to the table's defaults. */

@@ -8,7 +8,7 @@ import {
   VALID_TO,
 } from "@rowtide/core";
 import type { Assignment, Dialect } from "./dialect.ts";
-import { columnNamed, insertRows, instant, isLive, namesOf } from "./table-statements.ts";
+import { columnNamed, insertRows, instant, isLive, namesWithOwn } from "./table-statements.ts";
 import { withValidity } from "./versions.ts";
 
 /** The target's rows `t` that the cascade reaches are those that meet the condition with one of `parents`, as `s`. */
@@ -61,7 +61,7 @@ export function applyCascade(dialect: Dialect, target: Target, cascade: MirrorCa
   // The new versions refer to no parent, so they are not among those that end.
   const { columns } = withValidity(target);
   values.set(VALID_FROM, boundary);
-  const next = namesOf(columns).map((name) => values.get(name) ?? `t.${tables.column(target, name)}`);
+  const next = namesWithOwn(columns).map((name) => values.get(name) ?? `t.${tables.column(target, name)}`);
   const query = `SELECT ${next.join(", ")} FROM ${table} t, ${parents} s WHERE ${condition}`;
   return [insertRows(dialect, target, columns, query), end];
 }

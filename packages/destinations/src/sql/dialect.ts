@@ -52,7 +52,7 @@ export interface Storage {
   notDistinct(left: string, right: string, type: ColumnType): string;
   /** The type of `_airbyte_meta`. */
   readonly metaType: string;
-  /** The hidden column that tells equal rows apart. */
+  /** The hidden column that tells equal rows apart, or an expression that starts with it, since an alias is put in front. */
   readonly rowId: string;
   readonly temporarySchema: string;
   /** How a row takes the place of one with its key. With `delete-insert`, tables have no indexes. */

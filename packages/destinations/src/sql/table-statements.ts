@@ -35,17 +35,17 @@ export function nameList(names: readonly string[]): string {
 }
 
 /** The names of these columns and the two that every table has. */
-export function namesOf(columns: readonly Column[]): string[] {
+export function namesWithOwn(columns: readonly Column[]): string[] {
   return [...columns.map(({ name }) => name), EXTRACTED_AT, META];
 }
 
 export function columnList(columns: readonly Column[]): string {
-  return nameList(namesOf(columns));
+  return nameList(namesWithOwn(columns));
 }
 
 /** The same list as the table has them at this point of the transaction. */
 export function storedList({ tables }: Dialect, table: TableName, columns: readonly Column[]): string {
-  return namesOf(columns)
+  return namesWithOwn(columns)
     .map((name) => tables.column(table, name))
     .join(", ");
 }

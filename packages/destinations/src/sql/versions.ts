@@ -14,10 +14,11 @@ import {
   VALID_FROM,
   VALID_TO,
 } from "@rowtide/core";
+import { OP, type SplitChanges } from "./delta.ts";
 import type { Assignment, Dialect } from "./dialect.ts";
 import { notesOf, sourceValues } from "./equal-rows.ts";
-import { fillAbsent, OP, type SplitChanges } from "./merge.ts";
-import { columnNamed, insertRows, instant, isLive, nameList, namesOf, sameKey } from "./table-statements.ts";
+import { fillAbsent } from "./merge.ts";
+import { columnNamed, insertRows, instant, isLive, nameList, namesWithOwn, sameKey } from "./table-statements.ts";
 
 const VALIDITY: readonly TargetColumn[] = [VALID_FROM, VALID_TO].map((name) => ({
   name,
@@ -84,7 +85,7 @@ export function applyVersions(dialect: Dialect, table: Target, delta: string, ch
     [VALID_TO, END],
     [DELETED_AT, GONE],
   ]);
-  const values = namesOf(table.columns).map((name) => computed.get(name) ?? quoteName(name));
+  const values = namesWithOwn(table.columns).map((name) => computed.get(name) ?? quoteName(name));
   return [
     ...fillAbsent(dialect, table, delta, changes),
     ...(changes.ops.has(Op.Read) ? [dropUnchanged(dialect, table, delta, `t.${OP} = ${Op.Read}`)] : []),

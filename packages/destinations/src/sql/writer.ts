@@ -23,8 +23,9 @@ import {
 import { enforceLimits } from "../values/limits.ts";
 import type { Attempt, Bookkeeping } from "./bookkeeping.ts";
 import { applyCascade } from "./cascade.ts";
+import { splitChanges } from "./delta.ts";
 import type { Dialect } from "./dialect.ts";
-import { applyDelta, listsDeletes, readsExtractedAt, removeListed, splitChanges } from "./merge.ts";
+import { applyDelta, listsDeletes, readsExtractedAt, removeListed } from "./merge.ts";
 import { publish } from "./publish.ts";
 import type { Load, SqlSession } from "./session.ts";
 import { deleteAll, joinShard, markAllDeleted, storedList } from "./table-statements.ts";
