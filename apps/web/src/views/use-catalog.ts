@@ -34,8 +34,8 @@ function tablesOf({ id, name, type }: Endpoint, streams: readonly StreamProperti
   return streams.filter(hasLog).map((stream) => ({ ...source, ...nameOf(stream), columns: stream.columns }));
 }
 
-function resultOf({ sourceId, name, columns }: View): Table {
-  return { sourceId, sourceName: "View", sourceType: VIEW, namespace: "views", name, columns };
+function resultOf({ sourceId, namespace, name, columns }: View): Table {
+  return { sourceId, sourceName: "View", sourceType: VIEW, namespace, name, columns };
 }
 
 /** What a view can read: the ticked sources' tables whose changes can be captured, and the other views. */

@@ -38,6 +38,7 @@ export const viewCreate = z.strictObject({
   inputs: z.array(viewInputRequest).min(1, "A view reads at least one table").max(100),
   workspaceId: id.optional(),
   viewId: echoed,
+  namespace: echoed,
   sourceId: echoed,
   createdAt: echoed,
   keyIsInferred: echoed,
@@ -87,6 +88,7 @@ export const viewFeed = continuousStatus.extend({
 
 export const view = viewShape.extend({
   viewId: z.string(),
+  namespace: z.string().meta({ description: "That of its one stream, and its schema in other views' SQL." }),
   sourceId: z.string().meta({ description: "The source whose one stream is this view." }),
   workspaceId: z.string(),
   name: z.string(),

@@ -1,5 +1,5 @@
 import { tableId } from "@rowtide/core";
-import { inDependencyOrder, type ViewInput as StoredInput, type ViewShape } from "@rowtide/views";
+import { inDependencyOrder, resultTable, type ViewInput as StoredInput, type ViewShape } from "@rowtide/views";
 import type { Fault, ViewShape as ShownShape, StreamProgress, View, ViewFeed, ViewInput } from "../api-types.ts";
 import { parkedOf } from "../catalog/parked-streams.ts";
 import { reportOf, statusOf } from "../continuous/status.ts";
@@ -113,7 +113,7 @@ export async function describeViews(services: Services): Promise<View[]> {
     const seconds = standing.state === "live" ? Math.max(...lags) : Number.NaN;
     const readers = views.filter((view) => view.inputs.some(({ sourceId }) => sourceId === id));
     return {
-      ...{ viewId: id, sourceId: id, workspaceId, name, sql },
+      ...{ viewId: id, sourceId: id, workspaceId, ...resultTable(name), sql },
       ...describeShape(shapeOf(services, endpoint), primaryKey),
       inputs: inputs.map(describeInput),
       createdAt: epochSecondsOf(endpoint.createdAt),
