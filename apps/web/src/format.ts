@@ -9,6 +9,10 @@ export function formatNumber(value: number): string {
   return value.toLocaleString(LOCALE);
 }
 
+export function formatCompact(value: number): string {
+  return value.toLocaleString(LOCALE, { notation: "compact" });
+}
+
 export function formatCount(count: number, noun: string): string {
   return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
@@ -59,9 +63,9 @@ export function formatDuration(duration: string): string {
   return formatSpan(seconds, "narrow");
 }
 
-export function formatRelative(secondsFromNow: number): string {
+export function formatRelative(secondsFromNow: number, style: "long" | "narrow" = "long"): string {
   const [amount, unit] = inLargestUnit(secondsFromNow);
-  return new Intl.RelativeTimeFormat(LOCALE).format(Math.trunc(amount), unit);
+  return new Intl.RelativeTimeFormat(LOCALE, { style }).format(Math.trunc(amount), unit);
 }
 
 export function formatInstant(instant: string, timeZone?: string): string {

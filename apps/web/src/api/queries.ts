@@ -1,4 +1,4 @@
-import type { Connection, Definitions, Page, Session } from "@rowtide/control/api-types";
+import type { ConnectionOverview, Definitions, Page, Session } from "@rowtide/control/api-types";
 import {
   type UseMutationResult,
   type UseQueryOptions,
@@ -61,8 +61,8 @@ export function useList<Item>(path: string, options?: Options<Item[]>): UseQuery
   return useQuery({ queryKey: [STORED, path, "all"], queryFn: () => listAll<Item>(path), ...options });
 }
 
-export function useConnections(): UseQueryResult<Connection[]> {
-  return useList<Connection>("/connections", { refetchInterval: 3000 });
+export function useConnections(): UseQueryResult<ConnectionOverview[]> {
+  return useList<ConnectionOverview>("/overview", { refetchInterval: 3000 });
 }
 
 /** A change to the store. It stays pending until the page shows its effect. */

@@ -1,120 +1,82 @@
-import type { Connection, ContinuousStatus } from "@rowtide/control/api-types";
+import type { ConnectionOverview } from "@rowtide/control/api-types";
 import Link from "next/link";
 import type { ReactNode } from "react";
-import { iconOf } from "../endpoints/roles.ts";
-import { formatCount, formatLag, formatRate } from "../format.ts";
-import { outcomeOf } from "../jobs/status.tsx";
-import { backlogOf } from "../live/states.ts";
-import { ratesOf, useThroughput } from "../live/throughput.ts";
-import { LEVEL_TONES, SourceLogBrief } from "../monitoring/source-log.tsx";
-import { Sparkline } from "../ui/chart.tsx";
-import { IconTile } from "../ui/layout.tsx";
+import { formatCount } from "../format.ts";
+import { iconOf } from "../ui/connector-icon.ts";
+import { Remark } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";
-import { RelativeTime } from "../ui/relative-time.tsx";
-import { TONES } from "../ui/tone.tsx";
-import { useUnmended } from "../verification/use-unmended.ts";
-import { type ConnectionProps, connectionPage } from "./addresses.ts";
-import { describeSchedule } from "./schedule.ts";
-import { StateBadge } from "./state-badge.tsx";
-import { troubleOf } from "./troubles.ts";
+import { Badge } from "../ui/tone.tsx";
+import { TwoLines } from "../ui/two-lines.tsx";
+import { connectionPage } from "./addresses.ts";
+import { FIGURES, type OverviewProps } from "./connection-figures.tsx";
+import { riskOf, stateOf, troubleOf } from "./troubles.ts";
 
-export const REMARK = "col-span-full line-clamp-2 text-xs @3xl:pl-12";
+const COLUMNS = "gap-x-3 @4xl:grid-cols-[minmax(0,1fr)_7.75rem_6.5rem_5.5rem_6.5rem_6rem_6rem]";
 
-export function TwoLines({ first, second }: { readonly first: ReactNode; readonly second: ReactNode }): ReactNode {
+function Ends({ connection }: OverviewProps): ReactNode {
+  const [From, To] = [iconOf(connection.sourceType), iconOf(connection.destinationType)];
   return (
-    <span className="min-w-0 *:block *:truncate">
-      <span>{first}</span> <span className="text-xs text-muted">{second}</span>{" "}
+    <span className="flex h-9 shrink-0 items-center gap-1.5 rounded-lg border bg-canvas px-2 text-muted">
+      <From />
+      <To />
     </span>
   );
 }
 
-function Runs({ connection }: ConnectionProps): ReactNode {
-  const { lastJob, nextRunAt } = connection;
-  return (
-    <>
-      <TwoLines
-        first={
-          lastJob ? (
-            <>
-              Ran <RelativeTime instant={lastJob.startTime} />
-            </>
-          ) : (
-            "Never ran"
-          )
-        }
-        second={lastJob && outcomeOf(lastJob)}
-      />
-      <TwoLines
-        first={
-          nextRunAt ? (
-            <>
-              Next <RelativeTime instant={nextRunAt} isAhead />
-            </>
-          ) : (
-            "No run planned"
-          )
-        }
-        second={describeSchedule(connection.schedule)}
-      />
-    </>
-  );
-}
-
-function Flow({ connection, live }: ConnectionProps & { readonly live: ContinuousStatus }): ReactNode {
-  const { rowsPerSecond, lag } = live;
-  const history = useThroughput(connection.connectionId, "10m", 30_000).data;
-  return (
-    <>
-      <span className="flex items-center justify-between gap-2 pr-3 tabular-nums">
-        <TwoLines first={formatRate(rowsPerSecond)} second="Continuous" />
-        {history && <Sparkline values={ratesOf(history)} />}
-      </span>
-      <TwoLines first={lag ? `Lag ${formatLag(lag.seconds)}` : "Lag unknown"} second={backlogOf(live)} />
-    </>
-  );
-}
-
-function ConnectionRow({ connection }: ConnectionProps): ReactNode {
-  const { connectionId, name, sourceName, destinationName, destinationType, lastJob, continuous, sourceLog } =
-    connection;
+function ConnectionRow({ connection }: OverviewProps): ReactNode {
+  const { connectionId, name, sourceName, destinationName, streamCount } = connection;
   const route = `${sourceName} → ${destinationName}`;
-  const streams = formatCount(connection.configurations.streams.length, "stream");
-  const unmended = useUnmended().get(connectionId);
-  const trouble = troubleOf(connection) ?? unmended;
+  const streams = formatCount(streamCount, "stream");
+  const { label, tone } = stateOf(connection);
+  const [trouble, risk] = [troubleOf(connection), riskOf(connection)];
   return (
     <li className="last:*:rounded-b-xl">
       <Link
         href={connectionPage(connectionId)}
-        className="row-link grid grid-cols-2 items-center gap-x-4 gap-y-2 @3xl:grid-cols-[minmax(0,1fr)_11rem_11rem]"
+        prefetch={false}
+        className={`row-link grid grid-cols-3 items-start gap-y-2.5 @xl:grid-cols-5 ${COLUMNS}`}
       >
-        <span className="flex items-center gap-3 @max-3xl:col-span-2">
-          <IconTile icon={iconOf(destinationType)} />
-          <TwoLines
-            first={<b className="font-medium">{name}</b>}
-            second={name === route ? streams : `${route} · ${streams}`}
-          />
-          <span className="ml-auto flex flex-col items-end gap-0.5 @3xl:mr-4">
-            <StateBadge connection={connection} job={lastJob} /> <SourceLogBrief connection={connection} />
+        <span className="col-span-full flex items-center justify-between gap-3 @4xl:contents">
+          <span className="flex min-w-0 items-center gap-3" title={name}>
+            <Ends connection={connection} />
+            <TwoLines
+              first={<b className="font-medium">{name}</b>}
+              second={name === route ? streams : `${route} · ${streams}`}
+            />
+          </span>
+          <span className="flex self-center">
+            <Badge tone={tone}>{label}</Badge>{" "}
           </span>
         </span>
-        {continuous ? <Flow connection={connection} live={continuous} /> : <Runs connection={connection} />}
-        {trouble && (
-          <span className={`${REMARK} ${connection.review || continuous?.error ? "text-warn" : "text-bad"}`}>
-            {trouble}
+        {Object.entries(FIGURES).map(([heading, Figure]) => (
+          <span key={heading} className="min-w-0 self-stretch tabular-nums @4xl:content-center">
+            <span className="text-xs text-muted @4xl:sr-only">{heading} </span>
+            <Figure connection={connection} />
           </span>
-        )}
-        {sourceLog?.warning && (
-          <span className={`${REMARK} ${TONES[LEVEL_TONES[sourceLog.level]].text}`}>{sourceLog.warning.message}</span>
-        )}
+        ))}
+        {trouble && <Remark tone={tone === "warn" ? tone : "bad"} text={trouble} />}
+        {risk && <Remark tone={connection.sourceLog?.level === "critical" ? "bad" : "warn"} text={risk} />}
       </Link>
     </li>
   );
 }
 
-export function ConnectionList({ connections }: { readonly connections: readonly Connection[] }): ReactNode {
+export function ConnectionList({ connections }: { readonly connections: readonly ConnectionOverview[] }): ReactNode {
+  if (connections.length === 0) return null;
   return (
-    <PagedList items={connections}>
-      {(connection) => <ConnectionRow key={connection.connectionId} connection={connection} />}
-    </PagedList>
+    <>
+      {/* Each row repeats these for screen readers and narrow screens. */}
+      <div
+        aria-hidden
+        className={`hidden border-b bg-canvas px-4 py-2 text-xs font-medium text-muted @4xl:grid ${COLUMNS}`}
+      >
+        {["Connection", "State", ...Object.keys(FIGURES)].map((heading) => (
+          <span key={heading}>{heading}</span>
+        ))}
+      </div>
+      <PagedList items={connections}>
+        {(connection) => <ConnectionRow key={connection.connectionId} connection={connection} />}
+      </PagedList>
+    </>
   );
 }

@@ -1,57 +1,101 @@
 "use client";
 
-import type { Connection } from "@rowtide/control/api-types";
+import type { ConnectionOverview } from "@rowtide/control/api-types";
 import { Plus, Search } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useConnections } from "../api/queries.ts";
-import { formatCount } from "../format.ts";
-import { LinkButton } from "../ui/button.tsx";
+import { Button, LinkButton } from "../ui/button.tsx";
 import { matchesSearch, SearchBox } from "../ui/form.tsx";
 import { Empty, PageHeader } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
-import { useUnmended } from "../verification/use-unmended.ts";
+import { Segmented } from "../ui/segmented.tsx";
 import { ConnectionList } from "./connection-list.tsx";
 import { StuckCleanups } from "./stuck-cleanups.tsx";
-import { troubleOf } from "./troubles.ts";
+import { HEALTHS, type Health, healthOf } from "./troubles.ts";
+import { Verdict } from "./verdict.tsx";
 import { Welcome } from "./welcome.tsx";
 
-function Connections({ connections }: { readonly connections: readonly Connection[] }): ReactNode {
+const FILTERS = {
+  All: HEALTHS,
+  "Need attention": ["failing", "at risk"],
+  Fine: ["fine"],
+  Paused: ["paused"],
+} as const;
+
+type Filter = keyof typeof FILTERS;
+type ByHealth = Record<Health, ConnectionOverview[]>;
+
+function groupByHealth(connections: readonly ConnectionOverview[]): ByHealth {
+  const groups: ByHealth = { failing: [], "at risk": [], fine: [], paused: [] };
+  for (const connection of connections) groups[healthOf(connection)].push(connection);
+  return groups;
+}
+
+function FilteredList({ byHealth }: { readonly byHealth: ByHealth }): ReactNode {
   const [search, setSearch] = useState("");
-  const found = connections.filter(({ name, sourceName, destinationName }) =>
+  const [filter, setFilter] = useState<Filter>("All");
+  const within = (chosen: Filter): ConnectionOverview[] => FILTERS[chosen].flatMap((health) => byHealth[health]);
+  const found = within(filter).filter(({ name, sourceName, destinationName }) =>
     matchesSearch(search, `${name} ${sourceName} ${destinationName}`),
   );
-  const unmended = useUnmended();
-  const failing = connections.filter(
-    (connection) => troubleOf(connection) ?? unmended.has(connection.connectionId),
-  ).length;
+  const options = (Object.keys(FILTERS) as Filter[]).map((value) => ({
+    value,
+    label: value,
+    count: within(value).length,
+  }));
+  const showAll = (): void => {
+    setSearch("");
+    setFilter("All");
+  };
   return (
-    <>
-      <PageHeader
-        title="Connections"
-        description={`${formatCount(connections.length, "connection")}, ${failing || "none"} failing.`}
-      >
-        <LinkButton href="/connections/new" variant="primary" icon={Plus}>
-          New connection
-        </LinkButton>
-      </PageHeader>
-      <div className="panel">
-        <div className="border-b px-4 py-3">
+    <div className="panel">
+      <div className="flex flex-wrap items-center justify-between gap-3 border-b p-3">
+        <Segmented label="Show connections" options={options} value={filter} onChange={setFilter} />
+        <div className="grow @2xl:max-w-72">
           <SearchBox label="Search connections" value={search} onChange={setSearch} />
         </div>
-        {found.length === 0 && <Empty icon={Search} title="No connection fits the search" />}
-        <ConnectionList key={search} connections={found} />
       </div>
-    </>
+      {found.length === 0 && (
+        <Empty icon={Search} title={`No connection fits the ${search ? "search" : "filter"}`}>
+          <Button onClick={showAll}>Show all</Button>
+        </Empty>
+      )}
+      <ConnectionList key={filter + search} connections={found} />
+    </div>
   );
 }
 
 export function Home(): ReactNode {
+  const query = useConnections();
+  if (query.data?.length === 0 && !query.isError) {
+    return (
+      <>
+        <StuckCleanups />
+        <Welcome />
+      </>
+    );
+  }
   return (
     <>
-      <Loaded query={useConnections()}>
-        {(connections) => (connections.length > 0 ? <Connections connections={connections} /> : <Welcome />)}
-      </Loaded>
+      <PageHeader title="Connections">
+        <LinkButton href="/connections/new" variant="primary" icon={Plus}>
+          New connection
+        </LinkButton>
+      </PageHeader>
       <StuckCleanups />
+      <Loaded query={query}>
+        {(connections) => {
+          const byHealth = groupByHealth(connections);
+          return (
+            connections.length > 0 && (
+              <>
+                <Verdict connections={connections} byHealth={byHealth} isOutdated={query.isError} />
+                <FilteredList byHealth={byHealth} />
+              </>
+            )
+          );
+        }}
+      </Loaded>
     </>
   );
 }

@@ -5,28 +5,11 @@ import { useRouter } from "next/navigation";
 import type { PropsWithChildren, ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { STORED, useStored } from "../api/queries.ts";
+import { Tide } from "../shell/brand.tsx";
 import { Button, LinkButton } from "../ui/button.tsx";
-import { IconTile } from "../ui/layout.tsx";
+import { IconTile, PageTitle } from "../ui/layout.tsx";
 import { ErrorNotice } from "../ui/notice.tsx";
 import { connectionPage } from "./addresses.ts";
-
-const SWELLS = [0, 2, 5, 9, 14];
-
-/** The mark, drawn large: rows that turn into waves. */
-function Tide(): ReactNode {
-  return (
-    <svg aria-hidden="true" viewBox="0 0 600 96" className="w-full fill-none stroke-accent mask-x-from-70%">
-      {SWELLS.map((swell, row) => (
-        <path
-          key={swell}
-          d={`M0 ${8 + row * 19}q30 ${-swell} 60 0${"t60 0".repeat(9)}`}
-          strokeWidth={2}
-          opacity={0.2 + row * 0.2}
-        />
-      ))}
-    </svg>
-  );
-}
 
 function Way({
   icon,
@@ -60,6 +43,7 @@ export function Welcome(): ReactNode {
   const isAvailable = demo.data?.available ?? true;
   return (
     <div className="mx-auto max-w-2xl space-y-7 sm:pt-12">
+      <PageTitle title="Welcome" />
       <Tide />
       <div className="space-y-2 text-center">
         <h1 className="text-3xl font-semibold tracking-tight">Welcome to Rowtide</h1>

@@ -1,15 +1,5 @@
 import type { Destination, Source } from "@rowtide/control/api-types";
-import {
-  Braces,
-  Database,
-  HardDriveDownload,
-  Layers,
-  type LucideIcon,
-  Plug,
-  RadioTower,
-  Table2,
-  Webhook,
-} from "lucide-react";
+import { Database, HardDriveDownload } from "lucide-react";
 import { itemPath } from "../api/client.ts";
 
 /** Sources and destinations differ only in these words, so they share every page. */
@@ -69,17 +59,4 @@ export function endpointPage(role: Role, id: string, type?: string): string {
   return `${ROLES[role].path}/view?id=${id}`;
 }
 
-const ICONS: Readonly<Record<string, LucideIcon>> = {
-  postgres: Database,
-  mysql: Database,
-  db2: Database,
-  [VIEW]: Layers,
-  "local-json": Braces,
-  duckdb: Table2,
-  kafka: RadioTower,
-  webhook: Webhook,
-};
-
-export function iconOf(type: string): LucideIcon {
-  return ICONS[type] ?? Plug;
-}
+export { iconOf } from "../ui/connector-icon.ts";

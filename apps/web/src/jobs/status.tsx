@@ -4,7 +4,7 @@ import { formatCount, formatNumber } from "../format.ts";
 import { Badge, type Tone } from "../ui/tone.tsx";
 import { totalOf } from "../verification/differences.ts";
 
-const STATUSES: Readonly<Record<JobStatus, { label: string; tone: Tone }>> = {
+export const JOB_STATUSES: Readonly<Record<JobStatus, { label: string; tone: Tone }>> = {
   pending: { label: "Waiting", tone: "neutral" },
   running: { label: "Running", tone: "active" },
   incomplete: { label: "Retrying", tone: "warn" },
@@ -36,5 +36,5 @@ export function outcomeOf({ jobType, verification, rowsSynced }: JobSummary): st
 }
 
 export function JobBadge({ status }: { readonly status: JobStatus }): ReactNode {
-  return <Badge tone={STATUSES[status].tone}>{STATUSES[status].label}</Badge>;
+  return <Badge tone={JOB_STATUSES[status].tone}>{JOB_STATUSES[status].label}</Badge>;
 }

@@ -5,15 +5,20 @@ import { type ReactNode, useState } from "react";
 import { usePages } from "../api/queries.ts";
 import { connectionPage } from "../connections/addresses.ts";
 import { formatSpan } from "../format.ts";
-import { Select } from "../ui/form.tsx";
 import { Card, Empty } from "../ui/layout.tsx";
 import { Prose } from "../ui/notice.tsx";
 import { ServerList } from "../ui/pager.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
+import { Segmented } from "../ui/segmented.tsx";
 import { Badge } from "../ui/tone.tsx";
 import { EVENTS } from "./events.ts";
 import { LEVEL_TONES } from "./source-log.tsx";
 
+const FILTERS = [
+  { value: "", label: "All" },
+  { value: "open", label: "Open" },
+  { value: "resolved", label: "Resolved" },
+];
 const POLLING = { refetchInterval: 3000 };
 
 function IncidentRow({ incident, isNamed }: { readonly incident: Incident; readonly isNamed?: boolean }): ReactNode {
@@ -66,13 +71,7 @@ export function AllIncidents(): ReactNode {
   return (
     <Card
       title="Incidents"
-      action={
-        <Select aria-label="Show incidents" value={status} onChange={setStatus}>
-          <option value="">All</option>
-          <option value="open">Open</option>
-          <option value="resolved">Resolved</option>
-        </Select>
-      }
+      action={<Segmented label="Show incidents" options={FILTERS} value={status} onChange={setStatus} />}
     >
       <ServerList paging={paging} empty={empty}>
         {(incident) => <IncidentRow key={incident.incidentId} incident={incident} isNamed />}

@@ -1,4 +1,4 @@
-import type { Connection, SourceLog } from "@rowtide/control/api-types";
+import type { ConnectionSummary, SourceLog } from "@rowtide/control/api-types";
 import { useQuery } from "@tanstack/react-query";
 import Link from "next/link";
 import type { ReactNode } from "react";
@@ -9,6 +9,7 @@ import { formatBinaryBytes, formatInstant, formatSpan } from "../format.ts";
 import { readsLog } from "../streams/modes.ts";
 import { ErrorNotice } from "../ui/notice.tsx";
 import { TONES, type Tone } from "../ui/tone.tsx";
+import { TwoLines } from "../ui/two-lines.tsx";
 import { Vital } from "../ui/vital.tsx";
 
 export const LEVEL_TONES: Readonly<Record<SourceLog["level"], Tone>> = {
@@ -21,19 +22,19 @@ interface Reading {
   readonly label: string;
   readonly value: string;
   readonly detail: string;
-  /** All of it in a few words. */
+  /** The label and the detail in a word or two. */
   readonly brief: string;
 }
 
-function readingOf(connection: Connection): Reading | undefined {
-  const { retainedBytes, slot, givenUpAt, remainingSeconds, retentionSeconds } = connection.sourceLog ?? {};
+function readingOf(log: SourceLog | null): Reading | undefined {
+  const { retainedBytes, budgetBytes = 0, slot, givenUpAt, remainingSeconds, retentionSeconds } = log ?? {};
   if (typeof retainedBytes === "number") {
-    const [value, budget] = [retainedBytes, connection.monitoring.walBudgetBytes].map(formatBinaryBytes);
+    const [value, budget] = [retainedBytes, budgetBytes].map(formatBinaryBytes);
     return {
       label: "Retained WAL",
       value: value!,
       detail: `Budget ${budget} · slot ${slot}`,
-      brief: `WAL ${value} of ${budget}`,
+      brief: `of ${budget}`,
     };
   }
   if (givenUpAt) {
@@ -41,19 +42,19 @@ function readingOf(connection: Connection): Reading | undefined {
       label: "Retained WAL",
       value: "Slot given up",
       detail: "The next sync copies again",
-      brief: "Slot given up",
+      brief: "Copies again",
     };
   }
-  if (!readsLog(connection) || retentionSeconds === undefined) return undefined;
+  if (retentionSeconds === undefined) return undefined;
   const detail = retentionSeconds
     ? `The server keeps it for ${formatSpan(retentionSeconds)}`
     : "The server never purges it by age";
   if (typeof remainingSeconds !== "number") {
     const value = retentionSeconds ? formatSpan(retentionSeconds) : "No limit";
-    return { label: "Binlog retention", value, detail, brief: `Binlog: ${value.toLowerCase()}` };
+    return { label: "Binlog retention", value, detail, brief: "of binlog kept" };
   }
   const value = remainingSeconds > 0 ? formatSpan(remainingSeconds) : "None";
-  return { label: "Binlog time left", value, detail, brief: `Binlog: ${value.toLowerCase()} left` };
+  return { label: "Binlog time left", value, detail, brief: "of binlog left" };
 }
 
 function colourOf(log: SourceLog | null): string {
@@ -61,15 +62,13 @@ function colourOf(log: SourceLog | null): string {
 }
 
 /** For a list of connections. */
-export function SourceLogBrief({ connection }: ConnectionProps): ReactNode {
-  const { sourceLog } = connection;
-  const brief = readingOf(connection)?.brief;
-  if (!brief) return null;
+export function SourceLogBrief({ connection: { sourceLog } }: { readonly connection: ConnectionSummary }): ReactNode {
+  const reading = readingOf(sourceLog);
   return (
-    <span className={`text-xs whitespace-nowrap tabular-nums ${colourOf(sourceLog) || "text-muted"}`}>
-      {brief}
-      {sourceLog?.error && " (outdated)"}
-    </span>
+    <TwoLines
+      first={<span className={reading ? colourOf(sourceLog) : "text-muted"}>{reading?.value ?? "–"}</span>}
+      second={sourceLog?.error && reading ? "Outdated" : reading?.brief}
+    />
   );
 }
 
@@ -84,7 +83,7 @@ export function SourceLogVital({
     queryKey: ["log status", connectionId, endedJobId, continuous?.state === "streaming"],
     queryFn: () => api<SourceLog>("GET", `${connectionPath(connectionId)}/log-status`),
   });
-  const reading = readingOf(connection);
+  const reading = readingOf(sourceLog);
   if (reading) {
     const { error, measuredAt } = sourceLog!;
     const outdated = error && measuredAt && `As of ${formatInstant(measuredAt)}. ${error.message}`;

@@ -1,8 +1,10 @@
 "use client";
 
 import type { ApiToken, Application, CreatedApiToken, CreatedApplication } from "@rowtide/control/api-types";
+import { BookOpen } from "lucide-react";
 import type { ReactNode } from "react";
 import { API_ROOT } from "../api/client.ts";
+import { LinkButton } from "../ui/button.tsx";
 import { Copyable } from "../ui/copyable.tsx";
 import { Card, PageHeader } from "../ui/layout.tsx";
 import { CredentialsCard } from "./credentials-card.tsx";
@@ -15,9 +17,9 @@ export function SettingsPage(): ReactNode {
         title="API"
         description="These pages use only the public API, so a script can do all that they do."
         action={
-          <a href={`${API_ROOT}/openapi.json`} target="_blank" rel="noreferrer" className="link">
-            OpenAPI document
-          </a>
+          <LinkButton href="/reference" icon={BookOpen}>
+            Read the reference
+          </LinkButton>
         }
       >
         <div className="p-4">

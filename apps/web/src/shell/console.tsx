@@ -1,11 +1,36 @@
 "use client";
 
-import { Activity, type PropsWithChildren, type ReactNode, Suspense, useState } from "react";
+import { usePathname } from "next/navigation";
+import { Activity, type PropsWithChildren, type ReactNode, Suspense, useEffect, useRef, useState } from "react";
 import { useSession } from "../api/queries.ts";
 import { Loaded } from "../ui/loaded.tsx";
 import { Doorstep } from "./brand.tsx";
 import { Sidebar } from "./sidebar.tsx";
 import { LinkNeeded, SignIn } from "./sign-in.tsx";
+
+function Content({ children }: PropsWithChildren): ReactNode {
+  const main = useRef<HTMLElement>(null);
+  const pathname = usePathname();
+  const shown = useRef(pathname);
+  useEffect(() => {
+    // The keyboard goes on in a new page, and not at the link that led there. A field may have taken the focus itself.
+    const isNew = shown.current !== pathname;
+    if (isNew && !main.current!.contains(document.activeElement)) main.current!.focus({ preventScroll: true });
+    shown.current = pathname;
+  }, [pathname]);
+  return (
+    <main
+      ref={main}
+      id="content"
+      tabIndex={-1}
+      className="min-w-0 flex-1 bg-canvas p-4 pb-12 outline-none sm:px-8 sm:pt-7 lg:my-2 lg:mr-2 lg:rounded-xl lg:border lg:shadow-panel"
+    >
+      <div className="@container mx-auto max-w-6xl space-y-5">
+        <Suspense>{children}</Suspense>
+      </div>
+    </main>
+  );
+}
 
 /** The frame of every page that needs a session. */
 export function Console({ children }: PropsWithChildren): ReactNode {
@@ -28,16 +53,12 @@ export function Console({ children }: PropsWithChildren): ReactNode {
       {wasSignedIn && (
         // When a session expires the page is only hidden, so what was typed is still there after signing in.
         <Activity mode={signedIn ? "visible" : "hidden"}>
-          <div className="min-h-dvh lg:flex">
+          <div className="flex min-h-dvh max-lg:flex-col">
             <a href="#content" className="panel fixed top-2 left-2 z-50 px-3 py-2 not-focus:sr-only">
               Skip to content
             </a>
-            <aside className="shrink-0 border-b bg-surface lg:w-56 lg:border-r lg:border-b-0">
-              <Sidebar />
-            </aside>
-            <main id="content" className="@container mx-auto w-full max-w-6xl min-w-0 space-y-5 p-4 pb-12 sm:p-8">
-              <Suspense>{children}</Suspense>
-            </main>
+            <Sidebar />
+            <Content>{children}</Content>
           </div>
         </Activity>
       )}

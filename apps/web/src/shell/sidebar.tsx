@@ -1,26 +1,17 @@
 import { useMutation } from "@tanstack/react-query";
-import { Bell, Layers, LogOut, Moon, Settings, Sun, Waypoints } from "lucide-react";
+import { LogOut, Menu, Moon, Sun, X } from "lucide-react";
 import Link from "next/link";
 import { usePathname } from "next/navigation";
 import { useTheme } from "next-themes";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { type ApiError, api } from "../api/client.ts";
-import { ROLES } from "../endpoints/roles.ts";
 import { Button } from "../ui/button.tsx";
 import { ErrorNotice } from "../ui/notice.tsx";
 import { Brand } from "./brand.tsx";
+import { CommandMenu } from "./command-menu.tsx";
+import { SECTIONS } from "./sections.ts";
 
-const SECTIONS = [
-  { href: "/", label: "Connections", icon: Waypoints },
-  ...Object.values(ROLES).map(({ path, plural, icon }) => ({ href: path, label: plural, icon })),
-  { href: "/views", label: "Views", icon: Layers },
-  { href: "/alerts", label: "Alerts", icon: Bell },
-  { href: "/settings", label: "Settings", icon: Settings },
-];
-
-export function Sidebar(): ReactNode {
-  const pathname = usePathname();
-  const current = SECTIONS.findLast(({ href }) => pathname.startsWith(href));
+function SessionButtons(): ReactNode {
   const { resolvedTheme, systemTheme, setTheme } = useTheme();
   const otherTheme = resolvedTheme === "dark" ? "light" : "dark";
   const signOut = useMutation({
@@ -33,26 +24,7 @@ export function Sidebar(): ReactNode {
     onSuccess: () => location.assign("/"),
   });
   return (
-    <div className="flex flex-wrap items-center gap-y-2 p-3 lg:sticky lg:top-0 lg:h-dvh lg:flex-col lg:flex-nowrap lg:items-stretch lg:gap-y-4">
-      <Link href="/" className="mr-auto rounded-lg p-1.5">
-        <Brand />
-      </Link>
-      <nav
-        aria-label="Main"
-        className="flex w-full max-lg:order-1 max-sm:grid max-sm:grid-cols-3 sm:gap-0.5 lg:flex-1 lg:flex-col"
-      >
-        {SECTIONS.map((section) => (
-          <Link
-            key={section.href}
-            href={section.href}
-            aria-current={section === current ? "page" : undefined}
-            className="group flex h-9 items-center gap-2.5 rounded-lg px-1 font-medium max-sm:justify-center text-muted hover:text-ink aria-[current]:bg-sunken aria-[current]:text-ink sm:px-3"
-          >
-            <section.icon className="group-aria-[current]:text-accent max-sm:hidden" />
-            {section.label}
-          </Link>
-        ))}
-      </nav>
+    <>
       <ErrorNotice error={signOut.error} />
       <div className="flex justify-between">
         <Button variant="quiet" icon={LogOut} busy={signOut.isPending} onClick={() => signOut.mutate()}>
@@ -65,6 +37,47 @@ export function Sidebar(): ReactNode {
           onClick={() => setTheme(otherTheme === systemTheme ? "system" : otherTheme)}
         />
       </div>
-    </div>
+    </>
+  );
+}
+
+/** On a narrow screen it is a bar at the top, whose button unfolds the links. */
+export function Sidebar(): ReactNode {
+  const pathname = usePathname();
+  const current = SECTIONS.findLast(({ href }) => pathname.startsWith(href));
+  const [isUnfolded, setIsUnfolded] = useState(false);
+  return (
+    <aside className="flex shrink-0 flex-wrap items-center p-2 max-lg:border-b lg:sticky lg:top-0 lg:h-dvh lg:w-56 lg:flex-col lg:flex-nowrap lg:items-stretch lg:gap-3 lg:p-3 lg:pt-4">
+      <Link href="/" className="mr-auto rounded-lg p-1.5">
+        <Brand />
+      </Link>
+      <CommandMenu />
+      <span className="flex lg:hidden">
+        <Button
+          variant="quiet"
+          icon={isUnfolded ? X : Menu}
+          aria-label="Menu"
+          aria-expanded={isUnfolded}
+          onClick={() => setIsUnfolded(!isUnfolded)}
+        />
+      </span>
+      <div className={`flex w-full flex-col gap-2 max-lg:pt-2 lg:flex-1 ${isUnfolded ? "" : "max-lg:hidden"}`}>
+        <nav aria-label="Main" className="flex-1 space-y-0.5">
+          {SECTIONS.map((section) => (
+            <Link
+              key={section.href}
+              href={section.href}
+              aria-current={section === current ? "page" : undefined}
+              className="group flex h-10 items-center gap-2.5 rounded-lg px-2.75 font-medium text-muted outline-offset-0 transition-colors hover:bg-line/60 hover:text-ink aria-[current]:bg-line aria-[current]:text-ink lg:h-8"
+              onClick={() => setIsUnfolded(false)}
+            >
+              <section.icon className="group-aria-[current]:text-accent" />
+              {section.label}
+            </Link>
+          ))}
+        </nav>
+        <SessionButtons />
+      </div>
+    </aside>
   );
 }

@@ -3,9 +3,13 @@ export type Values = readonly (number | null)[];
 
 type Point = readonly [x: number, y: number];
 
+export function peakOf(values: Values): number {
+  return Math.max(0, ...values.map((value) => value ?? 0));
+}
+
 /** The least of 1, 2 or 5 times a power of ten that no value exceeds. */
 export function roundedTop(values: Values, least: number): number {
-  const peak = Math.max(least, ...values.map((value) => value ?? 0));
+  const peak = Math.max(least, peakOf(values));
   const power = 10 ** Math.floor(Math.log10(peak));
   return [1, 2, 5, 10].find((step) => step * power >= peak)! * power;
 }

@@ -1,8 +1,9 @@
-import { type ReactNode, useState } from "react";
-import { areaPath, linePath, roundedTop, type Values } from "./chart-paths.ts";
+import { type ReactNode, useId, useState } from "react";
+import { areaPath, linePath, peakOf, roundedTop, type Values } from "./chart-paths.ts";
 
 /** It stretches to its box, and takes the colour of the text around it. */
 function Plot({ values, top, className }: { values: Values; top: number; className: string }): ReactNode {
+  const fade = useId();
   return (
     <svg
       aria-hidden="true"
@@ -10,7 +11,11 @@ function Plot({ values, top, className }: { values: Values; top: number; classNa
       preserveAspectRatio="none"
       className={`overflow-visible ${className}`}
     >
-      <path d={areaPath(values, top)} className="fill-current opacity-12" />
+      <linearGradient id={fade} gradientUnits="userSpaceOnUse" x2={0} y2={100}>
+        <stop stopColor="currentColor" stopOpacity={0.28} />
+        <stop offset={1} stopColor="currentColor" stopOpacity={0.04} />
+      </linearGradient>
+      <path d={areaPath(values, top)} fill={`url(#${fade})`} />
       <path
         d={linePath(values, top)}
         vectorEffect="non-scaling-stroke"
@@ -23,8 +28,10 @@ function Plot({ values, top, className }: { values: Values; top: number; classNa
   );
 }
 
-export function Sparkline({ values }: { readonly values: Values }): ReactNode {
-  return <Plot values={values} top={roundedTop(values, 1)} className="h-6 w-16 shrink-0 text-accent" />;
+/** It shows a shape and no amounts, so its peak is always at the top. */
+export function Sparkline({ values, className }: { readonly values: Values; readonly className: string }): ReactNode {
+  const peak = peakOf(values);
+  return <Plot values={values} top={peak || 1} className={`p-px ${peak ? "text-accent" : "text-edge"} ${className}`} />;
 }
 
 interface TimeChartProps {
@@ -45,21 +52,34 @@ export function TimeChart({ title, values, times, leastTop, format }: TimeChartP
   const top = roundedTop(values, leastTop);
   const value = values[index] ?? null;
   const reading = `${value === null ? "No data" : format(value)} at ${times[index]}`;
-  const peak = `Peak ${format(Math.max(0, ...values.map((found) => found ?? 0)))}`;
+  const peak = `Peak ${format(peakOf(values))}`;
   return (
     <figure className="min-w-0 space-y-2 p-4 text-xs tabular-nums">
-      <figcaption className="flex justify-between gap-3">
-        <span className="font-medium">{title}</span>
+      <figcaption className="flex items-baseline justify-between gap-3">
+        <span className="shrink-0 text-sm font-medium">{title}</span>
         <span className="truncate text-muted">{pointed === undefined ? peak : reading}</span>
       </figcaption>
-      <p aria-hidden className="mb-0 text-muted">
-        {format(top)}
-      </p>
-      <div className="relative h-24 border-y border-b-edge outline-offset-2 has-focus-visible:outline-2">
-        <div className="absolute inset-x-0 top-1/2 border-t border-dashed" />
+      <div className="relative mt-7 h-28 border-b border-b-edge outline-offset-2 has-focus-visible:outline-2">
+        {[1, 0.5].map((share) => (
+          <div
+            key={share}
+            aria-hidden
+            className="absolute inset-x-0 border-b border-dashed text-muted"
+            style={{ bottom: `${100 * share}%` }}
+          >
+            {format(top * share)}
+          </div>
+        ))}
         <Plot values={values} top={top} className="relative size-full text-accent" />
         {pointed !== undefined && (
-          <div className="absolute inset-y-0 w-px bg-muted" style={{ left: `${(100 * index) / last}%` }} />
+          <div className="absolute inset-y-0 w-px bg-edge" style={{ left: `${(100 * index) / last}%` }}>
+            {value !== null && (
+              <div
+                className="absolute size-2.5 -translate-x-1/2 translate-y-1/2 rounded-full border-2 border-surface bg-accent"
+                style={{ bottom: `${(100 * value) / top}%` }}
+              />
+            )}
+          </div>
         )}
         <input
           type="range"

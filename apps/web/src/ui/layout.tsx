@@ -16,19 +16,28 @@ export function Actions({ children }: PropsWithChildren): ReactNode {
   return <div className="flex flex-wrap items-center gap-2 empty:hidden">{children}</div>;
 }
 
+/** React puts it in the document's head, ahead of the layout's own. */
+export function PageTitle({ title }: { readonly title: string }): ReactNode {
+  return <title>{`${title} · Rowtide`}</title>;
+}
+
 /** Its children are the page's actions. */
 export function PageHeader({ title, description, parent, badge, children }: PageHeaderProps): ReactNode {
   return (
     <header className="flex flex-wrap items-end justify-between gap-4">
-      <div className="min-w-0 space-y-1.5">
+      <PageTitle title={title} />
+      <div className="min-w-0 space-y-0.5">
         {parent && (
-          <Link href={parent.href} className="-ml-1 flex w-fit items-center gap-0.5 rounded text-muted hover:text-ink">
+          <Link
+            href={parent.href}
+            className="-ml-1 flex w-fit items-center gap-0.5 rounded text-xs font-medium text-muted hover:text-ink"
+          >
             <ChevronLeft />
             {parent.label}
           </Link>
         )}
         <div className="flex flex-wrap items-center gap-x-3 gap-y-1">
-          <h1 className="min-w-0 text-2xl font-semibold tracking-tight">{title}</h1>
+          <h1 className="min-w-0 text-[1.375rem]/9 font-semibold tracking-tight">{title}</h1>
           {badge}
         </div>
         {description && <div className="text-muted">{description}</div>}
@@ -47,12 +56,12 @@ export function Card({
   const id = useId();
   return (
     <section aria-labelledby={id} className="panel min-w-0">
-      <div className="flex min-h-12 flex-wrap items-center justify-between gap-x-4 gap-y-2 border-b px-4 py-3">
-        <div className="min-w-0">
+      <div className="flex min-h-13 flex-wrap items-center justify-between gap-x-4 gap-y-2 border-b px-4 py-2">
+        <div className="min-w-0 py-1">
           <h2 id={id} className="font-semibold">
             {title}
           </h2>
-          {description && <p className="text-muted">{description}</p>}
+          {description && <p className="text-xs text-muted">{description}</p>}
         </div>
         {action}
       </div>
@@ -79,8 +88,8 @@ export function Section({ title, description, children }: HeadedProps): ReactNod
 
 export function IconTile({ icon: Icon }: { readonly icon: LucideIcon }): ReactNode {
   return (
-    <span className="grid size-9 shrink-0 place-items-center rounded-lg border bg-sunken text-muted">
-      <Icon />
+    <span className="grid size-9 shrink-0 place-items-center rounded-lg border bg-canvas text-muted">
+      <Icon className="size-4.5" />
     </span>
   );
 }

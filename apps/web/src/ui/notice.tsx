@@ -21,6 +21,17 @@ export function Notice({ tone, title, action, children }: NoticeProps): ReactNod
   );
 }
 
+/** What is wrong with one row of a list, across the row's whole grid. */
+export function Remark({ tone, text }: { readonly tone: Tone; readonly text: string }): ReactNode {
+  const { text: colour, wash, icon: Icon } = TONES[tone];
+  return (
+    <span className={`col-span-full flex gap-2 rounded-lg px-2.5 py-1.5 text-xs ${colour} ${wash}`}>
+      <Icon className="mt-0.5 size-3.5" />
+      <span className="line-clamp-2 min-w-0">{text}</span>
+    </span>
+  );
+}
+
 /** Messages quote commands and names in backticks. */
 export function Prose({ text }: { readonly text: string }): ReactNode {
   return text.split(/`([^`]+)`/).map((part, index) =>

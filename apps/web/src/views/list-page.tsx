@@ -3,12 +3,13 @@
 import { Layers, Plus } from "lucide-react";
 import Link from "next/link";
 import type { ReactNode } from "react";
-import { REMARK, TwoLines } from "../connections/connection-list.tsx";
 import { formatCount } from "../format.ts";
 import { LinkButton } from "../ui/button.tsx";
 import { Empty, IconTile, PageHeader } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
+import { Remark } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";
+import { TwoLines } from "../ui/two-lines.tsx";
 import { useViews, type ViewProps, viewPage } from "./addresses.ts";
 import { lagOf, ViewBadge } from "./view-state.tsx";
 
@@ -20,6 +21,7 @@ function ViewRow({ view }: ViewProps): ReactNode {
     <li>
       <Link
         href={viewPage(viewId)}
+        prefetch={false}
         className="row-link grid grid-cols-2 items-center gap-x-4 gap-y-2 @3xl:grid-cols-[minmax(0,1fr)_9rem_13rem]"
       >
         <span className="flex items-center gap-3 @max-3xl:col-span-2">
@@ -37,7 +39,7 @@ function ViewRow({ view }: ViewProps): ReactNode {
           first={ends.length > 0 ? formatCount(ends.length, "reader") : "Not synced"}
           second={ends.join(", ")}
         />
-        {error && <span className={`${REMARK} ${state === "paused" ? "text-bad" : "text-warn"}`}>{error.message}</span>}
+        {error && <Remark tone={state === "paused" ? "bad" : "warn"} text={error.message} />}
       </Link>
     </li>
   );

@@ -1,16 +1,16 @@
-import type { Connection, View, ViewInput } from "@rowtide/control/api-types";
+import type { ConnectionOverview, View, ViewInput } from "@rowtide/control/api-types";
 import { Layers, Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { useConnections } from "../api/queries.ts";
 import { connectionPage } from "../connections/addresses.ts";
-import { StateBadge } from "../connections/state-badge.tsx";
 import { CopyBar } from "../connections/stream-progress.tsx";
+import { stateOf } from "../connections/troubles.ts";
 import { endpointPage, iconOf, VIEW } from "../endpoints/roles.ts";
 import { formatCount } from "../format.ts";
 import { LIVE_STATES } from "../live/states.ts";
 import { fullName } from "../streams/selection.ts";
 import { Card } from "../ui/layout.tsx";
-import { TONES, type Tone } from "../ui/tone.tsx";
+import { Badge, TONES, type Tone } from "../ui/tone.tsx";
 import { syncPage, type ViewProps, viewPage } from "./addresses.ts";
 import { FlowPicture, type Stop } from "./flow-picture.tsx";
 
@@ -41,17 +41,18 @@ function inputStop(input: ViewInput, view: View): Stop {
   };
 }
 
-function readerStops({ viewId, readers, state }: View, connections: readonly Connection[] = []): Stop[] {
+function readerStops({ viewId, readers, state }: View, connections: readonly ConnectionOverview[] = []): Stop[] {
   const flowing = state === "live" ? "good" : "neutral";
   const stops = [
     ...readers.connections.map(({ connectionId, name, destinationName, destinationType }): Stop => {
       const connection = connections.find((found) => found.connectionId === connectionId);
+      const shown = connection && stateOf(connection);
       return {
         href: connectionPage(connectionId),
         icon: iconOf(destinationType),
         title: destinationName,
         detail: name,
-        state: connection && <StateBadge connection={connection} job={connection.lastJob} />,
+        state: shown && <Badge tone={shown.tone}>{shown.label}</Badge>,
         tone: connection?.continuous?.state === "streaming" ? flowing : "neutral",
       };
     }),

@@ -1,8 +1,1 @@
-import type { ReactNode } from "react";
-import { AlertsPage } from "../../../monitoring/alerts-page.tsx";
-
-export const metadata = { title: "Alerts" };
-
-export default function Page(): ReactNode {
-  return <AlertsPage />;
-}
+export { AlertsPage as default } from "../../../monitoring/alerts-page.tsx";

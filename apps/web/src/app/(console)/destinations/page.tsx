@@ -1,8 +1,6 @@
 import type { ReactNode } from "react";
 import { EndpointsPage } from "../../../endpoints/pages.tsx";
 
-export const metadata = { title: "Destinations" };
-
 export default function Page(): ReactNode {
   return <EndpointsPage as="destination" />;
 }

@@ -1,8 +1,1 @@
-import type { ReactNode } from "react";
-import { SettingsPage } from "../../../settings/settings-page.tsx";
-
-export const metadata = { title: "Settings" };
-
-export default function Page(): ReactNode {
-  return <SettingsPage />;
-}
+export { SettingsPage as default } from "../../../settings/settings-page.tsx";

@@ -1,8 +1,6 @@
 import type { ReactNode } from "react";
 import { NewEndpointPage } from "../../../../endpoints/pages.tsx";
 
-export const metadata = { title: "New source" };
-
 export default function Page(): ReactNode {
   return <NewEndpointPage as="source" />;
 }

@@ -1,8 +1,1 @@
-import type { ReactNode } from "react";
-import { EditViewPage } from "../../../../views/edit-pages.tsx";
-
-export const metadata = { title: "Edit view" };
-
-export default function Page(): ReactNode {
-  return <EditViewPage />;
-}
+export { EditViewPage as default } from "../../../../views/edit-pages.tsx";

@@ -1,8 +1,1 @@
-import type { ReactNode } from "react";
-import { NewViewPage } from "../../../../views/edit-pages.tsx";
-
-export const metadata = { title: "New view" };
-
-export default function Page(): ReactNode {
-  return <NewViewPage />;
-}
+export { NewViewPage as default } from "../../../../views/edit-pages.tsx";

@@ -1,8 +1,1 @@
-import type { ReactNode } from "react";
-import { ViewPage } from "../../../../views/view-page.tsx";
-
-export const metadata = { title: "View" };
-
-export default function Page(): ReactNode {
-  return <ViewPage />;
-}
+export { ViewPage as default } from "../../../../views/view-page.tsx";
