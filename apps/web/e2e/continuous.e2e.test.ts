@@ -141,7 +141,7 @@ test("a lost server shows its error and the next try, a pause is shown, and the 
   await user.follow("Connections");
   await user.sees(/1 failing.*Reconnecting.*ECONNREFUSED/s);
   await moveTo(postgres.port);
-  await user.sees(/none failing.*Streaming.*rows\/s.*Lag \d/s);
+  await user.sees(/none failing.*Streaming.*Lag\s+\d.*rows\/s/s);
 
   await user.page.getByRole("link", { name: "Shop → Warehouse" }).click();
   await user.press("Pause");

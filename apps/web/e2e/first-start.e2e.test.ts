@@ -81,6 +81,7 @@ test("a token and client credentials are shown once, work, and can be revoked", 
   await user.sees("No tokens yet");
   expect((await call("/sources", authorized)).status).toBe(401);
 
+  await user.follow("Read the reference");
   const document = await user.page.getByRole("link", { name: "OpenAPI document" }).getAttribute("href");
   expect(await (await user.page.request.get(document)).json()).toHaveProperty("openapi");
 });

@@ -139,9 +139,9 @@ test("a verification lists the rows that differ, with their columns, and opens a
   await user.sees(/1 failing.*Rows differ.*orders: 25 missing/s);
   await user.follow("Alerts");
   await user.sees(/Failed verification · Mirrored.*Open/s, user.card("Incidents").getByRole("list"));
-  await user.field("Show incidents").selectOption("Resolved");
+  await user.press("Resolved");
   await user.sees("No resolved incidents");
-  await user.field("Show incidents").selectOption("Open");
+  await user.press("Open");
   await user.fitsAPhone();
   await user.follow("Mirrored");
 });
@@ -208,7 +208,7 @@ test("a paused connection shows its WAL, and warns while that is over its budget
   await user.tab("Overview");
   await user.sees(/Change the budget.*Retained WAL\s+[\d.]+ MiB\s+Budget 2 MiB/s);
   await user.follow("Connections");
-  await user.sees(/Paused\s+WAL [\d.]+ MiB of 2 MiB.*budget/s);
+  await user.sees(/Paused.*WAL\s+[\d.]+ MiB\s+of 2 MiB.*budget/s);
   await user.fitsAPhone();
 
   await open("Mirrored", "Overview");
@@ -230,5 +230,5 @@ test("a paused MySQL connection shows how long its binlog lasts", async () => {
   await open("Cars", "Overview");
   await user.sees(/Binlog time left\s+3 days/);
   await user.follow("Connections");
-  await user.sees(/Cars.*Paused\s+Binlog: 3 days left/s);
+  await user.sees(/Cars.*Paused.*3 days\s+of binlog left/s);
 });
