@@ -8,7 +8,7 @@ import {
   type TableName,
 } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
-import { type Fingerprint, fingerprintOf } from "./fingerprint.ts";
+import { type Fingerprint, fingerprintOf } from "./layout.ts";
 import { resolveTypes, type TypeCatalog, toColumn } from "./types.ts";
 
 /** How a session finds its tables. */
@@ -102,7 +102,7 @@ export async function discoverTables(server: PostgresConnection, schemas: readon
   return toTables(server, rows);
 }
 
-export async function listTableNames(server: PostgresConnection, schemas: readonly string[]): Promise<TableName[]> {
+export async function listTables(server: PostgresConnection, schemas: readonly string[]): Promise<TableName[]> {
   return server.query(`${NAMES} WHERE c.relkind = ANY ($1) AND ${DISCOVERABLE}`, [
     ["r", "p", "f"],
     await matchSchemas(server, schemas),

@@ -16,9 +16,10 @@ import {
   type Table,
 } from "@rowtide/core";
 import { binaryValue, copyRows, copyTuples, type Gatherer, type PostgresConnection, sqlState } from "@rowtide/postgres";
-import { fingerprintOf } from "./fingerprint.ts";
+import { readFacts } from "./facts.ts";
 import { copiedRowTooLarge } from "./large-rows.ts";
-import { readAccess, readFacts, readRequirements, requireMet } from "./requirements.ts";
+import { fingerprintOf } from "./layout.ts";
+import { readAccess, readRequirements, requireMet } from "./requirements.ts";
 
 const INSUFFICIENT_PRIVILEGE = "42501";
 

@@ -1,12 +1,20 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import type { Batch } from "@rowtide/core";
 import { noteOriginalBytes } from "../notes.ts";
+import type { ServerFacts } from "./facts.ts";
 
 /**
  * A database in SQL_ASCII holds any bytes, and would refuse to send those that are not UTF-8, which would stop the
  * stream for good. So its rows are asked for unchecked, and checked here.
  */
-export const UNCHECKED = "SQL_ASCII";
+export function holdsAnyBytes({ encoding }: ServerFacts): boolean {
+  return encoding === "SQL_ASCII";
+}
+
+/** For the connections that read rows. */
+export function rowSettings(facts: ServerFacts): Record<string, string> {
+  return holdsAnyBytes(facts) ? { client_encoding: "SQL_ASCII" } : {};
+}
 
 export function replaceInvalidText(batch: Batch): Batch {
   if (isAscii(batch.data.view())) return batch;

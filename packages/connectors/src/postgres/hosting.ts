@@ -1,9 +1,8 @@
-import { type Finding, quoteName } from "@rowtide/core";
+import { quoteName } from "@rowtide/core";
+import type { Remedy } from "../findings.ts";
 
 /** A service that gives nobody a superuser, so that ALTER SYSTEM is no advice there. */
 export type Hosting = "rds" | "cloudsql" | "supabase";
-
-export type Remedy = Pick<Finding, "hint" | "sql" | "setting">;
 
 /** Each service is known by a role of its own. A superuser is on a server that was only restored from one. */
 export const HOSTING_SQL = `(

@@ -1,14 +1,14 @@
 import type { Source, SourceConnector } from "@rowtide/core";
 import { CHECK_OPTIONS, identityOf, withConnection } from "@rowtide/postgres";
-import { BY_NAME, discoverTables, listTableNames, type TableFinder } from "./catalog.ts";
-import { preflight } from "./preflight.ts";
+import { BY_NAME, discoverTables, listTables, type TableFinder } from "./catalog.ts";
+import { check } from "./preflight.ts";
 import { dropPublication } from "./publication.ts";
 import { slotRetention } from "./retention.ts";
-import { PostgresSession } from "./session.ts";
-import { completeSettings, logObjects, type Settings, settingsSchema } from "./settings.ts";
+import { openSession } from "./session.ts";
+import { completeSettings, logObjects, type PostgresSettings, postgresSettings } from "./settings.ts";
 import { dropSlot } from "./slot.ts";
 
-export const postgresSource: SourceConnector<Settings> = {
+export const postgresSource: SourceConnector<PostgresSettings> = {
   type: "postgres",
   title: "PostgreSQL",
   description: "Tables and their changes, from PostgreSQL 14 or newer.",
@@ -19,20 +19,20 @@ export const postgresSource: SourceConnector<Settings> = {
     signalDialect: "standard",
     whilePaused: "Meanwhile the connection's slot keeps WAL on the source's disk.",
   },
-  settings: settingsSchema,
+  settings: postgresSettings,
   complete: completeSettings,
   create: (settings, sourceId) => sourceOver(settings, sourceId, BY_NAME),
 };
 
-export function sourceOver(settings: Settings, sourceId: string, finder: TableFinder): Source {
+export function sourceOver(settings: PostgresSettings, sourceId: string, finder: TableFinder): Source {
   const readsLog = settings.replication_method.method === "CDC";
   return {
     readsLog,
     origin: { connector: "postgresql", database: settings.database },
-    check: (scope = {}) => preflight(settings, logObjects(settings, sourceId, scope.reader), scope),
+    check: (scope = {}) => check(settings, logObjects(settings, sourceId, scope.reader), scope),
     discover: () => withConnection(settings, CHECK_OPTIONS, (server) => discoverTables(server, settings.schemas)),
-    listTables: () => withConnection(settings, CHECK_OPTIONS, (server) => listTableNames(server, settings.schemas)),
-    open: (reader, context) => PostgresSession.open(settings, logObjects(settings, sourceId, reader), finder, context),
+    listTables: () => withConnection(settings, CHECK_OPTIONS, (server) => listTables(server, settings.schemas)),
+    open: (reader, context) => openSession(settings, logObjects(settings, sourceId, reader), finder, context),
     identify: () => withConnection(settings, CHECK_OPTIONS, identityOf),
     async logStatus(reader) {
       if (!readsLog) return {};

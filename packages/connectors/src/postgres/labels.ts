@@ -1,5 +1,5 @@
 import type { Batch, Doubt, Table } from "@rowtide/core";
-import { fingerprintOf } from "./fingerprint.ts";
+import { fingerprintOf } from "./layout.ts";
 
 /**
  * The catalog does not show that an enum label was added under one name and then given another. Only the log does, by

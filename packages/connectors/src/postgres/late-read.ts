@@ -14,7 +14,7 @@ import {
 } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
 import { rewritten, rowsOf, wasDropped } from "./copy.ts";
-import { fingerprintOf } from "./fingerprint.ts";
+import { fingerprintOf } from "./layout.ts";
 
 /** Values that the log leaves out tend to be large, so queries start small and grow only while their answers do not. */
 const FIRST_ROWS_PER_QUERY = 4;

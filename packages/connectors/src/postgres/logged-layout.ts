@@ -1,5 +1,5 @@
 import type { Column, Table } from "@rowtide/core";
-import { type ColumnPrint, fingerprintOf } from "./fingerprint.ts";
+import { type ColumnPrint, fingerprintOf } from "./layout.ts";
 import { type TypeCatalog, type TypeReference, toColumn } from "./types.ts";
 
 /** A column as a Relation message describes it. */

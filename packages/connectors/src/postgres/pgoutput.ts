@@ -10,7 +10,8 @@ import {
   tooLarge,
   type ValueOf,
 } from "@rowtide/core";
-import type { LoggedColumn, Relation, Relations } from "./relations.ts";
+import type { LoggedColumn } from "./logged-layout.ts";
+import type { Relation, Relations } from "./relations.ts";
 
 /** PostgreSQL's clock starts in 2000. */
 export const EPOCH_MICROSECONDS = 946_684_800_000_000;

@@ -1,18 +1,13 @@
 import { type CheckScope, displayName, type Finding, failedWith, type Table, tableId } from "@rowtide/core";
 import { CHECK_OPTIONS, type PostgresConnection, signedIn, withConnection } from "@rowtide/postgres";
+import { failed, namesInWords, warning } from "../findings.ts";
 import { describeTables, discoverTables, matchSchemas } from "./catalog.ts";
-import { fingerprintOf } from "./fingerprint.ts";
+import { readFacts, type ServerFacts } from "./facts.ts";
 import { avoidPooler, setParameter } from "./hosting.ts";
-import {
-  listTables,
-  publicationRequirements,
-  readAccess,
-  readFacts,
-  readRequirements,
-  type ServerFacts,
-  serverRequirements,
-} from "./requirements.ts";
-import type { LogObjects, Settings } from "./settings.ts";
+import { fingerprintOf } from "./layout.ts";
+import { auditPublication, publishedTables } from "./publication.ts";
+import { ownPublicationRequirement, readAccess, readRequirements, serverRequirements } from "./requirements.ts";
+import type { LogObjects, PostgresSettings } from "./settings.ts";
 import { readSlot, type SlotState } from "./slot.ts";
 
 /** With syncs closer together than this, the WAL in between is no more than checkpoints keep anyway. */
@@ -20,7 +15,7 @@ const SHORT_PAUSE_SECONDS = 15 * 60;
 const SUGGESTED_WAL_LIMIT_MB = 20_480;
 const SUPABASE_SCHEMAS = ["auth", "realtime", "storage", "vault"];
 
-export async function preflight(settings: Settings, objects: LogObjects, scope: CheckScope): Promise<Finding[]> {
+export async function check(settings: PostgresSettings, objects: LogObjects, scope: CheckScope): Promise<Finding[]> {
   const findings: Finding[] = [];
   try {
     await withConnection(settings, CHECK_OPTIONS, async (server) => {
@@ -34,7 +29,7 @@ export async function preflight(settings: Settings, objects: LogObjects, scope: 
 
 async function* inspect(
   server: PostgresConnection,
-  settings: Settings,
+  settings: PostgresSettings,
   objects: LogObjects,
   { streams, longestPauseSeconds }: CheckScope,
 ): AsyncIterable<Finding> {
@@ -69,7 +64,11 @@ async function* inspect(
   }
   const capturable = logged.filter((table) => !table.captureObstacle);
   const someOwned = facts.mayCreate && !facts.standby && capturable.some((table) => accessOf(table).owned);
-  for (const finding of await publicationRequirements(server, facts, objects, capturable, accessOf)) {
+  const { name, own } = objects.publication;
+  const publishing = own
+    ? [ownPublicationRequirement(facts, await publishedTables(server, name), capturable, accessOf)]
+    : await auditPublication(server, name, capturable, facts.version);
+  for (const finding of publishing) {
     const partly = finding.code === "PG_TABLE_NOT_PUBLISHED" || (finding.code === "PG_CANNOT_PUBLISH" && someOwned);
     yield partly && !streams ? lenient(finding) : finding;
   }
@@ -78,7 +77,7 @@ async function* inspect(
 }
 
 /** pg_hba.conf or a lack of senders can still refuse a replication session, and a pooler may make it a plain one. */
-async function tryReplication(settings: Settings, { hosting }: ServerFacts): Promise<Finding[]> {
+async function tryReplication(settings: PostgresSettings, { hosting }: ServerFacts): Promise<Finding[]> {
   try {
     await withConnection(settings, { replication: true }, (replication) => replication.run("IDENTIFY_SYSTEM"));
     return [];
@@ -91,12 +90,13 @@ async function tryReplication(settings: Settings, { hosting }: ServerFacts): Pro
 function* serviceSchemas(tables: readonly Table[]): Iterable<Finding> {
   const own = tables.filter(({ namespace }) => SUPABASE_SCHEMAS.includes(namespace));
   if (own.length === 0) return;
-  yield {
-    status: "warning",
-    code: "PG_SERVICE_SCHEMAS",
-    message: `Supabase's own tables, which hold passwords and secrets, are among the streams: ${listTables(own)}.`,
-    hint: "Unless you mean to sync those, name your own schemas in the source, such as public.",
-  };
+  yield warning(
+    "PG_SERVICE_SCHEMAS",
+    `Supabase's own tables, which hold passwords and secrets, are among the streams: ${namesInWords(own)}.`,
+    {
+      hint: "Unless you mean to sync those, name your own schemas in the source, such as public.",
+    },
+  );
 }
 
 async function missingSchemas(server: PostgresConnection, schemas: readonly string[]): Promise<Finding[]> {
@@ -104,55 +104,46 @@ async function missingSchemas(server: PostgresConnection, schemas: readonly stri
     "SELECT name FROM unnest($1::text[]) AS name WHERE NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = name)",
     [await matchSchemas(server, schemas)],
   );
-  return missing.map(({ name }) => ({
-    status: "failed",
-    code: "PG_NO_SCHEMA",
-    message: `The database has no schema ${name}.`,
-    hint: "Check its spelling and the database's name, or leave the schemas empty to use all.",
-  }));
+  return missing.map(({ name }) =>
+    failed("PG_NO_SCHEMA", `The database has no schema ${name}.`, {
+      hint: "Check its spelling and the database's name, or leave the schemas empty to use all.",
+    }),
+  );
 }
 
 function* missingTables(tables: readonly Table[], streams: CheckScope["streams"]): Iterable<Finding> {
   const found = new Set(tables.map(tableId));
   for (const stream of streams?.filter((stream) => !found.has(tableId(stream))) ?? []) {
     const message = `${displayName(stream)} no longer exists.`;
-    yield { status: "warning", code: "STREAM_NOT_FOUND", message, hint: "Take it out of the connection." };
+    yield warning("STREAM_NOT_FOUND", message, { hint: "Take it out of the connection." });
   }
   if (!streams && tables.length === 0) {
     const hint = "Check the database and schemas, and that the user has USAGE on the schemas.";
-    yield { status: "warning", code: "NO_STREAMS", message: "There are no tables to sync yet.", hint };
+    yield warning("NO_STREAMS", "There are no tables to sync yet.", { hint });
   }
 }
 
 function* generatedColumns(tables: readonly Table[], facts: ServerFacts): Iterable<Finding> {
   const generated = tables.filter((table) => fingerprintOf(table).columns.some((column) => column.generated));
   if (generated.length === 0 || facts.version >= 180000) return;
-  yield {
-    status: "warning",
-    code: "PG_GENERATED_COLUMNS",
-    message: `The log leaves out the generated columns of ${listTables(generated)}.`,
+  yield warning("PG_GENERATED_COLUMNS", `The log leaves out the generated columns of ${namesInWords(generated)}.`, {
     hint: "Their values are read from the table when a change is synced, and marked in _airbyte_meta.",
-  };
+  });
 }
 
 function* retention(facts: ServerFacts, slot: SlotState | null, pauseSeconds: number | undefined): Iterable<Finding> {
   const nearLimit = slot?.safeBytes != null && slot.safeBytes < (slot.retainedBytes ?? 0);
   if (!nearLimit && pauseSeconds !== undefined && pauseSeconds <= SHORT_PAUSE_SECONDS) return;
-  const cap = setParameter(facts.hosting, "max_slot_wal_keep_size", SUGGESTED_WAL_LIMIT_MB, false);
-  yield facts.walLimit === null
-    ? {
-        status: "warning",
-        code: "PG_WAL_MAY_FILL_DISK",
-        message: "Between syncs the slot keeps all WAL, and nothing limits it, so a long pause can fill the disk.",
-        ...cap,
-        hint: `Sync often, or cap it at as many megabytes as the disk can spare. ${cap.hint}`,
-      }
-    : {
-        status: "warning",
-        code: "PG_WAL_MAY_BE_PURGED",
-        message:
-          `If more than ${facts.walLimit} of WAL is written between two syncs, the server gives up the slot` +
-          `${nearLimit ? ", which has used over half of that now" : ""}.`,
-        hint: "Mirrors are then copied again and append streams stop. Sync more often, or raise max_slot_wal_keep_size.",
-      };
+  if (facts.walLimit === null) {
+    const message = "Between syncs the slot keeps all WAL, and nothing limits it, so a long pause can fill the disk.";
+    const cap = setParameter(facts.hosting, "max_slot_wal_keep_size", SUGGESTED_WAL_LIMIT_MB, false);
+    const hint = `Sync often, or cap it at as many megabytes as the disk can spare. ${cap.hint}`;
+    yield warning("PG_WAL_MAY_FILL_DISK", message, { ...cap, hint });
+  } else {
+    const used = nearLimit ? ", which has used over half of that now" : "";
+    const message = `If more than ${facts.walLimit} of WAL is written between two syncs, the server gives up the slot${used}.`;
+    const hint =
+      "Mirrors are then copied again and append streams stop. Sync more often, or raise max_slot_wal_keep_size.";
+    yield warning("PG_WAL_MAY_BE_PURGED", message, { hint });
+  }
 }

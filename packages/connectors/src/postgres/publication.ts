@@ -1,6 +1,7 @@
-import { displayName, type Finding, quoteName, quoteTable, type Table, type TableName } from "@rowtide/core";
+import { type Finding, passed, quoteName, quoteTable, type Table, type TableName } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
-import { fingerprintOf } from "./fingerprint.ts";
+import { failed, namesInWords } from "../findings.ts";
+import { fingerprintOf } from "./layout.ts";
 
 /** The statement that publishes these tables, each under its own name even where it is partitioned. */
 export function createPublicationSql(name: string, tables: readonly TableName[], version: number): string {
@@ -14,12 +15,13 @@ function only(tables: readonly TableName[]): string {
   return tables.map((table) => `ONLY ${quoteTable(table)}`).join(", ");
 }
 
+export interface PublishedTable extends TableName {
+  readonly oid: number;
+}
+
 /** Null when there is no such publication. */
-export async function publishedTables(
-  server: PostgresConnection,
-  name: string,
-): Promise<(TableName & { oid: number })[] | null> {
-  const [row] = await server.query<{ tables: (TableName & { oid: number })[] | null }>(
+export async function publishedTables(server: PostgresConnection, name: string): Promise<PublishedTable[] | null> {
+  const [row] = await server.query<{ tables: PublishedTable[] | null }>(
     `SELECT (SELECT json_agg(json_build_object('oid', c.oid::int8, 'namespace', nspname, 'name', relname))
              FROM pg_publication_rel JOIN pg_class c ON c.oid = prrelid JOIN pg_namespace n ON n.oid = relnamespace
              WHERE prpubid = p.oid) AS tables
@@ -29,14 +31,14 @@ export async function publishedTables(
   return row ? (row.tables ?? []) : null;
 }
 
-/** Makes Rowtide's own publication hold exactly these tables. */
+/** Makes Rowtide's own publication, which now holds `published`, hold exactly these tables. */
 export async function publishExactly(
   server: PostgresConnection,
   name: string,
+  published: readonly PublishedTable[] | null,
   tables: readonly Table[],
   version: number,
 ): Promise<void> {
-  const published = await publishedTables(server, name);
   if (!published) return server.run(createPublicationSql(name, tables, version));
   const wanted = new Set(tables.map((table) => fingerprintOf(table).oid));
   const present = new Set(published.map(({ oid }) => oid));
@@ -57,16 +59,15 @@ interface Member {
   readonly filtered: boolean;
 }
 
-/** All that a user's publication leaves out of these tables. */
+/** Whether a user's publication has every change of these tables, or else all that it leaves out. */
 export async function auditPublication(
   server: PostgresConnection,
   name: string,
   tables: readonly Table[],
   version: number,
 ): Promise<Finding[]> {
-  const fault = (code: string, message: string, sql: string): Finding => {
-    return { status: "failed", code, message, hint: "Run as the owner of the tables and the publication:", sql };
-  };
+  const fault = (code: string, message: string, sql: string): Finding =>
+    failed(code, message, { hint: "Run as the owner of the tables and the publication:", sql });
   const [publication] = await server.query<{ complete: boolean }>(
     "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AS complete FROM pg_publication WHERE pubname = $1",
     [name],
@@ -96,7 +97,7 @@ export async function auditPublication(
   }
 
   const alter = `ALTER PUBLICATION ${quoteName(name)}`;
-  const list = (some: readonly Table[]): string => some.map(displayName).join(", ");
+
   const findings: Finding[] = [];
   if (!publication.complete) {
     const sql = `${alter} SET (publish = 'insert, update, delete, truncate');`;
@@ -104,12 +105,12 @@ export async function auditPublication(
   }
   if (missing.length > 0) {
     const sql = `${alter} ADD TABLE ${only(missing)};`;
-    findings.push(fault("PG_TABLE_NOT_PUBLISHED", `The publication ${name} lacks ${list(missing)}.`, sql));
+    findings.push(fault("PG_TABLE_NOT_PUBLISHED", `The publication ${name} lacks ${namesInWords(missing)}.`, sql));
   }
   if (partial.length > 0) {
-    const message = `The publication ${name} leaves out rows or columns of ${list(partial)}.`;
+    const message = `The publication ${name} leaves out rows or columns of ${namesInWords(partial)}.`;
     const sql = `${alter} DROP TABLE ${only(partial)};\n${alter} ADD TABLE ${only(partial)};`;
     findings.push(fault("PG_PUBLICATION_INCOMPLETE", message, sql));
   }
-  return findings;
+  return findings.length > 0 ? findings : [passed("PG_PUBLICATION", `The publication ${name} has the tables.`)];
 }

@@ -1,10 +1,7 @@
-import type { ChangeFeed, ChangeRequest, Table, TableName } from "@rowtide/core";
-import { tableId } from "@rowtide/core";
-import { fingerprintOf, lineageBetween } from "./fingerprint.ts";
+import { type ChangeFeed, type ChangeRequest, type Table, type TableName, tableId } from "@rowtide/core";
+import { fingerprintOf, lineageBetween } from "./layout.ts";
 import { knowsTypes, type LoggedColumn, loggedLayout } from "./logged-layout.ts";
 import type { TypeCatalog } from "./types.ts";
-
-export type { LoggedColumn };
 
 /** How to turn the tuples of one relation, a table or one of its partitions, into the table's rows. */
 export interface Relation {

@@ -12,76 +12,19 @@ import {
   tableId,
 } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
-import { fingerprintOf } from "./fingerprint.ts";
-import {
-  allowReplication,
-  bypassRowSecurity,
-  enableLogicalWal,
-  HOSTING_SQL,
-  type Hosting,
-  type Remedy,
-  setParameter,
-} from "./hosting.ts";
-import type { LogIdentity } from "./position.ts";
-import { auditPublication, createPublicationSql, publishedTables } from "./publication.ts";
+import { failed, namesInWords } from "../findings.ts";
+import type { ServerFacts } from "./facts.ts";
+import { allowReplication, bypassRowSecurity, enableLogicalWal, setParameter } from "./hosting.ts";
+import { fingerprintOf } from "./layout.ts";
+import { createPublicationSql, type PublishedTable } from "./publication.ts";
 import type { LogObjects } from "./settings.ts";
 import { createSlotSql, type SlotState } from "./slot.ts";
 
 const OLDEST_VERSION = 140000;
-const LISTED_TABLES = 10;
-
-export interface ServerFacts extends LogIdentity {
-  readonly user: string;
-  readonly hosting: Hosting | null;
-  readonly version: number;
-  readonly versionName: string;
-  readonly encoding: string;
-  readonly walLevel: string;
-  readonly standby: boolean;
-  readonly mayReplicate: boolean;
-  readonly mayCreate: boolean;
-  readonly slots: number;
-  readonly freeSlots: number;
-  readonly senders: number;
-  /** `max_slot_wal_keep_size`, or null with no limit. */
-  readonly walLimit: string | null;
-}
-
-export function readFacts(server: PostgresConnection): Promise<ServerFacts> {
-  return server.one(
-    `SELECT system_identifier::text AS system, current_database() AS database, current_user AS user,
-       current_setting('server_version_num')::int AS version, current_setting('server_version') AS "versionName",
-       current_setting('wal_level') AS "walLevel", pg_is_in_recovery() AS standby,
-       current_setting('server_encoding') AS encoding, ${HOSTING_SQL} AS hosting,
-       CASE WHEN NOT pg_is_in_recovery() AND current_setting('wal_level') = 'logical'
-         THEN ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int END AS timeline,
-       rolsuper OR rolreplication
-         OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'MEMBER'))
-         AS "mayReplicate",
-       has_database_privilege(current_database(), 'CREATE') AS "mayCreate",
-       current_setting('max_replication_slots')::int AS slots, current_setting('max_wal_senders')::int AS senders,
-       current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots)::int AS "freeSlots",
-       nullif(current_setting('max_slot_wal_keep_size'), '-1') AS "walLimit"
-     FROM pg_control_system(), pg_roles WHERE rolname = current_user`,
-  );
-}
-
-function failed(code: string, message: string, hint: string, sql?: string): Finding {
-  return unmet(code, message, { hint, ...(sql ? { sql } : {}) });
-}
-
-function unmet(code: string, message: string, remedy: Remedy): Finding {
-  return { status: "failed", code, message, ...remedy };
-}
 
 export function requireMet(findings: Iterable<Finding>): void {
   const first = [...findings].find(({ status }) => status === "failed");
   if (first) throw new RowtideError(first.code, first.message, { hint: remedyOf(first) });
-}
-
-export function listTables(tables: readonly Table[]): string {
-  const more = tables.length - LISTED_TABLES;
-  return tables.slice(0, LISTED_TABLES).map(displayName).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
 /** What the server and the user need for the log to be read at all. */
@@ -92,36 +35,38 @@ export function* serverRequirements(
 ): Iterable<Finding> {
   const { hosting, user } = facts;
   if (facts.version < OLDEST_VERSION) {
-    yield failed("PG_TOO_OLD", `PostgreSQL ${facts.versionName} is too old for CDC.`, "Upgrade to 14 or newer.");
+    yield failed("PG_TOO_OLD", `PostgreSQL ${facts.versionName} is too old for CDC.`, {
+      hint: "Upgrade to 14 or newer.",
+    });
   }
   if (facts.standby && facts.version < 160000) {
-    yield failed("PG_STANDBY", "A standby decodes its log only from version 16.", "Connect to the primary server.");
+    yield failed("PG_STANDBY", "A standby decodes its log only from version 16.", {
+      hint: "Connect to the primary server.",
+    });
   }
   yield facts.walLevel === "logical"
     ? passed("PG_WAL_LEVEL", "wal_level is logical.")
-    : unmet(
+    : failed(
         "PG_WAL_LEVEL",
         `wal_level is ${facts.walLevel}, and CDC needs wal_level = logical.`,
         enableLogicalWal(hosting),
       );
   yield facts.mayReplicate
     ? passed("PG_REPLICATION_ROLE", `${user} may use replication.`)
-    : unmet("PG_REPLICATION_ROLE", `${user} may not use replication.`, allowReplication(hosting, user, facts.version));
+    : failed("PG_REPLICATION_ROLE", `${user} may not use replication.`, allowReplication(hosting, user, facts.version));
   if (facts.senders === 0) {
-    yield unmet("PG_NO_SENDERS", "max_wal_senders is 0.", setParameter(hosting, "max_wal_senders", 10, true));
+    yield failed("PG_NO_SENDERS", "max_wal_senders is 0.", setParameter(hosting, "max_wal_senders", 10, true));
   }
   if (slot.own && !state && facts.freeSlots < 1) {
     const more = setParameter(hosting, "max_replication_slots", facts.slots + 10, true);
     const hint = `Drop an unused slot, or allow more. ${more.hint}`;
-    yield unmet("PG_NO_FREE_SLOT", "No replication slot is free.", { ...more, hint });
+    yield failed("PG_NO_FREE_SLOT", "No replication slot is free.", { ...more, hint });
   }
   if (!slot.own && (!state || state.defect)) {
-    yield failed(
-      "PG_SLOT_UNUSABLE",
-      `The slot ${slot.name} ${state?.defect ?? "does not exist"}.`,
-      "Leave replication_slot empty and Rowtide makes its own. Or run in this database:",
-      createSlotSql(slot.name, state !== null),
-    );
+    yield failed("PG_SLOT_UNUSABLE", `The slot ${slot.name} ${state?.defect ?? "does not exist"}.`, {
+      hint: "Leave replication_slot empty and Rowtide makes its own. Or run in this database:",
+      sql: createSlotSql(slot.name, state !== null),
+    });
   }
 }
 
@@ -134,7 +79,7 @@ interface Access {
   readonly filtered: boolean;
 }
 
-export type AccessOf = (table: Table) => Access;
+type AccessOf = (table: Table) => Access;
 
 export async function readAccess(server: PostgresConnection, tables: readonly Table[]): Promise<AccessOf> {
   const rows = await server.query<Access & { oid: number }>(
@@ -173,8 +118,8 @@ export function* readRequirements(
   const grants = [...schemas].map((schema) => `GRANT USAGE ON SCHEMA ${quoteName(schema)} TO ${user};`);
   if (unreadable.length > 0) grants.push(`GRANT SELECT ON ${unreadable.map(quoteTable).join(", ")} TO ${user};`);
   if (closed.length > 0) {
-    const message = `${facts.user} may not read ${listTables(closed)}.`;
-    yield failed("PG_NO_SELECT", message, "Run as their owner:", grants.join("\n"));
+    const message = `${facts.user} may not read ${namesInWords(closed)}.`;
+    yield failed("PG_NO_SELECT", message, { hint: "Run as their owner:", sql: grants.join("\n") });
   } else if (tables.length > 0 && partial.length === 0) {
     yield passed(
       "PG_SELECT",
@@ -183,8 +128,8 @@ export function* readRequirements(
   }
   const filtered = tables.filter((table) => accessOf(table).filtered);
   if (filtered.length > 0) {
-    const message = `Row-level security hides rows of ${listTables(filtered)} from ${facts.user}.`;
-    yield unmet("PG_ROW_SECURITY", message, bypassRowSecurity(facts.hosting, facts.user));
+    const message = `Row-level security hides rows of ${namesInWords(filtered)} from ${facts.user}.`;
+    yield failed("PG_ROW_SECURITY", message, bypassRowSecurity(facts.hosting, facts.user));
   }
   yield* partial;
 }
@@ -203,46 +148,32 @@ function* columnRequirements(
       .map(({ name }) => name)
       .filter((name) => accessOf(table).closedColumns.includes(name));
     if (closed.length === 0) continue;
-    yield failed(
-      "PG_NO_SELECT",
-      `${facts.user} may not read ${closed.join(", ")} of ${displayName(table)}.`,
-      "Leave those columns out of the stream, or run as the table's owner:",
-      `GRANT SELECT (${closed.map(quoteName).join(", ")}) ON ${quoteTable(table)} TO ${quoteName(facts.user)};`,
-    );
+    yield failed("PG_NO_SELECT", `${facts.user} may not read ${closed.join(", ")} of ${displayName(table)}.`, {
+      hint: "Leave those columns out of the stream, or run as the table's owner:",
+      sql: `GRANT SELECT (${closed.map(quoteName).join(", ")}) ON ${quoteTable(table)} TO ${quoteName(facts.user)};`,
+    });
   }
 }
 
-/** What it takes for all changes of these tables, which have no capture obstacle, to be published. */
-export async function publicationRequirements(
-  server: PostgresConnection,
+/** Whether the user can have Rowtide's own publication hold these tables. `published` is null if there is none yet. */
+export function ownPublicationRequirement(
   facts: ServerFacts,
-  { publication }: LogObjects,
+  published: readonly PublishedTable[] | null,
   tables: readonly Table[],
   accessOf: AccessOf,
-): Promise<Finding[]> {
-  if (!publication.own) {
-    const faults = await auditPublication(server, publication.name, tables, facts.version);
-    return faults.length > 0
-      ? faults
-      : [passed("PG_PUBLICATION", `The publication ${publication.name} has the tables.`)];
-  }
-  const published = await publishedTables(server, publication.name);
+): Finding {
   const present = new Set(published?.map(({ oid }) => oid));
   const added = tables.filter((table) => !present.has(fingerprintOf(table).oid));
   const foreign = added.filter((table) => !accessOf(table).owned);
   const reasons = [
     ...(facts.standby ? ["this server is a standby"] : []),
     ...(published || facts.mayCreate ? [] : ["it lacks CREATE on the database"]),
-    ...(foreign.length > 0 ? [`it does not own ${listTables(foreign)}`] : []),
+    ...(foreign.length > 0 ? [`it does not own ${namesInWords(foreign)}`] : []),
   ];
-  if (reasons.length === 0) return [passed("PG_PUBLICATION", "Rowtide can make its own publication.")];
-  return [
-    failed(
-      "PG_CANNOT_PUBLISH",
-      `${facts.user} cannot publish the tables: ${reasons.join(", and ")}.`,
-      "Run this as the tables' owner, then set the source's publication to rowtide:",
-      // The check may be of new tables alone, and the publication has to serve the whole connection.
-      createPublicationSql("rowtide", [...(published ?? []), ...added], facts.version),
-    ),
-  ];
+  if (reasons.length === 0) return passed("PG_PUBLICATION", "Rowtide can make its own publication.");
+  return failed("PG_CANNOT_PUBLISH", `${facts.user} cannot publish the tables: ${reasons.join(", and ")}.`, {
+    hint: "Run this as the tables' owner, then set the source's publication to rowtide:",
+    // The check may be of new tables alone, and the publication has to serve the whole connection.
+    sql: createPublicationSql("rowtide", [...(published ?? []), ...added], facts.version),
+  });
 }

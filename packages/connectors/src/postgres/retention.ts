@@ -1,9 +1,13 @@
 import type { LogStatus } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
-import type { LogObjects, Settings } from "./settings.ts";
+import type { LogObjects, PostgresSettings } from "./settings.ts";
 import { readSlot, type SlotState } from "./slot.ts";
 
-function whyKept({ replication_method: method }: Settings, { slot }: LogObjects, state: SlotState): string | undefined {
+function whyKept(
+  { replication_method: method }: PostgresSettings,
+  { slot }: LogObjects,
+  state: SlotState,
+): string | undefined {
   if (!slot.own) return "this connection did not create it";
   if (state.confirmed === null) return "a copy is about to begin";
   if (method.invalid_cdc_cursor_position_behavior === "Fail sync") return "the source is set to fail on a lost log";
@@ -13,7 +17,7 @@ function whyKept({ replication_method: method }: Settings, { slot }: LogObjects,
 /** What a connection's slot holds, and whether that may be thrown away. */
 export async function slotRetention(
   server: PostgresConnection,
-  settings: Settings,
+  settings: PostgresSettings,
   objects: LogObjects,
 ): Promise<LogStatus> {
   const names = { slot: objects.slot.name, publication: objects.publication.name };

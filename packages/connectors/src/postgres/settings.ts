@@ -7,7 +7,7 @@ const optionalName = z.string().trim().max(63).optional();
 
 const { ssl_mode, ...server } = serverShape;
 
-export const settingsSchema = z.preprocess(
+export const postgresSettings = z.preprocess(
   withLegacySsl,
   z.object({
     ...server,
@@ -38,7 +38,7 @@ export const settingsSchema = z.preprocess(
   }),
 );
 
-export type Settings = z.infer<typeof settingsSchema>;
+export type PostgresSettings = z.infer<typeof postgresSettings>;
 
 /** A slot or a publication, and whether it is Rowtide's to create and drop. */
 export interface LogObject {
@@ -64,7 +64,7 @@ function chosen(name: string | undefined): string | undefined {
   return name && !GENERATED.test(name) ? name : undefined;
 }
 
-export function completeSettings(settings: Settings, sourceId: string): Settings {
+export function completeSettings(settings: PostgresSettings, sourceId: string): PostgresSettings {
   if (settings.replication_method.method !== "CDC") return settings;
   const { slot, publication } = logObjects(settings, sourceId);
   const names = { publication: publication.name, replication_slot: slot.name };
@@ -72,7 +72,11 @@ export function completeSettings(settings: Settings, sourceId: string): Settings
 }
 
 /** Connections can share a publication but not a slot, so a user's slot serves the source's first connection. */
-export function logObjects({ replication_method: method }: Settings, sourceId: string, reader?: Reader): LogObjects {
+export function logObjects(
+  { replication_method: method }: PostgresSettings,
+  sourceId: string,
+  reader?: Reader,
+): LogObjects {
   const first = (reader?.ordinal ?? 1) === 1;
   const ownName = first ? generatedName(sourceId) : `${generatedName(sourceId)}_${reader?.ordinal}`;
   const named = (name: string | undefined): LogObject => ({ name: name ?? ownName, own: name === undefined });

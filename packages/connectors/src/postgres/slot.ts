@@ -83,10 +83,12 @@ export async function advanceSlot(
   lsn: bigint,
   reader: number | null,
 ): Promise<void> {
-  const holder = (await readSlot(server, slot.name))?.activeProcess;
-  // Any other is a later attempt's, which moves the slot itself.
-  if (holder && holder !== reader) return;
-  const state = await awaitRelease(server, slot);
+  let state = await readSlot(server, slot.name);
+  if (state?.activeProcess) {
+    // Any other is a later attempt's, which moves the slot itself.
+    if (state.activeProcess !== reader) return;
+    state = await awaitRelease(server, slot);
+  }
   if (!state || state.defect || state.confirmed === null || state.confirmed > lsn) return;
   await server.query("SELECT pg_replication_slot_advance($1, $2)", [slot.name, formatLsn(lsn)]);
 }

@@ -9,9 +9,10 @@ import {
   TablesAltered,
 } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
+import type { LoggedColumn } from "./logged-layout.ts";
 import { type DecoderHost, EPOCH_MICROSECONDS, PgoutputDecoder, readTime, unreadable } from "./pgoutput.ts";
 import { formatLsn, type LogIdentity, lsnOf, toPosition } from "./position.ts";
-import { type LoggedColumn, Relations } from "./relations.ts";
+import { Relations } from "./relations.ts";
 import type { LogObjects } from "./settings.ts";
 import type { TypeCatalog, TypeReference } from "./types.ts";
 
