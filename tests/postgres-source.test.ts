@@ -1,5 +1,6 @@
+import { PostgresConnection } from "@rowtide/postgres";
 import { type DatabaseServer, eventually, freePort, startPostgres } from "@rowtide/testkit";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { newDestination } from "./destinations.ts";
 import { APPEND, connect, createSource, intercepted, MIRROR, pick, sorted, TOASTED } from "./pipeline.ts";
 
@@ -154,6 +155,29 @@ describe("slots and publications", () => {
     await source.release(connection.reader);
     await source.release(connection.reader);
     expect(await ownObjects(db)).toEqual([]);
+  });
+
+  test("a replication connection is opened ahead only when the log has moved", async ({ onTestFinished }) => {
+    const { db, source, connection } = await setUp(T);
+    const opening = vi.spyOn(PostgresConnection, "open");
+    onTestFinished(() => opening.mockRestore());
+    const open = () => source.open(connection.reader, { signal: new AbortController().signal, log: console });
+    const opensAhead = async (meanwhile) => {
+      const earlier = await open();
+      const [tables, from] = [
+        await earlier.describe([{ namespace: "public", name: "t" }]),
+        await earlier.currentPosition(),
+      ];
+      await Promise.all([earlier.close(), db.query(meanwhile)]);
+      const session = await open();
+      opening.mockClear();
+      expect(await session.follow(tables, from)).toEqual({ state: "intact" });
+      await session.close();
+      return opening.mock.calls.some(([, options]) => options.replication);
+    };
+    expect(await opensAhead("UPDATE t SET v = 'b'")).toBe(true);
+    // The server writes WAL of its own now and then.
+    await eventually(async () => !(await opensAhead("SELECT 1")));
   });
 
   test("the user's own are used and stay, and a second connection gets a slot of its own", async () => {

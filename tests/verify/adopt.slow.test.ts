@@ -1,4 +1,4 @@
-import { eventually, startPostgres } from "@rowtide/testkit";
+import { eventually, startMariadb, startPostgres } from "@rowtide/testkit";
 import { describe, expect, test } from "vitest";
 import { ALL_DATABASE_TYPES, newDestination } from "../destinations.ts";
 import { APPEND, connect, createSource, intercepted, sorted } from "../pipeline.ts";
@@ -177,4 +177,32 @@ test("nor is it on the primary of a standby that is the source", async ({ onTest
   const source = { ...createSource("postgres", configuration), identify };
   const connection = await connect(source, await newDestination("postgres", primary, configuration), ADOPT);
   await expect(connection.sync()).rejects.toMatchObject({ code: "ADOPT_NOT_POSSIBLE" });
+});
+
+test("nor on the primary of a MySQL replica that is the source, though on another server", async ({
+  onTestFinished,
+}) => {
+  const servers = [1, 2, 3].map((id) => startMariadb({ settings: { server_id: id, log_slave_updates: "ON" } }));
+  const [primary, replica, other] = await Promise.all(servers);
+  for (const server of [primary, replica, other]) onTestFinished(server.stop);
+  const { host, port, username, password } = primary;
+  await replica.query(`CHANGE MASTER TO MASTER_HOST = '${host}', MASTER_PORT = ${port}, MASTER_USER = '${username}',
+    MASTER_PASSWORD = '${password}'; START SLAVE`);
+  // With these rights MariaDB does not show the user whom it replicates from.
+  await primary.query(`CREATE USER reader IDENTIFIED BY 'secret';
+    GRANT SELECT, REPLICATION SLAVE, BINLOG MONITOR ON *.* TO reader`);
+  const [original, copy] = await Promise.all([primary, other].map((server) => server.createDatabase("shop")));
+  for (const db of [original, copy])
+    await db.query("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)");
+  await eventually(async () => (await replica.query("SELECT * FROM shop.t")).length === 2);
+  const reader = { ...original.configuration, port: replica.port, username: "reader", password: "secret" };
+  const mappers = [{ type: "row-filtering", mapperConfiguration: { where: "id = 1" } }];
+  const adoptIn = async (server, db) => {
+    const place = await newDestination("mysql", server, db.configuration);
+    return (await connect(createSource("mysql", reader), place, [{ ...ADOPT[0], mappers }])).sync();
+  };
+  await expect(adoptIn(primary, original)).rejects.toMatchObject({ code: "ADOPT_NOT_POSSIBLE" });
+  expect(await original.query("SELECT * FROM t ORDER BY id")).toEqual([{ id: 1 }, { id: 2 }]);
+  await adoptIn(other, copy);
+  expect(await copy.query("SELECT id FROM t")).toEqual([{ id: 1 }]);
 });

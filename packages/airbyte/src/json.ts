@@ -1,6 +1,6 @@
 /** Finds the values in a line of JSON without parsing them, so that numbers keep their digits. Every line ends in `\n`. */
 
-export const MALFORMED = -1;
+const MALFORMED = -1;
 const [QUOTE, BACKSLASH] = [0x22, 0x5c];
 const MOST_DEPTH = 500;
 /** Python writes the last three, although JSON has no such values. */

@@ -1,5 +1,5 @@
 import { connect as connectSocket, type Socket } from "node:net";
-import { type Log, type SessionState, type TableName, trafficOf, watchForSilence } from "@rowtide/core";
+import { type Log, type SessionState, trafficOf, watchForSilence } from "@rowtide/core";
 import { openTunnel, type TunnelSocket } from "@rowtide/tunnel";
 import mysql from "mysql2";
 import { Acknowledgements } from "./acknowledgements.ts";
@@ -58,14 +58,6 @@ interface Driver extends mysql.Connection {
   /** `execute` is called once with no packet, then with each packet of the answer until it returns true. */
   addCommand(command: { execute(packet?: DriverPacket): boolean; onResult(error: unknown): void }): void;
   writePacket(packet: { buffer: Buffer; length(): number; writeHeader(sequenceId: number): void }): void;
-}
-
-export function quoteName(name: string): string {
-  return mysql.escapeId(name, true);
-}
-
-export function quoteTable({ namespace, name }: TableName): string {
-  return `${quoteName(namespace)}.${quoteName(name)}`;
 }
 
 /** One signed-in session. Every wait ends when the signal aborts or the server falls silent for no reason. */

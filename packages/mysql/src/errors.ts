@@ -1,5 +1,6 @@
 import { errorCode, RowtideError, tlsReason, toRowtideError } from "@rowtide/core";
 import mysql from "mysql2";
+import { quoteName } from "./names.ts";
 import type { ServerSettings } from "./settings.ts";
 
 /** The server's error numbers that Rowtide acts on. */
@@ -120,7 +121,7 @@ export function explain(error: unknown, settings: ServerSettings, signedIn: bool
   if (errno !== undefined) {
     const meant = signedIn && errno === Errno.AccessDenied ? Errno.PrivilegeMissing : errno;
     const fault = FAULTS.find(({ errnos }) => errnos.includes(meant)) ?? OTHER;
-    const grant = `GRANT SELECT ON ${mysql.escapeId(settings.database, true)}.* TO ${mysql.escape(settings.username)};`;
+    const grant = `GRANT SELECT ON ${quoteName(settings.database)}.* TO ${mysql.escape(settings.username)};`;
     const hint = errno === Errno.DatabaseDenied ? `Run, adding the account's host if it has one: ${grant}` : fault.hint;
     return new RowtideError(fault.code, `${where}: ${message}`, { ...fault, hint, cause: error });
   }

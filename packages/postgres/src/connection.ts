@@ -1,5 +1,4 @@
-import { connect as connectSocket, type Socket } from "node:net";
-import { addAbortSignal, type Duplex } from "node:stream";
+import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import {
   type FlowControl,
@@ -9,13 +8,14 @@ import {
   trafficOf,
   watchForSilence,
 } from "@rowtide/core";
-import { openTunnel, type TunnelSocket } from "@rowtide/tunnel";
+import type { TunnelSocket } from "@rowtide/tunnel";
 import type pg from "pg";
 import { type Backend, OWN_BACKEND, observe } from "./backend.ts";
+import { type BackendKey, requestCancel } from "./cancel.ts";
 import { connect, type Link } from "./connect.ts";
 import { COPY_DATA, type CopyListener, type CopyTap } from "./copy-data.ts";
 import { explain, sqlState } from "./errors.ts";
-import { type ServerSettings, targetOf } from "./settings.ts";
+import type { ServerSettings } from "./settings.ts";
 
 /** What makes every server print values in the canonical form, and keeps its own timeouts out of long copies. */
 const PINNED_SETTINGS: Readonly<Record<string, string>> = {
@@ -42,9 +42,6 @@ const PINNED_SETTINGS: Readonly<Record<string, string>> = {
   tcp_keepalives_interval: "5",
 };
 
-const CANCEL_REQUEST_CODE = 80877102;
-const CANCEL_TIMEOUT_MS = 2000;
-
 export interface ConnectOptions extends Partial<RunContext> {
   readonly replication?: boolean;
   /** Session settings on top of the pinned ones. One that the server does not know is left out. */
@@ -58,11 +55,6 @@ export const CHECK_OPTIONS: ConnectOptions = { settings: { statement_timeout: "1
 interface Wire extends pg.Connection {
   endCopyFrom(): void;
 }
-interface BackendKey {
-  readonly processID: number;
-  readonly secretKey: number;
-}
-
 /**
  * One session. Its errors are RowtideErrors, it ends with the signal or when it falls silent for no reason, and a wait
  * for a lock names its blocker.
@@ -277,23 +269,9 @@ export class PostgresConnection implements FlowControl {
 
   /** A server that waits for a lock does not notice a closed socket, so it is also asked to cancel. */
   private readonly interrupt = (): void => {
-    if (this.busy) this.requestCancel().catch(() => {});
+    if (this.busy) requestCancel(this.server, this.client).catch(() => {});
     this.wire.stream.destroy();
   };
-
-  private async requestCancel(): Promise<void> {
-    const request = Buffer.alloc(16);
-    for (const [index, value] of [16, CANCEL_REQUEST_CODE, this.client.processID, this.client.secretKey].entries()) {
-      request.writeInt32BE(value, index * 4);
-    }
-    const target = targetOf(this.server);
-    const signal = AbortSignal.timeout(CANCEL_TIMEOUT_MS);
-    const socket: Duplex = (await openTunnel(this.server.tunnel_method, target, signal)) ?? connectSocket(target);
-    addAbortSignal(signal, socket)
-      .on("error", () => {})
-      .end(request)
-      .resume();
-  }
 }
 
 export async function withConnection<Result>(

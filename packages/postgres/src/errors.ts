@@ -1,3 +1,4 @@
+import { isIP, isIPv6 } from "node:net";
 import { errorCode, quoteName, RowtideError, tlsReason, toRowtideError } from "@rowtide/core";
 import pg from "pg";
 import type { ServerSettings } from "./settings.ts";
@@ -5,12 +6,15 @@ import type { ServerSettings } from "./settings.ts";
 interface Fault {
   readonly code: string;
   readonly retryable?: boolean;
-  hint(server: ServerSettings): string;
-  setting?(server: ServerSettings): string;
+  hint(server: ServerSettings, message: string): string;
+  setting?(server: ServerSettings, message: string): string;
 }
 
-function hbaLine({ database, username }: ServerSettings): string {
-  return `host ${quoteName(database)} ${quoteName(username)} <Rowtide's address>/32 scram-sha-256`;
+/** The server's refusal names the address that it sees, which behind NAT or a tunnel Rowtide cannot know. */
+function hbaLine({ database, username }: ServerSettings, message: string): string {
+  const seen = message.match(/(?<=")[\da-f.:]+(?=")/g)?.find((quoted) => isIP(quoted));
+  const address = seen ? `${seen}/${isIPv6(seen) ? 128 : 32}` : "<Rowtide's address>/32";
+  return `host ${quoteName(database)} ${quoteName(username)} ${address} scram-sha-256`;
 }
 
 const UNAVAILABLE: Fault = {
@@ -41,9 +45,9 @@ const FAULTS: Readonly<Record<string, Fault>> = {
   "28000": {
     code: "PG_ACCESS_DENIED",
     setting: hbaLine,
-    hint: (server) =>
+    hint: (server, message) =>
       "Check that the user exists and has LOGIN, and whether the server asks for TLS or a client certificate. " +
-      `On a server of your own, pg_hba.conf must admit it with a line such as: ${hbaLine(server)}`,
+      `On a server of your own, pg_hba.conf must admit it with a line such as: ${hbaLine(server, message)}`,
   },
   "3D000": { code: "PG_NO_DATABASE", hint: () => "Check the database's name; its letter case matters." },
   "42501": {
@@ -101,8 +105,8 @@ export function explain(error: unknown, server: ServerSettings, signedIn: boolea
     // The detail of a data error quotes rows, which do not belong in logs.
     const detail = error.detail && !state.startsWith("2") ? ` (${error.detail})` : "";
     return new RowtideError(fault.code, `${where}: ${error.message}${detail}`, {
-      hint: fault.hint(server),
-      setting: fault.setting?.(server),
+      hint: fault.hint(server, error.message),
+      setting: fault.setting?.(server, error.message),
       retryable: fault.retryable,
       cause: error,
     });

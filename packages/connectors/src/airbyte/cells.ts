@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { quoteNonFinite } from "@rowtide/airbyte";
 import type { Batch, Column } from "@rowtide/core";
+import { noteOriginalBytes } from "../texts.ts";
 import { isTooFine, readAnyNumber, readingOf } from "./values.ts";
 
 /** Adds the JSON value in a range of `line`, which is not null, as a row's next cell. */
@@ -39,8 +40,7 @@ export function textAt(line: Buffer, start: number, end: number): string {
 function addUnusualText(batch: Batch, field: string, text: string, json: Buffer): void {
   batch.addText(text);
   if (isUtf8(json) && !/\p{Surrogate}/u.test(text)) return;
-  const original = { original: json.toString("base64"), originalEncoding: "base64" } as const;
-  batch.noteChange(batch.rowCount - 1, { field, change: "REPLACED", reason: "NOT_UNICODE", ...original });
+  noteOriginalBytes(batch, batch.rowCount - 1, field, "NOT_UNICODE", json);
 }
 
 export function cellWriter({ name: field, type }: Column, takesAnyNumber: boolean): CellWriter {

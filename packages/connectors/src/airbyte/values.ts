@@ -1,4 +1,5 @@
 import type { ColumnType } from "@rowtide/core";
+import { plainDecimal } from "../numbers.ts";
 
 /** Gives a value's canonical text, or null if its column cannot hold it. A string comes without its quotes. */
 export type Reading = (text: string) => string | null;
@@ -11,12 +12,8 @@ const TIME = /^((?:[01]\d|2[0-3]):[0-5]\d)(:[0-5]\d)?(?:\.(\d+))?$/;
 function decimal(text: string): string | null {
   const [, sign, whole = "", fraction = "", power = "0"] = NUMBER.exec(text.trim()) ?? [];
   if (whole + fraction === "") return /^(NaN|-?Infinity)$/.test(text) ? text : null;
-  if (Math.abs(Number(power)) > MOST_EXPONENT) return null;
-  const point = whole.length + Number(power);
-  const digits = "0".repeat(Math.max(-point, 0)) + (whole + fraction).padEnd(point, "0");
-  const [before, after] = [digits.slice(0, Math.max(point, 0)), digits.slice(Math.max(point, 0))];
-  const minus = sign === "-" && /[1-9]/.test(digits) ? "-" : "";
-  return `${minus}${before.replace(/^0+/, "") || "0"}${after && "."}${after}`;
+  const exponent = Number(power);
+  return Math.abs(exponent) > MOST_EXPONENT ? null : plainDecimal({ sign, whole, fraction, exponent });
 }
 
 function integer(text: string): string | null {

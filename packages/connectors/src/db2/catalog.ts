@@ -2,8 +2,8 @@ import { errorCode, quoteText, type Table, type TableName, tableId } from "@rowt
 import type { Connection } from "./connection.ts";
 import { TABLE_CHANGED } from "./errors.ts";
 import type { Capture, Fingerprint } from "./layout.ts";
+import { findObstacle } from "./obstacles.ts";
 import { type Registration, readRegister } from "./register.ts";
-import { obstacleOf } from "./requirements.ts";
 import { columnOf, type Field, holds, isLarge } from "./types.ts";
 
 type Texts = (string | null)[];
@@ -132,7 +132,7 @@ async function readTables(connection: Connection, where: string): Promise<Table[
       fingerprint: { created: created!, fields, capture } satisfies Fingerprint,
     };
     const flags = { isLogged: dataCapture !== "N", hasAccessControl: Boolean(control?.trim()) };
-    return { ...table, captureObstacle: obstacleOf(connection.settings, table, flags, registration) };
+    return { ...table, captureObstacle: findObstacle(connection.settings, table, flags, registration) };
   });
 }
 

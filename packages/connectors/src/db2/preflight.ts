@@ -13,25 +13,18 @@ import {
   type TableName,
   tableId,
 } from "@rowtide/core";
+import { namesInWords, warning } from "../findings.ts";
 import { type Agent, captureStopped, readAgent, serviceSql } from "./agent.ts";
 import { describeTables, discoverTables } from "./catalog.ts";
 import { type Connection, type Server, withConnection } from "./connection.ts";
 import { fingerprintOf } from "./layout.ts";
+import { registerAgainSql, uncapturedFields } from "./obstacles.ts";
 import { readPrunePoints } from "./register.ts";
-import { registerAgainSql, uncapturedFields } from "./requirements.ts";
 import { isLarge } from "./types.ts";
 
 const PATIENCE_SECONDS = 20;
 const CONTROL_TABLES = ["REGISTER", "UOW", "RESTART", "CAPPARMS", "PRUNCNTL", "PRUNE_SET"];
 const PROMPT_COMMIT_SECONDS = 5;
-
-const warning = (code: string, message: string, hint: string, sql?: string): Finding => ({
-  status: "warning",
-  code,
-  message,
-  hint,
-  sql,
-});
 
 export async function check(server: Server, scope: CheckScope = {}): Promise<Finding[]> {
   const findings: Finding[] = [];
@@ -59,11 +52,9 @@ async function* checkAll(
   const { database, username, ssl_mode } = connection.settings;
   yield passed("DB2_CONNECTED", `Connected to ${database} as ${username}.`);
   if (ssl_mode.mode === "disabled") {
-    yield warning(
-      "DB2_NO_TLS",
-      "The connection is not encrypted.",
-      "Use the server's TLS port, with the mode verify_identity.",
-    );
+    yield warning("DB2_NO_TLS", "The connection is not encrypted.", {
+      hint: "Use the server's TLS port, with the mode verify_identity.",
+    });
   }
   const usesLog = streams?.some(({ logged }) => logged) ?? true;
   // Before streams are chosen, full refresh is still a way out.
@@ -86,12 +77,10 @@ async function* checkAll(
     const prunePoints = await readPrunePoints(connection);
     const shared = logged.filter((table) => /[^0]/.test(prunePoints.get(tableId(table)) ?? ""));
     if (shared.length > 0) {
-      const message = `The changes of ${shared.map(displayName).join(", ")} are pruned as soon as other subscribers have them.`;
-      yield warning(
-        "DB2_PRUNED_FOR_OTHERS",
-        message,
-        "Sync them continuously, or give Rowtide a capture schema of its own.",
-      );
+      const message = `The changes of ${namesInWords(shared)} are pruned as soon as other subscribers have them.`;
+      yield warning("DB2_PRUNED_FOR_OTHERS", message, {
+        hint: "Sync them continuously, or give Rowtide a capture schema of its own.",
+      });
     }
   } catch (error) {
     yield { ...failedWith(error), status };
@@ -137,20 +126,18 @@ function* checkAgent(
     yield { ...failedWith(captureStopped(settings, message)), status, sql: serviceSql(settings, "start") };
   } else yield passed("DB2_CAPTURE_RUNNING", "The capture agent is up to date.");
 
-  const restart = "Change it, then stop the capture agent and start it warm.";
+  const hint = "Change it, then stop the capture agent and start it warm.";
   const update = `UPDATE ${connection.control("CAPPARMS")} SET`;
   if (commitSeconds > PROMPT_COMMIT_SECONDS) {
     const message = `With the agent's COMMIT_INTERVAL, each sync and each table's copy waits up to ${durationInWords(commitSeconds)}.`;
-    yield warning("DB2_SLOW_CAPTURE", message, restart, `${update} COMMIT_INTERVAL = 1;`);
+    yield warning("DB2_SLOW_CAPTURE", message, { hint, sql: `${update} COMMIT_INTERVAL = 1;` });
   }
   if (retentionSeconds !== null && Number.isFinite(longestPauseSeconds) && retentionSeconds < 2 * longestPauseSeconds) {
     const message = `RETENTION_LIMIT keeps changes for ${durationInWords(retentionSeconds)}, so one missed sync can lose some.`;
-    yield warning(
-      "DB2_SHORT_RETENTION",
-      message,
-      restart,
-      `${update} RETENTION_LIMIT = ${Math.ceil((3 * longestPauseSeconds) / 60)};`,
-    );
+    yield warning("DB2_SHORT_RETENTION", message, {
+      hint,
+      sql: `${update} RETENTION_LIMIT = ${Math.ceil((3 * longestPauseSeconds) / 60)};`,
+    });
   }
 }
 
@@ -159,21 +146,16 @@ function* checkTable({ settings }: Connection, table: Table, status: Finding["st
   const late = uncapturedFields(table);
   if (late.length > 0) {
     const message = `The change table of ${displayName(table)} lacks ${late.map(({ name }) => name).join(", ")}, so each change gets the table's present values.`;
-    yield late.every(isLarge)
-      ? warning(
-          "DB2_READ_LATE",
-          message,
-          "Change tables hold no large objects. Leave those out if each version must be exact.",
-        )
-      : warning(
-          "DB2_READ_LATE",
-          message,
-          "Register the table again, which drops its change table and calls for a new copy.",
-          registerAgainSql(settings, table),
-        );
+    const remedy = late.every(isLarge)
+      ? { hint: "Change tables hold no large objects. Leave those out if each version must be exact." }
+      : {
+          hint: "Register the table again, which drops its change table and calls for a new copy.",
+          sql: registerAgainSql(settings, table),
+        };
+    yield warning("DB2_READ_LATE", message, remedy);
   }
   if (table.key.length === 0) {
     const message = `${displayName(table)} has no key, so if it changes during its copy, its writers wait while it is read again.`;
-    yield warning("DB2_NO_KEY", message, "Give it a primary key.");
+    yield warning("DB2_NO_KEY", message, { hint: "Give it a primary key." });
   }
 }

@@ -12,6 +12,7 @@ import {
   TablesAltered,
   tableId,
 } from "@rowtide/core";
+import { Valve } from "../valve.ts";
 import { type Agent, type Db2Position, db2Position, readAgent, watchAgent } from "./agent.ts";
 import { type Change, ChangeTable } from "./change-table.ts";
 import { localTime, zoneConverter } from "./clock.ts";
@@ -20,8 +21,8 @@ import type { Row } from "./driver.ts";
 import { TABLE_CHANGED } from "./errors.ts";
 import { findGaps, type Gap, gapError } from "./gaps.ts";
 import { fingerprintOf } from "./layout.ts";
+import { uncapturedFields } from "./obstacles.ts";
 import { readRegister } from "./register.ts";
-import { uncapturedFields } from "./requirements.ts";
 import { type Late, RowShape } from "./rows.ts";
 
 /** How many changes of key in one transaction are remembered. */
@@ -84,20 +85,14 @@ class ChangeRead {
   private readonly toUtc: ((local: number) => number) | undefined;
   /** The keys to which the transaction has moved rows. */
   private readonly movedKeys = new Set<string>();
-  private resumed: Promise<void> | null = null;
+  private readonly valve = new Valve();
 
   constructor(connection: Connection, request: ChangeRequest) {
     this.connection = connection;
     this.request = request;
     const zone = connection.settings.replication_method.server_time_zone;
     this.toUtc = zone ? zoneConverter(zone) : undefined;
-    let resume = (): void => {};
-    const pause = (): void => {
-      this.resumed = new Promise((resolve) => {
-        resume = resolve;
-      });
-    };
-    this.feed = new ChangeFeed({ pause, resume: () => resume() }, request);
+    this.feed = new ChangeFeed(this.valve, request);
   }
 
   async run(): Promise<void> {
@@ -162,10 +157,7 @@ class ChangeRead {
       }
       this.emit(first, change, commit);
       feed.endChange();
-      if (!this.resumed) continue;
-      const { resumed } = this;
-      this.resumed = null;
-      await resumed;
+      if (this.valve.reopened) await this.valve.reopened;
     }
   }
 

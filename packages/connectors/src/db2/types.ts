@@ -1,5 +1,6 @@
 import type { Batch, Column, ColumnType } from "@rowtide/core";
-import { doubleText, floatText, textWriter } from "../mysql/values.ts";
+import { doubleText, floatText, plainDecimal } from "../numbers.ts";
+import { textWriter } from "../texts.ts";
 import type { Value } from "./driver.ts";
 
 /** A column as SYSCAT.COLUMNS has it. */
@@ -43,10 +44,7 @@ export function decimalText(printed: string): string {
   const parts = /^(-?)(\d*)[.,]?(\d*)(?:E([+-]?\d+))?$/.exec(printed.trim());
   if (!parts) return /nan/i.test(printed) ? "NaN" : `${printed.includes("-") ? "-" : ""}Infinity`;
   const [, sign, whole = "", fraction = "", exponent = "0"] = parts;
-  const point = whole.length + Number(exponent);
-  const digits = "0".repeat(Math.max(-point, 0)) + (whole + fraction).padEnd(point, "0");
-  const [before, after] = [digits.slice(0, Math.max(point, 0)), digits.slice(Math.max(point, 0))];
-  return `${/[1-9]/.test(digits) ? sign : ""}${before.replace(/^0+/, "") || "0"}${after && `.${after}`}`;
+  return plainDecimal({ sign, whole, fraction, exponent: Number(exponent) });
 }
 
 /** From `2024-03-10-02.30.00.120000`. */

@@ -1,13 +1,6 @@
-import {
-  awaitsChanges,
-  type CheckScope,
-  displayName,
-  type Finding,
-  failedWith,
-  passed,
-  type Table,
-} from "@rowtide/core";
+import { awaitsChanges, type CheckScope, type Finding, failedWith, passed, type Table } from "@rowtide/core";
 import { preflight } from "@rowtide/kafka/client";
+import { namesInWords, warning } from "../findings.ts";
 import { Catalog } from "./catalog.ts";
 import { missingTopic } from "./errors.ts";
 import { isWrapped } from "./layout.ts";
@@ -15,7 +8,6 @@ import type { KafkaSettings } from "./settings.ts";
 
 /** So that it answers within seconds. */
 const MOST_SAMPLED_TOPICS = 25;
-const MOST_NAMED = 3;
 
 export function check(settings: KafkaSettings, scope?: CheckScope): Promise<Finding[]> {
   return preflight(settings, async (cluster) => {
@@ -34,29 +26,20 @@ export function check(settings: KafkaSettings, scope?: CheckScope): Promise<Find
       ...tables.flatMap(({ captureObstacle }): Finding[] => (captureObstacle ? [{ status, ...captureObstacle }] : [])),
     ];
     if (readable.length > 0)
-      findings.push(passed("KAFKA_EVENTS", `There are Debezium's events for ${named(readable)}.`));
+      findings.push(passed("KAFKA_EVENTS", `There are Debezium's events for ${namesInWords(readable)}.`));
     else if (findings.length === 0) findings.push(NO_EVENTS);
     const bare = readable.filter((table) => !isWrapped(table));
     return bare.length > 0 ? [...findings, noSchemas(bare)] : findings;
   });
 }
 
-const NO_EVENTS: Finding = {
-  status: "warning",
-  code: "KAFKA_NO_EVENTS",
-  message: "No topic that the settings choose holds a change event yet.",
+const NO_EVENTS = warning("KAFKA_NO_EVENTS", "No topic that the settings choose holds a change event yet.", {
   hint: "Check the topic prefix, that Debezium is running, and that this user may read the topics.",
-};
+});
 
 function noSchemas(tables: readonly Table[]): Finding {
-  return {
-    status: "warning",
-    code: "KAFKA_NO_SCHEMAS",
-    message: `The events of ${named(tables)} have no schemas, so dates stay numbers, and bytes and binary decimals stay base64.`,
+  const message = `The events of ${namesInWords(tables)} have no schemas, so dates stay numbers, and bytes and binary decimals stay base64.`;
+  return warning("KAFKA_NO_SCHEMAS", message, {
     hint: "For the tables' own types, set Debezium's key.converter.schemas.enable and value.converter.schemas.enable to true.",
-  };
-}
-
-function named(tables: readonly Table[]): string {
-  return tables.slice(0, MOST_NAMED).map(displayName).join(", ") + (tables.length > MOST_NAMED ? " and more" : "");
+  });
 }

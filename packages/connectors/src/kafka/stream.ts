@@ -1,5 +1,6 @@
 import { blame, ChangeFeed, type ChangeRequest, RowtideError, type Table, tableId } from "@rowtide/core";
 import { type Consumer, type Fetched, type Partition, Records, type Topic } from "@rowtide/kafka/client";
+import { Valve } from "../valve.ts";
 import type { Catalog } from "./catalog.ts";
 import { TopicChanges } from "./changes.ts";
 import { BadMessage, missingTopic, offsetsExpired, recreatedTopic } from "./errors.ts";
@@ -49,12 +50,12 @@ export class TopicsRead {
   private readonly topics: Map<string, TopicRead>;
   private describedAt = 0;
   private isStopped = false;
-  private pause: { readonly over: Promise<void>; readonly end: () => void } | null = null;
+  private readonly valve = new Valve();
 
   constructor(catalog: Catalog, request: ChangeRequest) {
     this.catalog = catalog;
     this.consumer = catalog.consumer;
-    this.feed = new ChangeFeed({ pause: () => this.hold(), resume: () => this.release() }, request);
+    this.feed = new ChangeFeed(this.valve, request);
     this.places = placesOf(request.from);
     this.until = request.until && placesOf(request.until);
     const [keyed, appended] = [request.keyed ?? [], request.appended].map((names) => new Set(names.map(tableId)));
@@ -81,7 +82,7 @@ export class TopicsRead {
         while (!this.isStopped && (await this.blaming(topic, () => this.decodeRun(topic)))) {
           hasMoved = true;
           this.markBoundary();
-          await this.pause?.over;
+          await this.valve.reopened;
         }
       }
       if (hasMoved) movedAt = Date.now();
@@ -92,7 +93,7 @@ export class TopicsRead {
 
   stop(): void {
     this.isStopped = true;
-    this.release();
+    this.valve.resume();
   }
 
   private nextPartitions(): PartitionRead[] {
@@ -193,19 +194,6 @@ export class TopicsRead {
     return work().catch((error: unknown) => {
       throw blame(error, "source", [table]);
     });
-  }
-
-  private hold(): void {
-    let end!: () => void;
-    const over = new Promise<void>((resolve) => {
-      end = resolve;
-    });
-    this.pause = { over, end };
-  }
-
-  private release(): void {
-    this.pause?.end();
-    this.pause = null;
   }
 }
 

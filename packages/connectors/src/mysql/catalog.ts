@@ -1,16 +1,15 @@
-import { blame, type CaptureObstacle, displayName, INTERNAL_PREFIX, type Table, type TableName } from "@rowtide/core";
+import { blame, INTERNAL_PREFIX, type Table, type TableName } from "@rowtide/core";
 import { Errno, errnoOf, isDenial, quoteName, quoteTable, type Row } from "@rowtide/mysql";
 import { findCascadeSources } from "./cascades.ts";
 import { charsetNamed, expressionText } from "./column-spec.ts";
 import { parseCreateTable, type TableDeclaration } from "./create-table.ts";
 import { withExactLabels } from "./labels.ts";
 import type { Definition, Fingerprint } from "./layout.ts";
+import { findObstacle } from "./obstacles.ts";
 import type { Server } from "./server.ts";
 import { tokenize } from "./sql-tokens.ts";
-import { defineColumn, whyUndecodable } from "./types.ts";
+import { defineColumn } from "./types.ts";
 
-/** The engines whose tables a consistent snapshot covers. */
-const SNAPSHOT_ENGINES = ["innodb", "rocksdb"];
 const UNDECLARED: TableDeclaration = { columns: [], key: [], foreignKeys: [], jsonColumns: [], versioned: false };
 
 export function useDatabase(server: Server): Promise<unknown> {
@@ -95,7 +94,7 @@ class CatalogReading {
       IS_NULLABLE, EXTRA, GENERATION_EXPRESSION`;
     for (const row of await select(columnList, "COLUMNS", "ORDINAL_POSITION")) {
       const key = server.keyOf(nameOf(row));
-      columns.set(key, [...(columns.get(key) ?? []), row]);
+      if (!columns.get(key)?.push(row)) columns.set(key, [row]);
     }
     const tables: Table[] = [];
     for (const row of await select(
@@ -138,7 +137,7 @@ class CatalogReading {
     const created = this.server.settings.replication_method.method === "STANDARD" && !isView && row.CREATE_TIME;
     const fields = definitions.map(({ field }) => field);
     const fingerprint: Fingerprint = { version: 1, fields, cascades, charset, ...(created && { created }) };
-    const captureObstacle = findObstacle(name, row, definitions, unreadable);
+    const captureObstacle = await findObstacle(this.server, name, row, definitions, unreadable);
     return {
       ...name,
       kind: isView ? "view" : "table",
@@ -173,43 +172,4 @@ function withTraits({ column, field }: Definition, row: Row): Definition {
       ...(row.GENERATION_EXPRESSION && { generated: expressionText(tokenize(row.GENERATION_EXPRESSION)) }),
     },
   };
-}
-
-function findObstacle(
-  name: TableName,
-  { TABLE_TYPE: type, ENGINE: engine }: Row,
-  definitions: readonly Definition[],
-  unreadable: TableName | null,
-): CaptureObstacle | null {
-  const obstacle = (code: string, problem: string, remedy: string): CaptureObstacle => ({
-    code,
-    message: `${displayName(name)} ${problem}.`,
-    hint: `${remedy}, or sync it with full refresh.`,
-  });
-  if (type!.endsWith("VIEW")) {
-    return obstacle("MYSQL_VIEW", "is a view, and the binlog has no changes of views", "Sync its tables");
-  }
-  if (type === "SYSTEM VERSIONED") {
-    const problem = "is system-versioned, so the binlog mixes its history with its rows";
-    return obstacle("MYSQL_SYSTEM_VERSIONED", problem, "Drop its system versioning");
-  }
-  if (!SNAPSHOT_ENGINES.includes(engine?.toLowerCase() ?? "")) {
-    const problem = `uses the ${engine} engine, which has no snapshot that the binlog could continue from`;
-    const sql = `ALTER TABLE ${quoteTable(name)} ENGINE = InnoDB;`;
-    return { ...obstacle("MYSQL_NOT_TRANSACTIONAL", problem, "Move it to InnoDB"), sql };
-  }
-  if (unreadable) {
-    const problem =
-      unreadable === name
-        ? "can be read only in part, so its binlog rows cannot be decoded"
-        : `is changed by a foreign key to ${displayName(unreadable)}, which the user may not read`;
-    return obstacle("MYSQL_PERMISSION_DENIED", problem, `Grant SELECT ON ${quoteTable(unreadable)} to the user`);
-  }
-  for (const definition of definitions) {
-    const why = whyUndecodable(definition);
-    if (!why) continue;
-    const problem = `has a column that Rowtide cannot read from the binlog: ${definition.column.name} ${why.problem}`;
-    return obstacle("MYSQL_UNSUPPORTED_COLUMN", problem, why.remedy);
-  }
-  return null;
 }

@@ -12,7 +12,7 @@ const QUESTION_MARK = 0x3f;
 /** gb18030's four-byte sequences count upwards. The first ones stand for the rest of the characters below U+10000. */
 const GB18030 = { first: 0x81308130, belowU10000: 39_420, placeOfU10000: 189_000 };
 
-export function isUtf8Charset(charset: string): boolean {
+function isUtf8Charset(charset: string): boolean {
   return charset.startsWith("utf8");
 }
 

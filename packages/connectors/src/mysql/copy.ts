@@ -1,11 +1,13 @@
 import { type Batch, type Column, type Commit, displayName, type RowRange, type Table } from "@rowtide/core";
 import { type CellWriter, type Connection, printedWriter, quoteName, quoteTable, selectRows } from "@rowtide/mysql";
+import { doubleText, floatText } from "../numbers.ts";
+import { textWriter } from "../texts.ts";
 import type { Charsets } from "./charsets.ts";
 import { tableChanged } from "./errors.ts";
 import { type Definition, definitionsOf } from "./layout.ts";
 import { comparable, rangeConditions } from "./range.ts";
 import { selectExpression } from "./types.ts";
-import { checkedJsonWriter, doubleText, floatText, textWriter, transcodedWriter } from "./values.ts";
+import { checkedJsonWriter, transcodedWriter } from "./values.ts";
 
 /** MySQL fails a sort when one row's JSON outgrows this buffer, which it allocates only as far as it is used. */
 const SORT_HINT = "/*+ SET_VAR(sort_buffer_size = 67108864) */";

@@ -1,5 +1,6 @@
 import { durationInWords, type Finding, passed } from "@rowtide/core";
-import { grant, hostingOf, isAmazon, type Remedy, setVariable } from "./hosting.ts";
+import { type Remedy, warning } from "../findings.ts";
+import { grant, hostingOf, isAmazon, setVariable } from "./hosting.ts";
 import { ifPermitted, type Server } from "./server.ts";
 
 const CODE = "MYSQL_BINLOG_RETENTION";
@@ -35,23 +36,19 @@ function keepFor(server: Server, days: number): Remedy {
     : setVariable(server, "binlog_expire_logs_seconds", days * DAY_SECONDS);
 }
 
-function warning(message: string, remedy: Remedy): Finding {
-  return { status: "warning", code: CODE, message, ...remedy };
-}
-
 async function checkUnlimited(server: Server, remedy: Remedy): Promise<Finding> {
   if (isAmazon(server)) {
     const message = "The user may not see how long the service keeps the binlog. Unless told to, it keeps none.";
-    return warning(message, await grant(server, "SELECT", AMAZON_SETTINGS));
+    return warning(CODE, message, await grant(server, "SELECT", AMAZON_SETTINGS));
   }
   if (hostingOf(server) === "cloudsql") {
     const hint = "Sync more often than the days of logs that are set for point-in-time recovery.";
-    return warning("Cloud SQL may purge the binlog by a setting that the server does not show.", { hint });
+    return warning(CODE, "Cloud SQL may purge the binlog by a setting that the server does not show.", { hint });
   }
   if (Number(server.variables.max_binlog_total_size) > 0) return passed(CODE, "The binlog is purged by size.");
   const switchedOff = server.variables.binlog_expire_logs_auto_purge === "OFF";
   const purge = switchedOff ? setVariable(server, "binlog_expire_logs_auto_purge", "ON") : remedy;
-  return warning("The server never purges its binlog, which may fill its disk.", purge);
+  return warning(CODE, "The server never purges its binlog, which may fill its disk.", purge);
 }
 
 export async function checkRetention(server: Server, longestPause: number | undefined): Promise<Finding> {
@@ -59,14 +56,15 @@ export async function checkRetention(server: Server, longestPause: number | unde
   const scheduled = longestPause !== undefined && Number.isFinite(longestPause);
   const remedy = keepFor(server, Math.max(7, scheduled ? Math.ceil((3 * longestPause) / DAY_SECONDS) : 30));
   if (kept === null) return checkUnlimited(server, remedy);
-  if (kept === 0) return warning("The service purges the binlog as soon as it can, also before it is read.", remedy);
+  if (kept === 0)
+    return warning(CODE, "The service purges the binlog as soon as it can, also before it is read.", remedy);
   const keeps = `The server keeps its binlog for ${durationInWords(kept)}`;
   if (longestPause === Number.POSITIVE_INFINITY) {
     const hint = "Give the connection a schedule, or sync by hand more often than that.";
-    return warning(`${keeps}. After a longer pause between syncs, changes are lost.`, { hint });
+    return warning(CODE, `${keeps}. After a longer pause between syncs, changes are lost.`, { hint });
   }
   // One failed or missed sync should not be enough to lose the log.
   if (kept >= (scheduled ? 2 * longestPause : DAY_SECONDS)) return passed(CODE, `${keeps}.`);
   const pause = scheduled ? `, and up to ${durationInWords(longestPause)} pass between syncs` : "";
-  return warning(`${keeps}${pause}. Changes may be purged before they are read.`, remedy);
+  return warning(CODE, `${keeps}${pause}. Changes may be purged before they are read.`, remedy);
 }

@@ -1,11 +1,9 @@
-import type { Finding } from "@rowtide/core";
 import { quoteName } from "@rowtide/mysql";
+import type { Remedy } from "../findings.ts";
 import type { Server } from "./server.ts";
 
 /** A service that gives nobody SUPER, so that SET GLOBAL and option files are no advice there. */
 export type Hosting = "rds" | "aurora" | "cloudsql";
-
-export type Remedy = Pick<Finding, "hint" | "sql" | "setting">;
 
 export function hostingOf({ variables }: Server): Hosting | null {
   if (variables.aurora_version) return "aurora";

@@ -2,6 +2,7 @@ import type { Source, SourceConnector } from "@rowtide/core";
 import { identityOf } from "@rowtide/mysql";
 import { discoverTables, listTables, useDatabase } from "./catalog.ts";
 import { check } from "./preflight.ts";
+import { identifyPrimaries } from "./replica.ts";
 import { binlogRetention } from "./retention.ts";
 import { Server } from "./server.ts";
 import { openSession } from "./session.ts";
@@ -37,6 +38,7 @@ export const mysqlSource: SourceConnector<MysqlSettings> = {
     listTables: () => withServer(settings, listTables),
     open: (_reader, context) => openSession(settings, context),
     identify: () => withServer(settings, ({ control }) => identityOf(control)),
+    identifyPrimaries: () => withServer(settings, identifyPrimaries),
     logStatus: (_reader, position) => withServer(settings, (server) => binlogRetention(server, position)),
     // A binlog reader leaves nothing on the server.
     release: async () => {},

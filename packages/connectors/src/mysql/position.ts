@@ -1,4 +1,4 @@
-import { type LogContinuity, type Position, RowtideError, shortHash } from "@rowtide/core";
+import { formatTooNew, type LogContinuity, type Position, shortHash } from "@rowtide/core";
 import type { Connection, Row } from "@rowtide/mysql";
 import { readFileStamp } from "./binlog/dump.ts";
 import type { Server } from "./server.ts";
@@ -20,9 +20,7 @@ export type BinlogPosition = Coordinates & {
 
 export function binlogPosition(position: Position): BinlogPosition {
   if (position.version === 1) return position as BinlogPosition;
-  throw new RowtideError("CHECKPOINT_TOO_NEW", "The checkpoint was written by a later release of Rowtide.", {
-    hint: "Upgrade Rowtide.",
-  });
+  throw formatTooNew("this connection's position");
 }
 
 function fileNumber(file: string): number {

@@ -7,12 +7,15 @@ import { Server } from "./server.ts";
 import { mysqlSettings } from "./settings.ts";
 import { createReader, isMariadb, rowsOf, Trial } from "./trial.ts";
 
+/** As MySQL does unless told not to. */
+const LISTS_LOCKS = { performance_schema: "ON", performance_schema_instrument: "wait/lock/metadata/sql/mdl=ON" };
+
 let server: DatabaseServer;
 let database: TestDatabase;
 let mariadb: boolean;
 
 beforeAll(async () => {
-  server = await startMariadb({ tls: true, settings: { binlog_expire_logs_seconds: 864_000 } });
+  server = await startMariadb({ tls: true, settings: { binlog_expire_logs_seconds: 864_000, ...LISTS_LOCKS } });
   mariadb = await isMariadb(server);
   await createReader(server);
   database = await server.createDatabase("shop");
@@ -111,7 +114,20 @@ test("a table that the user may not read is not taken for a dropped one", async 
   expect(await codes({}, streams("child", "gone"))).toEqual(["MYSQL_TABLE_UNREADABLE", "MYSQL_CASCADES"]);
   const describing = new Trial(database, narrow).withSession((session) => session.describe(streams("hidden").streams));
   await expect(describing).rejects.toMatchObject({ code: "MYSQL_PERMISSION_DENIED" });
+  await server.query((await unmet(narrow, streams("child")))[0]!.sql!);
+  expect(await codes(narrow, streams("child"))).toEqual(["MYSQL_CASCADES"]);
   await database.query("DROP TABLE child, hidden");
+});
+
+test("a table whose changes cannot be captured comes with the SQL that mends it", async () => {
+  const options = { plain: "ENGINE = MyISAM", ...(mariadb && { versioned: "WITH SYSTEM VERSIONING" }) };
+  for (const [name, option] of Object.entries(options)) {
+    await database.query(`CREATE TABLE ${name} (id int PRIMARY KEY) ${option}`);
+    const [obstacle] = await unmet({}, streams(name));
+    await server.query(obstacle!.sql!);
+    expect(await unmet({}, streams(name))).toEqual([]);
+    await database.query(`DROP TABLE ${name}`);
+  }
 });
 
 test("a user who may read only some columns passes for just those", async () => {
@@ -153,19 +169,45 @@ test("a server that falls silent is given up on", async () => {
   await expect(answer).rejects.toMatchObject({ code: "CONNECTION_LOST", retryable: true });
 });
 
-test("a snapshot backs off from a lock that it cannot get (MySQL only: MariaDB takes none)", async ({ skip }) => {
-  skip(mariadb, "set ROWTIDE_TEST_MYSQLD to run it");
-  const blocker = await database.connect();
-  await database.query("CREATE TABLE busy (a int)");
-  await blocker.query("LOCK TABLES busy WRITE");
-  const notes: string[] = [];
-  const context = { signal: new AbortController().signal, log: { info: notes.push.bind(notes), warn() {} } };
+/** A session whose log keeps its warnings and its waits for locks. */
+async function watchedSession() {
+  const [warnings, waits]: [string[], string[]] = [[], []];
+  const log = { info() {}, warn: warnings.push.bind(warnings), waitsForLock: (message: string) => waits.push(message) };
+  const context = { signal: new AbortController().signal, log };
   const session = await new Trial(database).source.open({ connectionId: "c", ordinal: 1 }, context);
-  const snapshot = session.snapshot(streams("t").streams, { positioned: true });
-  await eventually(() => notes.length > 0);
-  await blocker.close();
-  expect((await snapshot).position).toMatchObject({ version: 1 });
+  return { session, warnings, waits };
+}
+
+test("a copy waits for a locked table, and names the session that holds it", async () => {
+  const { session, warnings, waits } = await watchedSession();
+  const snapshot = await session.snapshot(streams("t").streams, { positioned: false });
+  const blocker = await database.connect();
+  const [{ id }] = await blocker.query("SELECT CONNECTION_ID() AS id");
+  await blocker.query("LOCK TABLES t WRITE");
+  const [table] = snapshot.tables;
+  const first = snapshot.read(table!, table!.columns)[Symbol.asyncIterator]().next();
+  await eventually(() => waits.length > 0);
+  expect(warnings).toEqual([expect.stringContaining(`session ${id} `)]);
+  await server.query(waits[0]!.slice(waits[0]!.indexOf("KILL")));
+  expect(rowsOf([(await first).value])).toEqual([["1"]]);
   await session.close();
+});
+
+test("a snapshot waits for its read lock, and names the statement in the way (MySQL only: MariaDB takes none)", async ({
+  skip,
+}) => {
+  skip(mariadb, "set ROWTIDE_TEST_MYSQLD to run it");
+  await server.query("GRANT PROCESS ON *.* TO reader");
+  const blocker = await database.connect();
+  const [{ id }] = await blocker.query("SELECT CONNECTION_ID() AS id");
+  const blocking = blocker.query("SELECT SLEEP(600) FROM t").catch(() => {});
+  await eventually(async () => (await server.query("SHOW PROCESSLIST")).some(({ State }) => State === "User sleep"));
+  const { session, waits } = await watchedSession();
+  const snapshot = session.snapshot(streams("t").streams, { positioned: true });
+  await eventually(() => waits.some((message) => message.endsWith(`KILL QUERY ${id};`)));
+  await server.query(`KILL QUERY ${id}`);
+  expect((await snapshot).position).toMatchObject({ version: 1 });
+  await Promise.all([blocking.then(() => blocker.close()), session.close()]);
 });
 
 test("a binlog that is filtered, lacks a replica's changes or is off fails the check", async () => {

@@ -6,40 +6,37 @@ import {
   type Finding,
   failedWith,
   passed,
-  RowtideError,
-  remedyOf,
   type Table,
   type TableName,
 } from "@rowtide/core";
 import { connectionLost, Errno, errnoOf, isDenial, quoteName, quoteTable, tlsWarnings } from "@rowtide/mysql";
+import { failed, namesInWords, warning } from "../findings.ts";
 import { readFileStamp } from "./binlog/dump.ts";
-import { describeTables, discoverTables, useDatabase } from "./catalog.ts";
+import { describeTables, discoverTables, listTables, useDatabase } from "./catalog.ts";
 import { checkRetention } from "./expiry.ts";
-import { enableBinlog, grant, hostingOf, isAmazon, type Remedy, setVariable } from "./hosting.ts";
+import { grant, hostingOf, isAmazon } from "./hosting.ts";
 import { fingerprintOf } from "./layout.ts";
-import { binlogStatus } from "./position.ts";
+import { isReplica } from "./replica.ts";
+import { checkBinlog, checkVersion } from "./requirements.ts";
 import { byVariableName, ifPermitted, Server } from "./server.ts";
 import type { MysqlSettings } from "./settings.ts";
 
 const CHECK_TIMEOUT_MS = 20_000;
-const NAMES_SHOWN = 5;
-
-function failed(code: string, message: string, remedy: Remedy): Finding {
-  return { status: "failed", code, message, ...remedy };
-}
-
-function warning(code: string, message: string, remedy: Remedy): Finding {
-  return { status: "warning", code, message, ...remedy };
-}
+/** Each table takes a few round trips, which to a distant server add up. */
+const MS_PER_TABLE = 250;
 
 export async function check(settings: MysqlSettings, scope: CheckScope = {}): Promise<Finding[]> {
   const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(connectionLost("MySQL took too long to answer.")), CHECK_TIMEOUT_MS);
+  const giveUp = (): void => deadline.abort(connectionLost("MySQL took too long to answer."));
+  let timer = setTimeout(giveUp, CHECK_TIMEOUT_MS);
   const findings: Finding[] = [];
   let server: Server | undefined;
   try {
     server = await Server.open(settings, deadline.signal);
     findings.push(await checkConnection(server), ...tlsWarnings(settings), checkVersion(server));
+    const { length: tableCount } = scope.streams ?? (await listTables(server));
+    clearTimeout(timer);
+    timer = setTimeout(giveUp, CHECK_TIMEOUT_MS + tableCount * MS_PER_TABLE);
     const tables = await checkTables(server, scope, findings);
     if (scope.streams?.some((stream) => stream.cursorField)) findings.push(await checkLateCommits(server));
     const logged = scope.streams?.filter((stream) => stream.logged) ?? null;
@@ -59,30 +56,9 @@ export async function check(settings: MysqlSettings, scope: CheckScope = {}): Pr
   return findings;
 }
 
-/** Throws unless every change of these tables is being logged. */
-export async function requireBinlog(server: Server, tables: readonly Table[]): Promise<void> {
-  const unmet = [checkVersion(server), ...(await checkBinlog(server, tables))].filter(
-    (finding) => finding.status === "failed",
-  );
-  if (!unmet[0]) return;
-  const message = unmet.map((finding) => finding.message).join(" ");
-  throw new RowtideError(unmet[0].code, message, { hint: unmet.map(remedyOf).join(" ") });
-}
-
-function listNames(tables: readonly TableName[]): string {
-  const more = tables.length > NAMES_SHOWN ? ` and ${tables.length - NAMES_SHOWN} more` : "";
-  return tables.slice(0, NAMES_SHOWN).map(displayName).join(", ") + more;
-}
-
 async function checkConnection(server: Server): Promise<Finding> {
   const { ssl_version: tls } = byVariableName(await server.control.query("SHOW STATUS LIKE 'Ssl_version'"));
   return passed("MYSQL_CONNECTED", `Signed in as ${server.settings.username}, ${tls ? `over ${tls}` : "without TLS"}.`);
-}
-
-function checkVersion({ isMariadb, version, variables }: Server): Finding {
-  const message = `The server's version is ${variables.version}.`;
-  if (version >= (isMariadb ? 100500 : 80000)) return passed("MYSQL_VERSION", message);
-  return failed("MYSQL_VERSION", message, { hint: "Upgrade it to MySQL 8.0 or MariaDB 10.5, or later." });
 }
 
 /** Throws what a copy of the stream's columns would. */
@@ -127,16 +103,16 @@ async function checkTables(server: Server, { streams }: CheckScope, findings: Fi
   }
   if (denied.length > 0) {
     const report = streams || readable.length === 0 ? failed : warning;
-    findings.push(report("MYSQL_SELECT", `The user may not read ${listNames(denied)}.`, grantAll));
+    findings.push(report("MYSQL_SELECT", `The user may not read ${namesInWords(denied)}.`, grantAll));
   } else if (readable.length === 0) {
     findings.push(warning("MYSQL_SELECT", `The database ${database} has no table that the user can see.`, grantAll));
-  } else findings.push(passed("MYSQL_SELECT", `The user can read ${listNames(readable)}.`));
+  } else findings.push(passed("MYSQL_SELECT", `The user can read ${namesInWords(readable)}.`));
   return discovered ?? describeTables(server, readable);
 }
 
 async function checkLateCommits(server: Server): Promise<Finding> {
   const risk = "a row that commits more than an hour after its cursor value was set can be missed";
-  if (await server.isReplica()) {
+  if (await isReplica(server)) {
     const message = `The server is a replica and cannot see the primary's open transactions, so ${risk}.`;
     return warning("MYSQL_PROCESS", message, { hint: "Connect to the primary, or use CDC." });
   }
@@ -144,61 +120,6 @@ async function checkLateCommits(server: Server): Promise<Finding> {
   return listed
     ? passed("MYSQL_PROCESS", "The user can see open transactions, so a cursor misses no late commit.")
     : warning("MYSQL_PROCESS", `The user may not see open transactions, so ${risk}.`, await grant(server, "PROCESS"));
-}
-
-async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Finding[]> {
-  const { variables } = server;
-  const expect = (name: string, wanted: string): Finding => {
-    const code = `MYSQL_${name.toUpperCase()}`;
-    if (variables[name] === wanted) return passed(code, `${name} is ${wanted}.`);
-    const message = `${name} is ${variables[name]}, so the binlog does not hold whole rows.`;
-    const remedy = setVariable(server, name, wanted);
-    return failed(code, message, {
-      ...remedy,
-      hint: `${remedy.hint} Then reconnect the applications: sessions keep the old value.`,
-    });
-  };
-  const findings = [
-    variables.log_bin === "ON"
-      ? passed("MYSQL_LOG_BIN", "The binlog is on.")
-      : failed("MYSQL_LOG_BIN", "The binlog is off.", enableBinlog(server)),
-    expect("binlog_format", "ROW"),
-    expect("binlog_row_image", "FULL"),
-  ];
-  if ((variables.log_replica_updates ?? variables.log_slave_updates) !== "ON" && (await server.isReplica())) {
-    const name = "log_replica_updates" in variables ? "log_replica_updates" : "log_slave_updates";
-    findings.push(
-      failed("MYSQL_REPLICA_UPDATES", "The server is a replica, and leaves what it replicates out of its binlog.", {
-        hint: hostingOf(server)
-          ? "Connect to the primary."
-          : `Put ${name} = ON under [mysqld] and restart it, or connect to the primary.`,
-        setting: hostingOf(server) ? undefined : `[mysqld]\n${name} = ON`,
-      }),
-    );
-  }
-
-  const status = await ifPermitted(binlogStatus(server));
-  if (status === null) {
-    const remedy = await grant(server, "REPLICATION CLIENT");
-    return [...findings, failed("MYSQL_REPLICATION_CLIENT", "The user may not see the binlog's position.", remedy)];
-  }
-  findings.push(passed("MYSQL_REPLICATION_CLIENT", "The user can see the binlog's position."));
-  const [only, ignored] = [status?.Binlog_Do_DB, status?.Binlog_Ignore_DB].map((list) =>
-    list ? server.fold(list).split(",") : [],
-  ) as [string[], string[]];
-  const needed = tables.flatMap((table): TableName[] => [table, ...fingerprintOf(table).cascades]);
-  const databases = new Set([server.settings.database, ...needed.map((table) => table.namespace)]);
-  const left = [...databases].filter((name) =>
-    only.length > 0 ? !only.includes(server.fold(name)) : ignored.includes(server.fold(name)),
-  );
-  const hint = "Remove binlog_do_db and binlog_ignore_db from the server's options, and restart it.";
-  if (left.length > 0) {
-    findings.push(failed("MYSQL_BINLOG_FILTER", `The binlog leaves out the database ${left.join(", ")}.`, { hint }));
-  } else if (only.length + ignored.length > 0) {
-    const message = "The binlog is filtered by database, so it misses a TRUNCATE or ALTER run from another database.";
-    findings.push(warning("MYSQL_BINLOG_FILTER", message, { hint }));
-  }
-  return findings;
 }
 
 async function checkReaderGrants(server: Server): Promise<Finding[]> {
@@ -246,7 +167,7 @@ function checkCapture(tables: readonly Table[], chosen: boolean): Finding[] {
   );
   const children = tables.filter((table) => fingerprintOf(table).cascades.length > 0);
   if (children.length === 0) return findings;
-  const message = `Foreign keys can change rows of ${listNames(children)} with no trace in the binlog.`;
+  const message = `Foreign keys can change rows of ${namesInWords(children)} with no trace in the binlog.`;
   const hint = "A mirror gets those changes, if need be by a new copy. An append stream cannot carry them.";
   return [...findings, warning("MYSQL_CASCADES", message, { hint })];
 }

@@ -1,9 +1,10 @@
-import type { TableName } from "@rowtide/core";
+import type { Log, TableName } from "@rowtide/core";
 import { Connection, isDenial, type Row } from "@rowtide/mysql";
 import type { MysqlSettings } from "./settings.ts";
 
 /** 24 days: the most that a server on Windows takes. */
 const LONGEST_WAIT_SECONDS = 2_147_483;
+const LOCK_WAIT_SECONDS = 60;
 
 /**
  * Nothing that the server's defaults could change may shape what is read. A paused reader and a snapshot that waits
@@ -11,7 +12,7 @@ const LONGEST_WAIT_SECONDS = 2_147_483;
  */
 const SESSION_SETUP = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES',
   sql_quote_show_create = 1,
-  sql_select_limit = 18446744073709551615, sql_big_selects = 1, autocommit = 1, lock_wait_timeout = 60,
+  sql_select_limit = 18446744073709551615, sql_big_selects = 1, autocommit = 1,
   wait_timeout = ${LONGEST_WAIT_SECONDS}, net_write_timeout = ${LONGEST_WAIT_SECONDS}
   /*!80000 , max_execution_time = 0, cte_max_recursion_depth = 1000 */
   /*!80030 , show_gipk_in_create_table_and_information_schema = ON */
@@ -25,10 +26,10 @@ const VARIABLES = [
   ...["binlog_expire_logs_auto_purge", "max_binlog_total_size", "basedir", "aurora_version"],
 ];
 
-async function connect(settings: MysqlSettings, signal: AbortSignal): Promise<Connection> {
-  const connection = await Connection.open(settings, signal);
+async function connect(settings: MysqlSettings, signal: AbortSignal, log?: Log): Promise<Connection> {
+  const connection = await Connection.open(settings, signal, { log });
   try {
-    await connection.query(SESSION_SETUP);
+    await connection.query(`${SESSION_SETUP}, lock_wait_timeout = ${log ? LONGEST_WAIT_SECONDS : LOCK_WAIT_SECONDS}`);
     return connection;
   } catch (error) {
     connection.close();
@@ -82,23 +83,14 @@ export class Server {
     this.version = major * 10_000 + minor * 100 + patch;
   }
 
-  connect(): Promise<Connection> {
-    return connect(this.settings, this.signal);
+  /** With a log to tell of it, the connection waits for a lock as long as it takes. */
+  connect(log?: Log): Promise<Connection> {
+    return connect(this.settings, this.signal, log);
   }
 
   /** The same server, for a task whose own connections can be ended together while the job goes on. */
   branch(): Server {
     return new Server(this, false);
-  }
-
-  async isReplica(): Promise<boolean> {
-    const { control, isMariadb, version, variables } = this;
-    if (variables.wsrep_on === "ON") return true;
-    const statement = isMariadb ? "SHOW ALL SLAVES STATUS" : `SHOW ${version >= 80022 ? "REPLICA" : "SLAVE"} STATUS`;
-    const channels = await ifPermitted(control.query(statement));
-    if (channels) return channels.length > 0;
-    // MariaDB keeps that statement behind a privilege of its own, but tells anyone about running replication.
-    return Number(byVariableName(await control.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'")).slaves_running) > 0;
   }
 
   /** A database's or table's name in the form in which this server compares it. */

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Batch,
   type Column,
@@ -7,42 +6,38 @@ import {
   type Log,
   nowInMicroseconds,
   type RowRange,
-  RowtideError,
   type Snapshot,
   type Table,
   type TableName,
 } from "@rowtide/core";
-import { type Connection, Errno, errnoOf, isDenial, quoteTable } from "@rowtide/mysql";
+import { type Connection, quoteTable } from "@rowtide/mysql";
 import { describeTables } from "./catalog.ts";
 import type { Charsets } from "./charsets.ts";
 import { Copier } from "./copy.ts";
 import { tableChanged } from "./errors.ts";
 import { sameCascades, sameLayout } from "./layout.ts";
 import { type Coordinates, endOfLog, type Positions } from "./position.ts";
+import { underReadLock } from "./read-lock.ts";
 import { byVariableName, type Server } from "./server.ts";
 
 const START = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
-const LOCK_WAIT_SECONDS = 2;
-/** Longer than any pause between tries. */
-const LOCKER_IDLE_SECONDS = 15;
-/** The application's writes wait while Rowtide does, so they get time to run between two tries. */
-const LOCK_PAUSES_MS = [1000, 2000, 4000, 8000];
 
 export async function openSnapshot(
   server: Server,
   charsets: Charsets,
   positions: Positions | null,
   names: readonly TableName[],
-  log: Log,
+  jobLog: Log,
 ): Promise<Snapshot> {
-  const reader = await server.connect();
+  const log = loggingLockWaits(jobLog);
+  const reader = await server.connect(log);
   try {
     await reader.query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
     // Layouts that are the same before and after it are those of the snapshot, with no lock held to read them.
     const before = await describeTables(server, names);
     let start: Coordinates | null = null;
     if (!positions) await reader.query(START);
-    else start = server.isMariadb ? await startOnMariadb(reader) : await startUnderLock(server, reader, before, log);
+    else start = server.isMariadb ? await startOnMariadb(reader) : await startOnMysql(server, reader, before, log);
     const commit: Commit = { time: nowInMicroseconds(), log: start ? [start.file, String(start.offset)] : [] };
     const tables = await describeTables(server, names);
     const unchanged = (table: Table, index: number): boolean =>
@@ -98,51 +93,23 @@ async function startOnMariadb(reader: Connection): Promise<Coordinates> {
 }
 
 /** MySQL does not say where in the binlog a snapshot lies, so writes are held back while it starts. */
-async function startUnderLock(
-  server: Server,
-  reader: Connection,
-  tables: readonly Table[],
-  log: Log,
-): Promise<Coordinates> {
-  const locker = await server.connect();
-  try {
-    // The server then ends the lock of a worker that freezes while it holds it.
-    await locker.query(`SET lock_wait_timeout = ${LOCK_WAIT_SECONDS}, wait_timeout = ${LOCKER_IDLE_SECONDS}`);
-    for (let tries = 0; !(await tryToLock(locker, tables)); tries++) {
-      const pause = LOCK_PAUSES_MS[tries];
-      if (pause === undefined) {
-        throw new RowtideError("MYSQL_LOCKED", "A long statement keeps the snapshot from getting its read lock.", {
-          hint: "SHOW PROCESSLIST names it. Let it finish, or end it, and sync again.",
-          retryable: true,
-        });
-      }
-      log.info(`A running statement keeps the snapshot from its read lock. Trying again in ${pause / 1000} s.`);
-      await sleep(pause, null, { signal: server.signal }).catch(() => server.signal.throwIfAborted());
-    }
+function startOnMysql(server: Server, reader: Connection, tables: readonly Table[], log: Log): Promise<Coordinates> {
+  return underReadLock(server, tables, log, async (locker) => {
     await reader.query(START);
-    const start = await endOfLog(server, locker);
-    await locker.query("UNLOCK TABLES");
-    return start;
-  } finally {
-    locker.close();
-  }
+    return endOfLog(server, locker);
+  });
 }
 
-async function tryToLock(locker: Connection, tables: readonly Table[]): Promise<boolean> {
-  try {
-    await locker.query("FLUSH TABLES WITH READ LOCK").catch(async (error: unknown) => {
-      // Hosted servers refuse the global lock to everyone.
-      if (!isDenial(error)) throw error;
-      const locks = tables.filter((table) => !table.captureObstacle).map((table) => `${quoteTable(table)} READ`);
-      if (locks.length > 0) await locker.query(`LOCK TABLES ${locks.join(", ")}`);
-    });
-    return true;
-  } catch (error) {
-    if (errnoOf(error) === Errno.LockWaitTimeout || errnoOf(error) === Errno.Deadlock) return false;
-    if (!isDenial(error)) throw error;
-    throw new RowtideError("MYSQL_PERMISSION_DENIED", "The user may not take the read lock that a snapshot needs.", {
-      hint: "Grant it RELOAD ON *.*, or on a hosted server LOCK TABLES on the database.",
-      cause: error,
-    });
-  }
+/** Also puts each wait for a lock into the job's log, once. */
+function loggingLockWaits(log: Log): Log {
+  let logged = "";
+  return {
+    info: (message) => log.info(message),
+    warn: (message) => log.warn(message),
+    waitsForLock(message, since) {
+      if (message !== logged) log.warn(message);
+      logged = message;
+      log.waitsForLock?.(message, since);
+    },
+  };
 }

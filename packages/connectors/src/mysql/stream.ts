@@ -1,4 +1,5 @@
 import { ChangeFeed, type ChangeRequest, type Commit, type SourceEvent, TablesAltered } from "@rowtide/core";
+import { Valve } from "../valve.ts";
 import { binlogReplaced, dumpBinlog } from "./binlog/dump.ts";
 import { type BinlogEvent, EventType, type GroupStart, parseGtid } from "./binlog/events.ts";
 import { unpackTransaction } from "./binlog/payload.ts";
@@ -78,9 +79,7 @@ class BinlogStream {
   private groupBegan = 0;
   private readonly savepoints = new Map<string, number>();
   private readonly lastChanged = new Map<FollowedTable, number>();
-  /** Set while the feed is full. */
-  private room: Promise<void> | null = null;
-  private makeRoom = (): void => {};
+  private readonly valve = new Valve();
 
   constructor(server: Server, charsets: Charsets, request: ChangeRequest) {
     this.server = server;
@@ -89,20 +88,7 @@ class BinlogStream {
     this.until = request.until && binlogPosition(request.until);
     this.reached = () => this.from;
     this.stamp = this.from.stamp;
-    this.feed = new ChangeFeed(
-      {
-        pause: () => {
-          this.room = new Promise((resolve) => {
-            this.makeRoom = resolve;
-          });
-        },
-        resume: () => {
-          this.room = null;
-          this.makeRoom();
-        },
-      },
-      request,
-    );
+    this.feed = new ChangeFeed(this.valve, request);
     this.tables = new FollowedTables(server, charsets, this.feed, request);
     this.rows = new RowChanges(this.tables, this.feed, !server.isMariadb);
     this.metadata = new RowMetadata(this.tables, charsets, server.isMariadb);
@@ -119,7 +105,7 @@ class BinlogStream {
 
   stop(): void {
     this.server.close();
-    this.makeRoom();
+    this.valve.resume();
   }
 
   requireContinuity(positions: Positions): void {
@@ -142,7 +128,7 @@ class BinlogStream {
       for (const event of events) {
         const pending = this.handle(event);
         if (pending) await pending;
-        if (this.room) await this.untilRoom();
+        if (this.valve.reopened) await this.untilRoom();
         const distance = until ? compareCoordinates(event, until) : -1;
         if (distance < 0) continue;
         if (distance > 0 || this.group) throw binlogReplaced();
@@ -155,7 +141,7 @@ class BinlogStream {
   }
 
   private async untilRoom(): Promise<void> {
-    await this.room;
+    await this.valve.reopened;
     this.server.signal.throwIfAborted();
   }
 
@@ -199,7 +185,7 @@ class BinlogStream {
   private async handleAll(events: Iterable<BinlogEvent>): Promise<void> {
     for (const event of events) {
       await this.handle(event);
-      if (this.room) await this.untilRoom();
+      if (this.valve.reopened) await this.untilRoom();
     }
   }
 
@@ -311,7 +297,7 @@ class BinlogStream {
       if (event.type === EventType.TableMap || ROWS_FORMATS.has(event.type)) this.handleRows(event);
       const statement = isQuery(event) ? await readStatement(event, this.charsets) : null;
       if (statement && statement.kind !== "xa") await this.follow(statement, event, group);
-      if (this.room) await this.untilRoom();
+      if (this.valve.reopened) await this.untilRoom();
     }
   }
 }

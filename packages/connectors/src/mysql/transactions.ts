@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Json } from "@rowtide/core";
 import { isDenial, type Row } from "@rowtide/mysql";
+import { isReplica } from "./replica.ts";
 import type { Server } from "./server.ts";
 
 /** How long a transaction is taken to last where the open ones cannot be seen. */
@@ -66,7 +67,7 @@ async function listTransactions({ control }: Server): Promise<Transaction[] | nu
 export async function openTransactions(server: Server): Promise<Json> {
   const at = await serverSeconds(server);
   // A replica's rows come from transactions that are open on another server.
-  if (await server.isReplica()) return { at, transactions: null, starting: [] } satisfies OpenTransactions;
+  if (await isReplica(server)) return { at, transactions: null, starting: [] } satisfies OpenTransactions;
   // In this order, a statement that begins its transaction in between is seen.
   const sessions = (await writingSessions(server)).map((row) => row.session!);
   const transactions = await listTransactions(server);

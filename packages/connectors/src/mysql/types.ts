@@ -76,7 +76,10 @@ export function defineColumn(row: Row, checkedAsJson: boolean): Definition {
 }
 
 /** Why a column's values cannot be decoded from the binlog, and the change that would let them. */
-export function whyUndecodable({ column, field }: Definition): { problem: string; remedy: string } | null {
+export function whyUndecodable({
+  column,
+  field,
+}: Definition): { problem: string; remedy: string; alteration?: string } | null {
   if (field.labelsUncertain) {
     return { problem: "has labels that this server's catalog cannot print", remedy: "Make it a VARCHAR" };
   }
@@ -84,7 +87,7 @@ export function whyUndecodable({ column, field }: Definition): { problem: string
     return { problem: `has the type ${column.sourceType}`, remedy: "Give it another type" };
   }
   if (["time", "datetime", "timestamp"].includes(field.type) && column.sourceType.includes("/*")) {
-    return { problem: "is stored in an old format", remedy: "Rebuild the table with ALTER TABLE … FORCE" };
+    return { problem: "is stored in an old format", remedy: "Rebuild the table", alteration: "FORCE" };
   }
   return null;
 }

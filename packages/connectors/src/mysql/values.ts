@@ -1,24 +1,10 @@
-import { isAscii as isAllAscii, isUtf8 } from "node:buffer";
-import { ByteWriter, type Column, wordsThrough } from "@rowtide/core";
+import { isUtf8 } from "node:buffer";
+import { ByteWriter, type Column } from "@rowtide/core";
 import { addAsIs, type CellWriter } from "@rowtide/mysql";
 import { isJson } from "../json-syntax.ts";
-import { noteOriginalBytes } from "../notes.ts";
+import { isAscii, noteOriginalBytes, textWriter } from "../texts.ts";
 import type { ValueWriter } from "./binlog/temporal.ts";
 import type { Transcoder } from "./charsets.ts";
-
-const LONG_TEXT = 512;
-
-/** The server's UTF-8 admits lone surrogates, which are not Unicode. */
-export function textWriter(field: string): CellWriter {
-  return (batch, source, start, end) => {
-    if (isAscii(source, start, end) || isUtf8(source.subarray(start, end))) {
-      batch.addBytes(source, start, end);
-      return;
-    }
-    batch.addText(source.toString("utf8", start, end));
-    noteOriginalBytes(batch, batch.rowCount - 1, field, "INVALID_UNICODE", source.subarray(start, end));
-  };
-}
 
 /** MariaDB's check passes some text that is not JSON, and can be switched off. Such text becomes a JSON string. */
 export function checkedJsonWriter(field: string): CellWriter {
@@ -63,30 +49,4 @@ export function transcodedWriter(column: Column, transcoder: Transcoder, add: Ce
     if (isKey && !isExact)
       noteOriginalBytes(batch, batch.rowCount - 1, column.name, "NOT_EXACT_IN_UNICODE", source.subarray(start, end));
   };
-}
-
-/** A call into Node's own check costs more than this for a value of ordinary length. */
-function isAscii(source: Buffer, start: number, end: number): boolean {
-  if (end - start > LONG_TEXT) return isAllAscii(source.subarray(start, end));
-  const words = wordsThrough(source, end);
-  let bits = 0;
-  let at = start;
-  if (words) for (; at + 4 <= end; at += 4) bits |= words.getInt32(at, true);
-  for (; at < end; at++) bits |= source[at]!;
-  return (bits & 0x80808080) === 0;
-}
-
-export function doubleText(value: number): string {
-  return Object.is(value, -0) ? "-0" : String(value);
-}
-
-/** The fewest digits, from six up, that read back as this 32-bit value. */
-export function floatText(value: number): string {
-  for (let digits = 6; value !== 0 && digits <= 9; digits++) {
-    const short = Number(value.toPrecision(digits));
-    // Right between two floats, a reader that rounds once and one that rounds twice would differ.
-    const margin = short * Number.EPSILON;
-    if (Math.fround(short - margin) === value && Math.fround(short + margin) === value) return String(short);
-  }
-  return doubleText(value);
 }

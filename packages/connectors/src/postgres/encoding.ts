@@ -1,6 +1,6 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import type { Batch } from "@rowtide/core";
-import { noteOriginalBytes } from "../notes.ts";
+import { noteOriginalBytes } from "../texts.ts";
 import type { ServerFacts } from "./facts.ts";
 
 /**

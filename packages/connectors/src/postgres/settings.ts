@@ -1,9 +1,9 @@
 import { choiceSetting, lineSetting, lostLogSetting, type Reader, shortHash } from "@rowtide/core";
-import { serverShape, withLegacySsl } from "@rowtide/postgres";
+import { MAX_NAME_BYTES, serverShape, withLegacySsl } from "@rowtide/postgres";
 import { z } from "zod";
 
 /** An empty field means the default. */
-const optionalName = z.string().trim().max(63).optional();
+const optionalName = z.string().trim().max(MAX_NAME_BYTES).optional();
 
 const { ssl_mode, ...server } = serverShape;
 

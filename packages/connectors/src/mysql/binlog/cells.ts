@@ -1,9 +1,11 @@
 import { inflateRawSync, inflateSync } from "node:zlib";
 import { addHex, type CellWriter, writeHex } from "@rowtide/mysql";
+import { doubleText, floatText } from "../../numbers.ts";
+import { textWriter } from "../../texts.ts";
 import type { Transcoder } from "../charsets.ts";
 import { damagedBinlog } from "../errors.ts";
 import type { Definition } from "../layout.ts";
-import { checkedJsonWriter, converted, doubleText, floatText, textWriter, transcodedWriter } from "../values.ts";
+import { checkedJsonWriter, converted, transcodedWriter } from "../values.ts";
 import { writeDecimal } from "./decimal.ts";
 import { writeJson } from "./json.ts";
 import { Stored, type StoredColumn } from "./table-map.ts";

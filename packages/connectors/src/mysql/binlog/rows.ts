@@ -1,7 +1,7 @@
 import { ABSENT_CELL, type Batch, ByteWriter, isCut, LARGE_BYTES, NULL_CELL } from "@rowtide/core";
 import type { CellWriter } from "@rowtide/mysql";
+import { textWriter } from "../../texts.ts";
 import { damagedBinlog } from "../errors.ts";
-import { textWriter } from "../values.ts";
 import { type BinlogEvent, Cursor, cutShort, inflate } from "./events.ts";
 import { writeEditedJson } from "./json-diff.ts";
 import { Stored, type StoredColumn } from "./table-map.ts";

@@ -35,7 +35,7 @@ export function uncapturedFields(table: Table): Field[] {
   return fields.filter(({ name }) => !capture?.columns.includes(name));
 }
 
-export function obstacleOf(
+export function findObstacle(
   settings: Db2Settings,
   table: Table,
   flags: TableFlags,
