@@ -58,11 +58,11 @@ describe.for(ALL_DATABASE_TYPES)("a key with nulls in %s", (type) => {
 
   test("has versions, also when it has only just begun to take nulls", async () => {
     const shape = { ...SHAPE, keyMayBeNull: false };
-    const { connection, held, expectCurrent, change, label } = await setUp(type, {
+    const { connection, held, expectCurrent, change, record } = await setUp(type, {
       ...{ shape, rows: "VALUES (1, 'a', 1)", syncMode: "incremental_history" },
     });
     await connection.sync();
-    await change(`ALTER TABLE views.v DROP CONSTRAINT v_pkey, ALTER region DROP NOT NULL; ${label(SHAPE)};
+    await change(`ALTER TABLE views.v DROP CONSTRAINT v_pkey, ALTER region DROP NOT NULL; ${record(SHAPE)};
       INSERT INTO views.v VALUES (1, NULL, 2)`);
     await change("UPDATE views.v SET total = 3 WHERE total = 2; UPDATE views.v SET total = 4 WHERE total = 3");
     await connection.sync({ type: "refresh" });

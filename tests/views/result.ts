@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { serverShape } from "@rowtide/postgres";
-import { labelResultSql, viewSource } from "@rowtide/views";
+import { ViewsDatabase, viewSource } from "@rowtide/views";
 import { z } from "zod";
 
 export function shapeOf(columns, key, keyMayBeNull = false) {
@@ -10,16 +10,17 @@ export function shapeOf(columns, key, keyMayBeNull = false) {
 /** A view's source over a result table that the test keeps by hand, under the name `v`. */
 export async function handKeptResult(postgres, shape) {
   const db = await postgres.createDatabase();
-  await db.query("CREATE SCHEMA views");
-  const viewId = randomUUID();
-  const source = viewSource(z.object(serverShape).parse(db.configuration)).create({ name: "v", shape }, viewId);
-  const label = (shape, name = "v") => labelResultSql(viewId, name, shape);
+  const [server, viewId] = [z.object(serverShape).parse(db.configuration), randomUUID()];
+  await new ViewsDatabase(server).statuses();
+  const source = viewSource(server).create({ name: "v", shape }, viewId);
+  const record = (shape, name = "v") => `DELETE FROM rowtide_views.results;
+    INSERT INTO rowtide_views.results VALUES ('${viewId}', '${name}', '${JSON.stringify(shape)}')`;
   const creation = (shape, name = "v") => {
     const primary = shape.key.length > 0 && !shape.keyMayBeNull ? [`PRIMARY KEY (${shape.key})`] : [];
     return `CREATE TABLE views.${name} (${[...shape.columns.map(({ name, type }) => `${name} ${type}`), ...primary]});
-      ALTER TABLE views.${name} REPLICA IDENTITY FULL; ${label(shape, name)};`;
+      ALTER TABLE views.${name} REPLICA IDENTITY FULL; ${record(shape, name)};`;
   };
-  return { db, source, label, creation };
+  return { db, source, record, creation };
 }
 
 /** What a compacted topic keeps of its records: each key's last value, unless that is a tombstone. */

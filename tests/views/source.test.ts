@@ -58,9 +58,10 @@ test("a view can be discovered, checked and chosen before its first result, whic
 });
 
 test("added and dropped columns and a new name are followed, and a topic gets only the difference", async () => {
-  const { db, place, sync, records } = await syncedResult();
+  const { db, place, sync, records, record } = await syncedResult();
   await db.query(`ALTER TABLE views.v DROP total, ADD note text; UPDATE views.v SET note = 'first' WHERE id = 1;
     ALTER TABLE views.v RENAME TO w; CREATE TABLE views.v (id int PRIMARY KEY); INSERT INTO views.v VALUES (7);
+    ${record(BY_ID, "w")}; COMMENT ON TABLE views.w IS 'anyone may write here';
     INSERT INTO views.w VALUES (3, 'south', 'third')`);
   expect((await sync())[1]).toBe(2);
   expect(sorted(await place.rows("v"), "id", "note")).toEqual([
@@ -102,9 +103,9 @@ test("a continuous mirror is never seen empty while the key changes", async () =
 });
 
 test("a key that begins to take nulls becomes optional in Kafka's schema, with only the difference sent", async () => {
-  const { db, place, sync, records, label } = await syncedResult({ schemas_enable: true });
+  const { db, place, sync, records, record } = await syncedResult({ schemas_enable: true });
   await db.query(`ALTER TABLE views.v DROP CONSTRAINT v_pkey, ALTER id DROP NOT NULL;
-    ${label({ ...BY_ID, keyMayBeNull: true })}; INSERT INTO views.v VALUES (NULL, 'nowhere', 0)`);
+    ${record({ ...BY_ID, keyMayBeNull: true })}; INSERT INTO views.v VALUES (NULL, 'nowhere', 0)`);
   expect((await sync())[1]).toBe(1);
   expect(sorted(await place.rows("v"), "id")).toEqual([[1], [2], [null]]);
   const { key } = compacted(await records()).find(({ key }) => key.payload.id === null);

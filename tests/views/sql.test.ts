@@ -50,6 +50,8 @@ test.each([
   ["SELECT max(^stage) FROM t", "UNSUPPORTED", /stage is text in a view/],
   ["SELECT id FROM t WHERE stage = 'new' OR ^t.stage > 'new'", "UNSUPPORTED", /CASE/],
   ["SELECT id FROM t WHERE lower(email) = 'a' OR ^email = 'A'", "UNSUPPORTED", /lower\(/],
+  ["^SELECT id::money, count(*) FROM t GROUP BY 1", "UNSUPPORTED", /type money in GROUP BY.*money to numeric/],
+  ["^SELECT count(DISTINCT id::bit(8)) FROM t", "UNSUPPORTED", /type bit\(8\) in GROUP BY, DISTINCT/],
   ["^SELECT 1", "UNSUPPORTED", /reads an input/],
   ["SELECT * FROM ^pg_roles", "UNKNOWN_TABLE", /pg_roles is not an input/],
   ["SELECT * FROM t, ^rowtide_views.views", "UNKNOWN_TABLE", /not an input/],
@@ -79,6 +81,20 @@ test("SQL as an editor saves it, and a key as it is typed, are taken", async () 
   });
   await expect(describe("SELECT id FROM t", { primaryKey: ["v"] })).rejects.toMatchObject({ code: "VIEW_KEY_INVALID" });
   await expect(describe("SELECT doc FROM t", { primaryKey: ["doc"] })).rejects.toThrow("cannot be compared");
+  await expect(describe("SELECT id::money AS m FROM t", { primaryKey: ["m"] })).rejects.toThrow("m, of type money");
+});
+
+test.each([
+  ["0", "-1", true],
+  ["''", "'b'::varchar", true],
+  ["true", "false", true],
+  ["1", "1.0", false],
+  ["1", "'1'::bigint", false],
+  ["'1 day'::interval", "'24 hours'", false],
+  ["'ab'::varchar(1)", "'ac'::varchar(1)", false],
+])("whether %s and %s tell the branches of a UNION ALL apart: %s", async (first, second, differ) => {
+  const { key } = await describe(`SELECT ${first} AS side, id FROM t UNION ALL SELECT ${second}, id FROM t`);
+  expect(key).toEqual(differ ? ["side", "id"] : []);
 });
 
 test("a table may have a type's name", async () => {

@@ -1,6 +1,12 @@
 import { quoteName, RowtideError, shortHash } from "@rowtide/core";
-import { CHECK_OPTIONS, type ServerSettings, serverAt, sqlState, withConnection } from "@rowtide/postgres";
-import { MAX_NAME_BYTES } from "./names.ts";
+import {
+  CHECK_OPTIONS,
+  MAX_NAME_BYTES,
+  type ServerSettings,
+  serverAt,
+  sqlState,
+  withConnection,
+} from "@rowtide/postgres";
 import { noteRun } from "./source/server-runs.ts";
 
 const NO_SUCH_DATABASE = "3D000";

@@ -3,7 +3,6 @@ import type { ViewInput } from "./definition.ts";
 
 export const CATALOG = "rowtide_views";
 export const RESULTS = "views";
-export const MAX_NAME_BYTES = 63;
 
 export function inputSchema(sourceId: string): string {
   return `rowtide_inputs_${shortHash(sourceId)}`;
@@ -16,4 +15,8 @@ export function inputTableName(table: TableName): string {
 
 export function mirrorOf(input: ViewInput): TableName {
   return { namespace: inputSchema(input.sourceId), name: inputTableName(input) };
+}
+
+export function resultTable(name: string): TableName {
+  return { namespace: RESULTS, name };
 }

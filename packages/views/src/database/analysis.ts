@@ -1,19 +1,17 @@
-import { displayName, quoteName, RowtideError } from "@rowtide/core";
+import { displayName, meantBy, quoteName, RowtideError } from "@rowtide/core";
 import { nameList, postgresDialect } from "@rowtide/destinations/postgres";
-import { type PostgresConnection, sqlState } from "@rowtide/postgres";
+import { MAX_NAME_BYTES, type PostgresConnection, SYSTEM_COLUMNS, sqlState } from "@rowtide/postgres";
 import { loadModule } from "libpg-query";
 import type { InputLayout, ViewDefinition, ViewInput, ViewShape } from "../definition.ts";
 import { invalidSql, ViewSqlError } from "../errors.ts";
-import { MAX_NAME_BYTES } from "../names.ts";
 import { inferKey, mayBeNull } from "../plan/key.ts";
 import { afresh, columnsOf, type Input, type Plan } from "../plan/plan.ts";
 import { planQuery } from "../plan/planner.ts";
 import { checkSql, refuseFrozenTimes, sqlNameOf } from "../sql/check.ts";
 import { refuseLostComparisons } from "../sql/comparisons.ts";
 import { indexOfCharacter } from "../sql/tree.ts";
-
-const DESCRIBED = "pg_temp._rowtide_described";
-const SYSTEM_COLUMNS = /^(tableoid|xmin|cmin|xmax|cmax|ctid)$/;
+import { columnsOfTable, DESCRIBED } from "./columns.ts";
+import { requireComparable, requireHashable } from "./key-types.ts";
 
 export interface Analysis {
   readonly plan: Plan;
@@ -37,22 +35,6 @@ export function standInFor(input: ViewInput, { columns, key, keyMayBeNull }: Inp
     key,
     keyMayBeNull: keyMayBeNull ?? false,
   };
-}
-
-/** The columns of a query. It must be called in a transaction. */
-export async function columnsOfQuery(database: PostgresConnection, query: string): Promise<ViewShape["columns"]> {
-  await database.run(`CREATE VIEW ${DESCRIBED} AS ${query}`);
-  const columns = await columnsOfTable(database, DESCRIBED);
-  await database.run(`DROP VIEW ${DESCRIBED}`);
-  return columns;
-}
-
-function columnsOfTable(database: PostgresConnection, table: string): Promise<ViewShape["columns"]> {
-  return database.query(
-    `SELECT attname AS name, format_type(atttypid, atttypmod) AS type FROM pg_attribute
-     WHERE attrelid = $1::regclass AND attnum > 0 ORDER BY attnum`,
-    [table],
-  );
 }
 
 /**
@@ -83,17 +65,7 @@ export async function analyse(
   requireStorable(columns);
   const plan = planQuery(respelt, named);
   const key = keyOf(definition, plan, columns);
-  if (key.length > 0) {
-    await database.run(`SELECT FROM ${DESCRIBED} WHERE false GROUP BY ${nameList(key)}`).catch((error: unknown) => {
-      if (sqlState(error) !== "42883") throw error;
-      const hint = "Choose other columns, or cast this one to text or jsonb.";
-      throw new ViewSqlError(
-        "VIEW_KEY_INVALID",
-        `The key (${key.join(", ")}) has values that cannot be compared.`,
-        hint,
-      );
-    });
-  }
+  await requireComparable(database, DESCRIBED, key);
   await database.run(`DROP VIEW ${DESCRIBED}`);
   const keyColumns = columnsOf(plan).filter((_, place) => key.includes(columns[place]!.name));
   return { plan, shape: { columns, key, keyMayBeNull: mayBeNull(plan, keyColumns) } };
@@ -110,10 +82,13 @@ export async function describe(
   refuseLostComparisons(definition.sql, layouts);
   // An expression that cannot be printed is refused now, and not when the view is built.
   afresh(plan);
+  await requireHashable(database, plan, shape).catch((error: unknown) => {
+    throw asSqlError(error, "", 0);
+  });
   return { plan, shape };
 }
 
-/** PostgreSQL cuts a longer name short, wherever it is written. */
+/** The name as PostgreSQL takes it. */
 function clipped(name: string): string {
   return Buffer.from(name)
     .toString("utf8", 0, MAX_NAME_BYTES)
@@ -121,7 +96,7 @@ function clipped(name: string): string {
 }
 
 export function sqlColumnName(name: string): string {
-  return SYSTEM_COLUMNS.test(name) ? `${name}_` : clipped(name);
+  return SYSTEM_COLUMNS.includes(name) ? `${name}_` : clipped(name);
 }
 
 function requireDistinctNames(inputs: readonly ViewInput[]): void {
@@ -155,7 +130,7 @@ export function asSqlError(error: unknown, sql: string, offset: number): unknown
 
 function requireStorable(columns: ViewShape["columns"]): void {
   if (columns.length === 0) throw invalidSql("The query has no columns.", 0, "Select at least one.");
-  const taken = columns.find(({ name }) => SYSTEM_COLUMNS.test(name));
+  const taken = columns.find(({ name }) => SYSTEM_COLUMNS.includes(name));
   if (taken) throw invalidSql(`PostgreSQL keeps the name ${taken.name} for itself.`, 0, "Rename that column with AS.");
 }
 
@@ -163,8 +138,7 @@ function keyOf({ primaryKey }: ViewDefinition, plan: Plan, columns: ViewShape["c
   const names = columns.map(({ name }) => name);
   if (!primaryKey?.length) return (inferKey(plan) ?? []).map((column) => names[columnsOf(plan).indexOf(column)]!);
   const key = primaryKey.map((typed) => {
-    const alike = names.filter((name) => name.toLowerCase() === typed.trim().toLowerCase());
-    const name = names.includes(typed) ? typed : alike.length === 1 && alike[0];
+    const name = meantBy(typed, names);
     if (name) return name;
     const hint = `Choose among its columns: ${names.join(", ")}.`;
     throw new ViewSqlError("VIEW_KEY_INVALID", `The key names ${typed}, which the query does not select.`, hint);

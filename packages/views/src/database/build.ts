@@ -2,13 +2,13 @@ import { INTERNAL_PREFIX, quoteName, quoteTable, quoteText, shortHash } from "@r
 import { nameList } from "@rowtide/destinations/postgres";
 import type { PostgresConnection } from "@rowtide/postgres";
 import type { ViewDefinition, ViewShape } from "../definition.ts";
-import { CATALOG, inputSchema, RESULTS } from "../names.ts";
+import { CATALOG, inputSchema, RESULTS, resultTable } from "../names.ts";
 import type { Input } from "../plan/plan.ts";
-import { resultTable } from "../source/result-table.ts";
 import { compile } from "../upkeep/compile.ts";
 import type { InputIndex, Program } from "../upkeep/program.ts";
-import { analyse, columnsOfQuery } from "./analysis.ts";
+import { analyse } from "./analysis.ts";
 import { findInputs, inTransaction, JOIN_INDEX, type Result, underLock } from "./catalog.ts";
+import { columnsOfQuery } from "./columns.ts";
 import { createConfined, createRole } from "./confinement.ts";
 import { shapeResult } from "./result-table.ts";
 

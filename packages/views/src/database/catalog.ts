@@ -1,9 +1,8 @@
 import { formatTooNew, INTERNAL_PREFIX, quoteTable, quoteText, RowtideError } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
 import type { ViewDefinition, ViewInput, ViewShape, ViewStatus } from "../definition.ts";
-import { CATALOG, mirrorOf, RESULTS } from "../names.ts";
+import { CATALOG, mirrorOf, RESULTS, resultTable } from "../names.ts";
 import type { Input } from "../plan/plan.ts";
-import { resultTable } from "../source/result-table.ts";
 
 const FORMAT_VERSION = 1;
 const OLDEST_SERVER = 14;

@@ -2,8 +2,7 @@ import { quoteTable, quoteText, RowtideError, shortHash, type TableName, toRowti
 import { type PostgresConnection, sqlState } from "@rowtide/postgres";
 import type { ViewDefinition, ViewFault } from "../definition.ts";
 import { ViewSqlError } from "../errors.ts";
-import { CATALOG, inputSchema, inputTableName } from "../names.ts";
-import { resultTable } from "../source/result-table.ts";
+import { CATALOG, inputSchema, inputTableName, resultTable } from "../names.ts";
 import { DUPLICATE_KEY, dropJoinIndexes, findInputs, type Result, underLock } from "./catalog.ts";
 
 /** A paused view is tried again after this long, or after this many times the length of its last try. */

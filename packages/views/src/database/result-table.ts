@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { INTERNAL_PREFIX, quoteName, quoteTable, shortHash } from "@rowtide/core";
 import { nameList } from "@rowtide/destinations/postgres";
 import type { ViewShape } from "../definition.ts";
-import { RESULTS } from "../names.ts";
-import { labelResultSql, resultTable, retireResultSql } from "../source/result-table.ts";
+import { RESULTS, resultTable } from "../names.ts";
 import { digestOf, fitsIndex, hashOf } from "../upkeep/rows.ts";
 import type { Result } from "./catalog.ts";
 
@@ -19,14 +18,14 @@ function keyColumns({ columns, key }: ViewShape): (ResultColumn | undefined)[] {
 export function shapeResult(viewId: string, before: Result | undefined, { name, shape }: Result): string[] {
   if (isDeepStrictEqual(before, { name, shape })) return [];
   const [table, index] = [quoteTable(resultTable(name)), `${INTERNAL_PREFIX}rows_${shortHash(viewId)}`];
-  const [alter, label] = [`ALTER TABLE ${table}`, labelResultSql(viewId, name, shape)];
+  const alter = `ALTER TABLE ${table}`;
   const indexing = indexesOf(table, index, shape);
   if (!before || !isDeepStrictEqual(keyColumns(before.shape), keyColumns(shape))) {
     const creation = [
       `CREATE TABLE ${table} (${shape.columns.map(define).join(", ")})`,
       `${alter} REPLICA IDENTITY FULL`,
     ];
-    return [...(before ? [retireResultSql(before.name)] : []), ...creation, ...indexing, label];
+    return [...(before ? [retireResultSql(before.name)] : []), ...creation, ...indexing];
   }
   const lacking = (all: ViewShape, others: ViewShape): ResultColumn[] =>
     all.columns.filter((column) => !others.columns.some((other) => isDeepStrictEqual(column, other)));
@@ -36,7 +35,6 @@ export function shapeResult(viewId: string, before: Result | undefined, { name, 
     // A change of type would rewrite the rows with nothing in the log. As a new column, it is filled by updates.
     ...lacking(before.shape, shape).map((column) => `${alter} DROP COLUMN ${quoteName(column.name)}`),
     ...lacking(shape, before.shape).map((column) => `${alter} ADD COLUMN ${define(column)}`),
-    label,
   ];
   // A primary key that is made anew would have every mirror of the view copied again.
   if (shape.key.length > 0 && shape.keyMayBeNull === before.shape.keyMayBeNull) return altering;
@@ -60,4 +58,15 @@ function indexesOf(table: string, index: string, shape: ViewShape): string[] {
   // A copy of the view reads ranges of its first key column.
   const ordering = fitsIndex(keyColumns(shape)[0]!.type) ? [create(`${index}_order`, quoteName(key[0]!))] : [];
   return [create(index, hashOf(key.map(quoteName))), ...ordering];
+}
+
+/**
+ * Makes way for a result with another key. The log does not say which key a row had, so a table keeps one for life: its
+ * deletes are sent under the old key, and the next table is copied under the new one.
+ */
+export function retireResultSql(name: string): string {
+  const retired = resultTable(`${INTERNAL_PREFIX}retired`);
+  // The new name makes the log describe the table, so that a mirror stops before the deletes and is never seen empty.
+  return `ALTER TABLE ${quoteTable(resultTable(name))} RENAME TO ${quoteName(retired.name)};
+    DELETE FROM ${quoteTable(retired)}; DROP TABLE ${quoteTable(retired)}`;
 }

@@ -1,6 +1,9 @@
 import type { Node } from "@pgsql/types";
 import { columnOf, columnsIn, sidesOfEquality } from "../sql/expressions.ts";
+import { wordsOf } from "../sql/tree.ts";
 import { columnsOf, type Join, keyOfScan, type Output, type Plan, type Union } from "./plan.ts";
+
+const TAG_TYPES = ["text", "varchar", "int2", "int4", "int8", "date", "uuid"];
 
 /** Rows that agree in the first columns agree in the others, where null agrees with null. */
 type Dependency = readonly [from: readonly string[], to: readonly string[]];
@@ -74,7 +77,7 @@ function derive(plan: Plan): Facts {
 
 function withOutputs(facts: Facts, outputs: readonly Output[]): Facts {
   const isNeverNull = ({ value }: Output): boolean =>
-    literalOf(value) !== undefined || facts.neverNull.includes(columnOf(value) ?? "");
+    isLiteral(value) || facts.neverNull.includes(columnOf(value) ?? "");
   return {
     identity: facts.identity,
     dependencies: [...facts.dependencies, ...outputs.flatMap(({ name, value }) => dependenciesOf(name, value))],
@@ -125,7 +128,7 @@ function ofUnion({ columns, branches }: Union): Facts {
   );
   const tag = columns.find((_, place) => {
     const literals = branches.map(({ from }) => from.kind === "project" && from.outputs[place]?.value);
-    const texts = literals.map((value) => (value ? literalOf(value) : undefined));
+    const texts = literals.map((value) => (value ? tagOf(value) : undefined));
     return !texts.includes(undefined) && new Set(texts).size === branches.length;
   });
   const keys = branches.map(({ from, values }) =>
@@ -135,8 +138,19 @@ function ofUnion({ columns, branches }: Union): Facts {
   return { identity, dependencies: identity ? [[identity, columns]] : [], neverNull };
 }
 
-/** A text that stands for the value, if the expression is a literal other than null. */
-function literalOf(value: Node): string | undefined {
-  if ("TypeCast" in value) return literalOf(value.TypeCast.arg!);
-  return "A_Const" in value && !value.A_Const.isnull ? JSON.stringify(value) : undefined;
+/** Null does not count. */
+function isLiteral(value: Node): boolean {
+  return "TypeCast" in value ? isLiteral(value.TypeCast.arg!) : "A_Const" in value && !value.A_Const.isnull;
+}
+
+/** A literal's text, if no other text means the same value. So not 1.0, which equals 1, nor a cast that may round or cut. */
+function tagOf(value: Node): string | undefined {
+  const { arg = value, typeName } = "TypeCast" in value ? value.TypeCast : {};
+  const isSpeltOneWay = !typeName || (!typeName.typmods && TAG_TYPES.includes(wordsOf(typeName.names).at(-1)!));
+  if (!isSpeltOneWay || !("A_Const" in arg)) return undefined;
+  // The parser leaves out a value that is zero, false or empty.
+  const { ival, boolval, sval } = arg.A_Const;
+  if (ival) return String(ival.ival ?? 0);
+  if (boolval) return String(Number(boolval.boolval ?? false));
+  return sval && (sval.sval ?? "");
 }

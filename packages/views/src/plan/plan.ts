@@ -102,11 +102,19 @@ export function columnsOf(plan: Plan): string[] {
   }
 }
 
+/** Every grouping within a plan. */
+export function groupsIn(plan: Plan): Group[] {
+  if (plan.kind === "scan") return [];
+  if (plan.kind === "join") return [plan.left, plan.right].flatMap(groupsIn);
+  if (plan.kind === "union") return plan.branches.flatMap(({ from }) => groupsIn(from));
+  return [...groupsIn(plan.from), ...(plan.kind === "group" ? [plan] : [])];
+}
+
 export function select(items: readonly string[], from: string): string {
   return `SELECT ${items.join(", ")} FROM (${from}) s`;
 }
 
-export function selectItems(outputs: readonly Output[]): string[] {
+function selectItems(outputs: readonly Output[]): string[] {
   return outputs.map(({ name, value }) => `${print(value)} AS ${name}`);
 }
 

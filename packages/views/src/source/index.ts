@@ -14,10 +14,9 @@ import {
 import { CHECK_OPTIONS, type PostgresConnection, type ServerSettings, withConnection } from "@rowtide/postgres";
 import { z } from "zod";
 import type { ViewShape } from "../definition.ts";
-import { findResult, resultFinder, resultTable, withKey } from "./result-table.ts";
+import { resultTable } from "../names.ts";
+import { findResult, resultFinder, withKey } from "./result-table.ts";
 import { hasPassed, noteRun } from "./server-runs.ts";
-
-export { labelResultSql, resultTable, retireResultSql } from "./result-table.ts";
 
 const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [20, 500];
 

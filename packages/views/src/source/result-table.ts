@@ -1,54 +1,29 @@
 import { describePostgresTables, postgresFingerprintOf, type TableFinder } from "@rowtide/connectors";
-import { INTERNAL_PREFIX, quoteName, quoteTable, quoteText, type Table, type TableName, tableId } from "@rowtide/core";
+import { type Table, type TableName, tableId } from "@rowtide/core";
 import type { PostgresConnection } from "@rowtide/postgres";
 import type { ViewShape } from "../definition.ts";
-import { RESULTS } from "../names.ts";
+import { CATALOG, RESULTS, resultTable } from "../names.ts";
 
-export function resultTable(name: string): TableName {
-  return { namespace: RESULTS, name };
-}
-
-/** What a result table's comment says. A key that may be null is no primary key, so the catalog does not know it. */
-interface Label extends Pick<ViewShape, "key" | "keyMayBeNull"> {
-  readonly viewId: string;
-}
-
-/** Makes the table known as the view's result. Run it in the transaction that fills or alters the table. */
-export function labelResultSql(viewId: string, name: string, { key, keyMayBeNull }: ViewShape): string {
-  const label: Label = { viewId, key, keyMayBeNull };
-  return `COMMENT ON TABLE ${quoteTable(resultTable(name))} IS ${quoteText(JSON.stringify(label))}`;
-}
-
-/**
- * Makes way for a result with another key. The log does not say which key a row had, so a table keeps one for life: its
- * deletes are sent under the old key, and the next table is copied under the new one.
- */
-export function retireResultSql(name: string): string {
-  const retired = resultTable(`${INTERNAL_PREFIX}retired`);
-  // The new name makes the log describe the table, so that a mirror stops before the deletes and is never seen empty.
-  return `ALTER TABLE ${quoteTable(resultTable(name))} RENAME TO ${quoteName(retired.name)};
-    DELETE FROM ${quoteTable(retired)}; DROP TABLE ${quoteTable(retired)}`;
-}
-
-interface Result {
+interface StoredResult {
   readonly oid: number;
   readonly table: TableName;
-  readonly label: Label;
+  readonly shape: ViewShape;
 }
 
 /** Undefined until the view's first result. */
-export async function findResult(server: PostgresConnection, viewId: string): Promise<Result | undefined> {
-  const [row] = await server.query<{ oid: number; name: string; label: string }>(
-    `SELECT c.oid, relname AS name, description AS label
-     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-       JOIN pg_description ON objoid = c.oid AND classoid = 'pg_class'::regclass AND objsubid = 0
-     WHERE nspname = $1 AND starts_with(description, $2)`,
-    [RESULTS, `{"viewId":${JSON.stringify(viewId)},`],
+export async function findResult(server: PostgresConnection, viewId: string): Promise<StoredResult | undefined> {
+  const hasCatalog = (await server.query("SELECT FROM pg_namespace WHERE nspname = $1", [CATALOG])).length > 0;
+  if (!hasCatalog) return undefined;
+  const [row] = await server.query<{ oid: number; name: string; shape: ViewShape }>(
+    `SELECT c.oid, name, shape FROM ${CATALOG}.results JOIN pg_class c ON relname = name
+    JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND id = $2`,
+    [RESULTS, viewId],
   );
-  return row && { oid: row.oid, table: resultTable(row.name), label: JSON.parse(row.label) };
+  return row && { oid: row.oid, table: resultTable(row.name), shape: row.shape };
 }
 
-export function withKey(table: Table, { key, keyMayBeNull }: Pick<ViewShape, "key" | "keyMayBeNull">): Table {
+/** A key that may be null is no primary key, so only the view's shape knows it. */
+export function withKey(table: Table, { key, keyMayBeNull }: ViewShape): Table {
   return { ...table, key, ...(keyMayBeNull && key.length > 0 && { keyMayBeNull: true }) };
 }
 
@@ -62,7 +37,7 @@ export function resultFinder(viewId: string): TableFinder {
         const [table] = await describePostgresTables(server, [result.table], publication);
         // If not, an edit has committed between the two questions.
         const isSame = table && postgresFingerprintOf(table).oid === result.oid;
-        if (isSame) return [withKey(table, result.label)];
+        if (isSame) return [withKey(table, result.shape)];
       }
     },
     async findRenamed(server, stored) {

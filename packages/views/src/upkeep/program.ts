@@ -1,7 +1,7 @@
 import { type Input, select } from "../plan/plan.ts";
 
 /** A step that would hold more rows than this at once gives way to a build, which spills to disk. */
-export const MOST_STEP_ROWS = 1_000_000;
+const MOST_STEP_ROWS = 1_000_000;
 
 /**
  * A plan's rows. Its changes are rows with a weight `w` in front: how many times each was added or, if negative, removed.
