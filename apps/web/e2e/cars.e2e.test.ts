@@ -27,6 +27,7 @@ test("a MySQL table's rows, and then its changes, land in a JSONL file", async (
   await user.field("Mode of garage.cars").selectOption({ label: "Incremental | Append" });
   await user.press("Continue");
   await user.fill({ Name: "Cars" });
+  await user.pick("Manual");
   await user.press("Check and create");
   await user.sees(/1 warning.*binlog/s, user.card("Checklist"));
   await user.sees("only warnings");

@@ -75,8 +75,10 @@ test("the wizard makes a continuous connection with transforms, history, a route
   await user.press("Continue");
 
   await user.pick("Continuous");
+  await user.page.getByText("Intervals for streams that read no log").click();
   await user.fill({ "Seconds between full refreshes": "600" });
   await user.sees("every 10 minutes");
+  await user.page.getByText("More settings").click();
   await user.press("Add a route");
   await user.fill({ Pattern: "schema(", Replacement: "all_shards.$1", "Shard column": "shard" });
   expect(await user.errorAt("Pattern")).toContain("not a valid regular expression");

@@ -108,6 +108,7 @@ test("the wizard picks streams, columns and a schedule, and warns before it save
   await user.field("Set the mode of the selected streams").selectOption({ label: "Mirror" });
   await user.press("Continue");
 
+  await user.page.getByText("More settings").click();
   await user.fill({ Name: MARKUP, Prefix: "shop_" });
   await user.pick("On a schedule");
   await user.fill({ "Cron expression": "0 25 * * *" });

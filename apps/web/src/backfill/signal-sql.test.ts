@@ -3,9 +3,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { createSignalTable, sendSignal } from "./signal-sql.ts";
 
 test.each([
-  ["postgres", startPostgres, '"si""g`nal"'],
-  ["mysql", startMariadb, '`si"g``nal`'],
-])("the SQL for signals runs on %s whatever the names are", async (type, start, quoted) => {
+  ["standard", startPostgres, '"si""g`nal"'],
+  ["backticks", startMariadb, '`si"g``nal`'],
+])("the SQL for signals runs in the dialect %s, whatever the names are", async (type, start, quoted) => {
   const server = await start();
   onTestFinished(() => server.stop());
   const database = await server.createDatabase("shop");

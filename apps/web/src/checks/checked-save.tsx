@@ -6,7 +6,8 @@ import { useChange } from "../api/queries.ts";
 import { Button } from "../ui/button.tsx";
 import type { ChecklistProps } from "./checklist.tsx";
 
-type Intent = "test" | "save" | "save anyway";
+/** `retest` follows a save that was stopped, and leaves it so if the cause is still there. */
+type Intent = "test" | "retest" | "save" | "save anyway";
 
 interface Steps<Saved> {
   /** What the form holds. A check or a save counts only while this stays the same. */
@@ -18,6 +19,12 @@ interface Steps<Saved> {
   readonly save: () => Promise<Saved>;
   readonly onSaved?: (saved: Saved, result: CheckResult | undefined) => void;
   readonly earlierResult?: CheckResult;
+}
+
+interface Checked {
+  readonly draft: string;
+  readonly result?: CheckResult;
+  readonly previous?: CheckResult;
 }
 
 export interface CheckedSave {
@@ -32,7 +39,7 @@ export interface CheckedSave {
 /** Checks before saving. If the check finds something, the user sees it first and may still save. */
 export function useCheckedSave<Saved>(steps: Steps<Saved>): CheckedSave {
   const draft = JSON.stringify(steps.draft);
-  const [checked, setChecked] = useState({ draft, result: steps.earlierResult });
+  const [checked, setChecked] = useState<Checked>({ draft, result: steps.earlierResult });
   const [isChecking, setIsChecking] = useState(false);
   const save = useChange(steps.save);
   const attempt = useMutation({
@@ -42,9 +49,10 @@ export function useCheckedSave<Saved>(steps: Steps<Saved>): CheckedSave {
       if (steps.check && intent !== "save anyway") {
         setIsChecking(true);
         result = await steps.check().finally(() => setIsChecking(false));
-        setChecked({ draft, result });
-        if (intent === "test") return { draft, outcome: "tested" };
-        if (result.findings.some(({ status }) => steps.stopsAt.includes(status))) return { draft, outcome: "stopped" };
+        setChecked({ draft, result, previous: checked.result });
+        const stops = result.findings.some(({ status }) => steps.stopsAt.includes(status));
+        if (stops && intent !== "test") return { draft, outcome: "stopped" };
+        if (intent !== "save") return { draft, outcome: "tested" };
       }
       const saved = await save.mutateAsync();
       steps.onSaved?.(saved, result);
@@ -52,11 +60,18 @@ export function useCheckedSave<Saved>(steps: Steps<Saved>): CheckedSave {
     },
   });
   const outcome = attempt.data?.draft === draft ? attempt.data.outcome : undefined;
+  const run = (intent: Intent): void => void (attempt.isPending || attempt.mutate(intent));
   return {
-    run: (intent) => void (attempt.isPending || attempt.mutate(intent)),
+    run,
     running: attempt.isPending ? attempt.variables : undefined,
     error: attempt.error,
-    checklist: { result: checked.result, isChecking, isOutdated: checked.result && checked.draft !== draft },
+    checklist: {
+      result: checked.result,
+      previous: checked.previous,
+      isChecking,
+      isOutdated: checked.result && checked.draft !== draft,
+      onCheck: () => run(outcome === "stopped" ? "retest" : "test"),
+    },
     wasStopped: outcome === "stopped" || (attempt.isPending && attempt.variables === "save anyway"),
     isSaved: outcome === "saved",
   };
@@ -68,7 +83,7 @@ export function SaveButtons({ saving, label }: { readonly saving: CheckedSave; r
   return (
     <>
       <Button type="submit" variant={onlyWarns ? "secondary" : "primary"} busy={saving.running === "save"}>
-        {onlyWarns ? "Check again" : label}
+        {label}
       </Button>
       {saving.wasStopped && (
         <Button

@@ -1,4 +1,4 @@
-import type { PropsWithChildren, ReactNode } from "react";
+import { type PropsWithChildren, type ReactNode, useEffect, useRef } from "react";
 import { type CheckedSave, SaveButtons } from "../checks/checked-save.tsx";
 import { Checklist } from "../checks/checklist.tsx";
 import { Form } from "../ui/form.tsx";
@@ -9,14 +9,13 @@ interface CheckedFormProps extends PropsWithChildren {
   readonly otherAction?: ReactNode;
 }
 
-function scrollIntoView(element: HTMLElement | null): void {
-  element?.scrollIntoView({ block: "nearest" });
-}
-
 /** A form whose checklist appears only when it has something to say. */
 export function CheckedForm({ saving, label, otherAction, children }: CheckedFormProps): ReactNode {
   const { result } = saving.checklist;
-  const concerns = result?.findings.filter(({ status }) => status !== "passed") ?? [];
+  const checklist = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (result) checklist.current?.scrollIntoView({ block: "nearest" });
+  }, [result]);
   return (
     <Form
       error={saving.error}
@@ -29,11 +28,9 @@ export function CheckedForm({ saving, label, otherAction, children }: CheckedFor
       }
     >
       {children}
-      {result && concerns.length > 0 && !saving.isSaved && (
-        <div ref={scrollIntoView} className="scroll-mb-20">
-          <Checklist {...saving.checklist} result={{ ...result, findings: concerns }} />
-        </div>
-      )}
+      <div ref={checklist} className="scroll-mb-20 empty:hidden">
+        {!saving.isSaved && <Checklist {...saving.checklist} isBrief />}
+      </div>
     </Form>
   );
 }

@@ -1,19 +1,18 @@
 import type { CheckResult, Connection, ConnectionPatchRequest } from "@rowtide/control/api-types";
-import { type PropsWithChildren, type ReactNode, useEffect } from "react";
+import { type PropsWithChildren, type ReactNode, useEffect, useMemo } from "react";
 import { api, refuseInvalid } from "../api/client.ts";
 import { useCheckedSave } from "../checks/checked-save.tsx";
-import { faultOf, nameOf, type StreamChoice, storedSelection, streamKey, toRequests } from "../streams/selection.ts";
+import { useTraits } from "../endpoints/use-traits.ts";
+import { faultOf, keyOf, storedSelection, toRequests } from "../streams/selection.ts";
 import { StreamPicker, useTables } from "../streams/stream-picker.tsx";
 import { Button } from "../ui/button.tsx";
+import { LeaveGuard } from "../ui/leave-guard.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { type ConnectionProps, connectionPath } from "./addresses.ts";
 import { CheckedForm } from "./checked-form.tsx";
 import { type SettingsDraft, SettingsFields, toSettingsDraft, toSettingsRequest } from "./settings-fields.tsx";
-import { type Edits, useEdits } from "./use-edits.ts";
-
-function differ(one: unknown, other: unknown): boolean {
-  return JSON.stringify(one) !== JSON.stringify(other);
-}
+import { StreamLosses } from "./stream-losses.tsx";
+import { differ, type Edits, useEdits } from "./use-edits.ts";
 
 function nextRun({ continuous }: Connection): string {
   return continuous ? "once you save" : "at the next sync";
@@ -50,6 +49,7 @@ function EditForm({
   const discard = isEdited && <Button onClick={edits.discard}>Discard changes</Button>;
   return (
     <CheckedForm saving={saving} label={label} otherAction={discard}>
+      {isEdited && <LeaveGuard loss="Your edits of this connection are lost. It goes on as it was last saved." />}
       {children}
     </CheckedForm>
   );
@@ -57,27 +57,27 @@ function EditForm({
 
 export function EditStreams({ connection, isShown }: ConnectionProps & { readonly isShown: boolean }): ReactNode {
   const tables = useTables(connection.sourceId, connection.destinationId, isShown);
-  const stored = storedSelection(connection.configurations.streams);
+  // The page is drawn again at each poll, and there may be thousands of streams.
+  const stored = useMemo(() => storedSelection(connection.configurations.streams), [connection.configurations.streams]);
   const edits = useEdits(stored);
   const selection = edits.draft;
   const { data: listed, refetch } = tables;
-  const listedKeys = new Set(listed?.map((table) => streamKey(nameOf(table))));
+  const listedKeys = useMemo(() => new Set(listed?.map(keyOf)), [listed]);
   const unlisted = listed ? [...stored.keys()].filter((key) => !listedKeys.has(key)).join() : "";
   useEffect(() => {
     if (unlisted) void refetch();
   }, [unlisted, refetch]);
-  const changes = (...settings: (keyof StreamChoice)[]): boolean =>
-    [...stored].some(([key, before]) => {
-      const after = selection.get(key);
-      return after && after !== before && settings.some((setting) => differ(before[setting], after[setting]));
-    });
-  const streams = toRequests(selection);
+  const streams = useMemo(() => toRequests(selection), [selection]);
+  const isEdited = useMemo(
+    () => selection !== stored && differ(streams, toRequests(stored)),
+    [selection, streams, stored],
+  );
   return (
     <EditForm
       {...{ connection, edits }}
       label="Check and save"
       patch={{ configurations: { streams } }}
-      isEdited={differ(streams, toRequests(stored))}
+      isEdited={isEdited}
       needsCheck
       fault={faultOf(selection)}
     >
@@ -87,24 +87,7 @@ export function EditStreams({ connection, isShown }: ConnectionProps & { readonl
         selection={selection}
         onChange={edits.change}
       />
-      {changes("syncMode", "cursorField") && (
-        <Notice tone="warn" title={`A stream whose mode or cursor changes is copied again ${nextRun(connection)}.`}>
-          <p className="text-muted">
-            Where the new mode would erase appended or soft-deleted rows, the sync stops until you clear that stream.
-          </p>
-        </Notice>
-      )}
-      {changes("mappers") && (
-        <Notice
-          tone="warn"
-          title={`A mirror whose filter, hashing or masking changes is copied again ${nextRun(connection)}.`}
-        >
-          <p className="text-muted">
-            Appended rows, earlier versions and excluded columns keep the values that they have, until you clear the
-            stream.
-          </p>
-        </Notice>
-      )}
+      <StreamLosses stored={stored} selection={selection} when={nextRun(connection)} />
     </EditForm>
   );
 }
@@ -127,8 +110,7 @@ export function EditSettings({ connection }: ConnectionProps): ReactNode {
     >
       <SettingsFields
         draft={draft}
-        sourceType={connection.sourceType}
-        destinationType={connection.destinationType}
+        ends={useTraits(connection)}
         streams={connection.configurations.streams}
         onChange={(edited) => edits.change(new Map(Object.entries(edited)))}
       />

@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { useDefinitions, useStored } from "../api/queries.ts";
 import { readingOf } from "../endpoints/places.ts";
 import { endpointPath, toEndpoint } from "../endpoints/roles.ts";
+import { useTraits } from "../endpoints/use-traits.ts";
 import { Copyable } from "../ui/copyable.tsx";
 import { Disclosure } from "../ui/disclosure.tsx";
 import { Prose } from "../ui/notice.tsx";
@@ -12,8 +13,9 @@ import type { ConnectionProps } from "./addresses.ts";
 export function Landing({ connection }: ConnectionProps): ReactNode {
   const destination = useStored<Destination>(endpointPath("destination", connection.destinationId)).data;
   const definitions = useDefinitions().data;
-  const reading = destination && definitions && readingOf(toEndpoint(destination), definitions.localRoot);
-  if (!reading) return null;
+  const words = useTraits(connection).destination.reading;
+  if (!destination || !definitions || !words) return null;
+  const reading = readingOf(words, toEndpoint(destination), definitions.localRoot);
   return (
     <Disclosure summary={`Rows land in ${reading.holder}.`} more="How to read them">
       {reading.command && <Copyable label="command" text={reading.command} />}

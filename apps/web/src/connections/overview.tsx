@@ -2,6 +2,7 @@ import type { Connection, ContinuousDetail, ContinuousStatus, Job } from "@rowti
 import type { PropsWithChildren, ReactNode } from "react";
 import { SignalExample } from "../backfill/signal-fields.tsx";
 import { VIEW } from "../endpoints/roles.ts";
+import { useTraits } from "../endpoints/use-traits.ts";
 import { JobHistory } from "../jobs/job-history.tsx";
 import { LogCard } from "../jobs/job-log.tsx";
 import { Activity } from "../live/activity.tsx";
@@ -29,11 +30,12 @@ interface OverviewProps extends ConnectionProps, PropsWithChildren {
 }
 
 function Signals({ connection }: ConnectionProps): ReactNode {
-  const { signalTable, sourceType, configurations } = connection;
+  const { signalTable, configurations } = connection;
+  const { signalDialect } = useTraits(connection).source;
   if (!signalTable) return null;
   return (
     <Disclosure summary={`A row in ${fullName(signalTable)} starts a backfill.`} more="How to send one">
-      <SignalExample sourceType={sourceType} table={signalTable} streams={configurations.streams} />
+      <SignalExample dialect={signalDialect} table={signalTable} streams={configurations.streams} />
     </Disclosure>
   );
 }

@@ -13,7 +13,7 @@ const KINDS = [
     description: "Only when you press Sync now or call the API.",
     icon: MousePointerClick,
   },
-  { value: "cron", title: "On a schedule", description: "By itself, at the times of a cron expression.", icon: Clock },
+  { value: "cron", title: "On a schedule", description: "Every few minutes, hourly, daily or by cron.", icon: Clock },
   {
     value: "continuous",
     title: "Continuous",
@@ -54,22 +54,25 @@ export function ScheduleFields({ schedule, onChange }: ScheduleFieldsProps): Rea
         />
       )}
       {schedule.scheduleType === "continuous" && (
-        <div className="grid gap-4 @2xl:grid-cols-2">
-          <IntervalField
-            label="Seconds between full refreshes"
-            setting="refreshSeconds"
-            about="Streams in a full refresh mode are copied"
-            value={schedule.refreshSeconds}
-            onChange={(refreshSeconds) => onChange({ ...schedule, refreshSeconds })}
-          />
-          <IntervalField
-            label="Seconds between cursor reads"
-            setting="pollSeconds"
-            about="Streams with a cursor are read, and new tables are looked for,"
-            value={schedule.pollSeconds}
-            onChange={(pollSeconds) => onChange({ ...schedule, pollSeconds })}
-          />
-        </div>
+        <details>
+          <summary className="w-fit rounded text-muted hover:text-ink">Intervals for streams that read no log</summary>
+          <div className="grid gap-4 pt-3 @2xl:grid-cols-2">
+            <IntervalField
+              label="Seconds between full refreshes"
+              setting="refreshSeconds"
+              about="Streams in a full refresh mode are copied"
+              value={schedule.refreshSeconds}
+              onChange={(refreshSeconds) => onChange({ ...schedule, refreshSeconds })}
+            />
+            <IntervalField
+              label="Seconds between cursor reads"
+              setting="pollSeconds"
+              about="Streams with a cursor are read, and new tables are looked for,"
+              value={schedule.pollSeconds}
+              onChange={(pollSeconds) => onChange({ ...schedule, pollSeconds })}
+            />
+          </div>
+        </details>
       )}
     </div>
   );

@@ -2,11 +2,10 @@ import type { Connection, ConnectionPatchRequest, Stream } from "@rowtide/contro
 import { Columns3, EyeOff, Grid2x2Plus, Pause } from "lucide-react";
 import type { ReactNode } from "react";
 import { SignalFields } from "../backfill/signal-fields.tsx";
-import { hasSlot } from "../endpoints/roles.ts";
+import type { EndTraits } from "../endpoints/use-traits.ts";
 import { parseNumber } from "../format.ts";
 import { LimitFields, type LimitsDraft, toLimitsDraft, toLimitsRequest } from "../monitoring/limit-fields.tsx";
 import { RouteFields } from "../routes/route-fields.tsx";
-import { isComparable } from "../streams/modes.ts";
 import type { Named } from "../streams/selection.ts";
 import { type Choice, ChoiceCards } from "../ui/choice-cards.tsx";
 import { Field, Select, TextField } from "../ui/form.tsx";
@@ -21,8 +20,6 @@ import { type ScheduleDraft, ScheduleFields } from "./schedule-fields.tsx";
 
 // biome-ignore lint/suspicious/noTemplateCurlyInString: this is the API's own placeholder.
 const SOURCE_NAMESPACE = "${SOURCE_NAMESPACE}";
-
-const TAKE_SIGNALS = ["postgres", "mysql"];
 
 const NAMESPACES = {
   destination: "The destination's own",
@@ -117,34 +114,23 @@ export function toSettingsRequest(draft: SettingsDraft): ConnectionPatchRequest 
 
 interface SettingsFieldsProps {
   readonly draft: SettingsDraft;
-  readonly sourceType: string;
-  readonly destinationType: string;
+  readonly ends: EndTraits;
   readonly streams: readonly (Named & Pick<Stream, "syncMode">)[];
+  /** Given for a new connection, whose rarer settings are tucked away. */
   readonly defaultName?: string;
   readonly onChange: (draft: SettingsDraft) => void;
 }
 
-export function SettingsFields({
-  draft,
-  sourceType,
-  destinationType,
-  streams,
-  defaultName,
-  onChange,
-}: SettingsFieldsProps): ReactNode {
+export function SettingsFields({ draft, ends, streams, defaultName, onChange }: SettingsFieldsProps): ReactNode {
   const bound = (
     key: Exclude<Copied, "routes"> | "namespaceFormat",
   ): { value: string; onChange(value: string): void } => ({
     value: draft[key],
     onChange: (value) => onChange({ ...draft, [key]: value }),
   });
-  return (
-    <div className="panel divide-y">
-      <div className="p-4">
-        <TextField label="Name" path={["name"]} placeholder={defaultName} {...bound("name")} />
-      </div>
-      <ScheduleFields schedule={draft.schedule} onChange={(schedule) => onChange({ ...draft, schedule })} />
-      {(draft.verification.isOn || streams.some((stream) => isComparable(stream, { sourceType, destinationType }))) && (
+  const rarer = (
+    <>
+      {(draft.verification.isOn || streams.some(ends.isComparable)) && (
         <VerificationFields
           draft={draft.verification}
           onChange={(verification) => onChange({ ...draft, verification })}
@@ -185,18 +171,27 @@ export function SettingsFields({
         </div>
       </div>
       <RouteFields routes={draft.routes} streams={streams} onChange={(routes) => onChange({ ...draft, routes })} />
-      {(TAKE_SIGNALS.includes(sourceType) || draft.signalTable.name) && (
+      {(ends.source.signalDialect || draft.signalTable.name) && (
         <SignalFields
-          {...{ sourceType, streams }}
+          dialect={ends.source.signalDialect}
+          streams={streams}
           table={draft.signalTable}
           onChange={(signalTable) => onChange({ ...draft, signalTable })}
         />
       )}
       <LimitFields
         draft={draft.monitoring}
-        hasSlot={hasSlot(sourceType)}
+        hasSlot={Boolean(ends.source.hasSlot)}
         onChange={(monitoring) => onChange({ ...draft, monitoring })}
       />
+    </>
+  );
+  return (
+    <div className="panel divide-y">
+      <div className="p-4">
+        <TextField label="Name" path={["name"]} placeholder={defaultName} {...bound("name")} />
+      </div>
+      <ScheduleFields schedule={draft.schedule} onChange={(schedule) => onChange({ ...draft, schedule })} />
       <div className="space-y-2 p-4">
         <ChoiceCards
           legend="When the source's tables change"
@@ -208,6 +203,17 @@ export function SettingsFields({
           Every change is listed on the connection's page. A column or table that is dropped stays at the destination.
         </p>
       </div>
+      {defaultName ? (
+        <details>
+          <summary className="rounded-xl px-4 py-3">
+            <span className="font-medium">More settings</span>{" "}
+            <span className="ml-1 text-muted">Names at the destination, routes, verification and limits</span>
+          </summary>
+          <div className="divide-y border-t">{rarer}</div>
+        </details>
+      ) : (
+        rarer
+      )}
     </div>
   );
 }

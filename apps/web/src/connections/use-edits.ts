@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useMemo, useState } from "react";
 
 type Parts<Part> = ReadonlyMap<string, Part>;
 
@@ -12,13 +12,20 @@ export interface Edits<Part> {
   readonly forget: () => void;
 }
 
+export function differ(one: unknown, other: unknown): boolean {
+  return JSON.stringify(one) !== JSON.stringify(other);
+}
+
 /**
  * Lays the user's edits over what is stored. The other parts follow the store, so that saving undoes nothing that a
  * sync or an API client has changed while the page was open.
  */
 export function useEdits<Part>(stored: Parts<Part>): Edits<Part> {
   const [{ edits, revision }, setState] = useState({ edits: new Map<string, Part | undefined>(), revision: 0 });
-  const draft = new Map([...new Map([...stored, ...edits])].filter(([, part]) => part !== undefined)) as Parts<Part>;
+  const draft = useMemo(() => {
+    if (edits.size === 0) return stored;
+    return new Map([...new Map([...stored, ...edits])].filter(([, part]) => part !== undefined)) as Parts<Part>;
+  }, [stored, edits]);
   return {
     draft,
     revision,

@@ -4,14 +4,14 @@ import { Notice } from "../ui/notice.tsx";
 
 /** What to know before filling in a connector's form. */
 export function AboutConnector({ definition }: { readonly definition: Definition }): ReactNode {
-  const { type, documentationUrl } = definition;
-  if (type === "db2") {
+  const {
+    traits: { caution },
+    documentationUrl,
+  } = definition;
+  if (caution) {
     return (
-      <Notice tone="warn" title="This connector has not been run against a real Db2.">
-        <p className="text-muted">
-          It was written from IBM's documentation, and tested on capture tables emulated in another database. Try it on
-          a copy, and check what arrives, before you rely on it.
-        </p>
+      <Notice tone="warn" title={caution.title}>
+        <p className="text-muted">{caution.detail}</p>
       </Notice>
     );
   }

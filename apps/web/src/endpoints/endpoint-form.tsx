@@ -1,4 +1,4 @@
-import type { CheckResult, Definition, Destination, Finding, Source } from "@rowtide/control/api-types";
+import type { CheckResult, Definition, Destination, Finding, ParsedAddress, Source } from "@rowtide/control/api-types";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import { api, refuseInvalid } from "../api/client.ts";
@@ -6,6 +6,8 @@ import { SaveButtons, useCheckedSave } from "../checks/checked-save.tsx";
 import { Checklist } from "../checks/checklist.tsx";
 import { Button } from "../ui/button.tsx";
 import { Form, TextField } from "../ui/form.tsx";
+import { LeaveGuard } from "../ui/leave-guard.tsx";
+import { Notice } from "../ui/notice.tsx";
 import { AboutConnector } from "./about-connector.tsx";
 import { AcceptKey } from "./accept-key.tsx";
 import { type Endpoint, endpointPath, ROLES, type RoleProps, toEndpoint } from "./roles.ts";
@@ -18,13 +20,19 @@ export interface EndpointFormProps extends RoleProps {
   readonly definition: Definition;
   /** Left out for a new one. */
   readonly stored?: Endpoint;
+  /** The address that a new one starts from. */
+  readonly parsed?: ParsedAddress;
   readonly earlierResult?: CheckResult;
   readonly onSaved?: (saved: Endpoint, result: CheckResult | undefined) => void;
 }
 
-export function EndpointForm({ as: role, definition, stored, earlierResult, onSaved }: EndpointFormProps): ReactNode {
-  const [name, setName] = useState(stored?.name ?? definition.title);
-  const [draft, setDraft] = useState(stored?.configuration ?? {});
+export function EndpointForm(props: EndpointFormProps): ReactNode {
+  const { as: role, definition, stored, parsed, earlierResult, onSaved } = props;
+  const start = stored ?? parsed;
+  const [name, setName] = useState(start?.name || definition.title);
+  const [draft, setDraft] = useState(start?.configuration ?? {});
+  const [saved, setSaved] = useState(parsed ? undefined : { name, draft });
+  const isEdited = name !== saved?.name || draft !== saved.draft;
   const settings = settingsOf(definition.schema, draft);
   const configuration = { ...toConfiguration(settings, draft), [`${role}Type`]: definition.type };
   const request = { name, configuration };
@@ -39,11 +47,13 @@ export function EndpointForm({ as: role, definition, stored, earlierResult, onSa
       stored
         ? api<Source | Destination>("PUT", endpointPath(role, stored.id), request)
         : api<Source | Destination>("POST", path, request),
-    onSaved(saved, checked) {
+    onSaved(answer, checked) {
       // The server pins a key, or keeps its own, where the form had none.
-      const pinned = valueAt(saved.configuration, HOST_KEY);
-      if (pinned && !valueAt(configuration, HOST_KEY)) change(HOST_KEY, pinned);
-      onSaved?.(toEndpoint(saved), checked);
+      const pinned = valueAt(answer.configuration, HOST_KEY);
+      const kept = pinned && !valueAt(configuration, HOST_KEY) ? withValue(draft, HOST_KEY, pinned) : draft;
+      setDraft((present) => (present === draft ? kept : present));
+      setSaved({ name, draft: kept });
+      onSaved?.(toEndpoint(answer), checked);
     },
     earlierResult,
   });
@@ -55,6 +65,18 @@ export function EndpointForm({ as: role, definition, stored, earlierResult, onSa
   }, [result]);
 
   const page = useRef<HTMLDivElement>(null);
+  const test = (): void => {
+    // Enter then saves.
+    page.current?.querySelector<HTMLElement>("[type=submit]")?.focus({ preventScroll: true });
+    saving.run("test");
+  };
+  // Without the certificates that the address names, a test would send the password on weaker terms than it asks for.
+  const awaitsTest = useRef(parsed?.unreadFiles.length === 0);
+  useEffect(() => {
+    if (awaitsTest.current) test();
+    awaitsTest.current = false;
+  });
+
   const change = (place: Path, value: unknown): void => setDraft((present) => withValue(present, place, value));
   const remedyFor = ({ accept }: Finding): ReactNode =>
     accept && (
@@ -63,15 +85,16 @@ export function EndpointForm({ as: role, definition, stored, earlierResult, onSa
         onAccept={() => {
           // The test must see the key, and the button that has the focus goes with the finding.
           flushSync(() => change(accept.path, accept.value));
-          page.current?.querySelector<HTMLElement>("[type=submit]")?.focus();
-          saving.run("test");
+          test();
         }}
       />
     );
 
   return (
     <div ref={page} className="grid grid-cols-1 items-start gap-5 @3xl:grid-cols-[minmax(0,7fr)_minmax(0,5fr)]">
+      {isEdited && <LeaveGuard loss={`What you have entered for this ${role} is lost.`} />}
       <Form
+        isLong
         error={saving.error}
         onSubmit={() => saving.run("save")}
         actions={
@@ -84,6 +107,11 @@ export function EndpointForm({ as: role, definition, stored, earlierResult, onSa
         }
       >
         <AboutConnector definition={definition} />
+        {parsed && parsed.unreadFiles.length > 0 && (
+          <Notice tone="warn" title={`Add ${parsed.unreadFiles.join(" and ")} under TLS, and check its mode.`}>
+            <p className="text-muted">The URL names files of your own computer, which Rowtide cannot read.</p>
+          </Notice>
+        )}
         <div className="panel @container divide-y">
           <div className="p-4">
             <TextField label="Name" path={["name"]} value={name} onChange={setName} />

@@ -15,7 +15,7 @@ test.each([
 
 test("a shell takes the path in a command as one word", () => {
   const name = `it's "$(echo x)" *.duckdb`;
-  const { command } = readingOf(duckdb(name), "/my data");
+  const { command } = readingOf({ holder: "", command: "duckdb -readonly {place}" }, duckdb(name), "/my data");
   const words = execFileSync("sh", ["-c", `printf '%s|' ${command}`], { encoding: "utf8" });
   expect(words).toBe(`duckdb|-readonly|/my data/${name}|`);
 });

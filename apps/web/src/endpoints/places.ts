@@ -1,3 +1,4 @@
+import type { Traits } from "@rowtide/control/api-types";
 import type { Endpoint } from "./roles.ts";
 
 /** The file, folder, database or server of an endpoint. A path setting lies under the local root, which `/local` also names. */
@@ -19,57 +20,13 @@ function shellWord(text: string): string {
   return /^[\w@%:./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-export interface Reading {
-  readonly holder: string;
-  readonly command?: string;
-  readonly advice: string;
-}
+type Reading = NonNullable<Traits["reading"]>;
 
-/** How to look at what a destination holds. */
-export function readingOf(destination: Endpoint, localRoot: string): Reading | undefined {
+/** Fills a connector's words on how to look at what a destination holds. */
+export function readingOf({ holder, command, advice }: Reading, destination: Endpoint, localRoot: string): Reading {
   const place = placeOf(destination, localRoot);
-  const name = place.split("/").at(-1);
-  const setting = (key: string): string => String(destination.configuration[key]);
-  const encoded = (key: string): string => encodeURIComponent(setting(key));
-  const option = (name: string, key: string): string => `--${name}=${shellWord(setting(key))}`;
-  switch (destination.type) {
-    case "local-json":
-      return {
-        holder: `the folder ${name}`,
-        command: `tail ${shellWord(place)}/_airbyte_raw_*.jsonl`,
-        advice: "Each stream has a file, on the machine that runs Rowtide. Read them between syncs.",
-      };
-    case "duckdb":
-      return {
-        holder: `the DuckDB file ${name}`,
-        command: `duckdb -readonly ${shellWord(place)}`,
-        advice:
-          "Run DuckDB's own client on the machine that runs Rowtide. `SHOW ALL TABLES;` lists the tables. Syncs wait until you close the file.",
-      };
-    case "postgres":
-      return {
-        holder: `the PostgreSQL database ${place}`,
-        command: `psql ${shellWord(`postgresql://${encoded("username")}@${encoded("host")}:${encoded("port")}/${encoded("database")}`)}`,
-        advice: "Each stream has a table. The log of its first copy gives its schema and name.",
-      };
-    case "mysql":
-      return {
-        holder: `the MySQL database ${place}`,
-        command: `mysql ${option("host", "host")} ${option("port", "port")} ${option("user", "username")} ${option("database", "database")} -p`,
-        advice: "Each stream has a table. `SHOW TABLES;` lists them.",
-      };
-    case "kafka":
-      return {
-        holder: `Kafka topics on ${place}`,
-        command: `kcat -b ${shellWord(place)} -L`,
-        advice:
-          "This lists the topics. With `-C -t <topic>` in place of `-L` it prints one's messages. Add the broker's TLS and SASL settings with `-X`.",
-      };
-    case "webhook":
-      return {
-        holder: `requests to ${place}`,
-        advice:
-          "Each POST holds a batch of changes, in order. Check its `webhook-signature` header with a Standard Webhooks library, and answer with a 2xx status. A batch may come twice.",
-      };
-  }
+  const values: Endpoint["configuration"] = { ...destination.configuration, place, name: place.split("/").at(-1) };
+  const fill = (text: string, quote: (value: string) => string): string =>
+    text.replace(/\{(\w+)\}/g, (_, key: string) => quote(String(values[key])));
+  return { holder: fill(holder, String), command: command && fill(command, shellWord), advice };
 }

@@ -91,6 +91,8 @@ function ListControl({ setting, value, onChange, control }: ControlledProps): Re
   ));
 }
 
+const spelling = (choice: string): string => choice.toLowerCase().replaceAll("-", "_");
+
 function Control(props: ControlledProps): ReactNode {
   const { setting, onChange, control } = props;
   const value = props.value ?? setting.default;
@@ -107,10 +109,16 @@ function Control(props: ControlledProps): ReactNode {
   }
   if (!setting.enum) return <TextControl {...props} />;
   const choose = (text: string): void => onChange(setting.enum!.find((choice) => asText(choice) === text) ?? "");
+  // A URL may spell a choice otherwise, or name one that there is not, which the API then refuses here.
+  const offered = setting.enum.map(asText);
+  const shown =
+    offered.find((choice) => choice === asText(value)) ??
+    offered.find((choice) => spelling(choice) === spelling(asText(value))) ??
+    asText(value);
   return (
-    <Select {...control} value={asText(value)} onChange={choose}>
+    <Select {...control} value={shown} onChange={choose}>
       {setting.default === undefined && <option value="">Not set</option>}
-      {setting.enum.map(asText).map((choice) => (
+      {[...new Set(shown ? [...offered, shown] : offered)].map((choice) => (
         <option key={choice} value={choice}>
           {setting.labels?.[choice] ?? choice}
         </option>

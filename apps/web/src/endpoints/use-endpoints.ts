@@ -3,6 +3,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { useDefinitions, useList, useStored } from "../api/queries.ts";
 import { placeOf } from "./places.ts";
 import { type Endpoint, endpointPath, ROLES, type Role, VIEW } from "./roles.ts";
+import { definitionIn } from "./use-traits.ts";
 
 export function useEndpoints(role: Role): UseQueryResult<(Source | Destination)[]> {
   return useList(ROLES[role].path);
@@ -13,7 +14,7 @@ export function useEndpointSummary(role: Role): (endpoint: Endpoint) => string {
   const { data } = useDefinitions();
   return (endpoint) => {
     if (endpoint.type === VIEW) return "A live SQL view";
-    const definition = data?.[ROLES[role].definitions].find(({ type }) => type === endpoint.type);
+    const definition = definitionIn(data, role, endpoint.type);
     if (!data || !definition) return endpoint.type;
     return `${definition.title} · ${definition.installed ? "Airbyte connector" : placeOf(endpoint, data.localRoot)}`;
   };

@@ -1,8 +1,8 @@
 import type { RoutePreview } from "@rowtide/control/api-types";
 import { ArrowRight } from "lucide-react";
 import type { ReactNode } from "react";
-import { formatCount, formatNumber } from "../format.ts";
-import { fullName } from "../streams/selection.ts";
+import { formatCount } from "../format.ts";
+import { fullName, listNames } from "../streams/selection.ts";
 import { Badge } from "../ui/tone.tsx";
 
 const MOST_TARGETS = 50;
@@ -20,11 +20,6 @@ function byTarget({ data }: RoutePreview): Map<string, Routed[]> {
     targets.get(name)!.push(table);
   }
   return targets;
-}
-
-function namesOf(tables: readonly Routed[]): string {
-  const rest = tables.length - MOST_NAMES;
-  return tables.slice(0, MOST_NAMES).map(fullName).join(", ") + (rest > 0 ? ` and ${formatNumber(rest)} more` : "");
 }
 
 export function RouteMatches({
@@ -48,7 +43,7 @@ export function RouteMatches({
       <ul className="space-y-1.5">
         {targets.slice(0, MOST_TARGETS).map(([name, tables]) => (
           <li key={name} className="flex flex-wrap items-center gap-x-2 gap-y-1 wrap-anywhere">
-            <span>{namesOf(tables.filter(isOwn))}</span>
+            <span>{listNames(tables.filter(isOwn), MOST_NAMES)}</span>
             <ArrowRight role="img" aria-label="to" className="size-3.5 text-muted" />
             <b className="font-medium">{name}</b>
             {tables.length > 1 && <Badge tone="good">{formatCount(tables.length, "shard")} merged</Badge>}

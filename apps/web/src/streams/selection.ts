@@ -1,6 +1,6 @@
 import type { Outbox, Stream, StreamProperties, StreamRequest, SyncMode } from "@rowtide/control/api-types";
 import { MASK } from "../endpoints/settings.ts";
-import { formatCount } from "../format.ts";
+import { formatCount, formatNumber } from "../format.ts";
 import { cursorOf, hasLog, isIncremental, isLogged, MIRROR } from "./modes.ts";
 import { mistakeIn, type Transform } from "./transforms.ts";
 
@@ -45,6 +45,16 @@ export function fullName({ namespace, name }: Named): string {
 
 export function nameOf(table: StreamProperties): Named {
   return { namespace: table.streamnamespace, name: table.streamName };
+}
+
+export function keyOf(table: StreamProperties): string {
+  return streamKey(nameOf(table));
+}
+
+/** The first few names, and how many more there are. */
+export function listNames(streams: readonly Named[], most = 5): string {
+  const rest = streams.length - most;
+  return streams.slice(0, most).map(fullName).join(", ") + (rest > 0 ? ` and ${formatNumber(rest)} more` : "");
 }
 
 function toSelection(choices: readonly StreamChoice[]): Selection {
@@ -106,6 +116,12 @@ export function optionsOf({
     mappers.length > 0 && formatCount(mappers.length, "transform"),
     destinationObjectName && `as ${destinationObjectName}`,
   ].filter((words): words is string => Boolean(words));
+}
+
+/** Whether the table is chosen, and its changes are read from a log. */
+export function isFollowed(table: StreamProperties, selection: Selection): boolean {
+  const choice = selection.get(keyOf(table));
+  return choice !== undefined && hasLog(table) && isIncremental(choice.syncMode);
 }
 
 export function lacksKey({ primaryKey }: StreamChoice): boolean {

@@ -1,20 +1,30 @@
-import type { StreamProperties, SyncMode } from "@rowtide/control/api-types";
+import type { StreamProperties } from "@rowtide/control/api-types";
 import { type UseQueryOptions, type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { RefreshCw, Table2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api } from "../api/client.ts";
 import { useTakesEvents } from "../endpoints/use-endpoints.ts";
-import { formatNumber } from "../format.ts";
+import { formatCount, formatNumber } from "../format.ts";
 import { Button } from "../ui/button.tsx";
 import { matchesSearch, SearchBox } from "../ui/form.tsx";
 import { Empty } from "../ui/layout.tsx";
 import { Loaded } from "../ui/loaded.tsx";
+import { LongList } from "../ui/long-list.tsx";
 import { Notice } from "../ui/notice.tsx";
-import { PagedList } from "../ui/pager.tsx";
+import { Segmented } from "../ui/segmented.tsx";
 import { BulkEdit } from "./bulk-edit.tsx";
-import { hasLog, isIncremental, MODE_ORDER, MODES } from "./modes.ts";
-import { defaultChoice, fullName, nameOf, type Selection, type StreamChoice, streamKey } from "./selection.ts";
-import { StreamRow } from "./stream-row.tsx";
+import { ModeLegend } from "./mode-legend.tsx";
+import {
+  defaultChoice,
+  fullName,
+  keyOf,
+  listNames,
+  nameOf,
+  type Selection,
+  type StreamChoice,
+  streamKey,
+} from "./selection.ts";
+import { type Panel, StreamRow } from "./stream-row.tsx";
 
 /** Discovery costs the source work, so it runs once for each visit unless the user asks again. */
 export function tablesQuery(ends: { sourceId: string; destinationId?: string }): UseQueryOptions<StreamProperties[]> {
@@ -43,7 +53,15 @@ interface StreamPickerProps {
 
 type Edit = (table: StreamProperties, choice: StreamChoice | undefined) => StreamChoice | undefined;
 
-const keyOf = (table: StreamProperties): string => streamKey(nameOf(table));
+const ROW_HEIGHT = 49;
+
+const FILTERS = {
+  All: () => true,
+  Selected: (table, selection) => selection.has(keyOf(table)),
+  "Left out": (table, selection) => !selection.has(keyOf(table)),
+  "No CDC": ({ captureObstacle }) => Boolean(captureObstacle),
+} satisfies Record<string, (table: StreamProperties, selection: Selection) => boolean>;
+type Filter = keyof typeof FILTERS;
 
 export function StreamPicker(props: StreamPickerProps): ReactNode {
   const takesEvents = useTakesEvents(props.destinationId);
@@ -53,7 +71,7 @@ export function StreamPicker(props: StreamPickerProps): ReactNode {
         <>
           <VanishedStreams all={all} {...props} />
           <TableList all={all} takesEvents={takesEvents} {...props} />
-          <ModeLegend all={all} takesEvents={takesEvents} />
+          <ModeLegend all={all} selection={props.selection} takesEvents={takesEvents} />
         </>
       )}
     </Loaded>
@@ -76,7 +94,14 @@ function TableList({
   onChange,
 }: StreamPickerProps & Discovered & Events): ReactNode {
   const [search, setSearch] = useState("");
-  const found = all.filter((table) => matchesSearch(search, fullName(nameOf(table))));
+  // It filters by the selection as it was, so that a row does not vanish under the hand that unticks it.
+  const [{ filter, basis }, setFilter] = useState({ filter: "All" as Filter, basis: selection });
+  // A row that is scrolled away is not drawn, and could not remember this.
+  const [panels, setPanels] = useState<Readonly<Record<string, readonly Panel[]>>>({});
+  const found = all.filter((table) => FILTERS[filter](table, basis) && matchesSearch(search, fullName(nameOf(table))));
+  const selected = all.filter((table) => FILTERS.Selected(table, selection));
+  const rows = selected.reduce((sum, { estimatedRows = 0 }) => sum + estimatedRows, 0);
+  const filters = (Object.keys(FILTERS) as Filter[]).filter((name) => name !== "No CDC" || all.some(FILTERS[name]));
   const chosen = found.filter((table) => selection.has(keyOf(table)));
   const hasAll = found.length > 0 && chosen.length === found.length;
 
@@ -92,8 +117,14 @@ function TableList({
 
   return (
     <div className="panel">
-      <div className="flex gap-2 border-b px-4 py-3">
+      <div className="flex flex-wrap items-center gap-2 border-b px-4 py-3">
         <SearchBox label="Search tables" value={search} onChange={setSearch} />
+        <Segmented
+          label="Show"
+          options={filters.map((value) => ({ value, label: value }))}
+          value={filter}
+          onChange={(value) => setFilter({ filter: value, basis: selection })}
+        />
         <Button icon={RefreshCw} busy={tables.isFetching} onClick={() => tables.refetch()}>
           Reload
         </Button>
@@ -108,11 +139,11 @@ function TableList({
             checked={hasAll}
             onChange={() => apply(found, (table, choice) => (hasAll ? undefined : (choice ?? defaultChoice(table))))}
           />
-          {search.trim() ? "Select all found" : "Select all"}
+          {search.trim() || filter !== "All" ? "Select all found" : "Select all"}
         </label>
         <span role="status" className="mr-auto text-xs text-muted tabular-nums">
-          {formatNumber(all.filter((table) => selection.has(keyOf(table))).length)} of {formatNumber(all.length)}{" "}
-          selected
+          {formatNumber(selected.length)} of {formatNumber(all.length)} selected
+          {rows > 0 && ` · about ${formatCount(rows, "row")}`}
         </span>
         <BulkEdit tables={chosen} onEdit={(edit) => apply(chosen, (table, choice) => edit(table, choice!))} />
       </div>
@@ -123,17 +154,17 @@ function TableList({
           description={all.length === 0 && "Check its database and schemas, and that its user may read the tables."}
         />
       )}
-      <PagedList key={search} items={found}>
-        {(table) => (
+      <LongList key={filter + search} label="Tables" items={found} keyOf={keyOf} rowHeight={ROW_HEIGHT}>
+        {(table, tabIndex) => (
           <StreamRow
-            key={keyOf(table)}
-            table={table}
-            takesEvents={takesEvents}
+            {...{ table, takesEvents, tabIndex }}
+            panels={panels[keyOf(table)] ?? []}
+            onPanels={(open) => setPanels({ ...panels, [keyOf(table)]: open })}
             choice={selection.get(keyOf(table))}
             onChange={(choice) => apply([table], () => choice)}
           />
         )}
-      </PagedList>
+      </LongList>
     </div>
   );
 }
@@ -146,7 +177,7 @@ function VanishedStreams({ all, selection, onChange }: StreamPickerProps & Disco
   return (
     <Notice
       tone="warn"
-      title={`The source no longer has ${vanished.map(fullName).join(", ")}.`}
+      title={`The source no longer has ${listNames(vanished)}.`}
       action={<Button onClick={deselect}>Deselect</Button>}
     >
       <p className="text-muted">
@@ -154,26 +185,5 @@ function VanishedStreams({ all, selection, onChange }: StreamPickerProps & Disco
         you deselect it.
       </p>
     </Notice>
-  );
-}
-
-function ModeLegend({ all, takesEvents }: Discovered & Events): ReactNode {
-  const usesCursors = all.some((table) => table.syncModes.some(isIncremental) && !hasLog(table));
-  const isOffered = (mode: SyncMode): boolean => all.some(({ syncModes }) => syncModes.includes(mode));
-  const explained = MODE_ORDER.filter(
-    (mode) => (!takesEvents || MODES[mode].asEvents) && (isIncremental(mode) || isOffered(mode)),
-  );
-  return (
-    <dl className="grid gap-x-6 gap-y-3 px-1 text-xs @lg:grid-cols-2 @3xl:grid-cols-3">
-      {explained.map((mode) => (
-        <div key={mode}>
-          <dt className="font-medium">{MODES[mode].label}</dt>
-          <dd className="text-muted">
-            {(usesCursors && MODES[mode].byCursor) || (takesEvents && MODES[mode].asEvents) || MODES[mode].meaning}
-            {!isOffered(mode) && <span className="text-warn"> Not offered here: it needs {MODES[mode].needs}.</span>}
-          </dd>
-        </div>
-      ))}
-    </dl>
   );
 }

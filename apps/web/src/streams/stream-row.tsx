@@ -1,6 +1,6 @@
 import type { StreamProperties, SyncMode } from "@rowtide/control/api-types";
 import { KeyRound } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ComponentProps, ReactNode } from "react";
 import { formatCount } from "../format.ts";
 import { Copyable } from "../ui/copyable.tsx";
 import { Expander } from "../ui/disclosure.tsx";
@@ -23,10 +23,16 @@ import {
 import { StreamName } from "./stream-name.tsx";
 import { StreamOptions } from "./stream-options.tsx";
 
+export type Panel = "columns" | "options";
+
 interface StreamRowProps {
   readonly table: StreamProperties;
   readonly choice: StreamChoice | undefined;
   readonly takesEvents: boolean;
+  readonly tabIndex: number | undefined;
+  /** Those that are open. */
+  readonly panels: readonly Panel[];
+  readonly onPanels: (panels: readonly Panel[]) => void;
   readonly onChange: (choice: StreamChoice | undefined) => void;
 }
 
@@ -65,9 +71,21 @@ function Columns({ table, choice, onChange }: ChoiceProps): ReactNode {
   );
 }
 
-export function StreamRow({ table, choice, takesEvents, onChange }: StreamRowProps): ReactNode {
-  const [showsColumns, setShowsColumns] = useState(false);
-  const [showsOptions, setShowsOptions] = useState(false);
+export function StreamRow({
+  table,
+  choice,
+  takesEvents,
+  tabIndex,
+  panels,
+  onPanels,
+  onChange,
+}: StreamRowProps): ReactNode {
+  const opening = (panel: Panel): ComponentProps<typeof Expander> => ({
+    tabIndex,
+    disabled: !choice,
+    "aria-expanded": panels.includes(panel),
+    onClick: () => onPanels(panels.includes(panel) ? panels.filter((other) => other !== panel) : [...panels, panel]),
+  });
   const options = choice ? optionsOf(choice) : [];
   const { kind, columns, estimatedRows, captureObstacle: obstacle, syncModes } = table;
   const { syncMode, columns: chosenColumns } = choice ?? defaultChoice(table);
@@ -75,34 +93,31 @@ export function StreamRow({ table, choice, takesEvents, onChange }: StreamRowPro
   const unchosen = choice ? "" : "@max-xl:hidden";
   const size = estimatedRows ? `about ${formatCount(estimatedRows, "row")}` : "";
   return (
-    <li className="space-y-2 px-4 py-2.5">
+    <div className="space-y-2 px-4 py-1.5 has-[>:nth-child(2)]:pb-3">
       <div className="flex flex-wrap items-center gap-x-3 gap-y-2">
         <label className="flex min-w-0 grow basis-full @xl:basis-0 cursor-pointer items-center gap-3">
           <input
             type="checkbox"
+            tabIndex={tabIndex}
             aria-label={fullName(name)}
             checked={Boolean(choice)}
             onChange={() => onChange(choice ? undefined : defaultChoice(table))}
           />
           <StreamName {...name} />
-          <span className="shrink-0 text-xs text-muted">{kind === "view" ? "view" : size}</span>
+          <span className="ml-auto shrink-0 text-xs text-muted tabular-nums">{kind === "view" ? "view" : size}</span>
         </label>
-        <div className={`ml-7 flex gap-3 ${unchosen}`}>
-          <Expander disabled={!choice} aria-expanded={showsColumns} onClick={() => setShowsColumns(!showsColumns)}>
+        <div className={`ml-7 flex justify-end gap-3 @xl:ml-0 @xl:min-w-52 ${unchosen}`}>
+          <Expander {...opening("columns")}>
             {chosenColumns && `${chosenColumns.length} of `}
             {formatCount(columns.length, "column")}
           </Expander>
-          <Expander
-            aria-label={`Options for ${fullName(name)}`}
-            disabled={!choice}
-            aria-expanded={showsOptions}
-            onClick={() => setShowsOptions(!showsOptions)}
-          >
+          <Expander aria-label={`Options for ${fullName(name)}`} {...opening("options")}>
             Options
           </Expander>
         </div>
         <div className={`min-w-0 flex-1 basis-48 @max-xl:ml-7 @xl:w-54 @xl:flex-none ${unchosen}`}>
           <Select
+            tabIndex={tabIndex}
             aria-label={`Mode of ${fullName(name)}`}
             disabled={!choice || Boolean(choice.outbox)}
             value={syncMode}
@@ -128,8 +143,8 @@ export function StreamRow({ table, choice, takesEvents, onChange }: StreamRowPro
         </div>
       )}
       {choice && isIncremental(syncMode) && !hasLog(table) && <CursorFields {...{ table, choice, onChange }} />}
-      {choice && showsColumns && <Columns table={table} choice={choice} onChange={onChange} />}
-      {choice && showsOptions && <StreamOptions {...{ table, choice, takesEvents, onChange }} />}
-    </li>
+      {choice && panels.includes("columns") && <Columns table={table} choice={choice} onChange={onChange} />}
+      {choice && panels.includes("options") && <StreamOptions {...{ table, choice, takesEvents, onChange }} />}
+    </div>
   );
 }

@@ -11,6 +11,7 @@ import {
   useState,
 } from "react";
 import { ApiError } from "../api/client.ts";
+import { ActionBar } from "./action-bar.tsx";
 import { Actions } from "./layout.tsx";
 import { ErrorNotice, Prose } from "./notice.tsx";
 
@@ -23,10 +24,12 @@ interface FormProps extends PropsWithChildren {
   readonly error: Error | null;
   readonly onSubmit: () => void;
   readonly actions: ReactNode;
+  /** Keeps the actions in sight. */
+  readonly isLong?: boolean;
 }
 
 /** Hands each field its own error, and shows above the actions an error that no field took. */
-export function Form({ error, onSubmit, actions, children }: FormProps): ReactNode {
+export function Form({ error, onSubmit, actions, isLong, children }: FormProps): ReactNode {
   const form = useRef<HTMLFormElement>(null);
   const [isAtField, setIsAtField] = useState(false);
   useLayoutEffect(() => {
@@ -48,7 +51,7 @@ export function Form({ error, onSubmit, actions, children }: FormProps): ReactNo
     >
       <FieldErrorsContext value={error instanceof ApiError ? error : undefined}>{children}</FieldErrorsContext>
       {!isAtField && <ErrorNotice error={error} />}
-      <Actions>{actions}</Actions>
+      {isLong ? <ActionBar>{actions}</ActionBar> : <Actions>{actions}</Actions>}
     </form>
   );
 }

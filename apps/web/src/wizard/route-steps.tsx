@@ -1,16 +1,23 @@
 import type { CheckResult, Connection } from "@rowtide/control/api-types";
 import { useRouter } from "next/navigation";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useMemo, useState } from "react";
 import { api } from "../api/client.ts";
 import { useCheckedSave } from "../checks/checked-save.tsx";
 import { connectionPage } from "../connections/addresses.ts";
 import { CheckedForm } from "../connections/checked-form.tsx";
-import { type SettingsDraft, SettingsFields, toSettingsRequest } from "../connections/settings-fields.tsx";
+import {
+  type SettingsDraft,
+  SettingsFields,
+  toSettingsDraft,
+  toSettingsRequest,
+} from "../connections/settings-fields.tsx";
 import type { Endpoint } from "../endpoints/roles.ts";
-import { defaultSelection, faultOf, type Selection, toRequests } from "../streams/selection.ts";
+import { useTraits } from "../endpoints/use-traits.ts";
+import { defaultSelection, faultOf, isFollowed, type Selection, toRequests } from "../streams/selection.ts";
 import { StreamPicker, useTables } from "../streams/stream-picker.tsx";
+import { ActionBar } from "../ui/action-bar.tsx";
 import { Button } from "../ui/button.tsx";
-import { Actions } from "../ui/layout.tsx";
+import { LeaveGuard } from "../ui/leave-guard.tsx";
 import type { Step } from "./steps.tsx";
 
 const MAX_NAME_LENGTH = 256;
@@ -20,16 +27,21 @@ interface RouteStepsProps {
   readonly destination: Endpoint;
   readonly step: Step;
   readonly goTo: (step: Step) => void;
-  readonly settings: SettingsDraft;
+  readonly editedSettings: SettingsDraft | undefined;
   readonly setSettings: (settings: SettingsDraft) => void;
 }
 
 /** The steps that need both ends. Its selection lasts until one of them is changed. */
-export function RouteSteps({ source, destination, step, goTo, settings, setSettings }: RouteStepsProps): ReactNode {
+export function RouteSteps(props: RouteStepsProps): ReactNode {
+  const { source, destination, step, goTo, editedSettings, setSettings } = props;
   const router = useRouter();
   const tables = useTables(source.id, destination.id, step === "Streams");
   const [edited, setEdited] = useState<Selection>();
-  const selection = edited ?? defaultSelection(tables.data ?? []);
+  const selection = useMemo(() => edited ?? defaultSelection(tables.data ?? []), [edited, tables.data]);
+  const ends = useTraits({ sourceType: source.type, destinationType: destination.type });
+  // A log that is not read fills a disk or is purged, so it is read all the time unless the user says otherwise.
+  const followsLog = ends.source.whilePaused && tables.data?.some((table) => isFollowed(table, selection));
+  const settings = editedSettings ?? toSettingsDraft(undefined, followsLog ? "continuous" : "manual");
   const defaultName = `${source.name} → ${destination.name}`.slice(0, MAX_NAME_LENGTH);
   const request = {
     ...toSettingsRequest(settings),
@@ -46,37 +58,39 @@ export function RouteSteps({ source, destination, step, goTo, settings, setSetti
     onSaved: ({ connectionId }) => router.replace(connectionPage(connectionId)),
   });
 
-  if (step === "Streams") {
-    const fault = faultOf(selection);
-    return (
-      <>
-        <StreamPicker tables={tables} destinationId={destination.id} selection={selection} onChange={setEdited} />
-        <Actions>
-          <Button variant="primary" disabled={Boolean(fault)} onClick={() => goTo("Settings")}>
-            Continue
-          </Button>
-          <Button onClick={() => goTo("Destination")}>Back</Button>
-          {tables.data && fault && <span className="text-muted">{fault}</span>}
-        </Actions>
-      </>
-    );
-  }
+  const fault = faultOf(selection);
   return (
-    step === "Settings" && (
-      <CheckedForm
-        saving={saving}
-        label="Check and create"
-        otherAction={<Button onClick={() => goTo("Streams")}>Back</Button>}
-      >
-        <SettingsFields
-          draft={settings}
-          sourceType={source.type}
-          destinationType={destination.type}
-          streams={[...selection.values()]}
-          defaultName={defaultName}
-          onChange={setSettings}
-        />
-      </CheckedForm>
-    )
+    <>
+      {(edited || editedSettings) && !saving.isSaved && (
+        <LeaveGuard loss="The streams and settings that you chose are lost. The source and the destination are saved." />
+      )}
+      {step === "Streams" && (
+        <>
+          <StreamPicker tables={tables} destinationId={destination.id} selection={selection} onChange={setEdited} />
+          <ActionBar>
+            <Button variant="primary" disabled={Boolean(fault)} onClick={() => goTo("Settings")}>
+              Continue
+            </Button>
+            <Button onClick={() => goTo("Destination")}>Back</Button>
+            {tables.data && fault && <span className="text-muted">{fault}</span>}
+          </ActionBar>
+        </>
+      )}
+      {step === "Settings" && (
+        <CheckedForm
+          saving={saving}
+          label="Check and create"
+          otherAction={<Button onClick={() => goTo("Streams")}>Back</Button>}
+        >
+          <SettingsFields
+            draft={settings}
+            ends={ends}
+            streams={[...selection.values()]}
+            defaultName={defaultName}
+            onChange={setSettings}
+          />
+        </CheckedForm>
+      )}
+    </>
   );
 }

@@ -2,7 +2,7 @@
 
 import { useSearchParams } from "next/navigation";
 import { Activity, type ReactNode, useRef, useState } from "react";
-import { toSettingsDraft } from "../connections/settings-fields.tsx";
+import type { SettingsDraft } from "../connections/settings-fields.tsx";
 import { type Endpoint, type Role, toEndpoint } from "../endpoints/roles.ts";
 import { useEndpoints } from "../endpoints/use-endpoints.ts";
 import { PageHeader } from "../ui/layout.tsx";
@@ -17,12 +17,12 @@ function useChosenEndpoint(role: Role, preset?: string | null): [Endpoint | unde
 }
 
 export function ConnectionWizard(): ReactNode {
-  // Whoever comes from a view has a source, and wants it to stay current.
+  // Whoever comes from a view has a source.
   const viewId = useSearchParams().get("viewId");
   const [step, setStep] = useState<Step>(viewId ? "Destination" : "Source");
   const [source, chooseSource] = useChosenEndpoint("source", viewId);
   const [destination, chooseDestination] = useChosenEndpoint("destination");
-  const [settings, setSettings] = useState(() => toSettingsDraft(undefined, viewId ? "continuous" : "manual"));
+  const [settings, setSettings] = useState<SettingsDraft>();
   const body = useRef<HTMLElement>(null);
   const goTo = (next: Step): void => {
     setStep(next);
@@ -53,7 +53,8 @@ export function ConnectionWizard(): ReactNode {
         {source && destination && (
           <RouteSteps
             key={source.id + destination.id}
-            {...{ source, destination, step, goTo, settings, setSettings }}
+            {...{ source, destination, step, goTo, setSettings }}
+            editedSettings={settings}
           />
         )}
       </section>

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import {
   awaitsChanges,
   displayName,
+  loosely,
   RowtideError,
   readsLog,
   type Table,
@@ -47,10 +48,9 @@ function isOutdated(stream: StoredStream, table: Table): boolean {
 function streamToKeep(
   request: EngineRequest,
   index: number,
-  present: readonly StoredStream[],
+  [stream, other]: readonly StoredStream[],
   tables: ReadonlyMap<string, Table>,
 ): StoredStream | undefined {
-  const [stream, other] = namedBy(request, present);
   if (!stream || other) return undefined;
   const table = tables.get(tableId(stream));
   if (table && !isOutdated(stream, table)) return undefined;
@@ -83,7 +83,10 @@ export async function chooseStreams(
   stored: readonly StoredStream[] = [],
 ): Promise<StreamChoice> {
   const { vault } = services;
-  const present = stored.map((stream) => openKeys(vault, stream));
+  // By name, or an edit of thousands of streams would compare each with each.
+  const present = new Map<string, StoredStream[]>();
+  const namesakesOf = ({ name }: Pick<TableName, "name">): StoredStream[] => present.get(loosely(name)) ?? [];
+  for (const stream of stored) present.set(loosely(stream.name), [...namesakesOf(stream), openKeys(vault, stream)]);
   const source = sourceOf(services, ends.source);
   const tables = await source.discover();
   const byId = new Map(tables.map((table) => [tableId(table), table]));
@@ -92,11 +95,13 @@ export async function chooseStreams(
   const flattened = requests.map((request, index) =>
     unmaskKeys(
       toStreamRequest(request),
-      request.mappers?.length ? namedBy(request, present)[0] : undefined,
+      request.mappers?.length ? namedBy(request, namesakesOf(request))[0] : undefined,
       `configurations.streams.${index}`,
     ),
   );
-  const kept = flattened.map((request, index) => streamToKeep(request, index, present, byId));
+  const kept = flattened.map((request, index) =>
+    streamToKeep(request, index, namedBy(request, namesakesOf(request)), byId),
+  );
   const others = flattened.filter((_, index) => !kept[index]);
   const resolved =
     others.length === 0 && kept.length > 0
