@@ -2,7 +2,7 @@ FROM node:22-bookworm-slim AS build
 WORKDIR /src
 COPY . .
 # The bundle needs only the root's dependencies, which are those with native code.
-RUN npm run build && npm ci --omit=dev --workspaces=false --no-audit --no-fund
+RUN npm run build && npm ci --omit=dev --workspaces=false --ignore-scripts --no-audit --no-fund
 
 FROM node:22-bookworm-slim
 WORKDIR /app

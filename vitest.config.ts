@@ -5,6 +5,8 @@ const E2E = "**/*.e2e.test.ts";
 const SAMPLES = "**/*.samples.test.ts";
 const SOAK = "**/*.soak.test.ts";
 const SIZE = "**/*.size.test.ts";
+const PACKAGE = "tests/package/tarball.test.ts";
+const GIT_INSTALL = "tests/package/git-url.test.ts";
 /** These need Oracle's server: see vitest.mysql.config.ts. */
 const MYSQL = "**/*.mysql.test.ts";
 /** These repeat one case for many inputs or wait out timeouts, and would take `npm test` past ten minutes. */
@@ -46,12 +48,14 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     // A project's set-up runs only if one of its files does, so a plain test never waits for a build.
     projects: [
-      project("source", "**/*.test.ts", [E2E, SAMPLES, SOAK, SIZE, MYSQL, ...SLOW], []),
+      project("source", "**/*.test.ts", [E2E, SAMPLES, SOAK, SIZE, PACKAGE, GIT_INSTALL, MYSQL, ...SLOW], []),
       project("slow", SLOW, [], BUILD),
       project("e2e", E2E, SLOW, BUILD),
       project("samples", SAMPLES, [], BUILD),
       project("soak", SOAK, [], BUILD),
       project("size", SIZE, [], BUILD),
+      project("package", PACKAGE, [], BUILD),
+      project("git-install", GIT_INSTALL, [], []),
     ],
   },
 });

@@ -13,6 +13,8 @@ const NOT_SOURCE = /^(\..*|node_modules|out|generated|testkit|next-env\.d\.ts|.*
 const STAMP = join(ROOT, "dist/.sources");
 const LOCK = join(ROOT, ".turbo/prepare.pids");
 const NO_TELEMETRY = { TURBO_TELEMETRY_DISABLED: "1", NEXT_TELEMETRY_DISABLED: "1", CHECKPOINT_DISABLE: "1" };
+/** npm hands its options down to scripts, but those of `npm install -g` or `npm pack --dry-run` are not meant for these steps. */
+const NOT_INHERITED = { npm_config_global: undefined, npm_config_location: undefined, npm_config_dry_run: undefined };
 
 const read = (path) => (existsSync(path) ? readFileSync(path, "utf8") : "");
 
@@ -65,7 +67,7 @@ async function ensure(isDone, work) {
 /** Runs a command, and shows its output only if it fails. */
 async function step(title, command, ...args) {
   console.error(`${title}…`);
-  const env = { ...process.env, ...NO_TELEMETRY };
+  const env = { ...process.env, ...NO_TELEMETRY, ...NOT_INHERITED };
   const child = spawn(command, args, { cwd: ROOT, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
   // If this process is killed, the next start must wait for the command that it leaves behind.
   writeFileSync(LOCK, `${process.pid} ${child.pid}`);
@@ -85,7 +87,7 @@ async function step(title, command, ...args) {
 }
 
 export function install() {
-  const args = ["ci", "--include=dev", "--include=optional", "--no-audit", "--no-fund"];
+  const args = ["ci", "--include=dev", "--include=optional", "--ignore-scripts", "--no-audit", "--no-fund"];
   return ensure(isInstalled, () => step("Installing packages", "npm", ...args));
 }
 

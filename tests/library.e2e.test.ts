@@ -3,7 +3,15 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { spawnTethered } from "@rowtide/programs";
-import { CHECKOUT, eventually, queryDuckdb, startKafkaMock, startPostgres, temporaryFolder } from "@rowtide/testkit";
+import {
+  CHECKOUT,
+  eventually,
+  modulesBundledIn,
+  queryDuckdb,
+  startKafkaMock,
+  startPostgres,
+  temporaryFolder,
+} from "@rowtide/testkit";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 
 const run = promisify(execFile);
@@ -162,15 +170,11 @@ test.each([
   const { stdout } = await run(process.execPath, ["--input-type=module", "-e", program], { cwd });
   const [names, loaded] = JSON.parse(stdout);
   expect(names).toEqual(["RowtideError", "changes", "release", "repair", "sync", "verify"]);
-  // esbuild names each module that it has bundled in a comment.
-  const bundled = (url) => readFileSync(new URL(url), "utf8").match(/^\/\/ \S+\.[cm]?[jt]s$/gm) ?? [];
-  const modules = loaded.flatMap((url) =>
-    url.includes("/dist/library/") ? bundled(url) : url.replace(/.*node_modules/, ""),
-  );
+  const modules = loaded.flatMap((url) => modulesBundledIn(url) ?? url.replace(/.*node_modules/, ""));
   expect(modules).toContainEqual(expect.stringContaining("engine/src/run.ts"));
   expect(
     modules.filter((name) =>
-      /prisma|bullmq|redis|control\/|apps\/|\.\.\/(web|worker)\/|duckdb|kafka(?!\/(src\/)?(settings|index))/.test(name),
+      /prisma|bullmq|redis|control\/|apps\/|duckdb|kafka(?!\/(src\/)?(settings|index))/.test(name),
     ),
   ).toEqual([]);
 });

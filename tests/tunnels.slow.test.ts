@@ -80,8 +80,10 @@ test.concurrent("a wrong password is tried once, and an SSH server that says not
 });
 
 test.concurrent("the built library tunnels, ends by itself, and reads its SSH client only for a tunnel", async () => {
-  const dist = join(import.meta.dirname, "../dist/library");
-  const sshClient = readdirSync(dist).filter((name) => readFileSync(join(dist, name), "utf8").includes("ssh-userauth"));
+  const dist = join(import.meta.dirname, "../dist");
+  const sshClient = readdirSync(dist).filter(
+    (name) => name.endsWith(".js") && readFileSync(join(dist, name), "utf8").includes("ssh-userauth"),
+  );
   expect(sshClient).toHaveLength(1);
   const db = await servers.postgres.createDatabase();
   await db.query("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");

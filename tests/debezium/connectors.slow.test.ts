@@ -132,7 +132,7 @@ test.for(Object.keys(CONNECTORS).flatMap((connector) => [true, false].map((isWra
 );
 
 test("the library reads a topic, and goes on after what was acknowledged", async () => {
-  const { changes } = await import(join(CHECKOUT, "dist/library/index.js"));
+  const { changes } = await import(join(CHECKOUT, "dist/index.js"));
   const { send, configuration } = await setUp("sqlserver", "library");
   const options = { stateFile: join(temporaryFolder(), "state"), continuous: false };
   async function read() {

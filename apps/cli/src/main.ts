@@ -1,3 +1,4 @@
+#!/usr/bin/env node
 // Each command is loaded when it is called, so that none waits for, or keeps in memory, what only another needs.
 import { Command, InvalidArgumentError } from "commander";
 import { description, version } from "../../../package.json";

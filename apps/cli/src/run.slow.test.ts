@@ -4,6 +4,7 @@ import {
   type DatabaseServer,
   eventually,
   freePort,
+  modulesBundledIn,
   queryDuckdb,
   readJsonl,
   startMariadb,
@@ -221,10 +222,8 @@ test("a run loads neither the store nor the queue", async () => {
   const { result } = JSON.parse(
     readFileSync(join(me.folder, "loaded", readdirSync(me.env.NODE_V8_COVERAGE)[0]), "utf8"),
   );
-  const sources = result
-    .filter(({ url }) => url.includes("/dist/"))
-    .map(({ url }) => readFileSync(new URL(url), "utf8"));
-  const bundled = new Set(sources.flatMap((text) => text.match(/(?<=^\/\/ \S*node_modules\/)[^/]+/gm) ?? []));
+  const modules = result.flatMap(({ url }) => modulesBundledIn(url) ?? []);
+  const bundled = new Set(modules.map((path) => /.*node_modules\/([^/]+)/.exec(path)?.[1]));
   expect(["pg", "@prisma", "bullmq", "hono", "yaml"].filter((name) => bundled.has(name))).toEqual(["pg"]);
 });
 

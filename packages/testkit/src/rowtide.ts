@@ -7,6 +7,7 @@ import { type ProcessInfo, processTree, survivors } from "./processes.ts";
 import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
 
 export const CHECKOUT = join(import.meta.dirname, "../../..");
+export const BUILT_COMMAND = join(CHECKOUT, "dist/rowtide.js");
 
 const API_TOKEN = "token-for-tests";
 const JOB_PATIENCE = { timeoutMs: 300_000, intervalMs: 50 };
@@ -19,6 +20,8 @@ export interface RowtideOptions {
   readonly args?: readonly string[];
   /** Go through `npm run`, as a user of a checkout does. */
   readonly throughNpm?: boolean;
+  /** The checkout's build unless given. */
+  readonly command?: string;
 }
 
 /** "main" is the process that serves the API. */
@@ -49,14 +52,14 @@ export interface Rowtide extends Pick<RowtideProcess, "url" | "home" | "output" 
 
 /** Runs the built command without waiting for it. Only `*.e2e.test.ts` and `*.samples.test.ts` files get a build. */
 export async function spawnRowtide(options: RowtideOptions = {}): Promise<RowtideProcess> {
-  const { home = temporaryFolder(), args = ["start"] } = options;
+  const { home = temporaryFolder(), args = ["start"], command = BUILT_COMMAND } = options;
   // A developer's own settings must never lead a test to their real store.
   const inherited = Object.entries(process.env).filter(
     ([name]) => name === "ROWTIDE_POSTGRES_BIN" || !/^(ROWTIDE_|DATABASE_URL$|REDIS_URL$|NODE_ENV$)/.test(name),
   );
   const own = { PORT: String(await freePort()), ROWTIDE_HOME: home, ROWTIDE_API_TOKEN: API_TOKEN };
   const env = { ...Object.fromEntries(inherited), ...own, ...options.env };
-  const program = options.throughNpm ? ["npm", "run", "rowtide", "--"] : ["dist/rowtide.js"];
+  const program = options.throughNpm ? ["npm", "run", "rowtide", "--"] : [command];
   const child = spawnTethered([...program, ...args], { cwd: CHECKOUT, env, orphanSignal: "KILL" });
   return { ...child, home, url: `http://${LOOPBACK}:${env.PORT}` };
 }
