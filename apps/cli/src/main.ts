@@ -25,7 +25,7 @@ Exit codes:
 const program = new Command("rowtide")
   .description(description)
   .version(version)
-  .showHelpAfterError("Run `rowtide --help` for the commands and their options.")
+  .showHelpAfterError("Run `rowtide --help` for the commands.")
   .exitOverride(({ exitCode }) => process.exit(exitCode && MISUSE))
   .addHelpText("afterAll", VARIABLES);
 
@@ -43,7 +43,9 @@ async function finish(
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 function names(value: string, earlier: string[] = []): string[] {
-  return [...earlier, ...value.split(",").map((name) => name.trim())];
+  const given = value.split(",").flatMap((name) => name.trim() || []);
+  if (given.length > 0) return [...earlier, ...given];
+  throw new InvalidArgumentError("Give a table's name.");
 }
 
 function seconds(value: string): number {
@@ -174,5 +176,8 @@ program
     const { restore } = await import("./commands/admin.ts");
     await serve((lifetime) => restore(lifetime, file));
   });
+
+for (const command of program.commands)
+  command.showHelpAfterError(`Run \`rowtide ${command.name()} --help\` for its options and variables.`);
 
 await program.parseAsync();

@@ -249,6 +249,8 @@ test("a wrong command or address fails at once, with its own exit code and no pa
     [2, "destination is missing", "run", nowhere],
     [2, "source comes first", "run", "shop.duckdb", nowhere],
     [2, "rowtide.yaml does not exist", "run"],
+    [1, "CONNECTION_REFUSED", "run", nowhere, "shop.duckdb", "--table", "users, orders,"],
+    [2, "Give a table's name", "run", nowhere, "shop.duckdb", "--table", " "],
     [2, "Did you mean --follow?", "run", "--folow"],
   ]) {
     const ended = await me.run(...args);

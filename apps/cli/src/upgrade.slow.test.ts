@@ -162,6 +162,11 @@ describe("that home", () => {
     expect(await finished(["backup", file])).toMatchObject({ code: 0 });
     expect(await finished(["restore", file])).toEqual({ code: 1, output: expect.stringContaining("STORE_EXISTS") });
     renameSync(join(home, "postgres"), `${home}.postgres`);
+    expect(await finished(["restore", `${file}x`])).toEqual({
+      code: 1,
+      output: expect.stringContaining("BACKUP_INVALID"),
+    });
+    expect(existsSync(join(home, "postgres"))).toBe(false);
     expect(await finished(["restore", file])).toMatchObject({ code: 0 });
 
     const rowtide = await started();

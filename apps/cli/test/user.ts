@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { CHECKOUT, eventually, temporaryFolder } from "@rowtide/testkit";
+import { BUILT_COMMAND, eventually, temporaryFolder } from "@rowtide/testkit";
 import { expect, onTestFinished } from "vitest";
 
-export const COMMAND = join(CHECKOUT, "dist/rowtide.js");
+export const COMMAND = BUILT_COMMAND;
 
 export const SHOP = `CREATE TABLE users (id int PRIMARY KEY, email text);
   INSERT INTO users VALUES (1, 'ada@example.com'), (2, 'bo@example.com');

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { backUpStore, type Platform, restoreStore } from "@rowtide/control";
 import { RowtideError } from "@rowtide/core";
@@ -61,7 +61,11 @@ export async function restore(lifetime: Lifetime, given: string): Promise<void> 
     if (databaseUrl) return restoreStore(databaseUrl, file);
     makeFolders(environment);
     await claimHome(home, lifetime);
+    // An empty cluster that a wrong file left behind would make the next start ask for a key that never was.
+    let isLeftover = !existsSync(clusterFolder(home));
+    lifetime.defer(() => isLeftover && rmSync(clusterFolder(home), { recursive: true, force: true }));
     await restoreStore(await runPrivateCluster(home, lifetime), file);
+    isLeftover = false;
   });
   console.log(`The store is restored from ${file}\nStart Rowtide with the secret key that it had then.`);
 }

@@ -2,10 +2,10 @@ import type { Connection, Fault, View } from "@rowtide/control/api-types";
 import { displayName } from "@rowtide/core";
 import { rowsAtFault } from "@rowtide/engine";
 import { Server, type ServerOptions } from "../remote/server.ts";
-import { formatBytes, formatCount } from "../terminal/bars.ts";
 import { EXIT } from "../terminal/exit-codes.ts";
 import type { Invocation, Outcome } from "../terminal/invoke.ts";
 import { pickConnections } from "../terminal/names.ts";
+import { formatBytes, formatCount } from "../terminal/numbers.ts";
 import { describeCounts } from "../terminal/verification.ts";
 
 const HEADINGS = ["CONNECTION", "STATE", "SCHEDULE", "LAST JOB", "ROWS", "LAG", "WAL HELD"];

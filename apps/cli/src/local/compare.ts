@@ -2,8 +2,9 @@ import { carryOut } from "@rowtide/library/runs";
 import type { Invocation, Outcome } from "../terminal/invoke.ts";
 import { failure, outcomeOf, type Report } from "../terminal/reports.ts";
 import { excusingUnverifiable, reportVerification } from "../terminal/verification.ts";
-import { readRunnable, type Target } from "./pipelines.ts";
+import type { Target } from "./pipelines.ts";
 import { isInUse, nameSlot } from "./slots.ts";
+import { readRunnable } from "./targets.ts";
 import { explain, workOf } from "./work.ts";
 
 export interface CompareOptions extends Target {

@@ -77,7 +77,7 @@ export class YamlFile {
         throw new Misuse(
           "FILE_NOT_FOUND",
           `The file ${repeatable(path)} ${fault}.`,
-          "Give the path of a rowtide.yaml.",
+          "Give the path of a rowtide.yaml. `rowtide run` also takes both ends, as in `rowtide run postgres://… shop.duckdb`.",
         );
       });
     const bytes = Buffer.concat(chunks);

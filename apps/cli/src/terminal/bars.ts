@@ -1,5 +1,6 @@
 import { displayName, type TableName } from "@rowtide/core";
 import { counted } from "@rowtide/engine";
+import { formatCount } from "./numbers.ts";
 
 const BAR_WIDTH = 20;
 const LONGEST_LABEL = 32;
@@ -10,15 +11,6 @@ export interface TableProgress extends TableName {
   readonly rows: number;
   readonly copiedRows?: number;
   readonly estimatedRows?: number;
-}
-
-export function formatCount(count: number): string {
-  return Math.round(count).toLocaleString("en");
-}
-
-export function formatBytes(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["bytes", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 function bar(from: number, to: number): string {

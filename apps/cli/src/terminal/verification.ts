@@ -1,8 +1,8 @@
 import { displayName } from "@rowtide/core";
 import type { RowDifference, StreamVerification, Verification, VerificationTotals } from "@rowtide/engine";
 import { counted } from "@rowtide/engine";
-import { formatCount } from "./bars.ts";
 import { EXIT } from "./exit-codes.ts";
+import { formatCount } from "./numbers.ts";
 import type { Report } from "./reports.ts";
 import type { Terminal } from "./terminal.ts";
 
