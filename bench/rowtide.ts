@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { CHECKOUT, createConnection, type Row, type Rowtide, untilStreaming } from "@rowtide/testkit";
+import { BUILT_COMMAND, createConnection, type Row, type Rowtide, untilStreaming } from "@rowtide/testkit";
 import type { Layout } from "./checksum.ts";
 import { type OwnCost, runProgram } from "./cost.ts";
 import { type DestinationType, newPlace } from "./places.ts";
@@ -66,10 +66,9 @@ function throughCli(course: Course, source: Row, destination: Row, streams: Row[
   const file = join(localRoot, `${randomUUID()}.yaml`);
   const connections = { [basename(file, ".yaml")]: { source: "from", destination: "to", streams } };
   writeFileSync(file, JSON.stringify({ sources: { from: source }, destinations: { to: destination }, connections }));
-  const command = join(CHECKOUT, "dist/rowtide.js");
   return {
-    sync: async () => (await runProgram([command, "run", file], localRoot)).cost,
-    close: () => runProgram([command, "drop", file], localRoot),
+    sync: async () => (await runProgram([BUILT_COMMAND, "run", file], localRoot)).cost,
+    close: () => runProgram([BUILT_COMMAND, "drop", file], localRoot),
   };
 }
 

@@ -1,8 +1,6 @@
-import { chmodSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import {
   type DatabaseServer,
+  gatherTemporaryFiles,
   type KafkaMock,
   type Rowtide,
   startKafkaMock,
@@ -27,11 +25,7 @@ const DURABLE = {
 
 /** Each part of the benchmark gets new ones, so that none pays for what another has left. */
 export async function withServers(autovacuum: boolean, use: (servers: Servers) => Promise<void>): Promise<void> {
-  const outer = tmpdir();
-  const scratch = mkdtempSync(join(outer, "rowtide-bench-"));
-  // Under root, PostgreSQL runs as another account.
-  chmodSync(scratch, 0o1777);
-  process.env.TMPDIR = scratch;
+  const removeFiles = gatherTemporaryFiles();
   const settings = { ...DURABLE, autovacuum: String(autovacuum) };
   const all = await Promise.all([
     startPostgres({ settings }),
@@ -46,7 +40,6 @@ export async function withServers(autovacuum: boolean, use: (servers: Servers) =
     await use({ upstream, downstream, mariadb, replica, kafka, rowtide });
   } finally {
     await Promise.all(all.map((server) => server.stop()));
-    process.env.TMPDIR = outer;
-    rmSync(scratch, { recursive: true, force: true });
+    removeFiles();
   }
 }

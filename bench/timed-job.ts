@@ -1,4 +1,4 @@
-import { createConnection, eventually, type Row, type Rowtide, type TestDatabase } from "@rowtide/testkit";
+import { createConnection, type Row, type Rowtide, type TestDatabase } from "@rowtide/testkit";
 import { costTo, type OwnCost } from "./cost.ts";
 import type { Servers } from "./servers.ts";
 import { median } from "./statistics.ts";
@@ -13,16 +13,13 @@ export async function timedJob(
   connectionId: string,
   jobType: string,
 ): Promise<OwnCost & { job: Row }> {
-  const worker = rowtide.processes().find(({ command }) => /^\S*node .*rowtide\.js worker/.test(command))!;
+  const worker = rowtide.processes("worker")[0]!;
   let job: Row = {};
   const cost = await costTo(worker.pid, async () => {
     const requested = Date.now();
     const { jobId } = await rowtide.api("POST", "/jobs", { connectionId, jobType });
-    await eventually(async () => {
-      job = await rowtide.api("GET", `/jobs/${jobId}`);
-      return !["pending", "running"].includes(job.status);
-    }, JOB_PATIENCE);
-    if (job.status !== "succeeded") throw new Error(JSON.stringify(job));
+    job = await rowtide.jobEnd(jobId, JOB_PATIENCE);
+    if (job.status !== "succeeded" || job.attempts > 1) throw new Error(JSON.stringify(job));
     return (Date.parse(job.lastUpdatedAt) - requested) / 1000;
   });
   return { ...cost, job };

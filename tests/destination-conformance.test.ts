@@ -4,7 +4,17 @@ import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { newWarehouse } from "./airbyte/places.ts";
 import { ALL_DATABASE_TYPES, ALL_DESTINATION_TYPES, newDestination } from "./destinations.ts";
-import { APPEND, connect, createDestination, createSource, intercepted, pick, sorted, TOASTED } from "./pipeline.ts";
+import {
+  APPEND,
+  connect,
+  createDestination,
+  createSource,
+  intercepted,
+  overtakeNextCommit,
+  pick,
+  sorted,
+  TOASTED,
+} from "./pipeline.ts";
 
 let postgres: DatabaseServer;
 beforeAll(async () => {
@@ -397,15 +407,7 @@ describe.each(ALL_DATABASE_TYPES)("a mirror in the database %s", (type) => {
     const { db, place, connection, cars } = await setUp(type, CARS);
     await connection.sync();
     await db.query("UPDATE cars SET name = 'stale' WHERE id = 1");
-    const { destination } = connection;
-    connection.destination = intercepted(destination, (name, call) => {
-      if (name !== "commit") return call();
-      connection.destination = destination;
-      return db
-        .query("UPDATE cars SET name = 'fresh' WHERE id = 1")
-        .then(() => connection.sync())
-        .then(call);
-    });
+    overtakeNextCommit(connection, () => db.query("UPDATE cars SET name = 'fresh' WHERE id = 1"));
     await expect(connection.sync()).rejects.toMatchObject({ retryable: true });
     expect(await cars()).toEqual([[1, "fresh"], TWO_CARS[1]]);
     expect(await place.names()).toEqual(["cars"]);

@@ -87,6 +87,18 @@ export function intercepted(destination, hook) {
   };
 }
 
+/** Holds the connection's next commit back until `change` and a whole other sync are done. */
+export function overtakeNextCommit(connection, change) {
+  const { destination } = connection;
+  connection.destination = intercepted(destination, (name, call) => {
+    if (name !== "commit") return call();
+    connection.destination = destination;
+    return change()
+      .then(() => connection.sync())
+      .then(call);
+  });
+}
+
 /** A FROM item for the numbers `n` from 1 to at most 100,000, in the SQL of every source. */
 export function numbers(count) {
   const digit = `(SELECT 0 AS d ${[1, 2, 3, 4, 5, 6, 7, 8, 9].map((digit) => `UNION ALL SELECT ${digit}`).join(" ")})`;

@@ -1,7 +1,7 @@
 import { BATCH_BYTES, outboxSchema } from "@rowtide/core";
 import { startKafkaMock, startMariadb, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { intercepted, TOASTED } from "../pipeline.ts";
+import { intercepted, overtakeNextCommit, TOASTED } from "../pipeline.ts";
 import { startStreaming } from "../streaming.ts";
 import { connectEvents, kafkaPlace, webhookPlace } from "./places.ts";
 import { MYSQL_VALUES, POSTGRES_VALUES } from "./values.ts";
@@ -112,15 +112,7 @@ describe.each(["kafka", "webhook"])("%s", (type) => {
     const { db, connection, table } = await setUp(type, CARS);
     await connection.sync();
     await db.query("UPDATE cars SET name = 'stale' WHERE id = 1");
-    const { destination } = connection;
-    connection.destination = intercepted(destination, (name, call) => {
-      if (name !== "commit") return call();
-      connection.destination = destination;
-      return db
-        .query("UPDATE cars SET name = 'fresh' WHERE id = 1")
-        .then(() => connection.sync())
-        .then(call);
-    });
+    overtakeNextCommit(connection, () => db.query("UPDATE cars SET name = 'fresh' WHERE id = 1"));
     await expect(connection.sync()).rejects.toMatchObject({ code: "TAKEN_OVER" });
     expect(await table()).toEqual([car(1, "fresh"), car(2, "two")]);
   });

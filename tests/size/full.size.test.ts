@@ -32,7 +32,7 @@ describe.each(SOURCE_TYPES)("from %s", (type) => {
       startRowtide(),
     ]);
     onTestFinished(async () => void (await Promise.all([postgres.stop(), mariadb?.stop(), rowtide.stop()])));
-    const worker = rowtide.processes().find(({ command }) => /^\S*node .*rowtide\.js worker/.test(command))!;
+    const worker = rowtide.processes("worker")[0]!;
     const source = await (mariadb ?? postgres).createDatabase();
     const places = await Promise.all(DESTINATIONS.map((kind) => newDestination(kind, postgres, {}, rowtide.localRoot)));
     const connections = new Map();

@@ -8,8 +8,8 @@ import { kafkaPlace } from "../events/places.ts";
 import { compacted } from "./result.ts";
 import { TABLES, transaction, VALUES, VIEWS } from "./scene.ts";
 
-const SEED = Number(process.env.SEED ?? 7);
-const ROUNDS = Number(process.env.ROUNDS ?? 6);
+const SEED = Number(process.env.ROWTIDE_VIEWS_SEED ?? 7);
+const ROUNDS = Number(process.env.ROWTIDE_VIEWS_ROUNDS ?? 6);
 const PATIENCE = { timeoutMs: 180_000, intervalMs: 250 };
 const END_SESSIONS = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
   WHERE datname <> 'rowtide' AND application_name = 'rowtide'`;

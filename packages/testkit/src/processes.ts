@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
+import { errorCode } from "@rowtide/core";
 
 export interface ProcessInfo {
   readonly pid: number;
@@ -29,6 +30,17 @@ export function processTree(root: number): ProcessInfo[] {
 /** Those of the processes that still run. */
 export function survivors(processes: readonly ProcessInfo[]): ProcessInfo[] {
   return liveProcesses().filter((live) => processes.some(({ pid, group }) => pid === live.pid && group === live.group));
+}
+
+/** Sends SIGKILL to those that have not ended by themselves. */
+export function killAll(processes: readonly ProcessInfo[]): void {
+  for (const { pid } of processes) {
+    try {
+      process.kill(pid, "SIGKILL");
+    } catch (error) {
+      if (errorCode(error) !== "ESRCH") throw error;
+    }
+  }
 }
 
 /** In MB. Linux keeps a process's highest resident size, and starts again from the present one when told to. */

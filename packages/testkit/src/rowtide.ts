@@ -1,9 +1,8 @@
 import { join } from "node:path";
-import { errorCode } from "@rowtide/core";
 import { spawnTethered, type TetheredProcess } from "@rowtide/programs";
 import type { Row } from "./database.ts";
-import { eventually, untilServing } from "./eventually.ts";
-import { type ProcessInfo, processTree, survivors } from "./processes.ts";
+import { eventually, type Patience, untilServing } from "./eventually.ts";
+import { killAll, type ProcessInfo, processTree, survivors } from "./processes.ts";
 import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
 
 export const CHECKOUT = join(import.meta.dirname, "../../..");
@@ -40,17 +39,17 @@ export interface Rowtide extends Pick<RowtideProcess, "url" | "home" | "output" 
   /** Calls a path under /api/public/v1 and gives the answer's JSON. An error status throws, with `status` and `problem`. */
   api(method: string, path: string, body?: unknown): Promise<Row>;
   /** Waits for the job to end, and gives it whatever its status. */
-  jobEnd(jobId: number): Promise<Row>;
+  jobEnd(jobId: number, patience?: Patience): Promise<Row>;
   /** Runs a sync to its end and gives the job, whatever its status. */
   sync(connectionId: string): Promise<Row>;
-  processes(): ProcessInfo[];
+  processes(part?: RowtidePart): ProcessInfo[];
   /** Sends SIGKILL to one part or to every process, and waits until they are gone. */
   kill(part?: RowtidePart | "all"): Promise<void>;
   /** Sends the signal to the first process alone, and gives its exit code. */
   stop(signal?: NodeJS.Signals): Promise<number | null>;
 }
 
-/** Runs the built command without waiting for it. Only `*.e2e.test.ts` and `*.samples.test.ts` files get a build. */
+/** Runs the built command without waiting for it. A plain `*.test.ts` file gets no build. */
 export async function spawnRowtide(options: RowtideOptions = {}): Promise<RowtideProcess> {
   const { home = temporaryFolder(), args = ["start"], command = BUILT_COMMAND } = options;
   // A developer's own settings must never lead a test to their real store.
@@ -83,11 +82,11 @@ export async function untilHealthy(child: RowtideProcess, options: RowtideOption
     throw Object.assign(new Error(`${method} ${path} answered ${status}: ${text}`), { status, problem: answer });
   }
 
-  const jobEnd = (jobId: number): Promise<Row> =>
+  const jobEnd = (jobId: number, patience: Patience = JOB_PATIENCE): Promise<Row> =>
     eventually(async () => {
       const job = await api("GET", `/jobs/${jobId}`);
       return ["succeeded", "failed", "cancelled"].includes(job.status) && job;
-    }, JOB_PATIENCE);
+    }, patience);
 
   await untilServing(child, async () => output().includes("Rowtide is running") && api("GET", "/health"));
   return {
@@ -95,7 +94,7 @@ export async function untilHealthy(child: RowtideProcess, options: RowtideOption
     localRoot: options.env?.ROWTIDE_LOCAL_ROOT ?? join(home, "local"),
     setupLink: /http\S+#token=\S+/.exec(output())?.[0],
     sync: async (connectionId) => jobEnd((await api("POST", "/jobs", { connectionId, jobType: "sync" })).jobId),
-    processes: () => processTree(child.pid),
+    processes: (part) => processesOf(child.pid, part ?? "all"),
     kill: (part = "all") => killPart(child.pid, part),
     stop: (signal = "SIGTERM") => child.stop(signal).then(() => exited),
   };
@@ -108,15 +107,13 @@ const COMMANDS: Readonly<Record<RowtidePart, RegExp>> = {
   postgres: /^\S*\/postgres -D/,
 };
 
-export async function killPart(root: number, part: RowtidePart | "all"): Promise<void> {
-  const victims = processTree(root).filter(({ command }) => part === "all" || COMMANDS[part].test(command));
+function processesOf(root: number, part: RowtidePart | "all"): ProcessInfo[] {
+  return processTree(root).filter(({ command }) => part === "all" || COMMANDS[part].test(command));
+}
+
+async function killPart(root: number, part: RowtidePart | "all"): Promise<void> {
+  const victims = processesOf(root, part);
   if (victims.length === 0) throw new Error(`Rowtide has no ${part} process.`);
-  for (const { pid } of victims) {
-    try {
-      process.kill(pid, "SIGKILL");
-    } catch (error) {
-      if (errorCode(error) !== "ESRCH") throw error;
-    }
-  }
+  killAll(victims);
   await eventually(() => survivors(victims).length === 0);
 }

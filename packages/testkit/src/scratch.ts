@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, realpathSync } from "node:fs";
+import { chmodSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -32,4 +32,17 @@ export async function freePort(): Promise<number> {
 /** A new, empty folder. The test run removes it at its end. */
 export function temporaryFolder(): string {
   return realpathSync(mkdtempSync(join(tmpdir(), "t-")));
+}
+
+/** Gathers all temporary files, also those of child processes, in a new folder. Gives the function that removes it. */
+export function gatherTemporaryFiles(): () => void {
+  const outer = tmpdir();
+  const folder = mkdtempSync(join(outer, "rowtide-"));
+  // Like /tmp itself: under root, some programs run as another account.
+  chmodSync(folder, 0o1777);
+  process.env.TMPDIR = folder;
+  return () => {
+    process.env.TMPDIR = outer;
+    rmSync(folder, { recursive: true, force: true, maxRetries: 10 });
+  };
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { ensureInstalled, giveTo, serverAccount, spawnTethered } from "@rowtide/programs";
 import { untilServing } from "./eventually.ts";
 import { installedProgram } from "./installed.ts";
-import { processTree } from "./processes.ts";
+import { killAll, processTree } from "./processes.ts";
 import { freePort, LOOPBACK, temporaryFolder } from "./scratch.ts";
 
 /** Shows one process other accounts than the machine's. It is for Linux, and only a test of passwords needs it. */
@@ -110,13 +110,7 @@ export async function startSshd(options: SshdOptions = {}): Promise<Sshd> {
     async stop(): Promise<void> {
       const sessions = server.isRunning() ? processTree(server.pid).filter(({ pid }) => pid !== server.pid) : [];
       await server.stop("SIGKILL");
-      for (const { pid } of sessions) {
-        try {
-          process.kill(pid, "SIGKILL");
-        } catch {
-          // It has ended by itself.
-        }
-      }
+      killAll(sessions);
     },
   };
 }
