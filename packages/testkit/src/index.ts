@@ -1,5 +1,4 @@
 export * from "./browser.ts";
-export * from "./bundle.ts";
 export * from "./certificates.ts";
 export * from "./checkpoints.ts";
 export * from "./connections.ts";

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { spawnTethered, type TetheredProcess } from "@rowtide/programs";
 import type { Row } from "./database.ts";
@@ -116,4 +117,10 @@ async function killPart(root: number, part: RowtidePart | "all"): Promise<void> 
   if (victims.length === 0) throw new Error(`Rowtide has no ${part} process.`);
   killAll(victims);
   await eventually(() => survivors(victims).length === 0);
+}
+
+/** The modules that the build has put in a file of dist/, by their paths in the checkout. Undefined for any other file. */
+export function modulesBundledIn(url: string): string[] | undefined {
+  const modules: Record<string, string[]> = JSON.parse(readFileSync(join(CHECKOUT, "dist/.modules.json"), "utf8"));
+  return Object.entries(modules).find(([file]) => url.endsWith(`/${file}`))?.[1];
 }
