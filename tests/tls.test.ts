@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { createPrivateKey } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { ensurePostgres } from "@rowtide/programs";
@@ -166,6 +166,14 @@ describe("PostgreSQL", () => {
     configuration,
     refusal,
   }));
+
+  test("a user whom pg_hba.conf does not admit is given the line that does", async () => {
+    await server.query("CREATE ROLE stranger LOGIN SUPERUSER PASSWORD 'secret'");
+    const source = createSource("postgres", { ...configuration, username: "stranger", password: "secret" });
+    const [{ setting }] = await source.check({});
+    await reload(() => appendFileSync(join(server.folder, "pg_hba.conf"), `\n${setting}`));
+    expect((await source.check({}))[0]).toMatchObject({ code: "PG_CONNECTED" });
+  });
 
   test("a mode that a CA certificate does not make safe is pointed out", async () => {
     const findings = await createSource("postgres", {
