@@ -41,6 +41,7 @@ export function beginEngineRun(run: EngineRun, connection: LoadedConnection): Co
       for (const each of records) each.progress(safe);
     },
     onSchemaChange: (change) => record.tell({ change }),
+    watchers: () => services.watchers.of(connection.id),
     onLag: live && ((lag) => live.lagged(lag)),
   };
 }

@@ -3,7 +3,9 @@ import {
   clientConfig,
   lockKey,
   PROMPT_CHANNEL,
+  ROLL_CALL_CHANNEL,
   STOP_CHANNEL,
+  WATCH_CHANNEL,
   WORKER_LOCK,
   WORKER_SESSION,
 } from "@rowtide/control/worker-api";
@@ -12,6 +14,7 @@ import pg from "pg";
 export interface Listener {
   onStop(jobId: number): void;
   onPrompt(connectionId: string): void;
+  onWatch(sealed: string): void;
 }
 
 /**
@@ -33,13 +36,15 @@ export class Presence {
 
   static async open(databaseUrl: string, listener: Listener): Promise<Presence> {
     const presence = new Presence(databaseUrl);
-    presence.session.on("notification", ({ channel, payload = "" }) =>
-      channel === STOP_CHANNEL ? listener.onStop(Number(payload)) : listener.onPrompt(payload),
-    );
+    presence.session.on("notification", ({ channel, payload = "" }) => {
+      if (channel === STOP_CHANNEL) listener.onStop(Number(payload));
+      else if (channel === WATCH_CHANNEL) listener.onWatch(payload);
+      else listener.onPrompt(payload);
+    });
     await presence.session.connect();
     await presence.query(
       `SET application_name = '${WORKER_SESSION}'; SET idle_session_timeout = ${ABSENCE_MS};
-       LISTEN ${STOP_CHANNEL}; LISTEN ${PROMPT_CHANNEL}`,
+       LISTEN ${STOP_CHANNEL}; LISTEN ${PROMPT_CHANNEL}; LISTEN ${WATCH_CHANNEL}; NOTIFY ${ROLL_CALL_CHANNEL}`,
     );
     await presence.declare(WORKER_LOCK, true);
     return presence;

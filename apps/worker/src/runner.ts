@@ -46,6 +46,7 @@ export class Runner {
       onStop: (stoppedId) => {
         for (const [attempt, jobId] of this.attempts) if (jobId === stoppedId) attempt.cancel();
       },
+      onWatch: (sealed) => this.services.watchers.hear(sealed),
       onPrompt: (connectionId) => {
         if (connectionId === VIEW_KEEPER) return this.keeper.prompt();
         const live = this.live.get(connectionId);

@@ -6,6 +6,7 @@ import type * as connections from "./schemas/connections.ts";
 import type * as endpoints from "./schemas/endpoints.ts";
 import type * as jobs from "./schemas/jobs.ts";
 import type * as live from "./schemas/live.ts";
+import type * as rows from "./schemas/rows.ts";
 import type * as views from "./schemas/views.ts";
 
 export type { Page } from "./schemas/common.ts";
@@ -81,6 +82,11 @@ export type ContinuousDetail = z.infer<typeof live.continuousDetail>;
 export type ContinuousProgress = ContinuousDetail["streams"][number];
 export type Throughput = z.infer<typeof live.throughput>;
 export type ThroughputRange = z.infer<typeof live.throughputQuery>["range"];
+
+export type TailEvent = z.infer<typeof rows.tailEvent>;
+export type TailedChange = z.infer<typeof rows.tailedChange>;
+export type ShownValue = z.infer<typeof rows.shownValue>;
+export type StreamPreview = z.infer<typeof rows.streamPreview>;
 
 export type Job = z.infer<typeof jobs.job>;
 export type JobSummary = z.infer<typeof jobs.jobSummary>;

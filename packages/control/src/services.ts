@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import type { PlatformConfig } from "./config.ts";
 import { JobQueue } from "./jobs/queue.ts";
 import { startLogging } from "./report.ts";
 import { migrate } from "./store/migrate.ts";
 import { openStore, type Store } from "./store/store.ts";
 import { Vault } from "./store/vault.ts";
+import { Watchers } from "./tail/watchers.ts";
 
 /** What the API and a worker both stand on. */
 export interface Services {
@@ -13,6 +15,10 @@ export interface Services {
   readonly vault: Vault;
   readonly queue: JobQueue;
   readonly workspaceId: string;
+  /** Who watches a live tail. Only a worker hears of them. */
+  readonly watchers: Watchers;
+  /** Aborts when `close` is called. */
+  readonly closing: AbortSignal;
   close(): Promise<void>;
 }
 
@@ -27,11 +33,23 @@ export async function openServices(config: PlatformConfig): Promise<Services> {
     const vault = new Vault(config.secretKey, workspaceId);
     vault.open(keyCheck);
     const queue = await JobQueue.open(config, workspaceId);
+    const closing = new AbortController();
+    setMaxListeners(0, closing.signal);
     const close = async (): Promise<void> => {
+      closing.abort();
       await queue.close();
       await store.$disconnect();
     };
-    return { config, store, vault, queue, workspaceId, close };
+    return {
+      config,
+      store,
+      vault,
+      queue,
+      workspaceId,
+      watchers: new Watchers(store, vault),
+      closing: closing.signal,
+      close,
+    };
   } catch (error) {
     await store.$disconnect();
     throw error;

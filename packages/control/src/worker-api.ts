@@ -52,6 +52,7 @@ export {
   type Store,
   type Transaction,
 } from "./store/store.ts";
+export { ROLL_CALL_CHANNEL, WATCH_CHANNEL } from "./tail/protocol.ts";
 export { catchUpView } from "./views/catch-up.ts";
 export { preparedViewsDatabase, VIEW_TYPE, viewsDatabaseOf } from "./views/connectors.ts";
 export { definitionOf, findFeedIds, findViews, type StoredView, VIEW_KEEPER } from "./views/stored.ts";

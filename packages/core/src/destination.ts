@@ -5,6 +5,7 @@ import type { Connector, RunContext } from "./connector.ts";
 import { RowtideError } from "./errors.ts";
 import type { Finding } from "./findings.ts";
 import type { Mirrors } from "./mirror.ts";
+import type { ReadBack } from "./preview.ts";
 import type { SyncMode } from "./streams.ts";
 import { type Column, displayName, type Json, type TableName } from "./table.ts";
 import type { OutboxSettings } from "./transforms.ts";
@@ -246,6 +247,8 @@ export interface Destination {
   check(): Promise<Finding[]>;
   /** Takes the next epoch for the connection, which shuts out every earlier attempt. */
   begin(connectionId: string, context: RunContext): Promise<Writer>;
+  /** Set where what was written can be looked at. */
+  readonly readBack?: ReadBack;
 }
 
 export interface DestinationEnvironment {

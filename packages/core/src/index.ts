@@ -16,6 +16,7 @@ export * from "./memory.ts";
 export * from "./mirror.ts";
 export * from "./names.ts";
 export * from "./pem.ts";
+export * from "./preview.ts";
 export * from "./pull.ts";
 export * from "./silence.ts";
 export * from "./source.ts";

@@ -103,6 +103,8 @@ export interface ChangeRequest {
   readonly unsettled?: readonly TableName[];
   /** The tables whose changes act on the rows that are there. An `Insert` must be of a key that these cannot have. */
   readonly keyed?: readonly TableName[];
+  /** While this is true, a source that could leave out old rows that no stream needs gives them. */
+  wantsOldRows?(): boolean;
   /** The columns of a layout that reach the destination. Cells of the others may be absent. Default: all. */
   syncedColumns?(table: Table): readonly Column[];
 }
@@ -243,6 +245,8 @@ export interface Source {
   readonly pulls?: true;
   /** Debezium's name for this kind of source, and the database that is read. */
   readonly origin: { readonly connector: string; readonly database: string };
+  /** For a table whose log has less than whole old rows: the statements that change that. */
+  oldRowSql?(table: Table): string | undefined;
   /** Never throws, changes nothing, and answers within seconds. */
   check(scope?: CheckScope): Promise<Finding[]>;
   /** Tables and views, with partitions under their parent. */

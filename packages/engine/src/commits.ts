@@ -2,6 +2,7 @@ import { reach, type SourceSession, type Writer } from "@rowtide/core";
 import type { Checkpoint } from "./checkpoint.ts";
 import { LagMeter } from "./lag.ts";
 import type { ProgressMeter } from "./progress.ts";
+import type { Tail } from "./tail.ts";
 
 /** Commits what was written together with the checkpoint, one commit after another, and then tells the source. */
 export class Commits {
@@ -11,10 +12,12 @@ export class Commits {
   private readonly source: SourceSession | undefined;
   private readonly writer: Writer;
   private readonly checkpoint: Checkpoint;
+  private readonly tail: Tail;
   private readonly uncommitted = new Set<ProgressMeter>();
   private underWay: Promise<void> = Promise.resolve();
 
-  constructor(source: SourceSession | undefined, writer: Writer, checkpoint: Checkpoint) {
+  constructor(source: SourceSession | undefined, writer: Writer, checkpoint: Checkpoint, tail: Tail) {
+    this.tail = tail;
     this.source = source;
     this.writer = writer;
     this.checkpoint = checkpoint;
@@ -58,6 +61,7 @@ export class Commits {
     const { position } = checkpoint;
     const reports = [...this.uncommitted].map((meter) => meter.committing());
     reports.push(this.lag.beginCommit());
+    if (checkpoint.hasChanges) reports.push(this.tail.committing());
     this.lastAt = Date.now();
     this.uncommitted.clear();
     reach("before-commit");

@@ -6,6 +6,7 @@ import { noteUnfilled, requireTested } from "./replay.ts";
 import { changesThrough, keepRows } from "./rows.ts";
 import { stamp } from "./stamp.ts";
 import type { Stream } from "./stream.ts";
+import { tailRows } from "./tailed-rows.ts";
 
 /**
  * The one way from a source's rows to a target's, which no row reaches a destination without. Null if changes cannot
@@ -30,6 +31,8 @@ export function shapeRows(
     const readsReplace = mirror && !logged && (!isCopy || table.key.length === 0);
     rows = filterRows(rows, { condition, key: stream.planner.keyOf(table, state), readsReplace, upserts: keyed });
   }
+  // Changes to a staged copy are part of the copy, which no one sees before it is published.
+  if (!isCopy && !state.staged) tailRows(stream, rows);
   const stamped = stamp(rows, { target, key: isCopy ? [] : table.key, keyed, keepsPairs: takesEvents, cursorBase });
   // A message about a row beyond the staged part may have been sent all the same.
   const through = !isCopy && !takesEvents && state.staged?.through;

@@ -66,12 +66,20 @@ function entryName(stream: StreamSettings, { request }: Group, ...more: string[]
   return JSON.stringify([stream.namespace, stream.name, request.namespace, request.name, ...more]);
 }
 
-export function isEntryOf(entry: string, { namespace, name }: TableName): boolean {
-  return entry.startsWith(`${JSON.stringify([namespace, name]).slice(0, -1)},`);
+/** How the names of all of a stream's entries start. */
+export function entryPrefix({ namespace, name }: TableName): string {
+  return `${JSON.stringify([namespace, name]).slice(0, -1)},`;
+}
+
+export function isEntryOf(entry: string, stream: TableName): boolean {
+  return entry.startsWith(entryPrefix(stream));
 }
 
 /** The connection's streams by their entries in the checkpoint, which get a name at the destination if they are new. */
-export function entriesOf(job: Job, checkpoint: Checkpoint): Map<string, StreamSettings> {
+export function entriesOf(
+  job: Pick<Job, "type" | "connection" | "destination">,
+  checkpoint: Checkpoint,
+): Map<string, StreamSettings> {
   const { connection, destination } = job;
   const states = checkpoint.streams;
   const merged = new Map([...states.values()].flatMap((state) => (state.mergedAs ? [[state.mergedAs, state]] : [])));
@@ -128,7 +136,7 @@ function emptyState({ namespace, name }: TableName): StreamState {
 }
 
 function enterShards(
-  { destination }: Job,
+  { destination }: Pick<Job, "destination">,
   checkpoint: Checkpoint,
   { id: mergedAs, streams, keyField }: Group,
   name: TableName,

@@ -1,6 +1,7 @@
 import type { ConnectionSettings, Destination, Reader, RunContext, Source, TableName } from "@rowtide/core";
 import type { Fault } from "./checkpoint.ts";
 import type { SchemaChange } from "./schema-changes.ts";
+import type { Watcher } from "./tail.ts";
 import type { Verification } from "./verify/verification.ts";
 
 export interface StreamProgress extends TableName {
@@ -46,6 +47,8 @@ export interface Job extends RunContext {
   onSchemaChange?(change: SchemaChange): void;
   /** Called when the lag is known or has changed, at most about once a second. */
   onLag?(lag: Lag): void;
+  /** Who looks at its changes now. It is asked for each batch. */
+  watchers?(): readonly Watcher[];
 }
 
 export interface JobOutcome {

@@ -112,6 +112,7 @@ export class LogRead {
       unsettled: layoutsOf(({ state }) => state.fills?.isUnsettled),
       keyed: layoutsOf((stream) => stream.keyed),
       syncedColumns: (table) => this.byTable.get(tableId(table))?.syncedColumns(table) ?? [],
+      wantsOldRows: () => (this.parts.job.watchers?.().length ?? 0) > 0,
       smallBatches: writer.takesSmallBatches && !this.streams.some((stream) => stream.versioned || stream.softDelete),
       from: checkpoint.position!,
       until,

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
-  type Column,
   isRetryable,
   RowtideError,
   type RunContext,
@@ -25,9 +24,10 @@ import { counted, ProgressMeter } from "./progress.ts";
 import { Pull } from "./pull.ts";
 import { reconcile } from "./reconcile.ts";
 import { SourceTables } from "./source-tables.ts";
-import { Stream } from "./stream.ts";
+import { Stream, type StreamContext } from "./stream.ts";
 import { AvoidableLogFault, Sync } from "./sync.ts";
 import type { SyncParts } from "./sync-parts.ts";
+import { Tail } from "./tail.ts";
 import { StreamGivenUp, Verifier } from "./verify/verifier.ts";
 
 const FRESH_START_MS = 50;
@@ -130,10 +130,11 @@ export class Run {
       session =
         job.type === "clear" ? undefined : await job.source.open(job.reader, { signal: ending.signal, log: job.log });
       const stored = new Map(checkpoint.streams);
-      const streams = await this.loadStreams(writer, checkpoint, session?.logColumns ?? []);
+      const tail = new Tail(job.watchers);
+      const streams = await this.loadStreams({ job, writer, checkpoint, logColumns: session?.logColumns ?? [], tail });
       this.verifier?.begin(this.streams);
       if (this.verifier?.isDone) return;
-      const commits = new Commits(session, writer, checkpoint);
+      const commits = new Commits(session, writer, checkpoint, tail);
       if (session) {
         if (await handOver(streams, stored)) await commits.commit();
         const tables = new SourceTables(job, session, streams);
@@ -186,7 +187,8 @@ export class Run {
   }
 
   /** The streams that the job works on, each with a state that matches what is at the destination. */
-  private async loadStreams(writer: Writer, checkpoint: Checkpoint, logColumns: readonly Column[]): Promise<Stream[]> {
+  private async loadStreams(context: StreamContext): Promise<Stream[]> {
+    const { checkpoint } = context;
     const { job, meters } = this;
     const only = job.only && new Set(job.only.map(tableId));
     const wereLive = [...checkpoint.streams].filter(([, { live }]) => live);
@@ -197,9 +199,7 @@ export class Run {
         : (only?.has(tableId(settings)) ?? true);
       if (job.type === "clear" && !chosen) continue;
       if (!meters.has(entry)) meters.set(entry, new ProgressMeter(settings, (progress) => job.onProgress(progress)));
-      this.streams.push(
-        new Stream(settings, entry, chosen, meters.get(entry)!, { job, writer, checkpoint, logColumns }),
-      );
+      this.streams.push(new Stream(settings, entry, chosen, meters.get(entry)!, context));
     }
     for (const stream of this.streams) {
       this.parking.place(stream);

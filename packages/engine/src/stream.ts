@@ -29,6 +29,7 @@ import type { ProgressMeter } from "./progress.ts";
 import { widenedInPlace } from "./replay.ts";
 import { describeTransition, type SchemaChange, schemaChange } from "./schema-changes.ts";
 import { requireCommonKey, shareLayout } from "./shards.ts";
+import type { Tail } from "./tail.ts";
 import { KEY_CHANGED, TargetPlanner, whyRefill } from "./target-planner.ts";
 
 export interface StreamContext {
@@ -36,6 +37,7 @@ export interface StreamContext {
   readonly writer: Writer;
   readonly checkpoint: Checkpoint;
   readonly logColumns: readonly Column[];
+  readonly tail: Tail;
 }
 
 /** One stream during one attempt: its stored state, and what each thing that the source says does to its target. */
@@ -273,8 +275,9 @@ export class Stream {
   }
 
   async truncate(mark: DeletionMark, commit: Commit): Promise<void> {
-    const { job, writer } = this.context;
+    const { job, writer, tail } = this.context;
     const { live, target, staged } = this.state;
+    if (live) tail.noteTruncate(this.settings, commit.time);
     if (this.keyed && live) await writer.empty(target, this.publishMode === "replace" ? null : mark);
     else if (staged && job.source.replaysLog) await writer.stage(staged.target);
     else if (!job.destination.takesEvents)

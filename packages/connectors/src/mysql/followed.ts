@@ -41,6 +41,7 @@ export interface Dependent {
 
 /** The tables of one read: their layouts as the binlog moves on, and what its statements mean for each. */
 export class FollowedTables {
+  readonly wantsOldRows: ChangeRequest["wantsOldRows"];
   private readonly server: Server;
   private readonly charsets: Charsets;
   private readonly feed: ChangeFeed;
@@ -51,6 +52,7 @@ export class FollowedTables {
 
   constructor(server: Server, charsets: Charsets, feed: ChangeFeed, request: ChangeRequest) {
     const appendedKeys = new Set(request.appended.map((name) => server.keyOf(name)));
+    this.wantsOldRows = request.wantsOldRows;
     this.server = server;
     this.charsets = charsets;
     this.feed = feed;

@@ -102,8 +102,9 @@ export class RowChanges {
     const { feed } = this;
     const { table } = followed;
     const op = format.action === "insert" ? Op.Insert : format.action === "delete" ? Op.Delete : Op.Before;
-    // Only a stream that appends its changes has any use for an old row whose key stays.
-    const spares = op === Op.Before && !followed.appended && key.length > 0 && rows.areWhole && !rows.isLarge;
+    // Only a stream that appends its changes, or a live tail, has any use for an old row whose key stays.
+    const isUnused = op === Op.Before && !followed.appended && !this.tables.wantsOldRows?.();
+    const spares = isUnused && key.length > 0 && rows.areWhole && !rows.isLarge;
     while (!rows.done) {
       if (spares && rows.skipsOldRow(key)) {
         rows.decode(rows.second, writers, feed.startRow(table, Op.Update, commit));

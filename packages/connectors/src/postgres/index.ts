@@ -1,6 +1,7 @@
 import type { Source, SourceConnector } from "@rowtide/core";
 import { CHECK_OPTIONS, identityOf, withConnection } from "@rowtide/postgres";
 import { BY_NAME, discoverTables, listTables, type TableFinder } from "./catalog.ts";
+import { oldRowSql } from "./old-rows.ts";
 import { check } from "./preflight.ts";
 import { dropPublication } from "./publication.ts";
 import { slotRetention } from "./retention.ts";
@@ -29,6 +30,7 @@ export function sourceOver(settings: PostgresSettings, sourceId: string, finder:
   return {
     readsLog,
     origin: { connector: "postgresql", database: settings.database },
+    oldRowSql,
     check: (scope = {}) => check(settings, logObjects(settings, sourceId, scope.reader), scope),
     discover: () => withConnection(settings, CHECK_OPTIONS, (server) => discoverTables(server, settings.schemas)),
     listTables: () => withConnection(settings, CHECK_OPTIONS, (server) => listTables(server, settings.schemas)),

@@ -15,6 +15,7 @@ import { monitoringRoutes } from "./monitoring-routes.ts";
 import { openApiDocument } from "./openapi.ts";
 import { problemResponse, toRefusal } from "./problem-response.ts";
 import { API_ROOT, type Route, route } from "./route.ts";
+import { rowRoutes } from "./row-routes.ts";
 import { viewRoutes } from "./view-routes.ts";
 
 const MAX_BODY_BYTES = 8 * 1024 * 1024;
@@ -27,6 +28,7 @@ const ROUTES: readonly Route[] = [
   ...endpointRoutes,
   ...connectionRoutes,
   ...liveRoutes,
+  ...rowRoutes,
   ...viewRoutes,
   ...jobRoutes,
   route({
@@ -74,12 +76,13 @@ export function createApp(services: Services): Hono {
 function mount(app: Hono, services: Services, root: string, operation: Route): void {
   const maxBytes = operation.access ? MAX_ANONYMOUS_BODY_BYTES : MAX_BODY_BYTES;
   app.on(operation.method, root + operation.path, async (http) => {
-    await authorize(services, operation.access, http);
+    const requireAuthorized = (): Promise<void> => authorize(services, operation.access, http);
+    await requireAuthorized();
     const query = operation.query && parse(operation.query, readQuery(http.req));
     const body = operation.body && parse(operation.body, await readBody(http.req, maxBytes, operation.acceptsForm));
     const { workspaceId = services.workspaceId } = (body ?? {}) as { workspaceId?: string };
     if (workspaceId !== services.workspaceId) throw notFound("workspace", workspaceId);
-    const result = await operation.handle({ services, body, query, http });
+    const result = await operation.handle({ services, body, query, http, authorizeAgain: requireAuthorized });
     if (result instanceof Response) return result;
     return operation.response ? http.json(result as object) : http.body(null, 204);
   });

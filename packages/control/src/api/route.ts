@@ -11,6 +11,8 @@ export interface Call<Body = unknown, Query = unknown> {
   readonly body: Body;
   readonly query: Query;
   readonly http: Context;
+  /** For an answer that goes on: throws once the credential no longer holds. */
+  authorizeAgain(): Promise<void>;
 }
 
 /** One operation. The server and the OpenAPI document are both made from these. */
@@ -26,7 +28,7 @@ export interface Route<Body = unknown, Query = unknown, Result = unknown> {
   readonly query?: z.ZodType<Query>;
   /** Without it, the answer is 204. */
   readonly response?: z.ZodType<Result>;
-  /** For an answer that is not JSON. The handler then gives a Response of its own. */
+  /** For an answer that is not JSON. The handler then gives a Response of its own, which `response` may describe. */
   readonly mediaType?: string;
   /** Serves it at the host's root as well, where other tools look for it. */
   readonly alsoAtRoot?: boolean;

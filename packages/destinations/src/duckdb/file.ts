@@ -14,7 +14,7 @@ import { NO_VACUUM } from "./vacuum.ts";
 
 /** An idle connection gives up its engine, so nothing in one may have to outlast a commit. */
 const REST_AFTER_MS = 2500;
-const ALIAS = `${INTERNAL_PREFIX}file`;
+export const ALIAS = `${INTERNAL_PREFIX}file`;
 const { EAGAIN, EACCES, ENOSPC, EDQUOT, EFBIG } = constants.errno;
 /** By file, the limit for the next attempt, where one has run out of memory too late to try again. */
 const carriedLimits = new Map<string, MemoryLimit>();
@@ -67,11 +67,7 @@ export class DuckdbFile {
 
   private async open<Result>(use: (query: Query) => Promise<Result>, leastLimit: number): Promise<Result> {
     // DuckDB's own lock is per process, and two writers in one process would overwrite each other.
-    const lock = await lockFile(
-      join(this.sideFolder, "lock"),
-      `another sync to finish with ${this.path}`,
-      this.context,
-    );
+    const lock = await lockFile(lockPathOf(this.path), `another sync to finish with ${this.path}`, this.context);
     clearTimeout(this.resting);
     try {
       this.engine ??= await startEngine(join(this.sideFolder, "spill"));
@@ -240,6 +236,10 @@ export class DuckdbFile {
   }
 }
 
+export function lockPathOf(path: string): string {
+  return join(sideFolderOf(path), "lock");
+}
+
 function sideFolderOf(path: string): string {
   return join(dirname(path), STATE_FOLDER, basename(path));
 }
@@ -251,7 +251,7 @@ function isOutOfMemory({ exception_type: type, exception_message: message }: Rep
   return type === "Out of Memory" || /(could not allocate|failed to pin) block|failed to allocate data/.test(message);
 }
 
-function reportOf(error: unknown): Report {
+export function reportOf(error: unknown): Report {
   const { message } = toRowtideError(error);
   try {
     return JSON.parse(message.slice(message.indexOf("{")));

@@ -18,6 +18,7 @@ import { deletionOf, deletionSetting } from "../sql/session.ts";
 import { duckdbDialect } from "./dialect.ts";
 import { DuckdbFile } from "./file.ts";
 import { duckdbMirrors } from "./mirrors.ts";
+import { readDuckdb } from "./reader.ts";
 import { DuckdbSession } from "./session.ts";
 import { DuckdbWriter } from "./writer.ts";
 
@@ -73,6 +74,8 @@ export const duckdbDestination: DestinationConnector<z.infer<typeof settings>> =
         locateFile(localRoot, path)
           .then(check)
           .catch((error) => [failedWith(error)]),
+      readBack: async (connectionId, signal, use) =>
+        readDuckdb(await locateFile(localRoot, path), schema, connectionId, signal, use),
       begin: async (connectionId, context) => begin(await locateFile(localRoot, path), schema, connectionId, context),
     };
   },

@@ -1,6 +1,7 @@
 import { type Destination, type DestinationConnector, failedWith, type NamingRules, passed } from "@rowtide/core";
 import { z } from "zod";
 import { locateFolder, pathSetting } from "../files/local-path.ts";
+import { jsonlReader } from "./reader.ts";
 import { JsonlWriter } from "./writer.ts";
 
 const settings = z.object({
@@ -42,6 +43,8 @@ export const jsonlDestination: DestinationConnector<z.infer<typeof settings>> = 
           (folder) => [passed("PATH_WRITABLE", `Files are written to ${folder}.`)],
           (error) => [failedWith(error)],
         ),
+      readBack: async (connectionId, _signal, use) =>
+        use(await jsonlReader(await locateFolder(localRoot, path), connectionId)),
       begin: async (connectionId, context) =>
         JsonlWriter.begin(await locateFolder(localRoot, path), connectionId, context),
     };

@@ -40,18 +40,32 @@ interface State {
   readonly checkpoint: Readonly<Record<string, Json>>;
 }
 
+const NO_STATE: State = { version: FORMAT_VERSION, epoch: 0, emittedAt: 0, files: {}, staging: {}, checkpoint: {} };
+
+/** A connection's own folder of state and staged files. */
+export function homeOf(folder: string, connectionId: string): string {
+  return join(folder, STATE_FOLDER, encodeURIComponent(connectionId));
+}
+
+/** What was last committed. */
+export async function readState(home: string): Promise<State> {
+  const path = join(home, STATE_FILE);
+  const state: State = existsSync(path) ? JSON.parse(await readFile(path, "utf8")) : NO_STATE;
+  if (state.version !== FORMAT_VERSION) throw formatTooNew(path);
+  return state;
+}
+
 /**
  * Gives a folder of files transactions. A commit is the atomic replacement of a state file that holds each file's
  * length; whatever lies past that length was never committed, and recovery cuts it off.
  */
 export class Ledger {
   private readonly folder: string;
-  /** This connection's own folder of state and staged files. */
   private readonly home: string;
   private readonly connectionId: string;
   private readonly context: RunContext;
   private readonly lock: FileLock;
-  private state: State = { version: FORMAT_VERSION, epoch: 0, emittedAt: 0, files: {}, staging: {}, checkpoint: {} };
+  private state = NO_STATE;
   private stagedCount = 0;
   /** False from the moment a commit starts to replace the state file until it is known to have done so. */
   private settled = true;
@@ -65,7 +79,7 @@ export class Ledger {
   }
 
   static async open(folder: string, connectionId: string, context: RunContext): Promise<Ledger> {
-    const home = join(folder, STATE_FOLDER, encodeURIComponent(connectionId));
+    const home = homeOf(folder, connectionId);
     await mkdir(home, { recursive: true });
     const lock = await lockFile(join(home, "lock"), "an earlier attempt of this connection to stop writing", context);
     const ledger = new Ledger(folder, home, connectionId, context, lock);
@@ -170,10 +184,8 @@ export class Ledger {
   }
 
   private async load(): Promise<void> {
-    const path = join(this.home, STATE_FILE);
-    if (existsSync(path)) this.state = JSON.parse(await readFile(path, "utf8"));
-    if (this.state.version !== FORMAT_VERSION) throw formatTooNew(path);
-    this.state = { ...this.state, epoch: this.state.epoch + 1 };
+    const state = await readState(this.home);
+    this.state = { ...state, epoch: state.epoch + 1 };
   }
 
   private async recover(): Promise<void> {

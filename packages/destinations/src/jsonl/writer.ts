@@ -22,7 +22,7 @@ import { intoShard, type Rewrite, withoutShard } from "./shards.ts";
 /** Each commit costs several flushes to disk, so they are spaced. */
 const COMMIT_INTERVAL_MS = 250;
 
-function fileName({ name }: TableName): string {
+export function fileName({ name }: TableName): string {
   return `_airbyte_raw_${name}.jsonl`;
 }
 

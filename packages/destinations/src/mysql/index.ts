@@ -14,6 +14,7 @@ import { MysqlBookkeeping } from "./bookkeeping.ts";
 import { Catalog } from "./catalog.ts";
 import { AdoptingWriter } from "./mirrors.ts";
 import { preflight } from "./preflight.ts";
+import { mysqlReadBack } from "./reader.ts";
 import { evictEarlier, identify, pinSession } from "./server.ts";
 import { DeferredTables } from "./tables.ts";
 
@@ -67,6 +68,7 @@ export const mysqlDestination: DestinationConnector<Settings> = {
         legalName,
       },
       check: () => preflight(settings),
+      readBack: mysqlReadBack(settings),
       begin: (connectionId, context) => begin(settings, connectionId, context),
     };
   },

@@ -16,6 +16,7 @@ import { postgresDialect } from "./dialect.ts";
 import { postgresMirrors } from "./mirrors.ts";
 import { placeColumns } from "./overflow.ts";
 import { preflight } from "./preflight.ts";
+import { postgresReadBack } from "./reader.ts";
 import { PostgresSession } from "./session.ts";
 import { WideWriter } from "./wide-writer.ts";
 
@@ -71,6 +72,7 @@ export function destinationWriting(settings: Settings, writer: typeof WideWriter
       placeColumns,
     },
     check: () => preflight(settings, settings.schema),
+    readBack: postgresReadBack(settings, settings.schema),
     begin: (connectionId, context) => begin(settings, writer, connectionId, context),
   };
 }

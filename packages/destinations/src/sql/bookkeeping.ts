@@ -110,7 +110,6 @@ export class Bookkeeping {
 
   /** Takes the next epoch. `writer` is an expression that identifies this database session. */
   async takeOver(query: Query, writer: string, listing: string): Promise<Attempt> {
-    const mine = `connection_id = ${this.id}`;
     const head = await this.raiseEpoch(query, writer);
     if (Number(head.format) !== FORMAT_VERSION) throw formatTooNew(this.connections);
     // Only now, so that the last commit of an earlier attempt is seen whole or not at all.
@@ -123,12 +122,18 @@ export class Bookkeeping {
       if (table.connection_id !== this.connectionId || !this.stamped.has(this.nameOf(table))) continue;
       this.owners.set(this.nameOf(table), "this connection");
     }
-    const entries = await query<{ entry: string; value: string }>(
-      `SELECT entry, value FROM ${this.checkpoints} WHERE ${mine}`,
-    );
-    for (const { entry } of entries) this.storedEntries.add(entry);
-    const checkpoint = new Map(entries.map(({ entry, value }) => [entry, JSON.parse(value)]));
+    const checkpoint = await this.entries(query);
+    for (const entry of checkpoint.keys()) this.storedEntries.add(entry);
     return { epoch: head.epoch, extractedAt: Number(head.extracted_at), checkpoint };
+  }
+
+  /** The checkpoint's entries, or those whose names start with `prefix`. */
+  async entries(query: Query, prefix?: string): Promise<CheckpointEntries> {
+    const named = prefix ? `AND position(${quoteText(prefix)} IN entry) = 1` : "";
+    const entries = await query<{ entry: string; value: string }>(
+      `SELECT entry, value FROM ${this.checkpoints} WHERE connection_id = ${this.id} ${named}`,
+    );
+    return new Map(entries.map(({ entry, value }) => [entry, JSON.parse(value)]));
   }
 
   owner(table: TableName): Owner {
