@@ -52,15 +52,15 @@ test("Home says that all is fine, with each connection's figures", async () => {
   const source = { sourceType: "postgres", ...shop.configuration, replication_method: { method: "CDC" } };
   made.sourceId = (await api("POST", "/sources", { name: "Shop", configuration: source })).sourceId;
   made.live = await connect("Live orders", "Warehouse", toWarehouse, { schedule: { scheduleType: "continuous" } });
-  made.nightly = await connect(
-    "Nightly copy",
+  made.hourly = await connect(
+    "Hourly copy",
     "Reporting",
     { ...toWarehouse, schema: "reporting" },
-    { namespaceDefinition: "destination", schedule: { scheduleType: "cron", cronExpression: "0 3 * * *" } },
+    { namespaceDefinition: "destination", schedule: { scheduleType: "cron", cronExpression: "0 * * * *" } },
   );
   await connect("Archive", "Files", { destinationType: "local-json", destination_path: "old" }, { status: "inactive" });
-  await user.rowtide.sync(made.nightly.connectionId);
-  await api("POST", "/jobs", { connectionId: made.nightly.connectionId, jobType: "verify" });
+  await user.rowtide.sync(made.hourly.connectionId);
+  await api("POST", "/jobs", { connectionId: made.hourly.connectionId, jobType: "verify" });
   await untilStreaming(user.rowtide, made.live.connectionId);
 
   await user.page.goto("/");
@@ -69,7 +69,7 @@ test("Home says that all is fine, with each connection's figures", async () => {
     /Streaming\s+Freshness\s+Up to date.*Lag\s+\d.*rows?\/s\s+Retained WAL\s+\d.*of 10 GiB\s+Verification\s+Never/s,
     row("Live orders"),
   );
-  await user.sees(/Healthy\s+Freshness\s+\d+[sm] ago.*Next in.*2K in 1 hour.*Matches/s, row("Nightly copy"));
+  await user.sees(/Healthy\s+Freshness\s+\d+[sm] ago.*Next in.*2K rows\/h.*Matches/s, row("Hourly copy"));
   await user.looksRight("home-fine");
 });
 
@@ -83,15 +83,15 @@ test("Home puts trouble first, and filters and searches", async () => {
   await user.looksRight("home-trouble");
 
   const shows = (...names) => eventually(async () => expect(await rows().locator("b").allInnerTexts()).toEqual(names));
-  await user.press("Need attention 1");
+  await user.press("Attention 1");
   await shows("Replica");
   await user.press("Fine 2");
   await user.fill({ "Search connections": " REPORTING " });
-  await shows("Nightly copy");
+  await shows("Hourly copy");
   await user.press("Paused 1");
   await user.sees("No connection fits the search");
   await user.press("Show all");
-  await shows("Replica", "Live orders", "Nightly copy", "Archive");
+  await shows("Replica", "Live orders", "Hourly copy", "Archive");
 });
 
 test("Home asks nothing about single connections, and vouches for nothing while Rowtide does not answer", async () => {
@@ -118,7 +118,7 @@ test("the other pages look right with data and with failures", async () => {
   await untilStreaming(user.rowtide, await connectView(user.rowtide, view, toWarehouse));
   await api("POST", "/tokens", { name: "Deploy script" });
   await warehouse.query("DELETE FROM reporting.orders WHERE id <= 3");
-  const check = await api("POST", "/jobs", { connectionId: made.nightly.connectionId, jobType: "verify" });
+  const check = await api("POST", "/jobs", { connectionId: made.hourly.connectionId, jobType: "verify" });
   await user.rowtide.jobEnd(check.jobId);
 
   await visit("sources", "/sources", "Shop");
@@ -149,15 +149,20 @@ test("the command menu leads anywhere by keyboard, and gives the focus back", as
   await user.page.goto("/");
   await user.field("Search connections").focus();
   await press("Control+k");
-  await user.sees(/Connections.*Nightly copy.*Sources.*Shop.*Standby.*revenue/s, menu);
+  await user.sees(/Connections.*Hourly copy.*Sources.*Shop.*Standby.*revenue/s, menu);
   await user.looksRight("command-menu");
   await user.page.keyboard.type("no such thing");
   await user.sees("Nothing has that name", menu);
   await press("Escape");
   await user.field("Search connections").and(focused()).waitFor();
 
-  await goTo("nightly", "Nightly copy");
+  await goTo("hourly", "Hourly copy");
   await goTo("standby", "Standby");
+  await user.fill({ Name: "Half typed" });
+  await press("Control+k");
+  await menu.getByRole("option", { name: "Settings" }).click();
+  await user.confirm("Leave", /What you have entered/);
+  await user.heading("Settings");
   await goTo("alerts", "Alerts");
   await user.page.getByRole("main").and(focused()).waitFor();
 });
@@ -188,7 +193,7 @@ test("the API reference has every operation, is searched, and its example runs",
   await visit("reference", "/reference", "List connections");
   expect(await operations.count()).toBe(Object.values(paths).flatMap(Object.keys).length);
 
-  await user.fill({ "Search operations": "create a source" });
+  await user.fill({ "Search operations": " Create  SOURCES " });
   await operations.click();
   await user.press("Fields of configuration", rows().first().locator("h3:text-is('Body') + *"));
   await user.sees(/Body.*configuration.*PostgreSQL.*host\s+string\s+required.*Answer 200.*sourceId.*Any error/s);
@@ -203,6 +208,19 @@ test("the API reference has every operation, is searched, and its example runs",
   expect(JSON.parse(stdout)).toMatchObject({ name: "<name>", token: expect.any(String) });
   await user.fill({ "Search operations": "no such thing" });
   await user.sees("No operation fits the search");
+});
+
+test("a page that breaks leaves the navigation working", async () => {
+  const page = await user.page
+    .context()
+    .browser()
+    .newPage({ storageState: await user.page.context().storageState() });
+  onTestFinished(() => page.close());
+  await page.route(/\/overview/, (route) => route.fulfill({ json: { data: [{ from: "another version" }] } }));
+  await page.goto(user.rowtide.url);
+  await page.getByRole("heading", { name: "Cannot show this page" }).waitFor();
+  await page.getByRole("link", { name: "Alerts" }).click();
+  expect(await page.getByRole("region", { name: "Channels" }).innerText()).toContain("New webhook");
 });
 
 test("signing in says when the password is wrong", async () => {

@@ -153,7 +153,7 @@ test("a chosen key that stops being unique pauses a view over that view, until i
   await user.page.goto("/views/new");
   await user.fill({ Name: "by_title" });
   await editor().fill("SELECT title, order_value FROM");
-  await user.press("Insert views.enriched_orders");
+  await user.page.getByRole("button", { name: "Insert views.enriched_orders" }).click();
   await user.sees("No key follows", user.card("Key"));
   await user.field("Choose the key myself").check();
   await user.field("title").check();

@@ -2,8 +2,8 @@ import type { ConnectionOverview } from "@rowtide/control/api-types";
 import type { ReactNode } from "react";
 import { formatBytes, formatCompact, formatCount, formatLag, formatRate } from "../format.ts";
 import { SourceLogBrief } from "../monitoring/source-log.tsx";
-import { Sparkline } from "../ui/chart.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
+import { Sparkline } from "../ui/sparkline.tsx";
 import { TwoLines } from "../ui/two-lines.tsx";
 import { totalOf } from "../verification/differences.ts";
 import { describeSchedule } from "./schedule.ts";
@@ -15,7 +15,11 @@ export interface OverviewProps {
 function Freshness({ connection: { upToDateAt, continuous, schedule } }: OverviewProps): ReactNode {
   // Between two polls the instant ages, though a stream that keeps up does not.
   const isCurrent = continuous?.state === "streaming" && continuous.lag && continuous.lag.seconds < 1;
-  const age = upToDateAt ? <RelativeTime instant={upToDateAt} isBrief /> : "Not known";
+  const age = upToDateAt ? (
+    <RelativeTime instant={upToDateAt} isBrief />
+  ) : (
+    <span className="text-muted">Not known</span>
+  );
   return <TwoLines first={isCurrent ? "Up to date" : age} second={describeSchedule(schedule)} />;
 }
 
@@ -27,7 +31,7 @@ function Lag({ connection: { continuous, upToDateAt, nextRunAt } }: OverviewProp
   const seconds = upToDateAt && Math.max(0, Math.round((Date.now() - Date.parse(upToDateAt)) / 1000));
   return (
     <TwoLines
-      first={typeof seconds === "number" ? formatLag(seconds) : "–"}
+      first={typeof seconds === "number" ? formatLag(seconds) : <span className="text-muted">–</span>}
       second={
         nextRunAt && (
           <>
@@ -43,8 +47,8 @@ function Throughput({ connection: { recentRows, continuous } }: OverviewProps): 
   const inTheHour = recentRows.reduce((sum, rows) => sum + rows, 0);
   return (
     <TwoLines
-      first={<Sparkline values={recentRows} className="h-5 w-24" />}
-      second={continuous ? formatRate(continuous.rowsPerSecond) : `${formatCompact(inTheHour)} in 1 hour`}
+      first={<Sparkline counts={recentRows} stepsInBar={3} className="my-0.5 h-4 w-20" />}
+      second={continuous ? formatRate(continuous.rowsPerSecond) : `${formatCompact(inTheHour)} rows/h`}
     />
   );
 }

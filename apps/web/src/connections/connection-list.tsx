@@ -1,4 +1,5 @@
 import type { ConnectionOverview } from "@rowtide/control/api-types";
+import { ChevronRight } from "lucide-react";
 import Link from "next/link";
 import type { ReactNode } from "react";
 import { formatCount } from "../format.ts";
@@ -11,13 +12,14 @@ import { connectionPage } from "./addresses.ts";
 import { FIGURES, type OverviewProps } from "./connection-figures.tsx";
 import { riskOf, stateOf, troubleOf } from "./troubles.ts";
 
-const COLUMNS = "gap-x-3 @4xl:grid-cols-[minmax(0,1fr)_7.75rem_6.5rem_5.5rem_6.5rem_6rem_6rem]";
+const COLUMNS = "gap-x-3 @4xl:grid-cols-[minmax(0,1fr)_7.75rem_6.75rem_5rem_6rem_5.75rem_5.75rem]";
 
 function Ends({ connection }: OverviewProps): ReactNode {
   const [From, To] = [iconOf(connection.sourceType), iconOf(connection.destinationType)];
   return (
-    <span className="flex h-9 shrink-0 items-center gap-1.5 rounded-lg border bg-canvas px-2 text-muted">
+    <span className="flex h-9 shrink-0 items-center rounded-lg border bg-canvas px-1.5 text-muted">
       <From />
+      <ChevronRight className="size-2.5" />
       <To />
     </span>
   );

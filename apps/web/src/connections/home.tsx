@@ -17,7 +17,7 @@ import { Welcome } from "./welcome.tsx";
 
 const FILTERS = {
   All: HEALTHS,
-  "Need attention": ["failing", "at risk"],
+  Attention: ["failing", "at risk"],
   Fine: ["fine"],
   Paused: ["paused"],
 } as const;

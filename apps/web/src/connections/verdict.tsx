@@ -3,8 +3,8 @@ import Link from "next/link";
 import type { ReactNode } from "react";
 import { useStored } from "../api/queries.ts";
 import { formatCount, formatNumber } from "../format.ts";
-import { Sparkline } from "../ui/chart.tsx";
 import { ErrorNotice } from "../ui/notice.tsx";
+import { Sparkline } from "../ui/sparkline.tsx";
 import { TONES, type Tone } from "../ui/tone.tsx";
 import { useViews, viewPage } from "../views/addresses.ts";
 import { stateOf } from "../views/view-state.tsx";
@@ -45,7 +45,7 @@ function LastHour({ connections }: Pick<VerdictProps, "connections">): ReactNode
         </b>{" "}
         rows in the last hour
       </p>
-      <Sparkline values={minutes} className="mb-1 h-9 min-w-0 flex-1 @2xl:w-48 @2xl:flex-none" />
+      <Sparkline counts={minutes} stepsInBar={2} className="mb-1 h-9 min-w-0 flex-1 @2xl:w-48 @2xl:flex-none" />
     </div>
   );
 }
@@ -71,7 +71,7 @@ export function Verdict(props: VerdictProps): ReactNode {
           <Icon className="size-5" />
         </span>
         <div className="min-w-0 flex-1">
-          <h2 aria-live="polite" className="text-lg font-semibold tracking-tight">
+          <h2 aria-live="polite" className="text-base @lg:text-lg font-semibold tracking-tight">
             {verdict}
           </h2>
           <p className="text-muted">{counts.join(", ")}.</p>

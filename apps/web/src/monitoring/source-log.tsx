@@ -4,7 +4,7 @@ import Link from "next/link";
 import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { type ConnectionProps, connectionPage, connectionPath } from "../connections/addresses.ts";
-import { hasSlot } from "../endpoints/roles.ts";
+import { useTraits } from "../endpoints/use-traits.ts";
 import { formatBinaryBytes, formatInstant, formatSpan } from "../format.ts";
 import { readsLog } from "../streams/modes.ts";
 import { ErrorNotice } from "../ui/notice.tsx";
@@ -78,6 +78,7 @@ export function SourceLogVital({
   endedJobId,
 }: ConnectionProps & { readonly endedJobId?: number }): ReactNode {
   const { connectionId, continuous, sourceLog } = connection;
+  const { hasSlot } = useTraits(connection).source;
   // Each job that ends moves the slot, and so does catching up. The new measurement comes with the connection.
   const measuring = useQuery({
     queryKey: ["log status", connectionId, endedJobId, continuous?.state === "streaming"],
@@ -98,7 +99,7 @@ export function SourceLogVital({
     ? ["Not used", "No stream reads it"]
     : error
       ? ["Unknown", error.message]
-      : sourceLog && !hasSlot(connection.sourceType)
+      : sourceLog && !hasSlot
         ? ["Nothing held", "The source decides how long it keeps changes"]
         : sourceLog
           ? ["Nothing held", continuous ? "The slot is made at the start" : "The next sync makes the slot"]

@@ -8,6 +8,8 @@ export interface Schema {
   readonly const?: unknown;
   readonly enum?: readonly unknown[];
   readonly default?: unknown;
+  /** A request may repeat it from an answer, to no effect. */
+  readonly readOnly?: boolean;
   readonly minimum?: number;
   readonly properties?: Readonly<Record<string, Schema>>;
   readonly required?: readonly string[];
@@ -45,9 +47,11 @@ export function operationsOf({ paths, components }: OpenApiDocument): Operation[
     JSON.stringify(paths),
     (_key, value: Schema | null) => components.schemas[value?.$ref?.split("/").at(-1) ?? ""] ?? value,
   );
-  return Object.entries(inlined).flatMap(([path, methods]) =>
-    Object.entries(methods).map(([method, described]) => ({ ...described, path, method: method.toUpperCase() })),
-  );
+  return Object.entries(inlined)
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .flatMap(([path, methods]) =>
+      Object.entries(methods).map(([method, described]) => ({ ...described, path, method: method.toUpperCase() })),
+    );
 }
 
 export function bodyOf({ requestBody }: Operation): Schema | undefined {

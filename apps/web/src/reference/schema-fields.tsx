@@ -25,9 +25,7 @@ function Property({
             <code className="font-semibold">{name}</code> <code className="text-muted">{typeOf(schema)}</code>{" "}
             {isRequired && !isAnswer && <span className="text-warn">required</span>}
             {!isRequired && isAnswer && <span className="text-muted">optional</span>}
-            {schema.default !== undefined && (
-              <span className="text-muted">default {JSON.stringify(schema.default)}</span>
-            )}
+            {schema.default !== undefined && <code className="text-muted">= {JSON.stringify(schema.default)}</code>}
           </p>
           {schema.description && (
             <p className="text-muted">
@@ -68,16 +66,19 @@ export function SchemaFields({ schema, isAnswer }: SchemaProps): ReactNode {
   return (
     <div className="space-y-2">
       {shapes.length > 1 && <Segmented label="One of" options={options} value={chosen} onChange={setChosen} />}
+      {shape !== schema && shape.description && <p className="text-xs text-muted">{shape.description}</p>}
       <ul key={chosen} className="divide-y rounded-lg border bg-surface">
-        {Object.entries(shape.properties!).map(([name, property]) => (
-          <Property
-            key={name}
-            name={name}
-            schema={property}
-            isAnswer={isAnswer}
-            isRequired={Boolean(shape.required?.includes(name))}
-          />
-        ))}
+        {Object.entries(shape.properties!)
+          .filter(([, { readOnly }]) => isAnswer || !readOnly)
+          .map(([name, property]) => (
+            <Property
+              key={name}
+              name={name}
+              schema={property}
+              isAnswer={isAnswer}
+              isRequired={Boolean(shape.required?.includes(name))}
+            />
+          ))}
       </ul>
     </div>
   );

@@ -1,6 +1,6 @@
 import { Command } from "cmdk";
 import { Search } from "lucide-react";
-import { useRouter } from "next/navigation";
+import Link from "next/link";
 import { Dialog } from "radix-ui";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { matchesSearch } from "../ui/form.tsx";
@@ -38,7 +38,7 @@ function Choices({ onChoose }: { readonly onChoose: (href: string) => void }): R
                 key={href}
                 value={href}
                 onSelect={() => onChoose(href)}
-                className="flex h-9 cursor-pointer items-center gap-2.5 rounded-lg px-2.5 aria-selected:bg-sunken"
+                className="flex h-9 cursor-pointer items-center gap-2.5 rounded-lg px-2.5 aria-selected:bg-line/70"
               >
                 <Icon className="text-muted" />
                 <span className="flex-1 truncate">{label}</span> <span className="text-xs text-muted">{detail}</span>
@@ -63,8 +63,9 @@ function Choices({ onChoose }: { readonly onChoose: (href: string) => void }): R
 
 /** A button, and Ctrl+K or ⌘K, open a search for anything that has a page. */
 export function CommandMenu(): ReactNode {
-  const router = useRouter();
   const [isOpen, setIsOpen] = useState(false);
+  const [chosen, setChosen] = useState<string>();
+  const link = useRef<HTMLAnchorElement>(null);
   const toRefocus = useRef<Element>(null);
   useEffect(() => {
     const toggle = (event: KeyboardEvent): void => {
@@ -76,9 +77,8 @@ export function CommandMenu(): ReactNode {
     return () => removeEventListener("keydown", toggle);
   }, []);
   const go = (href: string): void => {
-    toRefocus.current = document.querySelector("main#content");
+    setChosen(href);
     setIsOpen(false);
-    router.push(href);
   };
   return (
     <Dialog.Root open={isOpen} onOpenChange={setIsOpen}>
@@ -92,6 +92,8 @@ export function CommandMenu(): ReactNode {
           {navigator.userAgent.includes("Mac") ? "⌘K" : "Ctrl K"}
         </kbd>
       </Dialog.Trigger>
+      {/* A click on a link, unlike the router, lets a form with unsaved edits ask first. */}
+      {chosen && <Link ref={link} href={chosen} hidden />}
       <Dialog.Portal>
         <Dialog.Overlay className="overlay items-start pt-[14dvh]">
           <Dialog.Content
@@ -104,6 +106,8 @@ export function CommandMenu(): ReactNode {
             onCloseAutoFocus={(event) => {
               event.preventDefault();
               (toRefocus.current as HTMLElement | null)?.focus({ preventScroll: true });
+              link.current?.click();
+              setChosen(undefined);
             }}
           >
             <Dialog.Title className="sr-only">Go to</Dialog.Title>

@@ -11,8 +11,10 @@ import { Doorstep } from "./brand.tsx";
 function NewLinkCommand(): ReactNode {
   return (
     <div className="space-y-2">
-      <p className="text-muted">This command, run in Rowtide's folder, prints a new one-time link:</p>
-      <Copyable label="command" text="npm run rowtide -- reset-password" />
+      <p className="text-muted">This command prints a new one-time link:</p>
+      <Copyable label="command" text="rowtide reset-password" />
+      <p className="text-muted">Or, in a checkout:</p>
+      <Copyable label="command for a checkout" text="npm run rowtide -- reset-password" />
     </div>
   );
 }

@@ -1,15 +1,15 @@
 import { type ReactNode, useId, useState } from "react";
 import { areaPath, linePath, peakOf, roundedTop, type Values } from "./chart-paths.ts";
 
-/** It stretches to its box, and takes the colour of the text around it. */
-function Plot({ values, top, className }: { values: Values; top: number; className: string }): ReactNode {
+/** It stretches to its box. */
+function Plot({ values, top }: { readonly values: Values; readonly top: number }): ReactNode {
   const fade = useId();
   return (
     <svg
       aria-hidden="true"
       viewBox={`0 0 ${Math.max(values.length - 1, 1)} 100`}
       preserveAspectRatio="none"
-      className={`overflow-visible ${className}`}
+      className="relative size-full overflow-visible text-accent"
     >
       <linearGradient id={fade} gradientUnits="userSpaceOnUse" x2={0} y2={100}>
         <stop stopColor="currentColor" stopOpacity={0.28} />
@@ -26,12 +26,6 @@ function Plot({ values, top, className }: { values: Values; top: number; classNa
       />
     </svg>
   );
-}
-
-/** It shows a shape and no amounts, so its peak is always at the top. */
-export function Sparkline({ values, className }: { readonly values: Values; readonly className: string }): ReactNode {
-  const peak = peakOf(values);
-  return <Plot values={values} top={peak || 1} className={`p-px ${peak ? "text-accent" : "text-edge"} ${className}`} />;
 }
 
 interface TimeChartProps {
@@ -70,7 +64,7 @@ export function TimeChart({ title, values, times, leastTop, format }: TimeChartP
             {format(top * share)}
           </div>
         ))}
-        <Plot values={values} top={top} className="relative size-full text-accent" />
+        <Plot values={values} top={top} />
         {pointed !== undefined && (
           <div className="absolute inset-y-0 w-px bg-edge" style={{ left: `${(100 * index) / last}%` }}>
             {value !== null && (

@@ -180,6 +180,11 @@ export function SearchBox({ label, ...input }: Valued<"input"> & { readonly labe
   );
 }
 
+/** The text holds every word of the search, in any order and case. */
 export function matchesSearch(search: string, text: string): boolean {
-  return text.toLowerCase().includes(search.trim().toLowerCase());
+  const lowered = text.toLowerCase();
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => lowered.includes(word));
 }

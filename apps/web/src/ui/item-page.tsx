@@ -20,6 +20,7 @@ export function ItemPage<Item>({ noun, parent, query, children }: ItemPageProps<
   return (
     <>
       {query.isLoadingError && <PageHeader title={`Cannot show this ${noun}`} parent={parent} />}
+      {query.isPending && <span className="skeleton mt-7 mb-8 h-5 w-56" />}
       <Loaded query={query}>{children}</Loaded>
     </>
   );

@@ -56,7 +56,7 @@ export function Card({
   const id = useId();
   return (
     <section aria-labelledby={id} className="panel min-w-0">
-      <div className="flex min-h-13 flex-wrap items-center justify-between gap-x-4 gap-y-2 border-b px-4 py-2">
+      <div className="flex min-h-13 flex-wrap items-center justify-between gap-x-4 gap-y-2 border-b px-4 py-2 @max-lg:py-3">
         <div className="min-w-0 py-1">
           <h2 id={id} className="font-semibold">
             {title}

@@ -26,11 +26,11 @@ function Tables({ tables, search, onInsert }: Browsing & { readonly tables: read
           <button
             type="button"
             title={table.columns.map(({ name }) => name).join(", ")}
-            aria-label={`Insert ${fullName(table)}`}
-            className="flex w-full items-center justify-between gap-2 rounded-lg py-1 pr-2 pl-8 text-left -outline-offset-2 hover:bg-sunken"
+            className="relative flex w-full items-center justify-between gap-2 rounded-lg py-1 pr-2 pl-8 text-left -outline-offset-2 hover:bg-sunken"
             onClick={() => onInsert(table)}
           >
-            <StreamName {...table} />
+            <span className="sr-only">Insert </span>
+            <StreamName {...table} />{" "}
             <span className="shrink-0 text-xs text-muted">{formatCount(table.columns.length, "column")}</span>
           </button>
         </li>
@@ -42,7 +42,7 @@ function Tables({ tables, search, onInsert }: Browsing & { readonly tables: read
   );
 }
 
-function Remark({ query, tables }: SourceTables): ReactNode {
+function Shortfall({ query, tables }: SourceTables): ReactNode {
   const leftOut = (query.data?.length ?? 0) - tables.length;
   const words =
     (query.isLoading && "Reading its tables…") ||
@@ -86,7 +86,7 @@ export function TableBrowser({ catalog, onInsert }: Pick<Browsing, "onInsert"> &
                   <span className="truncate">{found.source.name}</span>
                 </label>
                 <Tables tables={found.tables} search={search} onInsert={onInsert} />
-                {found.isTicked && <Remark {...found} />}
+                {found.isTicked && <Shortfall {...found} />}
               </div>
             ))}
             {views.length > 0 && (

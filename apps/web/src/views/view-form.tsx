@@ -8,6 +8,7 @@ import { useChange } from "../api/queries.ts";
 import { Button, LinkButton } from "../ui/button.tsx";
 import { Form, TextField } from "../ui/form.tsx";
 import { Card, Section } from "../ui/layout.tsx";
+import { LeaveGuard } from "../ui/leave-guard.tsx";
 import { Loading } from "../ui/loaded.tsx";
 import { ErrorNotice } from "../ui/notice.tsx";
 import { Badge } from "../ui/tone.tsx";
@@ -49,7 +50,8 @@ export function ViewForm({ stored }: { readonly stored?: View }): ReactNode {
   const editor = useRef<SqlEditorHandle>(null);
   const [name, setName] = useState(stored?.name ?? "");
   // The editor holds each line end as one character, and a fault's position must count as it does.
-  const [sql, setSql] = useState(stored?.sql.replace(/\r\n?/g, "\n") ?? "");
+  const storedSql = stored?.sql.replace(/\r\n?/g, "\n") ?? "";
+  const [sql, setSql] = useState(storedSql);
   const [picks, setPicks] = useState(() => storedPicks(stored?.inputs ?? []));
   const [key, setKey] = useState<readonly string[] | undefined>(stored?.keyIsInferred ? undefined : stored?.primaryKey);
   const catalog = useCatalog(stored);
@@ -104,6 +106,7 @@ export function ViewForm({ stored }: { readonly stored?: View }): ReactNode {
   );
   return (
     <Form error={saveError!} onSubmit={() => save.mutate(version)} actions={actions}>
+      {sql !== storedSql && !save.isSuccess && <LeaveGuard loss="The SQL that you have written is lost." />}
       <div className="grid grid-cols-1 items-start gap-5 @3xl:grid-cols-[minmax(0,1fr)_21rem] @3xl:grid-rows-[auto_1fr]">
         <div className="panel space-y-4 p-4">
           <TextField

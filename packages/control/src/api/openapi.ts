@@ -24,6 +24,7 @@ function toSchema(schema: z.ZodType, io: "input" | "output", partialSettings = f
       const types = CONNECTORS[role].map(({ type }) => type);
       const installed: JsonSchema = {
         type: "object",
+        title: "Installed connector",
         description: "A connector from the connectors folder. GET /definitions gives its schema.",
         properties: { [`${role}Type`]: { type: "string", pattern: `^(?!(${types.join("|")})$)` } },
         required: [`${role}Type`],
