@@ -1,4 +1,4 @@
-# The two passwords have no default. docs/running.md has the line that writes them to .env.
+# The two passwords have no default. docs/operating/running.md has the line that writes them to .env.
 name: rowtide
 
 x-rowtide: &rowtide
@@ -6,8 +6,8 @@ x-rowtide: &rowtide
   restart: unless-stopped
   stop_grace_period: 40s
   environment:
-    DATABASE_URL: postgresql://rowtide:${POSTGRES_PASSWORD:?see docs/running.md}@postgres:5432/rowtide
-    REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/running.md}@redis:6379
+    DATABASE_URL: postgresql://rowtide:${POSTGRES_PASSWORD:?see docs/operating/running.md}@postgres:5432/rowtide
+    REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/operating/running.md}@redis:6379
     PORT: ${PORT:-8000}
     ROWTIDE_API_TOKEN: ${ROWTIDE_API_TOKEN:-}
     ROWTIDE_SECRET_KEY: ${ROWTIDE_SECRET_KEY:-}
@@ -54,7 +54,7 @@ services:
     shm_size: 1gb
     environment:
       POSTGRES_USER: rowtide
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/running.md}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/operating/running.md}
     volumes:
       - store:/var/lib/postgresql/data
     healthcheck:
@@ -67,9 +67,9 @@ services:
     image: redis:7.2-bookworm
     restart: unless-stopped
     # The queue is rebuilt from PostgreSQL, so Redis keeps nothing on disk.
-    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?see docs/running.md}"]
+    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?see docs/operating/running.md}"]
     environment:
-      REDISCLI_AUTH: ${REDIS_PASSWORD:?see docs/running.md}
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?see docs/operating/running.md}
     healthcheck:
       test: [CMD, redis-cli, -e, ping]
       interval: 2s

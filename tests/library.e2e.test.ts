@@ -6,6 +6,7 @@ import { spawnTethered } from "@rowtide/programs";
 import {
   CHECKOUT,
   eventually,
+  example,
   modulesBundledIn,
   queryDuckdb,
   startKafkaMock,
@@ -16,8 +17,14 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 
 const run = promisify(execFile);
 const read = (path) => readFileSync(join(CHECKOUT, path), "utf8");
-const blocks = [...read("docs/library.md").matchAll(/^```\w*\n(.*?)^```/gms)].map(([, text]) => text);
-const blockWith = (text) => blocks.find((block) => block.includes(text));
+const PROGRAMS = [
+  example("docs/library.md", "users.mjs"),
+  example("docs/library.md", "shards.mjs"),
+  example("docs/library.md", "outbox.mjs"),
+  example("docs/library.md", "sync.mjs"),
+  example("docs/library.md", "verify.mjs"),
+  example("docs/library.md", "release.mjs"),
+];
 
 /** A user's project, with the package as `npm pack` makes it and nothing but its own dependencies. */
 const project = temporaryFolder();
@@ -35,10 +42,7 @@ beforeAll(async () => {
     mkdirSync(join(project, "node_modules", name, ".."), { recursive: true });
     symlinkSync(join(CHECKOUT, "node_modules", name), join(project, "node_modules", name));
   }
-  for (const block of blocks) {
-    const name = /^\/\/ (\S+\.mjs)\n/.exec(block)?.[1];
-    if (name) writeFileSync(join(project, name), block);
-  }
+  for (const program of PROGRAMS) writeFileSync(join(project, /^\/\/ (\S+)/.exec(program)[1]), program);
 });
 afterAll(() => servers.postgres.stop());
 
@@ -75,13 +79,13 @@ async function shop() {
 }
 
 test("a short program prints an insert, is stopped, and on restart gets what it missed", async () => {
-  expect(blockWith("// users.mjs").split("\n").length).toBeLessThanOrEqual(15);
+  expect(example("docs/library.md", "users.mjs").split("\n").length).toBeLessThanOrEqual(15);
   const { source, start, finish } = await shop();
   const first = await start("users.mjs");
   const stateOf = () => readFileSync(join(project, "users.state"), "utf8");
   const before = stateOf();
   await source.query("INSERT INTO schema1.users VALUES (1, 'Ada')");
-  expect(await first.printed(1)).toEqual([blockWith("c schema1.users").trim()]);
+  expect(await first.printed(1)).toEqual([example("docs/library.md", "printed").trim()]);
   await eventually(() => stateOf() !== before);
   await first.stop("SIGKILL");
 
@@ -108,7 +112,7 @@ test("with no first copy, a signal delivers the rows of two shards on one topic"
     `${op} all_shards.users {"id":${id},"__dbz__physicalTableIdentifier":"${schema}.users"}`;
   await source.query("INSERT INTO schema2.users VALUES (2, 'Cy')");
   expect(await program.printed(1)).toEqual([line("c", 2, "schema2")]);
-  await source.query(blockWith("execute-snapshot"));
+  await source.query(example("docs/library.md", "signal"));
   expect((await program.printed(4)).slice(1)).toEqual([
     line("r", 1, "schema1"),
     line("r", 1, "schema2"),

@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { memoryCheckpoints, temporaryFolder } from "@rowtide/testkit";
+import { example, memoryCheckpoints, temporaryFolder } from "@rowtide/testkit";
 import { expect, test } from "vitest";
 import { newDestination } from "./destinations.ts";
 import { connect, sorted } from "./pipeline.ts";
@@ -17,8 +17,8 @@ async function loadExamples() {
     symlinkSync(join(ROOT, path), join(folder, path));
   }
   const examples = {};
-  const page = readFileSync(join(ROOT, "docs/new-connector.md"), "utf8");
-  for (const [, path, code] of page.matchAll(/```ts\n\/\/ (\S+)\n(.*?)```/gs)) {
+  for (const code of [example("docs/new-connector.md", "source"), example("docs/new-connector.md", "destination")]) {
+    const [, path] = /^\/\/ (\S+)/.exec(code);
     place(path);
     writeFileSync(join(folder, path), code);
     Object.assign(examples, await import(join(folder, path)));

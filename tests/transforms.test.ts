@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { routesSchema, rowTooLarge, streamRequestSchema, toStreamRequest } from "@rowtide/core";
-import { startMariadb, startPostgres } from "@rowtide/testkit";
+import { example, startMariadb, startPostgres } from "@rowtide/testkit";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { withoutRowKey } from "../packages/engine/src/mappers/disguise.ts";
@@ -370,12 +370,14 @@ test("a history keeps its changes through an edit, and closes the rows that no l
 });
 
 test("the examples in the docs give what they say", async () => {
-  const page = readFileSync(new URL("../docs/transforms.md", import.meta.url), "utf8");
-  const blocks = (language) =>
-    [...page.matchAll(new RegExp(`\`{3}${language}\n([^\`]*)`, "g"))].map(([, text]) => text);
-  const [stream, order, routes, users] = blocks("json").map((text) => JSON.parse(text));
+  const [stream, order, routes, users] = [
+    example("docs/transforms.md", "mappers"),
+    example("docs/transforms.md", "mapped-row"),
+    example("docs/transforms.md", "routes"),
+    example("docs/transforms.md", "merged-rows"),
+  ].map((text) => JSON.parse(text));
   const { connection, place } = await setUp(
-    blocks("sql").join(""),
+    example("docs/transforms.md", "orders") + example("docs/transforms.md", "shards"),
     toStreamRequest(streamRequestSchema.parse(stream)),
     {
       source: { schemas: ["public", "schema1", "schema2"] },

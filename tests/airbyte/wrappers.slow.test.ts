@@ -4,13 +4,14 @@ import { join } from "node:path";
 import { connectorFolder } from "@rowtide/airbyte";
 import { airbyteSource } from "@rowtide/connectors";
 import { airbyteDestination } from "@rowtide/destinations";
-import { CHECKOUT, installConnector, memoryCheckpoints, temporaryFolder } from "@rowtide/testkit";
+import { example, installConnector, memoryCheckpoints, temporaryFolder } from "@rowtide/testkit";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../pipeline.ts";
 import { records, state, stream } from "./places.ts";
 
-const page = readFileSync(join(CHECKOUT, "docs/airbyte.md"), "utf8");
-const [python, docker] = [...page.matchAll(/```sh\n(.*?)```/gs)].map(([, block]) => block);
+const python = example("docs/sources/airbyte.md", "install");
+const docker = example("docs/destinations/airbyte.md", "image");
+const { sourceType, ...settings } = JSON.parse(example("docs/sources/airbyte.md", "settings"));
 
 // As in a container, the program has no input without -i, and sees only the files that are mounted.
 const dockerFor = (program) => `[ "$1" = run ] || exit 125
@@ -51,7 +52,7 @@ test("the scripts in the docs sync, with stand-ins for Python and Docker and a T
   execFileSync("sh", ["-ec", python]);
   writeFileSync(join(connectors, "destination-snowflake"), docker, { mode: 0o755 });
   const folder = connectorFolder(connectors);
-  const source = airbyteSource(await folder.find("source", "source-faker")).create({}, "id");
+  const source = airbyteSource(await folder.find("source", sourceType)).create(settings, "id");
   const destination = airbyteDestination(await folder.find("destination", "destination-snowflake")).create(
     { file },
     { localRoot: home, checkpoints: memoryCheckpoints() },

@@ -7,7 +7,7 @@ import { newDestination } from "../destinations.ts";
 import { connect } from "../pipeline.ts";
 import { emulatedDatabase, emulatedDriver } from "./emulation.ts";
 
-/** `db2://user:password@host:port/database`: a database for tests alone, set up as docs/db2.md says. */
+/** `db2://user:password@host:port/database`: a database for tests alone, set up as docs/sources/db2.md says. */
 const url = process.env.DB2_URL && new URL(process.env.DB2_URL);
 export const isEmulated = !url;
 

@@ -1,13 +1,14 @@
 import { execFile } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { CHECKOUT, eventually, startMariadb, startRowtide, temporaryFolder } from "@rowtide/testkit";
+import { eventually, example, startMariadb, startRowtide, temporaryFolder } from "@rowtide/testkit";
 import { expect, onTestFinished, test } from "vitest";
 
 test("the page's MySQL customers reach a second server as they change, also after the worker is killed", async () => {
-  const page = readFileSync(join(CHECKOUT, "docs/continuous.md"), "utf8");
-  const [create, program, changes] = [...page.matchAll(/```\w+\n(.*?)```/gs)].map(([, code]) => code);
+  const create = example("docs/destinations/mysql.md", "customer");
+  const program = example("docs/destinations/mysql.md", "program");
+  const changes = example("docs/destinations/mysql.md", "changes");
   const [rowtide, ...servers] = await Promise.all([startRowtide(), startMariadb(), startMariadb()]);
   onTestFinished(() => rowtide.stop().then(() => Promise.all(servers.map((server) => server.stop()))));
   const [first, second] = await Promise.all(servers.map((server) => server.createDatabase()));

@@ -1,12 +1,16 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { CHECKOUT, queryDuckdb, readJsonl, startPostgres, startRowtide } from "@rowtide/testkit";
+import { CHECKOUT, example, queryDuckdb, readJsonl, startPostgres, startRowtide } from "@rowtide/testkit";
 import { expect, onTestFinished, test } from "vitest";
 import { COMMAND, SHOP, slotsOn, user } from "../test/user.ts";
 
-const page = readFileSync(join(CHECKOUT, "docs/cli.md"), "utf8");
-const blocks = (language) =>
-  [...page.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, text]) => text);
+const FILE = example("docs/cli.md", "file");
+const COMMANDS = [
+  example("docs/cli.md", "one-line"),
+  example("docs/cli.md", "schema"),
+  example("docs/cli.md", "run-file"),
+  example("docs/cli.md", "server"),
+];
 
 test("the examples of docs/cli.md run as they stand", async () => {
   const [postgres, rowtide] = await Promise.all([startPostgres(), startRowtide()]);
@@ -21,9 +25,9 @@ test("the examples of docs/cli.md run as they stand", async () => {
   });
   symlinkSync(COMMAND, join(me.folder, "rowtide"));
   me.env.PATH += `:${me.folder}`;
-  me.write("rowtide.yaml", blocks("yaml")[0]);
+  me.write("rowtide.yaml", FILE);
 
-  const { code, stdout, stderr } = await me.launch("sh", ["-exc", blocks("sh").join("")]).ended;
+  const { code, stdout, stderr } = await me.launch("sh", ["-exc", COMMANDS.join("")]).ended;
   expect(code, stdout + stderr).toBe(0);
   expect(stdout).toMatch(/No changes.\n$/);
   expect(await queryDuckdb(join(me.folder, "shop.duckdb"), "SELECT id FROM orders")).toHaveLength(3);
@@ -35,7 +39,21 @@ test("the examples of docs/cli.md run as they stand", async () => {
   const text = (path) => readFileSync(path, "utf8");
   expect(text(join(me.folder, "rowtide.schema.json"))).toBe(text(join(CHECKOUT, "dist/rowtide.schema.json")));
 
-  me.write("rowtide.yaml", blocks("yaml")[0].replace("schedule", "shedule"));
-  const mistake = /^INVALID_FILE.*\n.*\n/m.exec(page)[0];
+  const shell = (script) => me.launch("sh", ["-ec", script]);
+  const refresh = await shell(example("docs/operating/upgrading.md", "refresh")).ended;
+  expect(refresh.code, refresh.stderr).toBe(0);
+  expect((await rowtide.api("GET", "/jobs?jobType=refresh")).data).toMatchObject([{ status: "succeeded" }]);
+
+  const [follow, caughtUp, leavesSlot, drop] = example("docs/cli.md", "follow").replaceAll("$ ", "").split("\n");
+  const following = shell(`exec ${follow}`);
+  await following.prints(caughtUp);
+  const followed = await following.stop("SIGINT");
+  const anySlot = (text) => text.replace(/rowtide_\w+ \(holding .*? of WAL\)/, "a slot");
+  expect(anySlot(followed.stdout + followed.stderr)).toContain(anySlot(leavesSlot).replace(" …", ""));
+  expect(await shell(drop).ended).toMatchObject({ code: 0 });
+  expect(await slotsOn(shop)).toHaveLength(1);
+
+  me.write("rowtide.yaml", FILE.replace("schedule", "shedule"));
+  const mistake = example("docs/cli.md", "mistake");
   expect(await me.run("run")).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(mistake) });
 });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import {
   CHECKOUT,
   eventually,
+  example,
   spawnRowtide,
   startKafkaMock,
   startPostgres,
@@ -13,8 +14,12 @@ import {
 import { expect, onTestFinished, test } from "vitest";
 
 const page = readFileSync(join(CHECKOUT, "docs/views.md"), "utf8");
-const [, SCHEMA] = /^```sql\n(.*?)^```/ms.exec(page);
-const REQUESTS = [...page.matchAll(/^```http\n(\w+) (\S+)\n(.*?)^```/gms)];
+const SCHEMA = example("docs/views.md", "tables");
+const REQUESTS = [
+  example("docs/views.md", "view"),
+  example("docs/views.md", "to-table"),
+  example("docs/views.md", "to-topic"),
+].map((request) => /^(\w+) (\S+)\n(.*)/s.exec(request));
 const CHANGES = [...page.matchAll(/^\| `((?:UPDATE|DELETE) .*?)` \|/gm)].map(([, sql]) => sql);
 
 test("the example of docs/views.md runs on the private cluster, and outlasts kill -9 and each kind of restore", async () => {

@@ -1,10 +1,8 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { CHECKOUT, eventually, startPostgres, startRowtide } from "@rowtide/testkit";
+import { eventually, example, startPostgres, startRowtide } from "@rowtide/testkit";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { SHOP, slotsOn, user } from "../test/user.ts";
 
-const FILE = /## Views\s+```yaml\n(.*?)```/s.exec(readFileSync(join(CHECKOUT, "docs/cli.md"), "utf8"))[1];
+const FILE = example("docs/cli.md", "views");
 const SPENDING = "SELECT email, sum(total) AS spent FROM orders o JOIN users u ON u.id = user_id GROUP BY 1 ORDER BY 1";
 const BOTH_CAUGHT_UP = /(?=.*orders: caught up)(?=.*spenders: caught up)/s;
 

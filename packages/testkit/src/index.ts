@@ -8,6 +8,7 @@ export * from "./eventually.ts";
 export * from "./gate.ts";
 export * from "./kafka.ts";
 export * from "./landed.ts";
+export * from "./manual.ts";
 export * from "./mariadb.ts";
 export * from "./postgres.ts";
 export * from "./processes.ts";

@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the file's variables look like that.
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { CHECKOUT, temporaryFolder } from "@rowtide/testkit";
+import { example, temporaryFolder } from "@rowtide/testkit";
 import Ajv from "ajv";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -216,7 +216,7 @@ test("URLs are read as their databases' clients read them", () => {
 
 test("the JSON Schema takes the files that Rowtide does, and marks their mistakes", () => {
   const isValid = new Ajv({ strict: false }).compile(JSON.parse(JSON.stringify(fileSchema())));
-  const documented = readFileSync(join(CHECKOUT, "docs/cli.md"), "utf8").match(/(?<=```yaml\n).*?(?=```)/gs);
+  const documented = [example("docs/cli.md", "file"), example("docs/cli.md", "views")];
   const installed = "sources:\n  crm: { sourceType: source-crm, token: x }";
   for (const content of [FILE, ...documented, installed, FILE.replace("keepLast: 2", "keepLast: '${N}'")]) {
     expect(isValid(parse(content)), JSON.stringify(isValid.errors)).toBe(true);

@@ -76,7 +76,7 @@ export async function readAgent(connection: Connection): Promise<Agent> {
     .catch((cause: unknown) => {
       if (errorCode(cause) !== TABLE_CHANGED) throw cause;
       throw new RowtideError("DB2_CAPTURE_NOT_SET_UP", `SQL replication is not set up: ${(cause as Error).message}`, {
-        hint: "Create its control tables, as docs/db2.md shows, or set capture_schema to the schema that has them.",
+        hint: "Create its control tables, as docs/sources/db2.md shows, or set capture_schema to the schema that has them.",
         cause,
       });
     });

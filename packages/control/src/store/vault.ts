@@ -7,7 +7,7 @@ const FORMAT = "v1";
 const WRONG_KEY_STEPS = `1. Find the key that was used before: in ROWTIDE_SECRET_KEY, or else in the file secret.key in the home
    of the Rowtide that was started first, or in a back-up of that home.
 2. Set ROWTIDE_SECRET_KEY to it, or unset that variable and put the file back. The server and every worker need the same key.
-3. If it is lost, the saved settings cannot be read. Start with a new ROWTIDE_HOME or database, and see docs/upgrading.md.`;
+3. If it is lost, the saved settings cannot be read. Start with a new ROWTIDE_HOME or database, and see docs/operating/upgrading.md.`;
 
 /** Seals JSON for the store, as `v1.<nonce>.<tag>.<ciphertext>` in base64url. */
 export class Vault {
