@@ -3,6 +3,7 @@ import { measureAirbyte } from "./airbyte.ts";
 import { measureIdleness } from "./idle.ts";
 import { measureLatency } from "./latency.ts";
 import { measureNeighbours } from "./neighbours.ts";
+import { measurePlatform } from "./platform.ts";
 import { withServers } from "./servers.ts";
 import { measureFeatures, measureScale, measureShapes, measureThroughput } from "./throughput.ts";
 import { measureTopics } from "./topics.ts";
@@ -22,6 +23,7 @@ const PARTS = {
   latency: { measure: measureLatency, autovacuum: true },
   views: { measure: measureViews, autovacuum: true },
   neighbours: { measure: measureNeighbours, autovacuum: true },
+  platform: { measure: measurePlatform, autovacuum: true },
   idle: { measure: measureIdleness, autovacuum: true },
 };
 

@@ -1,6 +1,7 @@
 import {
   addJobSample,
   asJson,
+  CLEARING,
   isWholeSync,
   type JobRow,
   type Prisma,
@@ -75,13 +76,17 @@ export class AttemptRecord extends RunRecord {
   }
 
   private async sample(tx: Transaction, committed: Moved): Promise<void> {
-    const { job, sampled } = this;
-    if (!sampled) return;
-    const hasSyncedAll =
-      this.outcome?.status === "succeeded" && isWholeSync({ type: job.type, isNarrowed: job.only !== null });
-    if (committed.rows <= sampled.rows && !hasSyncedAll) return;
+    const { sampled } = this;
+    const syncedAsOf = this.outcome?.status === "succeeded" ? syncedAsOfAfter(this.job) : undefined;
+    if (!sampled || (committed.rows <= sampled.rows && syncedAsOf === undefined)) return;
     const moved = { rows: committed.rows - sampled.rows, bytes: committed.bytes - sampled.bytes };
-    await addJobSample(tx, job.connectionId, { ...moved, syncedAsOf: hasSyncedAll ? job.startedAt : null }, new Date());
+    await addJobSample(tx, this.job.connectionId, { ...moved, syncedAsOf }, new Date());
     this.sampled = committed;
   }
+}
+
+/** How fresh the destination is once the job has succeeded. Undefined if that stays as it was. */
+function syncedAsOfAfter({ type, only, startedAt }: JobRow): Date | null | undefined {
+  if (CLEARING.includes(type)) return null;
+  return isWholeSync({ type, isNarrowed: only !== null }) ? startedAt : undefined;
 }

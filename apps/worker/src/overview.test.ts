@@ -40,6 +40,9 @@ test("a scheduled connection is as fresh as the start of its last whole sync, an
   expect(lags[0]).toBeNull();
   expect(lags.at(-1)).toBeGreaterThanOrEqual(600);
   expect(lags.at(-2) - lags.at(-3)).toBeCloseTo(30);
+
+  await run(cars.connectionId, "clear");
+  expect((await overviewOf(cars)).upToDateAt).toBeNull();
 });
 
 test("a continuous connection counts the rows of its jobs once", async () => {

@@ -36,7 +36,7 @@ export { lagOf, type Report, reportOf } from "./continuous/status.ts";
 export { addJobSample, addSample } from "./continuous/throughput.ts";
 export { tradeInDemoShop } from "./demo/demo.ts";
 export { fireSchedules, offerDueJobs, QUEUED, requestCatchUp } from "./jobs/dispatch.ts";
-export { STOP_CHANNEL, UNFINISHED } from "./jobs/jobs.ts";
+export { CLEARING, STOP_CHANNEL, UNFINISHED } from "./jobs/jobs.ts";
 export type { RequestedStream } from "./jobs/requested-streams.ts";
 export { applyRetention, RETENTION } from "./jobs/retention.ts";
 export { storeVerification } from "./jobs/verification.ts";

@@ -46,7 +46,10 @@ export async function addSample(tx: Transaction, connectionId: string, sample: S
       "lagBytes" = greatest(sample."lagBytes", excluded."lagBytes"), "syncedAsOf" = excluded."syncedAsOf"`;
 }
 
-/** For a connection that is not continuous, whose lag is the age of its last whole sync. Give `syncedAsOf` when one ends. */
+/**
+ * For a connection that is not continuous, whose lag is the age of its last whole sync. `syncedAsOf` is given when one
+ * ends, and is null after a clear.
+ */
 export async function addJobSample(
   tx: Transaction,
   connectionId: string,
@@ -56,7 +59,14 @@ export async function addJobSample(
   const last = await tx.sample.findFirst({ where: { connectionId, stepSeconds: HOUR }, orderBy: { time: "desc" } });
   const before = last?.syncedAsOf ?? syncedAsOf;
   const lagSeconds = before ? secondsBetween(before, time.getTime()) : null;
-  const sample = { rows, bytes, lagSeconds, lagBytes: null, caughtUp: false, syncedAsOf: syncedAsOf ?? before };
+  const sample = {
+    rows,
+    bytes,
+    lagSeconds,
+    lagBytes: null,
+    caughtUp: false,
+    syncedAsOf: syncedAsOf === undefined ? before : syncedAsOf,
+  };
   await addSample(tx, connectionId, sample, time);
 }
 
