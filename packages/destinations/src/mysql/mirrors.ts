@@ -1,7 +1,6 @@
 import { type Mirrors, quoteName, quoteTable, quoteText, type Target } from "@rowtide/core";
 import { identityOf, printedWriter, selectRows } from "@rowtide/mysql";
 import { type Adopter, adoptTable, type ColumnChange, type FoundColumn } from "../sql/adoption.ts";
-import type { Attempt } from "../sql/bookkeeping.ts";
 import { andNotes, NO_COMMIT, selectMirror, withNotes } from "../sql/mirrors.ts";
 import type { SqlSession } from "../sql/session.ts";
 import { enforceLimits } from "../values/limits.ts";
@@ -10,21 +9,10 @@ import { tableOptions } from "./definitions.ts";
 import { mysqlDialect } from "./dialect.ts";
 import type { SessionParts } from "./session.ts";
 import { limitsOf } from "./types.ts";
-import { MysqlWriter } from "./writer.ts";
 
 type Found = FoundColumn & StoredColumn;
 
-/** A writer that also reads its tables back, and takes over those of others. */
-export class AdoptingWriter extends MysqlWriter {
-  readonly mirrors: Mirrors;
-
-  constructor(collation: string, parts: SessionParts, database: string, attempt: Attempt) {
-    super(parts, database, attempt);
-    this.mirrors = mysqlMirrors(parts, this.session, database, collation);
-  }
-}
-
-function mysqlMirrors(parts: SessionParts, session: SqlSession, database: string, collation: string): Mirrors {
+export function mysqlMirrors(parts: SessionParts, session: SqlSession, database: string, collation: string): Mirrors {
   const { connection, catalog, books, tables } = parts;
   const adopter: Adopter<Found> = {
     ...{ dialect: mysqlDialect(tables, quoteName(database)), session, books },

@@ -1,17 +1,20 @@
-import { type Batch, type NetChanges, quoteName, type Reshaping, type Target } from "@rowtide/core";
+import { type Batch, type Mirrors, type NetChanges, quoteName, type Reshaping, type Target } from "@rowtide/core";
 import type { Attempt } from "../sql/bookkeeping.ts";
 import { SqlWriter } from "../sql/writer.ts";
 import { mysqlDialect } from "./dialect.ts";
 import { requireRoom } from "./errors.ts";
+import { mysqlMirrors } from "./mirrors.ts";
 import { MysqlSession, type SessionParts } from "./session.ts";
 
 /** Keeps all that commits by itself out of the transaction, and spares a new staging table the wait for it. */
 export class MysqlWriter extends SqlWriter<MysqlSession> {
+  readonly mirrors: Mirrors;
   private readonly parts: SessionParts;
 
-  constructor(parts: SessionParts, database: string, attempt: Attempt) {
+  constructor(parts: SessionParts, database: string, collation: string, attempt: Attempt) {
     super(mysqlDialect(parts.tables, quoteName(database)), new MysqlSession(parts), parts.books, attempt);
     this.parts = parts;
+    this.mirrors = mysqlMirrors(parts, this.session, database, collation);
   }
 
   override async stage(target: Target): Promise<void> {

@@ -1,13 +1,4 @@
-import { type Batch, choiceSetting, RowtideError, type TableName } from "@rowtide/core";
-
-export const deletionSetting = choiceSetting(["Hard delete", "Soft delete"]).default("Hard delete").meta({
-  title: "Deleted rows",
-  description: "Whether a mirror removes a deleted row, or keeps it with _ab_cdc_deleted_at set.",
-});
-
-export function deletionOf(setting: "Hard delete" | "Soft delete"): "hard" | "soft" {
-  return setting === "Soft delete" ? "soft" : "hard";
-}
+import { type Batch, RowtideError, type TableName } from "@rowtide/core";
 
 export interface Load {
   /** Quoted. */

@@ -1,12 +1,8 @@
-import { type Destination, type DestinationConnector, type Finding, failedWith, passed } from "@rowtide/core";
+import type { Destination, DestinationConnector } from "@rowtide/core";
 import { eventDestination } from "../events/index.ts";
-import { Endpoint } from "./endpoint.ts";
+import { preflight } from "./preflight.ts";
 import { type WebhookSettings, webhookSettings } from "./settings.ts";
-import { keysOf } from "./signature.ts";
 import { WebhookSink } from "./sink.ts";
-
-/** What Standard Webhooks asks of a secret. */
-const SAFE_KEY_BYTES = 24;
 
 export const webhookDestination: DestinationConnector<WebhookSettings> = {
   type: "webhook",
@@ -33,20 +29,7 @@ export const webhookDestination: DestinationConnector<WebhookSettings> = {
         plainOutbox: false,
       },
       checkpoints,
-      check: () => check(settings),
+      check: () => preflight(settings),
       open: (context) => new WebhookSink(settings, context),
     }),
 };
-
-async function check(settings: WebhookSettings): Promise<Finding[]> {
-  const endpoint = new Endpoint(settings);
-  const reached = await endpoint
-    .reach()
-    .then(() => passed("WEBHOOK_REACHED", `${endpoint.name} accepts connections.`), failedWith);
-  if (keysOf(settings.secret)[0]!.length >= SAFE_KEY_BYTES) return [reached];
-  const hint = "Make one with: echo whsec_$(openssl rand -base64 32)";
-  return [
-    reached,
-    { status: "warning", code: "WEBHOOK_SECRET_SHORT", message: "The secret is short enough to be guessed.", hint },
-  ];
-}
