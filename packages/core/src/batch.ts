@@ -318,13 +318,3 @@ function copyColumn(
     to[next + 1] = from[at + 1]!;
   }
 }
-
-/** Lets go of each batch's bytes once the loop that takes them asks for the next. */
-export async function* releasing<Rows extends { readonly data: ByteWriter }>(
-  batches: AsyncIterable<Rows>,
-): AsyncGenerator<Rows> {
-  for await (const rows of batches) {
-    yield rows;
-    rows.data.release();
-  }
-}

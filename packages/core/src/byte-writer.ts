@@ -296,3 +296,13 @@ export function totalLength(pieces: readonly Buffer[]): number {
 function wordsOf(buffer: Buffer): DataView {
   return new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
 }
+
+/** Lets go of each batch's bytes once the loop that takes them asks for the next. */
+export async function* releasing<Rows extends { readonly data: ByteWriter }>(
+  batches: AsyncIterable<Rows>,
+): AsyncGenerator<Rows> {
+  for await (const rows of batches) {
+    yield rows;
+    rows.data.release();
+  }
+}

@@ -1,8 +1,8 @@
 import type { Batch } from "./batch.ts";
 import type { BinaryRows } from "./binary-rows.ts";
 import type { Condition } from "./condition.ts";
-import type { Target } from "./destination.ts";
 import type { Column } from "./table.ts";
+import type { Target } from "./target.ts";
 
 /** Which of a target's rows to read back. Those of other shards are never among them. */
 export interface MirrorRead {

@@ -1,8 +1,8 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { z } from "zod";
-import type { certificateSettings } from "./connector.ts";
 import { errorCode } from "./errors.ts";
 import type { Finding } from "./findings.ts";
+import type { certificateSettings } from "./settings.ts";
 
 const DASHES = "-----";
 /** An older encrypted key names its cipher in these lines. */

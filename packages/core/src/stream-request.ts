@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { choiceSetting } from "./connector.ts";
+import { choiceSetting } from "./settings.ts";
 import { type StreamSettings, SYNC_MODES } from "./streams.ts";
 import { mapperSchema, outboxSchema } from "./transforms.ts";
 

@@ -94,6 +94,11 @@ export interface Table extends TableName {
   readonly fingerprint: Json;
 }
 
+/** Where each of these names stands among the columns, or -1. */
+export function placesOf(names: readonly string[], columns: readonly Column[]): number[] {
+  return names.map((name) => columns.findIndex((column) => column.name === name));
+}
+
 /** A key for maps and checkpoints that no two different names share. */
 export function tableId({ namespace, name }: TableName): string {
   return JSON.stringify([namespace, name]);

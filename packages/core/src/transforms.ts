@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { choiceSetting } from "./connector.ts";
+import { choiceSetting } from "./settings.ts";
 
 const HASH_METHODS = ["SHA-256", "SHA-512", "SHA-384", "SHA-224", "SHA-1", "MD5"] as const;
 export const DEFAULT_MASK = "****";

@@ -1,5 +1,5 @@
 import type { Batch, SourceEvent } from "@rowtide/core";
-import { placesOf } from "./columns.ts";
+import { placesOf } from "@rowtide/core";
 import { keepRows } from "./rows.ts";
 import type { Stream } from "./stream.ts";
 

@@ -11,10 +11,6 @@ export function findColumn(table: Table, typed: string, names = namesOf(table.co
   throw new UnknownName("FIELD_NOT_FOUND", message, `Its columns are ${names.join(", ")}.`, typed);
 }
 
-export function placesOf(names: readonly string[], columns: readonly Column[]): number[] {
-  return names.map((name) => columns.findIndex((column) => column.name === name));
-}
-
 /** Of all that PostgreSQL has only as text, these alone can be put in order. */
 const ORDERED_TEXT = /^(text|char|varchar|bpchar|name|citext|tinytext|mediumtext|longtext)/i;
 

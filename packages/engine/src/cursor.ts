@@ -1,7 +1,6 @@
-import { type Batch, RowtideError, releasing, type Snapshot, type Table } from "@rowtide/core";
+import { type Batch, placesOf, RowtideError, releasing, type Snapshot, type Table } from "@rowtide/core";
 import { withAliases } from "./aliases.ts";
 import type { CursorState } from "./checkpoint.ts";
-import { placesOf } from "./columns.ts";
 import { counted } from "./progress.ts";
 import { keepRows } from "./rows.ts";
 import { RowRecogniser, RowRecorder, type SeenRows } from "./seen-rows.ts";

@@ -1,4 +1,4 @@
-import { ABSENT_CELL, Batch, type Changes, CURSOR, type NetChanges, Op, type Target } from "@rowtide/core";
+import { ABSENT_CELL, Batch, type Changes, CURSOR, type NetChanges, Op, placesOf, type Target } from "@rowtide/core";
 
 const NONE = -1;
 
@@ -15,7 +15,7 @@ interface Trace {
 
 /** Fills each value that a change leaves out from an earlier change, where there is one. */
 function trace(changes: Batch, target: Target): Trace {
-  const key = target.key.map((name) => target.columns.findIndex((column) => column.name === name));
+  const key = placesOf(target.key, target.columns);
   const { rowCount, ops } = changes;
   const mask = 2 ** Math.ceil(Math.log2(rowCount * 2 + 1)) - 1;
   /** An open-addressed table from each key to its latest row, so that no key becomes a string. */

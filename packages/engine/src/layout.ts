@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import {
+  CHANGE_PREFIX,
   type Column,
   CURSOR,
   DELETED_AT,
@@ -13,6 +14,7 @@ import {
   type Shard,
   type Succession,
   sameType,
+  storedColumns,
   type Target,
   type TargetColumn,
   UPDATED_AT,
@@ -20,9 +22,6 @@ import {
   VALID_TO,
 } from "@rowtide/core";
 import { columnNames, freeName, type NameSet } from "./naming.ts";
-
-/** How the names of all change columns and log columns start. */
-export const CHANGE_PREFIX = "_ab_cdc_";
 
 const CHANGE_COLUMNS: readonly Column[] = [
   { name: UPDATED_AT, type: { kind: "timestamptz" }, sourceType: "timestamptz" },
@@ -65,10 +64,6 @@ export interface Plan {
   readonly reshaping: Reshaping;
 }
 
-export function storedColumns({ columns, kept }: Target): PlacedColumn[] {
-  return [...columns, ...kept];
-}
-
 const OWN_COLUMNS = [EXTRACTED_AT, META, VALID_FROM, VALID_TO];
 
 export function wishOf({ name: source, as = source }: Pick<WantedColumn, "name" | "as">, rules: NamingRules): string {
@@ -107,7 +102,7 @@ export function shardColumn({ column: name }: Shard, others: readonly Column[]):
 
 /** The target that these columns need, and the way there. A column keeps its name while its source column does. */
 export function layOut(request: LayoutRequest, before: Target, rules: NamingRules): Plan {
-  const existing = storedColumns(before);
+  const existing: PlacedColumn[] = storedColumns(before);
   const bySource = new Map(existing.map((column) => [column.source, column]));
   const synced = new Set<string | null>(request.columns.map(({ name }) => name));
   const dropped = new Map(existing.filter(({ source }) => !synced.has(source)).map((column) => [column.name, column]));

@@ -6,6 +6,7 @@ import {
   type SourceEvent,
   type Table,
   TablesAltered,
+  Turns,
   tableId,
 } from "@rowtide/core";
 import { Cascades } from "./cascades.ts";
@@ -14,7 +15,6 @@ import { blamingStream } from "./parking.ts";
 import { obeySignals } from "./signals.ts";
 import type { Stream } from "./stream.ts";
 import type { SyncParts } from "./sync-parts.ts";
-import { Turns } from "./turns.ts";
 
 /** Below this, a commit is awaited before more is read, so that the next one takes all that has come meanwhile. */
 const BACKLOG_BYTES = 256 * 1024;
@@ -48,6 +48,7 @@ export class LogRead {
   private readonly byTable: ReadonlyMap<string, Stream>;
   private readonly cascades: Cascades;
   private readonly cursorBase: number;
+  /** The log and a copy share one writer, and each has it for a whole step. */
   private readonly turns = new Turns();
   private readonly disturbance = new AbortController();
   private bytesSinceCommit = 0;

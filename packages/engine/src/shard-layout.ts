@@ -1,4 +1,5 @@
 import type { NamingRules, Target } from "@rowtide/core";
+import { storedColumns } from "@rowtide/core";
 import {
   commonColumn,
   completePlan,
@@ -6,7 +7,6 @@ import {
   nameClaimer,
   type PlacedColumn,
   type Plan,
-  storedColumns,
   wishOf,
 } from "./layout.ts";
 

@@ -1,16 +1,18 @@
 import {
   blame,
+  CHANGE_PREFIX,
   displayName,
   RowtideError,
   type Shard,
   type StreamSettings,
   sameType,
+  storedColumns,
   type Target,
   tableId,
   type Writer,
 } from "@rowtide/core";
 import { BEHIND, type Checkpoint, EMPTIED, type StreamState, unpublished } from "./checkpoint.ts";
-import { CHANGE_PREFIX, type PlacedColumn, shardColumn, storedColumns } from "./layout.ts";
+import { type PlacedColumn, shardColumn } from "./layout.ts";
 
 /** The entries that write to one table, also those of streams that were taken out. */
 function membersOf(checkpoint: Checkpoint, target: Target): [string, StreamState][] {

@@ -2,6 +2,7 @@ import {
   awaitsChanges,
   blame,
   type CaptureObstacle,
+  CHANGE_PREFIX,
   type Column,
   type Destination,
   didYouMean,
@@ -20,7 +21,6 @@ import {
   tableId,
 } from "@rowtide/core";
 import { findColumn, isOrderedText } from "./columns.ts";
-import { CHANGE_PREFIX } from "./layout.ts";
 import { resolveMappers } from "./mappers/resolve.ts";
 
 /** The modes that a table can be synced in. Without a destination, those that some destination offers. */

@@ -7,6 +7,7 @@ import {
   readsLog,
   type StreamSettings,
   sameType,
+  storedColumns,
   type Table,
   type Target,
 } from "@rowtide/core";
@@ -14,7 +15,7 @@ import { withAliases } from "./aliases.ts";
 import type { StreamState } from "./checkpoint.ts";
 import { namesOf } from "./columns.ts";
 import type { Job } from "./job.ts";
-import { layOut, type PlacedColumn, type Plan, storedColumns, type WantedColumn } from "./layout.ts";
+import { layOut, type PlacedColumn, type Plan, type WantedColumn } from "./layout.ts";
 import { BearerTracker, columnMeant } from "./mappers/bearers.ts";
 import { withFields } from "./mappers/outbox.ts";
 import { hidesValues, invalidMapper, requireIdentity } from "./mappers/rules.ts";

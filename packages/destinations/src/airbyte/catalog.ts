@@ -1,5 +1,5 @@
 import { descriptorOf } from "@rowtide/airbyte";
-import { type ColumnType, CURSOR, DELETED_AT, type Target } from "@rowtide/core";
+import { type ColumnType, CURSOR, DELETED_AT, storedColumns, type Target } from "@rowtide/core";
 
 function schemaOf(type: ColumnType): object {
   const text = { type: ["null", "string"] };
@@ -35,9 +35,7 @@ function schemaOf(type: ColumnType): object {
 export function configured(target: Target, generation: number, replaces: boolean, syncId: number): object {
   const isMirror = target.key.length > 0;
   // Kept columns are listed, or the connector would drop them.
-  const properties = Object.fromEntries(
-    [...target.columns, ...target.kept].map(({ name, type }) => [name, schemaOf(type)]),
-  );
+  const properties = Object.fromEntries(storedColumns(target).map(({ name, type }) => [name, schemaOf(type)]));
   if (isMirror) properties[DELETED_AT] = schemaOf({ kind: "timestamptz" });
   // Without a cursor, a key's row is the one that was emitted last.
   const cursor = target.columns.some(({ name }) => name === CURSOR) ? [CURSOR] : [];

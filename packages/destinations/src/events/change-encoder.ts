@@ -1,6 +1,7 @@
 import {
   type Batch,
   ByteWriter,
+  CHANGE_PREFIX,
   type Commit,
   CURSOR,
   displayName,
@@ -20,7 +21,6 @@ import { RowWriter } from "./row-writer.ts";
 import { isPostgres, SourceBlock } from "./source-block.ts";
 
 const NO_ROW = -1;
-const STAMP_PREFIX = "_ab_cdc_";
 const DELETED = "__deleted";
 const BEFORE = ByteWriter.of('{"before":');
 const AFTER = ByteWriter.of(',"after":');
@@ -57,7 +57,7 @@ export class ChangeEncoder implements StreamEncoder {
 
   constructor(target: Target, encoding: Encoding, numbering: Numbering) {
     const origin = target.origin!;
-    const columns = target.columns.filter(({ name }) => !name.startsWith(STAMP_PREFIX));
+    const columns = target.columns.filter(({ name }) => !name.startsWith(CHANGE_PREFIX));
     this.target = target;
     this.origin = origin;
     this.encoding = encoding;

@@ -11,6 +11,7 @@ import {
   reach,
   type Target,
   type TargetName,
+  Turns,
   type Writer,
 } from "@rowtide/core";
 import { ChangeEncoder } from "./change-encoder.ts";
@@ -48,8 +49,7 @@ export class EventWriter implements Writer {
   private readonly copying: Set<string>;
   private copyingChanged = false;
   private messages: Messages | undefined;
-  /** The end of the steps that were asked for. Once one has failed, no later one runs. */
-  private steps: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
   private sending: Promise<void> = Promise.resolve();
 
   constructor(encoding: Encoding, held: HeldCheckpoint, sink: MessageSink, closing: AbortController) {
@@ -100,7 +100,7 @@ export class EventWriter implements Writer {
     const encoder = this.encoderOf(target);
     encoder.prepare(batch);
     const pending = new PendingBatch(encoder, batch);
-    await this.inTurn(async () => {
+    await this.turns.take(async () => {
       if (batch.ops[0] !== Op.Read && pending.cursor !== null) return this.encodeChanges(this.order.add(pending));
       await this.encodeChanges(Number.POSITIVE_INFINITY);
       for (; !pending.isDone; pending.advance()) if (this.encode(pending)) await this.send();
@@ -109,7 +109,7 @@ export class EventWriter implements Writer {
 
   async truncated(target: Target, commit: Commit, cursor: number): Promise<boolean> {
     const encoder = this.encoderOf(target);
-    await this.inTurn(async () => {
+    await this.turns.take(async () => {
       await this.encodeChanges(Number.POSITIVE_INFINITY);
       this.messages ??= new Messages();
       encoder.truncate(this.messages, commit, cursor);
@@ -128,7 +128,7 @@ export class EventWriter implements Writer {
   /** It is asked between transactions, so what waits is complete, and need not wait for a commit that is put off. */
   isDue(): boolean {
     if (this.sink.isDue?.() ?? true) return true;
-    void this.inTurn(() => this.sendAll());
+    void this.turns.take(() => this.sendAll());
     return false;
   }
 
@@ -136,7 +136,7 @@ export class EventWriter implements Writer {
     const own: [string, Json][] = this.copyingChanged ? [[COPYING, [...this.copying]]] : [];
     this.copyingChanged = false;
     // In an array, so that later messages do not wait for the acknowledgement.
-    const [acknowledged] = await this.inTurn(async () => {
+    const [acknowledged] = await this.turns.take(async () => {
       await this.sendAll();
       await this.sending;
       return [this.sink.acknowledged?.()];
@@ -151,17 +151,10 @@ export class EventWriter implements Writer {
     this.closing.abort();
     try {
       await this.sink.close();
-      await Promise.allSettled([this.steps, this.sending]);
+      await Promise.allSettled([this.turns.done, this.sending]);
     } finally {
       await this.held.close();
     }
-  }
-
-  private inTurn<Result>(step: () => Promise<Result>): Promise<Result> {
-    const done = this.steps.then(step);
-    this.steps = done;
-    done.catch(() => {});
-    return done;
   }
 
   private encoderOf(target: Target): StreamEncoder {

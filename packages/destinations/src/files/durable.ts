@@ -25,11 +25,23 @@ export async function flushToDisk(path: string): Promise<void> {
   }
 }
 
-/** After any crash the file has its old text or its new. Only its owner can read it. The caller holds a lock. */
-export async function replaceFile(path: string, text: string | AsyncIterable<string>): Promise<void> {
+interface Replacement {
+  /** By default only its owner can read it. */
+  readonly mode?: number;
+  /** Called at the last moment at which a failure is sure to leave the old text. */
+  beforeRename?(): void;
+}
+
+/** After any crash the file has its old text or its new. The caller holds a lock. */
+export async function replaceFile(
+  path: string,
+  text: string | AsyncIterable<string>,
+  { mode = 0o600, beforeRename }: Replacement = {},
+): Promise<void> {
   const draft = `${path}.new`;
   try {
-    await writeFile(draft, text, { flush: true, mode: 0o600 });
+    await writeFile(draft, text, { flush: true, mode });
+    beforeRename?.();
     await rename(draft, path);
   } catch (error) {
     // It may be what has filled the disk.

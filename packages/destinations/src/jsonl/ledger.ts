@@ -13,7 +13,7 @@ import {
   reach,
   shortHash,
 } from "@rowtide/core";
-import { flushToDisk, inParallel } from "../files/durable.ts";
+import { flushToDisk, inParallel, replaceFile } from "../files/durable.ts";
 import { STATE_FOLDER } from "../files/local-path.ts";
 import { type FileLock, lockFile } from "../files/lock.ts";
 import { LINE_START } from "./lines.ts";
@@ -152,12 +152,12 @@ export class Ledger {
         staging: Object.fromEntries(staging),
         checkpoint: { ...this.state.checkpoint, ...Object.fromEntries(changed) },
       };
-      const draft = join(this.home, `${STATE_FILE}.new`);
-      await writeFile(draft, JSON.stringify(state), { flush: true });
-      reach("inside-commit");
-      this.settled = false;
-      await rename(draft, join(this.home, STATE_FILE));
-      await flushToDisk(this.home);
+      const beforeRename = (): void => {
+        reach("inside-commit");
+        this.settled = false;
+      };
+      // As readable as the files that it describes, so that a back-up of the folder has both.
+      await replaceFile(join(this.home, STATE_FILE), JSON.stringify(state), { mode: 0o666, beforeRename });
       reach("commit-durable");
       for (const [name, file] of staged) await rename(this.pathOf(name, file), join(this.folder, name));
       if (staged.length > 0) await flushToDisk(this.folder);

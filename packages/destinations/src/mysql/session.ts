@@ -1,4 +1,4 @@
-import { reach, type TableName, tableId } from "@rowtide/core";
+import { reach, type TableName, Turns, tableId } from "@rowtide/core";
 import type { Connection } from "@rowtide/mysql";
 import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
 import type { MysqlBookkeeping } from "./bookkeeping.ts";
@@ -31,8 +31,7 @@ export class MysqlSession implements SqlSession {
   /** Takes the work in place of the transaction, during `ahead`. */
   private early: Script | null = null;
   private owner: TableName | null = null;
-  /** Settles when all that was handed on is done. After a failure nothing further is sent. */
-  private tail: Promise<void> = Promise.resolve();
+  private readonly sending = new Turns();
 
   constructor(parts: SessionParts) {
     this.parts = parts;
@@ -67,8 +66,9 @@ export class MysqlSession implements SqlSession {
     this.early = script;
     try {
       const result = await work();
-      const earlier = this.tail;
-      void this.enqueue(async () => void (await this.send(script, [])));
+      const earlier = this.sending.done;
+      // If it fails, so does the next call that waits.
+      void this.sending.take(() => this.send(script, []));
       await earlier;
       return result;
     } finally {
@@ -84,7 +84,7 @@ export class MysqlSession implements SqlSession {
     const record = followUps.length > 0 ? [books.remember(followUps)] : [];
     for (const own of [sql, ...record, guard]) script.add(null, Buffer.from(own));
     this.transaction = this.startScript();
-    return this.enqueue(async () => {
+    return this.sending.take(async () => {
       for (const alteration of alterations.altered) {
         await prepare(catalog, alteration).catch((error: unknown) => {
           throw explain(error, alteration.table);
@@ -105,7 +105,7 @@ export class MysqlSession implements SqlSession {
 
   async close(): Promise<void> {
     this.parts.connection.close();
-    await this.tail.catch(() => {});
+    await this.sending.done.catch(() => {});
     for (const script of this.unsent) await script.close();
   }
 
@@ -119,13 +119,6 @@ export class MysqlSession implements SqlSession {
     const script = new Script(this.parts.limits.statement);
     this.unsent.add(script);
     return script;
-  }
-
-  private enqueue(work: () => Promise<void>): Promise<void> {
-    this.tail = this.tail.then(work);
-    // A failure is thrown by the call that next waits for the tail.
-    this.tail.catch(() => {});
-    return this.tail;
   }
 
   /** Returns the number of rows that the last statement found. */

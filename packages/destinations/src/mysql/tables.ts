@@ -6,6 +6,7 @@ import {
   quoteTable,
   type Reshaping,
   shortHash,
+  storedColumns,
   type TableName,
   type Target,
   tableId,
@@ -90,7 +91,7 @@ export class DeferredTables implements Tables {
 
   createStaging(staging: Target): string[] {
     this.place(staging, { namespace: staging.namespace, name: uniqueName(interimTablePrefix(this.connectionId)) });
-    const definition = tableDefinition([...staging.columns, ...staging.kept], staging);
+    const definition = tableDefinition(storedColumns(staging), staging);
     return [`CREATE TABLE ${this.name(staging)} ${definition} ${tableOptions(this.collation)}`];
   }
 
@@ -125,7 +126,7 @@ export class DeferredTables implements Tables {
 
   alterColumns(target: Target, previous: Target, keepValues: boolean): string[] {
     const { needed, replaced, keys } = this.alterationOf(target);
-    const stored = new Map([...previous.columns, ...previous.kept].map((column) => [column.name, column]));
+    const stored = new Map(storedColumns(previous).map((column) => [column.name, column]));
     const statements = target.columns.flatMap((column) => {
       const [old, name, type] = [stored.get(column.name), this.storedName(target, column.name), typeOf(column)];
       if (old && typeOf(old) === type) return [];

@@ -11,6 +11,7 @@ import {
   quoteText,
   type Reshaping,
   RowtideError,
+  storedColumns,
   type Target,
   type TargetColumn,
 } from "@rowtide/core";
@@ -32,7 +33,11 @@ const fits = (column: TargetColumn): boolean => !column.overflows;
 
 /** For each column that overflows after the reshaping: the name under which its values stand before it, if any. */
 function formerNames({ before, successions, renames }: Reshaping): Map<string, string | undefined> {
-  const stored = new Set([...before.columns, ...before.kept].filter(overflows).map(({ name }) => name));
+  const stored = new Set(
+    storedColumns(before)
+      .filter(overflows)
+      .map(({ name }) => name),
+  );
   const former = new Map<string, string | undefined>([...stored].map((name) => [name, name]));
   for (const { column, aside, filledFrom } of successions) {
     if (filledFrom && stored.has(filledFrom) !== stored.has(column.name)) throw cannotMove(before, filledFrom);
@@ -54,7 +59,7 @@ function cannotMove(target: Target, column: string): RowtideError {
 /** Marks the columns for which the table has no room. One that it already holds stays where it is. */
 export function placeColumns(target: Target, reshaping: Reshaping): Target {
   const overflowing = new Set(formerNames(reshaping).keys());
-  const stored = new Set([...reshaping.after.columns, ...reshaping.after.kept].map(({ name }) => name));
+  const stored = new Set(storedColumns(reshaping.after).map(({ name }) => name));
   const misplaced = target.key.find((name) => overflowing.has(name));
   if (misplaced) throw cannotMove(target, misplaced);
 

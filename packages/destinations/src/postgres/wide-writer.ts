@@ -9,6 +9,7 @@ import {
   type NetChanges,
   OVERFLOW,
   type PublishMode,
+  placesOf,
   type Reshaping,
   RowtideError,
   type RunContext,
@@ -120,7 +121,7 @@ export class WideWriter extends PostgresWriter {
   }
 
   private noteLongKeys(target: Target, batch: Batch): void {
-    const key = target.key.map((name) => target.columns.findIndex((column) => column.name === name));
+    const key = placesOf(target.key, target.columns);
     let longest = this.longKeys.get(tableId(target))?.bytes ?? SAFE_KEY_BYTES;
     for (let row = 0; row < batch.rowCount; row++) {
       let bytes = 0;

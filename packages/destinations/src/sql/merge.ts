@@ -8,6 +8,7 @@ import {
   OVERFLOW,
   quoteName,
   quoteText,
+  storedColumns,
   type Target,
   UPDATED_AT,
 } from "@rowtide/core";
@@ -136,7 +137,7 @@ function updateOrInsertRows(dialect: Dialect, target: Target, delta: string, wri
 
 /** These hold for the changes of several batches too, in which a key can recur. */
 function replaceRows(dialect: Dialect, target: Target, delta: string): string[] {
-  const [key, columns] = [nameList(target.key), [...target.columns, ...target.kept]];
+  const [key, columns] = [nameList(target.key), storedColumns(target)];
   const order = hasCursor(target) ? CURSOR : ORDINAL;
   const matches = target.key
     .map(quoteName)

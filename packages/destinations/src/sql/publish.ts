@@ -8,6 +8,7 @@ import {
   type PublishMode,
   quoteName,
   type Reshaping,
+  storedColumns,
   type TableName,
   type Target,
 } from "@rowtide/core";
@@ -73,7 +74,7 @@ export function publish(dialect: Dialect, publication: Publication): string[] {
     const keepsKey = isDeepStrictEqual(target.key, previous.key);
     statements.push(...compareWithCopy(dialect, target, staging, { mark, extractedAt, keepsKey }));
   }
-  const columns = [...target.columns, ...target.kept];
+  const columns = storedColumns(target);
   // The rows may have been staged over many commits, but become visible now.
   const values = [
     ...columns.map(({ name }) => quoteName(name)),

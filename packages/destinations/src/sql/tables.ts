@@ -6,6 +6,7 @@ import {
   quoteName,
   quoteTable,
   type Reshaping,
+  storedColumns,
   type TableName,
   type Target,
   VALID_FROM,
@@ -33,7 +34,7 @@ export class TransactionalTables implements Tables {
   }
 
   createStaging(staging: Target): string[] {
-    const definitions = this.define([...staging.columns, ...staging.kept]);
+    const definitions = this.define(storedColumns(staging));
     return [`CREATE TABLE ${quoteTable(staging)} ${definitions}`, ...this.identifyRows(staging, "FULL")];
   }
 
@@ -84,7 +85,7 @@ export class TransactionalTables implements Tables {
 
   alterColumns(target: Target, previous: Target, keepValues: boolean): string[] {
     const { typeOf } = this.storage;
-    const stored = new Map([...previous.columns, ...previous.kept].map((column) => [column.name, typeOf(column)]));
+    const stored = new Map(storedColumns(previous).map((column) => [column.name, typeOf(column)]));
     return target.columns.flatMap((column) => {
       const [name, type, alter] = [quoteName(column.name), typeOf(column), `ALTER TABLE ${quoteTable(target)}`];
       // A table that has held versions before has kept these two.

@@ -6,6 +6,7 @@ import {
   EXTRACTED_AT,
   INTERNAL_PREFIX,
   Op,
+  placesOf,
   quoteName,
   type Reshaping,
   type Target,
@@ -59,7 +60,7 @@ export function datedRows(table: Target, rows: Batch): Batch {
 function latestOfKey({ key }: Target, rows: Batch): (row: number) => number {
   const { commits } = rows;
   if (commits.every(({ time }, row) => row === 0 || time >= commits[row - 1]!.time)) return (row) => row;
-  const places = key.map((name) => rows.columns.findIndex((column) => column.name === name));
+  const places = placesOf(key, rows.columns);
   const latest = new Map<string, number>();
   return (row) => {
     const id = JSON.stringify(places.map((column) => rows.text(row, column)));

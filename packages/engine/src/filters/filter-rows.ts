@@ -1,5 +1,4 @@
-import { ABSENT_CELL, Batch, type Condition, Op } from "@rowtide/core";
-import { placesOf } from "../columns.ts";
+import { ABSENT_CELL, Batch, type Condition, Op, placesOf } from "@rowtide/core";
 import { testedColumns } from "./condition.ts";
 import { matcherOf } from "./matcher.ts";
 

@@ -1,5 +1,4 @@
-import { type Batch, type Column, type Condition, NULL_CELL } from "@rowtide/core";
-import { placesOf } from "../columns.ts";
+import { type Batch, type Column, type Condition, NULL_CELL, placesOf } from "@rowtide/core";
 import type { Test } from "./syntax.ts";
 import { comparableOf } from "./values.ts";
 
