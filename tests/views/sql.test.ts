@@ -127,6 +127,7 @@ test("a preview reads a sample until there is a mirror, and leaves nothing behin
   definition.sql = "SELECT id, v, count(*) FROM t WHERE id < 3 GROUP BY id";
   expect(await preview(definition)).toEqual([rows, 1]);
   await feed.sync();
+  expect(feed.logs).toContain("public.t: copied 20,000 rows to the views database.");
   expect(await preview(definition)).toEqual([rows, 0]);
   await expect(preview(kept.define("failing", "SELECT 1 / (id - 1) FROM t"))).rejects.toThrow("division by zero");
   expect(await kept.database.query("SELECT rolname FROM pg_roles WHERE rolname ~ '^rowtide_'")).toEqual([]);

@@ -159,6 +159,8 @@ export interface Destination {
   /** Set if it takes fewer modes than `deletion` implies. */
   readonly modes?: readonly SyncMode[];
   readonly naming: NamingRules;
+  /** What logs call each of its tables, where their own names mean nothing to the user. */
+  readonly nameInLogs?: string;
   /** Never throws, leaves no table behind, and answers within seconds. */
   check(): Promise<Finding[]>;
   /** Takes the next epoch for the connection, which shuts out every earlier attempt. */

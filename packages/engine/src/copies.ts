@@ -1,4 +1,4 @@
-import { displayName, type Snapshot, type StreamSettings } from "@rowtide/core";
+import type { Snapshot, StreamSettings } from "@rowtide/core";
 import { ChangedKeys } from "./changed-keys.ts";
 import { deliverNewRows, type Floor, storeFloor } from "./cursor.ts";
 import { Filler } from "./filler.ts";
@@ -97,7 +97,7 @@ export class Copies {
     const isKeylessMirror = stream.mirror && stream.state.table!.key.length === 0;
     if (startsEmpty(stream) && !(isKeylessMirror && fills?.pending.length)) {
       await copy.startEmpty();
-      job.log.info(`${stream.label}: starts at the present, with no copy, in ${displayName(target)}.`);
+      job.log.info(`${stream.label}: starts at the present, with no copy, in ${stream.targetLabel}.`);
     } else if (stream.logged && job.destination.takesEvents) {
       // A row that was sent needs its changes, however the copy ends.
       await copy.startEmpty();

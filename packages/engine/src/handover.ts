@@ -1,4 +1,3 @@
-import { displayName } from "@rowtide/core";
 import type { StreamState } from "./checkpoint.ts";
 import { isEntryOf } from "./entries.ts";
 import { startsEmpty } from "./fills.ts";
@@ -21,7 +20,7 @@ export async function handOver(streams: readonly Stream[], before: ReadonlyMap<s
     const pending = fills?.pending.map(({ done: _, ...fill }) => fill);
     stream.update({ table, aliases, bearers, shaped, gone: undefined, fills: pending && { pending } });
     await new Publication(stream).startEmpty();
-    stream.context.job.log.info(`${stream.label}: goes on in ${displayName(stream.state.target)}, with no copy.`);
+    stream.context.job.log.info(`${stream.label}: goes on in ${stream.targetLabel}, with no copy.`);
     hasHandedOver = true;
   }
   return hasHandedOver;

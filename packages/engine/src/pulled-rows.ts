@@ -1,4 +1,4 @@
-import { type Batch, displayName, type PulledStream, type Table } from "@rowtide/core";
+import type { Batch, PulledStream, Table } from "@rowtide/core";
 import type { Commits } from "./commits.ts";
 import { blamingStream } from "./parking.ts";
 import { counted } from "./progress.ts";
@@ -91,7 +91,7 @@ export class PulledRows {
     this.commits.include(stream.meter);
     const rows = counted(stream.meter.rows - this.rowsBefore, "row");
     if (staged || stream.meter.rows > this.rowsBefore)
-      stream.context.job.log.info(`${stream.label}: read ${rows} into ${displayName(stream.state.target)}.`);
+      stream.context.job.log.info(`${stream.label}: read ${rows} into ${stream.targetLabel}.`);
   }
 
   /** Rows that replace others are staged until all have come. The rest are visible from each place on. */

@@ -3,7 +3,6 @@ import {
   type Batch,
   type Changes,
   DELETED_AT,
-  displayName,
   holds,
   isSameJson,
   NO_EARLIER_ROW,
@@ -36,7 +35,7 @@ export async function beginReplay(stream: Stream, parts: SyncParts): Promise<voi
     if (start !== "present") stream.update({ partial: undefined });
   }
   const where = start === "present" ? "at the present" : "with the earliest change that the source has";
-  job.log.info(`${stream.label}: starts ${where}, in ${displayName(stream.state.target)}.`);
+  job.log.info(`${stream.label}: starts ${where}, in ${stream.targetLabel}.`);
 }
 
 /** A stored layout has met more of the log than a new look does, so it stays unless the table has become another. */

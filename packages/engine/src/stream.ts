@@ -123,6 +123,11 @@ export class Stream {
     return cursorField && JSON.stringify([cursorField, primaryKey]);
   }
 
+  /** Its target, as logs name it. */
+  get targetLabel(): string {
+    return this.context.job.destination.nameInLogs ?? displayName(this.state.target);
+  }
+
   /** What a staged copy is good for. */
   get purpose(): string {
     return JSON.stringify([this.settings.syncMode, this.readBy]);

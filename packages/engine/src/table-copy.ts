@@ -1,4 +1,4 @@
-import { displayName, type RowRange, releasing, type Snapshot, type Table } from "@rowtide/core";
+import { type RowRange, releasing, type Snapshot, type Table } from "@rowtide/core";
 import type { StagedCopy } from "./checkpoint.ts";
 import type { Commits } from "./commits.ts";
 import { inCursorOrder } from "./cursor.ts";
@@ -132,6 +132,6 @@ export class TableCopy extends Publication {
     const { staged } = stream.state;
     await this.publishStaged();
     const rows = counted(staged?.through === null ? staged.rows : stream.meter.rows - this.rowsBefore, "row");
-    stream.context.job.log.info(`${stream.label}: copied ${rows} to ${displayName(this.plan.target)}.`);
+    stream.context.job.log.info(`${stream.label}: copied ${rows} to ${stream.targetLabel}.`);
   }
 }

@@ -70,7 +70,7 @@ export class ViewsDatabase {
       await withConnection(this.server, context, ensureCatalog);
       return destination.begin(connectionId, context);
     };
-    return { ...destination, begin };
+    return { ...destination, begin, nameInLogs: "the views database" };
   }
 
   /** Drops the source's other mirrors. With none still used, its feed's checkpoint goes too. */
