@@ -12,11 +12,11 @@ import {
   type Target,
   tableId,
 } from "@rowtide/core";
-import type { Aliases } from "./aliases.ts";
-import type { Fills } from "./fills.ts";
+import type { Fills } from "./copy/fills.ts";
+import type { SeenRows } from "./cursor/seen-rows.ts";
 import type { Bearers } from "./mappers/bearers.ts";
 import type { ShapeRecord } from "./mappers/shape.ts";
-import type { SeenRows } from "./seen-rows.ts";
+import type { Aliases } from "./schema/aliases.ts";
 
 const FORMAT_VERSION = 1;
 const HEAD = "head";

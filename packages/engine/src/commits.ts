@@ -1,8 +1,8 @@
 import { reach, type SourceSession, type Writer } from "@rowtide/core";
 import type { Checkpoint } from "./checkpoint.ts";
-import { LagMeter } from "./lag.ts";
+import { LagMeter } from "./log/lag.ts";
 import type { ProgressMeter } from "./progress.ts";
-import type { Tail } from "./tail.ts";
+import type { Tail } from "./tail/tail.ts";
 
 /** Commits what was written together with the checkpoint, one commit after another, and then tells the source. */
 export class Commits {

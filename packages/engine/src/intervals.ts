@@ -1,6 +1,6 @@
 import { type ConnectionSettings, isIncremental, type StreamSettings } from "@rowtide/core";
 import type { StreamState } from "./checkpoint.ts";
-import type { Stream } from "./stream.ts";
+import type { Stream } from "./stream/stream.ts";
 
 /** When a continuous connection is next to copy a full-refresh stream. */
 function refreshTime({ syncMode }: StreamSettings, state: StreamState, { continuous }: ConnectionSettings): number {

@@ -1,7 +1,7 @@
 import type { ConnectionSettings, Destination, Reader, RunContext, Source, TableName } from "@rowtide/core";
 import type { Fault } from "./checkpoint.ts";
-import type { SchemaChange } from "./schema-changes.ts";
-import type { Watcher } from "./tail.ts";
+import type { SchemaChange } from "./schema/changes.ts";
+import type { Watcher } from "./tail/tail.ts";
 import type { Verification } from "./verify/verification.ts";
 
 export interface StreamProgress extends TableName {

@@ -2,8 +2,8 @@ import type { SourceSession, Writer } from "@rowtide/core";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { Commits } from "./commits.ts";
 import type { Job } from "./job.ts";
-import type { SourceTables } from "./source-tables.ts";
-import type { Stream } from "./stream.ts";
+import type { SourceTables } from "./schema/source-tables.ts";
+import type { Stream } from "./stream/stream.ts";
 import type { Verifier } from "./verify/verifier.ts";
 
 /** What all steps of one try at a sync work with. */

@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isRetryable, type Position, RowtideError, type Snapshot, TablesAltered, toRowtideError } from "@rowtide/core";
-import { Copies, type Setbacks } from "./copies.ts";
-import type { Floor } from "./cursor.ts";
-import { nextFloors } from "./cursor-floors.ts";
-import { askForJobsBackfill, nextFill, startsEmpty } from "./fills.ts";
-import { followLog } from "./follow-log.ts";
-import { LogRead } from "./log-read.ts";
-import { blamingStream, culpritsOf } from "./parking.ts";
+import { Copies, type Setbacks } from "./copy/copies.ts";
+import { askForJobsBackfill, nextFill, startsEmpty } from "./copy/fills.ts";
+import { Publication } from "./copy/publication.ts";
+import { nextFloors } from "./cursor/floors.ts";
+import type { Floor } from "./cursor/read.ts";
+import { followLog } from "./log/follow.ts";
+import { LogRead } from "./log/read.ts";
+import { beginReplay } from "./log/replay.ts";
 import { counted } from "./progress.ts";
-import { Publication } from "./publication.ts";
-import { beginReplay } from "./replay.ts";
 import { settlesWithin } from "./settling.ts";
-import type { Stream } from "./stream.ts";
+import { blamingStream, culpritsOf } from "./stream/parking.ts";
+import type { Stream } from "./stream/stream.ts";
 import type { SyncParts } from "./sync-parts.ts";
 
 const FIRST_PATIENCE_MS = 1000;

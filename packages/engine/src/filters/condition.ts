@@ -1,5 +1,5 @@
 import { type Column, type Condition, displayName, type Table, type TableName } from "@rowtide/core";
-import { findColumn, isOrderedText } from "../columns.ts";
+import { findColumn, isOrderedText } from "../rows/columns.ts";
 import { invalidFilter, readCondition, type Test } from "./syntax.ts";
 import { comparableOf } from "./values.ts";
 

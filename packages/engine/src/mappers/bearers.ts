@@ -1,6 +1,6 @@
 import { displayName, RowtideError, type StreamSettings, shortHash, type Table } from "@rowtide/core";
-import { namesOf } from "../columns.ts";
-import type { Transition } from "../lineage.ts";
+import { namesOf } from "../rows/columns.ts";
+import type { Transition } from "../schema/lineage.ts";
 import { hidesValues, MapperRules, neededColumns } from "./rules.ts";
 
 /** A column that the mappers know by a name that it no longer has, or does not have yet. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { Transition } from "../lineage.ts";
-import type { Stream } from "../stream.ts";
+import { Transition } from "../schema/lineage.ts";
+import type { Stream } from "../stream/stream.ts";
 import { treatedAnew } from "./shape.ts";
 
 /** Squares a stream's rows with its mappers, which may have been edited. `ahead` leads to its table's present layout. */

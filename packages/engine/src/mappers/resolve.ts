@@ -1,5 +1,5 @@
 import { displayName, type StreamSettings, type Table } from "@rowtide/core";
-import { namesOf } from "../columns.ts";
+import { namesOf } from "../rows/columns.ts";
 import { withFields } from "./outbox.ts";
 import { invalidMapper, MapperRules, requireIdentity } from "./rules.ts";
 

@@ -9,9 +9,9 @@ import {
   type StreamSettings,
   type Table,
 } from "@rowtide/core";
-import { findColumn, namesOf } from "../columns.ts";
 import { testedColumns, typedTest } from "../filters/condition.ts";
 import { readCondition, type Span, type Test } from "../filters/syntax.ts";
+import { findColumn, namesOf } from "../rows/columns.ts";
 import { outboxFields } from "./outbox.ts";
 
 export type Disguise = Extract<Mapper, { type: "hashing" | "masking" }>;

@@ -1,6 +1,6 @@
 import { type Batch, type Condition, shortHash, type Table, type Target, UNDECLARED_FIELD } from "@rowtide/core";
 import { mapTests, testedColumns, typedTest } from "../filters/condition.ts";
-import type { WantedColumn } from "../layout.ts";
+import type { WantedColumn } from "../target/layout.ts";
 import { type Bearers, columnMeant } from "./bearers.ts";
 import { type Disguiser, disguiseColumn, disguiserOf, signatureOf } from "./disguise.ts";
 import { hidesValues, type MapperRules, type Treatment, UNTREATED } from "./rules.ts";

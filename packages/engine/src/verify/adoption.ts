@@ -9,8 +9,8 @@ import {
   tableId,
 } from "@rowtide/core";
 import type { Commits } from "../commits.ts";
-import { Publication } from "../publication.ts";
-import type { Stream } from "../stream.ts";
+import { Publication } from "../copy/publication.ts";
+import type { Stream } from "../stream/stream.ts";
 import { Comparison, type Findings } from "./comparison.ts";
 import { Subject } from "./subject.ts";
 

@@ -1,5 +1,5 @@
 import { BATCH_BYTES, Batch, type Commit, DELETED_AT, Op, type Target } from "@rowtide/core";
-import { copyStamps } from "../stamp.ts";
+import { copyStamps } from "../rows/stamp.ts";
 import { addValues, type Difference, hasKey } from "./differences.ts";
 import type { Subject } from "./subject.ts";
 import type { Suspect } from "./suspects.ts";

@@ -12,8 +12,8 @@ import {
   type Target,
   type TargetColumn,
 } from "@rowtide/core";
-import { passesInBinary } from "../delivery.ts";
-import type { Stream } from "../stream.ts";
+import { passesInBinary } from "../rows/delivery.ts";
+import type { Stream } from "../stream/stream.ts";
 
 /** The integer that leads the key at both ends. */
 export interface RangeColumn {

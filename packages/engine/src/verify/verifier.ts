@@ -8,13 +8,13 @@ import {
   type Target,
   tableId,
 } from "@rowtide/core";
-import { namesOf } from "../columns.ts";
+import { TableCopy } from "../copy/table-copy.ts";
 import type { Job } from "../job.ts";
 import { withoutRowKey } from "../mappers/disguise.ts";
-import type { Stream } from "../stream.ts";
+import { namesOf } from "../rows/columns.ts";
+import type { Stream } from "../stream/stream.ts";
 import type { SyncParts } from "../sync-parts.ts";
-import { TableCopy } from "../table-copy.ts";
-import { whyRefill } from "../target-planner.ts";
+import { whyRefill } from "../target/planner.ts";
 import { Comparison, type Findings } from "./comparison.ts";
 import { whyUnverifiable } from "./scope.ts";
 import { Subject } from "./subject.ts";
