@@ -1,13 +1,13 @@
 import { blame, INTERNAL_PREFIX, type Table, type TableName } from "@rowtide/core";
 import { Errno, errnoOf, isDenial, quoteName, quoteTable, type Row } from "@rowtide/mysql";
-import { findCascadeSources } from "./cascades.ts";
-import { charsetNamed, expressionText } from "./column-spec.ts";
-import { parseCreateTable, type TableDeclaration } from "./create-table.ts";
+import { findCascadeSources } from "./cascades/sources.ts";
+import { charsetNamed, expressionText } from "./ddl/column-spec.ts";
+import { parseCreateTable, type TableDeclaration } from "./ddl/create-table.ts";
+import { tokenize } from "./ddl/sql-tokens.ts";
 import { withExactLabels } from "./labels.ts";
 import type { Definition, Fingerprint } from "./layout.ts";
 import { findObstacle } from "./obstacles.ts";
 import type { Server } from "./server.ts";
-import { tokenize } from "./sql-tokens.ts";
 import { defineColumn } from "./types.ts";
 
 const UNDECLARED: TableDeclaration = { columns: [], key: [], foreignKeys: [], jsonColumns: [], versioned: false };

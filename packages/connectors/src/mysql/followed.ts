@@ -8,15 +8,15 @@ import {
   type Table,
   type TableName,
 } from "@rowtide/core";
-import { alter } from "./alteration.ts";
+import { bearsOut, parentsAfter } from "./cascades/parents.ts";
 import type { Charsets, Transcoder } from "./charsets.ts";
-import { LayoutHistory } from "./history.ts";
+import { alter } from "./ddl/alteration.ts";
+import { LayoutHistory } from "./ddl/history.ts";
+import type { Ddl, Step } from "./ddl/statements.ts";
+import { concerns, homeName, loggedName, loggedUnder, move } from "./ddl/whereabouts.ts";
 import { type CascadeSource, decodeAlike, fingerprintOf, sameCascades, sameLayout, withFingerprint } from "./layout.ts";
-import { bearsOut, parentsAfter } from "./parents.ts";
 import { binlogPosition, type Coordinates } from "./position.ts";
 import type { Server } from "./server.ts";
-import type { Ddl, Step } from "./statements.ts";
-import { concerns, homeName, loggedName, loggedUnder, move } from "./whereabouts.ts";
 
 export const UNTRACED = "it was altered with no trace in the binlog, so its rows there cannot be trusted";
 const REPLACED = "a table with rows of its own has taken its name";

@@ -5,9 +5,9 @@ import type { BinlogEvent } from "./binlog/events.ts";
 import { keyOfLastRow, oldValueWriters } from "./binlog/large-rows.ts";
 import { holds, type RowsFormat, RowsReader } from "./binlog/rows.ts";
 import { parseTableMap, type StoredColumn, tableNumber } from "./binlog/table-map.ts";
+import { ForeignKeyActions } from "./cascades/actions.ts";
 import { damagedBinlog } from "./errors.ts";
 import type { Dependent, FollowedTable, FollowedTables } from "./followed.ts";
-import { ForeignKeyActions } from "./foreign-key-actions.ts";
 import { definitionsOf, fingerprintOf } from "./layout.ts";
 
 /** Each time the server opens a table anew it gets a new number, so the old ones pile up. */

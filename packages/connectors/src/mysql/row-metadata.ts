@@ -2,8 +2,8 @@ import { ByteWriter, type Table } from "@rowtide/core";
 import { type BinlogEvent, Cursor } from "./binlog/events.ts";
 import { parseTableMap, Stored, type StoredColumn, tableNumber } from "./binlog/table-map.ts";
 import type { Charsets } from "./charsets.ts";
-import { type ColumnSpec, charsetNamed } from "./column-spec.ts";
-import { defineSpec } from "./declared-types.ts";
+import { type ColumnSpec, charsetNamed } from "./ddl/column-spec.ts";
+import { defineSpec } from "./ddl/declared-types.ts";
 import { type FollowedTable, type FollowedTables, UNTRACED } from "./followed.ts";
 import { fingerprintOf, withDefinitions, withFingerprint } from "./layout.ts";
 

@@ -1,10 +1,10 @@
 import type { Column, RunContext, SourceSession } from "@rowtide/core";
 import { describeTables, useDatabase } from "./catalog.ts";
 import { Charsets } from "./charsets.ts";
+import { renameFinders } from "./ddl/renames.ts";
+import { doubtWithoutLog } from "./ddl/retyping.ts";
 import { binlogPosition, endOfLog, Positions } from "./position.ts";
-import { renameFinders } from "./renames.ts";
 import { requireBinlog } from "./requirements.ts";
-import { doubtWithoutLog } from "./retyping.ts";
 import { Server } from "./server.ts";
 import type { MysqlSettings } from "./settings.ts";
 import { openSnapshot } from "./snapshot.ts";

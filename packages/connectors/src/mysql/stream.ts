@@ -6,6 +6,7 @@ import { unpackTransaction } from "./binlog/payload.ts";
 import { isBegin, isQuery, readStatement } from "./binlog/query.ts";
 import { ROWS_FORMATS } from "./binlog/rows.ts";
 import type { Charsets } from "./charsets.ts";
+import type { Statement } from "./ddl/statements.ts";
 import { damagedBinlog, isUnreadableBinlog } from "./errors.ts";
 import { type FollowedTable, FollowedTables } from "./followed.ts";
 import {
@@ -18,7 +19,6 @@ import {
 import { RowChanges } from "./row-changes.ts";
 import { RowMetadata } from "./row-metadata.ts";
 import type { Server } from "./server.ts";
-import type { Statement } from "./statements.ts";
 import { PreparedTransactions } from "./xa.ts";
 
 /** The events from one GTID to the end of its transaction or lone statement. */

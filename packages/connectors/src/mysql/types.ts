@@ -1,7 +1,7 @@
 import type { ColumnType } from "@rowtide/core";
 import { quoteName, type Row } from "@rowtide/mysql";
+import { tokenize } from "./ddl/sql-tokens.ts";
 import type { Definition, Field } from "./layout.ts";
-import { tokenize } from "./sql-tokens.ts";
 
 export const TEXT_TYPES = [
   "char",

@@ -1,7 +1,7 @@
 import { constants, inflateSync } from "node:zlib";
 import { isCut, LARGE_BYTES, MAX_ROW_BYTES, makeRoom, markCut } from "@rowtide/core";
+import type { Dialect } from "../ddl/sql-tokens.ts";
 import { damagedBinlog } from "../errors.ts";
-import type { Dialect } from "../sql-tokens.ts";
 
 export const HEADER_SIZE = 19;
 

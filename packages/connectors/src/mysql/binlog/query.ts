@@ -1,9 +1,9 @@
 import { isAscii } from "node:buffer";
 import { ByteWriter, isCut } from "@rowtide/core";
 import type { Charsets } from "../charsets.ts";
+import { tokenize } from "../ddl/sql-tokens.ts";
+import { classify, type Statement, withTemporaryTable } from "../ddl/statements.ts";
 import { damagedBinlog } from "../errors.ts";
-import { tokenize } from "../sql-tokens.ts";
-import { classify, type Statement, withTemporaryTable } from "../statements.ts";
 import { type BinlogEvent, EventType, parseQuery } from "./events.ts";
 
 const BEGIN = Buffer.from("BEGIN");

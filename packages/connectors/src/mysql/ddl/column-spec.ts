@@ -1,4 +1,4 @@
-import { sameName } from "./layout.ts";
+import { sameName } from "../layout.ts";
 import { type Token, TokenReader } from "./sql-tokens.ts";
 
 /** A column as DDL spells it. */

@@ -1,6 +1,6 @@
 import type { Table, TableName } from "@rowtide/core";
-import { fingerprintOf, withFingerprint } from "./layout.ts";
-import type { Server } from "./server.ts";
+import { fingerprintOf, withFingerprint } from "../layout.ts";
+import type { Server } from "../server.ts";
 import type { Step } from "./statements.ts";
 
 /** Whether a step changes, removes or makes the table of this name. */

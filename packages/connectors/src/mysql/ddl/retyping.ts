@@ -1,5 +1,5 @@
 import type { Doubt, Table } from "@rowtide/core";
-import { type Definition, definitionsOf, fingerprintOf, sameLayout } from "./layout.ts";
+import { type Definition, definitionsOf, fingerprintOf, sameLayout } from "../layout.ts";
 
 const INTEGERS = ["tinyint", "smallint", "mediumint", "int", "bigint"];
 /** From the smallest up. A VARCHAR or VARBINARY holds no more than a TEXT or BLOB. */

@@ -1,6 +1,6 @@
+import type { Definition, Field } from "../layout.ts";
+import { defineColumn, whyUndecodable } from "../types.ts";
 import type { ColumnSpec } from "./column-spec.ts";
-import type { Definition, Field } from "./layout.ts";
-import { defineColumn, whyUndecodable } from "./types.ts";
 
 export type Defined = Definition & { readonly known: boolean };
 

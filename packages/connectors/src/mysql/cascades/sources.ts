@@ -1,8 +1,8 @@
 import type { TableName } from "@rowtide/core";
-import { findRoutes } from "./cascade-routes.ts";
-import type { TableDeclaration } from "./create-table.ts";
-import type { CascadeSource } from "./layout.ts";
-import type { Server } from "./server.ts";
+import type { TableDeclaration } from "../ddl/create-table.ts";
+import type { CascadeSource } from "../layout.ts";
+import type { Server } from "../server.ts";
+import { findRoutes } from "./routes.ts";
 
 /** The changes of one table that end in a change of the child. */
 interface Sensitivity {

@@ -1,12 +1,12 @@
 import type { TableName } from "@rowtide/core";
-import { dumpBinlog } from "./binlog/dump.ts";
-import { type BinlogEvent, EventType, parseGtid } from "./binlog/events.ts";
-import { unpackTransaction } from "./binlog/payload.ts";
-import { isBegin, isQuery, readStatement } from "./binlog/query.ts";
-import { parseTableMap } from "./binlog/table-map.ts";
-import type { Charsets } from "./charsets.ts";
-import { type Coordinates, compareCoordinates, endOfLog } from "./position.ts";
-import type { Server } from "./server.ts";
+import { dumpBinlog } from "../binlog/dump.ts";
+import { type BinlogEvent, EventType, parseGtid } from "../binlog/events.ts";
+import { unpackTransaction } from "../binlog/payload.ts";
+import { isBegin, isQuery, readStatement } from "../binlog/query.ts";
+import { parseTableMap } from "../binlog/table-map.ts";
+import type { Charsets } from "../charsets.ts";
+import { type Coordinates, compareCoordinates, endOfLog } from "../position.ts";
+import type { Server } from "../server.ts";
 import type { Step } from "./statements.ts";
 import { concerns } from "./whereabouts.ts";
 

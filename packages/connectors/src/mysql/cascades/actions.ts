@@ -1,10 +1,10 @@
 import { Batch, type Cascade, type ChangeFeed, type Commit, displayName, Op, type Reference } from "@rowtide/core";
-import { cellDecoder } from "./binlog/cells.ts";
-import type { BinlogEvent } from "./binlog/events.ts";
-import { checksForeignKeys, type RowsFormat, RowsReader } from "./binlog/rows.ts";
-import type { StoredColumn } from "./binlog/table-map.ts";
-import type { Dependent, FollowedTable, FollowedTables } from "./followed.ts";
-import { type CascadeSource, type Definition, definitionsOf, fingerprintOf, type Route, sameName } from "./layout.ts";
+import { cellDecoder } from "../binlog/cells.ts";
+import type { BinlogEvent } from "../binlog/events.ts";
+import { checksForeignKeys, type RowsFormat, RowsReader } from "../binlog/rows.ts";
+import type { StoredColumn } from "../binlog/table-map.ts";
+import type { Dependent, FollowedTable, FollowedTables } from "../followed.ts";
+import { type CascadeSource, type Definition, definitionsOf, fingerprintOf, type Route, sameName } from "../layout.ts";
 
 /** Each cascade is a statement of its own at the destination. Past so many for a mirror's size, a copy is quicker. */
 const ALWAYS_RUN = 200;

@@ -1,13 +1,13 @@
 import type { Lineage, Table, TableName } from "@rowtide/core";
 import { isDenial } from "@rowtide/mysql";
+import { describeTables } from "../catalog.ts";
+import type { Charsets } from "../charsets.ts";
+import { decodeAlike, type Fingerprint, fingerprintOf, withFingerprint } from "../layout.ts";
+import { type Coordinates, compareCoordinates } from "../position.ts";
+import type { Server } from "../server.ts";
 import { alter, arrange } from "./alteration.ts";
-import { describeTables } from "./catalog.ts";
-import type { Charsets } from "./charsets.ts";
 import { charsetNamed } from "./column-spec.ts";
 import { DdlLog, type LoggedStep } from "./ddl-log.ts";
-import { decodeAlike, type Fingerprint, fingerprintOf, withFingerprint } from "./layout.ts";
-import { type Coordinates, compareCoordinates } from "./position.ts";
-import type { Server } from "./server.ts";
 import type { Step } from "./statements.ts";
 import { concerns, homeName, loggedName, loggedUnder, move } from "./whereabouts.ts";
 

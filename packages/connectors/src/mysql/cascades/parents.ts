@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Table, TableName } from "@rowtide/core";
-import { arrange } from "./alteration.ts";
-import type { Edit } from "./edits.ts";
-import { type CascadeSource, fingerprintOf, sameName } from "./layout.ts";
-import type { Server } from "./server.ts";
-import type { Step } from "./statements.ts";
-import { concerns, loggedName } from "./whereabouts.ts";
+import { arrange } from "../ddl/alteration.ts";
+import type { Edit } from "../ddl/edits.ts";
+import type { Step } from "../ddl/statements.ts";
+import { concerns, loggedName } from "../ddl/whereabouts.ts";
+import { type CascadeSource, fingerprintOf, sameName } from "../layout.ts";
+import type { Server } from "../server.ts";
 
 /**
  * What is known, after a step of DDL, of the tables whose changes cascade to `child`. `widened` is one of them that

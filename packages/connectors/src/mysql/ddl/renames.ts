@@ -1,10 +1,10 @@
 import type { Position, SourceSession, Table } from "@rowtide/core";
-import type { Charsets } from "./charsets.ts";
-import { isUnreadableBinlog } from "./errors.ts";
+import type { Charsets } from "../charsets.ts";
+import { isUnreadableBinlog } from "../errors.ts";
+import { withFingerprint } from "../layout.ts";
+import { binlogPosition, type Positions } from "../position.ts";
+import type { Server } from "../server.ts";
 import { LayoutHistory } from "./history.ts";
-import { withFingerprint } from "./layout.ts";
-import { binlogPosition, type Positions } from "./position.ts";
-import type { Server } from "./server.ts";
 import { homeName, loggedName, loggedUnder } from "./whereabouts.ts";
 
 /** Makes the parts of a session that look ahead in the binlog, which is read once for all tables. */

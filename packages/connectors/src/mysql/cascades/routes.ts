@@ -1,7 +1,7 @@
 import type { TableName } from "@rowtide/core";
-import type { ForeignKey } from "./create-table.ts";
-import { type Route, sameName } from "./layout.ts";
-import type { Server } from "./server.ts";
+import type { ForeignKey } from "../ddl/create-table.ts";
+import { type Route, sameName } from "../layout.ts";
+import type { Server } from "../server.ts";
 
 /** Each is a statement at the destination, for every delete. */
 const MOST_ROUTES = 16;

@@ -1,8 +1,15 @@
 import type { Lineage, Table } from "@rowtide/core";
+import {
+  type Definition,
+  definitionsOf,
+  fingerprintOf,
+  sameName,
+  withDefinitions,
+  withFingerprint,
+} from "../layout.ts";
 import type { ColumnSpec } from "./column-spec.ts";
 import { type Defined, defineSpec, holdsLabels } from "./declared-types.ts";
 import type { Edit } from "./edits.ts";
-import { type Definition, definitionsOf, fingerprintOf, sameName, withDefinitions, withFingerprint } from "./layout.ts";
 import { keepsValues } from "./retyping.ts";
 
 /** One column after an ALTER TABLE. */
