@@ -366,7 +366,7 @@ test("the check's SQL mends what it finds", async () => {
     (await sourceOf(db2.driver, { ...db2.configuration, ...settings }).check(scope)).find(
       ({ status }) => status === "failed",
     ).code;
-  expect(await lastCode({ password: "wrong" })).toBe("DB2_AUTHENTICATION_FAILED");
-  expect(await lastCode({ database: "nowhere" })).toBe("DB2_DATABASE_NOT_FOUND");
+  expect(await lastCode({ password: "wrong" })).toBe("DB2_WRONG_PASSWORD");
+  expect(await lastCode({ database: "nowhere" })).toBe("DB2_NO_DATABASE");
   expect(await lastCode({ replication_method: { capture_schema: "other" } })).toBe("DB2_CAPTURE_NOT_SET_UP");
 });

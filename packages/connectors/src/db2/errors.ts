@@ -15,7 +15,7 @@ const UNREACHABLE: Fault = {
   hint: "Check the host and port, that Db2 is running, and that the TLS mode is that of the port.",
   retryable: true,
 };
-const NO_DATABASE: Fault = { code: "DB2_DATABASE_NOT_FOUND", hint: "Check the database's name." };
+const NO_DATABASE: Fault = { code: "DB2_NO_DATABASE", hint: "Check the database's name." };
 const DENIED: Fault = {
   code: "DB2_PERMISSION_DENIED",
   hint: "Grant the user CONNECT, and SELECT on the tables, their change tables and the capture schema's IBMSNAP tables.",
@@ -32,7 +32,7 @@ const BY_SQLCODE: Readonly<Record<number, Fault>> = {
   [-1060]: DENIED,
   [-1224]: UNREACHABLE,
   [-30061]: NO_DATABASE,
-  [-30082]: { code: "DB2_AUTHENTICATION_FAILED", hint: "Check the username and password." },
+  [-30082]: { code: "DB2_WRONG_PASSWORD", hint: "Check the username and password." },
 };
 
 /** The driver rejects with errors and with plain objects. */

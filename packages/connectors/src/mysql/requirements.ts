@@ -19,7 +19,7 @@ export async function requireBinlog(server: Server, tables: readonly Table[]): P
 export function checkVersion({ isMariadb, version, variables }: Server): Finding {
   const message = `The server's version is ${variables.version}.`;
   if (version >= (isMariadb ? 100500 : 80000)) return passed("MYSQL_VERSION", message);
-  return failed("MYSQL_VERSION", message, { hint: "Upgrade it to MySQL 8.0 or MariaDB 10.5, or later." });
+  return failed("MYSQL_TOO_OLD", message, { hint: "Upgrade it to MySQL 8.0 or MariaDB 10.5, or later." });
 }
 
 export async function checkBinlog(server: Server, tables: readonly Table[]): Promise<Finding[]> {
