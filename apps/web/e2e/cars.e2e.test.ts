@@ -49,7 +49,9 @@ test("a MySQL table's rows, and then its changes, land in a JSONL file", async (
     { id: 1, name: "honda", _ab_cdc_deleted_at: null },
   ]);
   await user.sees(/cars\s+Incremental \| Append\s+Done\s+2 rows/, user.card("Streams"));
+  await user.tab("Logs");
   await user.sees("cars", user.page.getByRole("log"));
+  await user.tab("Overview");
   await user.sees(/Binlog (retention|time left)/);
   await user.page.getByText("Rows land in the folder json_data").click();
   await user.press("Copy command");

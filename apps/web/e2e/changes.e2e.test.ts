@@ -1,4 +1,4 @@
-import { startPostgres } from "@rowtide/testkit";
+import { eventually, startPostgres } from "@rowtide/testkit";
 import { afterAll, expect, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -39,14 +39,17 @@ test("a connection pauses for review, shows what changed, and goes on once that 
   await shop.query(`ALTER TABLE customers ADD "<i>tier" int DEFAULT 7; CREATE TABLE refunds (id int PRIMARY KEY)`);
   await user.sees("Failed", await syncNow());
   await user.sees(/<i>tier.*refunds/s, user.page.getByRole("list", { name: "Changes to review" }));
-  await user.sees(/Column added.*<i>tier/is, user.card("Schema changes"));
+  await user.sees(/Column added.*<i>tier/is, user.card("Timeline"));
   await user.follow("Connections");
   await user.sees(/Needs review.*<i>tier/s);
   await user.page.getByRole("link", { name: "Reviewed" }).click();
   await user.sees("Succeeded", await user.jobFrom(() => user.press("Approve and resume")));
   await user.sees("Healthy");
   expect(await warehouse.query('SELECT "<i>tier" AS tier FROM customers')).toEqual([{ tier: 7 }]);
-  expect(await user.card("Schema changes").getByRole("listitem").count()).toBe(2);
+  await user.tab("Timeline");
+  await user.press("Schema changes");
+  await eventually(async () => expect(await user.card("Timeline").getByRole("listitem").count()).toBe(2));
+  await user.tab("Overview");
 });
 
 test("a parked stream shows its error on the page and in the list, until it is resumed", async () => {

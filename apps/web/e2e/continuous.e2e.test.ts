@@ -105,7 +105,10 @@ test("changes arrive by themselves, and the page tells of progress and lag", asy
   ]);
   await user.sees(/prices\s+History\s+Streaming\s+2 rows/, user.card("Streams"));
   await user.sees(/Lag\s+\d.*of the source's log.*rows\/s/s);
+  await user.tab("Logs");
   await user.sees("customers", user.card("Log"));
+  await user.tab("Overview");
+  await user.looksRight("connection-continuous");
   await user.field("Lag in time over time").press("Home");
   await user.sees(/Lag in time\s+No data at \d/, user.card("Activity"));
 });
@@ -140,6 +143,7 @@ test("a lost server shows its error and the next try, a pause is shown, and the 
   closed.close();
   await moveTo(closed.port);
   await user.sees(/Reconnecting.*Nothing listens there.*Rowtide tries again/s);
+  await user.looksRight("connection-reconnecting");
   await user.follow("Connections");
   await user.sees(/1 failing.*Reconnecting.*ECONNREFUSED/s);
   await moveTo(postgres.port);

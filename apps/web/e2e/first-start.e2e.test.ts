@@ -111,7 +111,7 @@ test("the demo button leads to a connection that copies the shop and then follow
   await user.follow("Connections");
   await user.press("Start the demo");
   await user.heading("Demo shop to DuckDB");
-  const jobs = user.card("Job history").getByRole("listitem");
+  const jobs = user.card("Timeline").getByRole("listitem").filter({ hasText: "Sync #" });
   await user.sees(/[1-9][\d,]* rows.*Succeeded/s, jobs.last());
   await user.sees(/orders\s+Mirror/, user.card("Streams"));
   await user.sees(/Retained WAL\s+[\d.,]+ ([KM]i)?B\s+Budget 10 GiB/);

@@ -153,17 +153,18 @@ test("one stream is repaired and then all, and an earlier result can still be re
   expect(await rowsOf(warehouse, "orders", "id")).toHaveLength(1975);
   await user.sees(/Mirrored\s+Rows differ.*not all that was found is mended/s);
 
-  await user.press("Repair");
-  await user.confirm("Repair", /every mirror/);
+  await user.press("Repair all");
+  await user.confirm("Repair all", /every mirror/);
   await user.sees(/orders\s+25 missing.*Repaired/s, user.card("By stream"));
   await expectEqual("orders", "id, total");
 
   await user.tab("Overview");
   await user.sees("Healthy");
-  await user.sees(/Failed verification.*Resolved/s, user.card("Incidents"));
+  await user.sees(/Failed verification.*Resolved/s, user.card("Timeline"));
   const verifyOne = () => user.confirmFromMenu("Actions for public.orders", "Verify stream", /mends nothing/);
   await user.sees(/0 differences.*Succeeded/s, await user.jobFrom(verifyOne));
-  await user.card("Job history").getByRole("button", { name: "28 differences" }).click();
+  await user.tab("Timeline");
+  await user.card("Timeline").getByRole("listitem").filter({ hasText: "28 differences" }).getByRole("link").click();
   await user.follow("See what it found");
   await user.sees(/There is a later result.*Rows differ in 2 streams/s);
   await user.follow("Show the latest");

@@ -134,7 +134,10 @@ test("the wizard picks streams, columns and a schedule, and warns before it save
 test("names with markup stay text", async () => {
   const markupOnPage = () => user.page.locator("main :is(img, i), main b:text-is('Co')").count();
   await user.heading(MARKUP);
+  await user.tab("Logs");
   await user.sees("<i>orders", user.page.getByRole("log"));
+  expect(await markupOnPage()).toBe(0);
+  await user.tab("Overview");
   await user.sees("<i>orders", user.card("Streams"));
   expect(await markupOnPage()).toBe(0);
   await user.follow("Connections");
@@ -150,8 +153,11 @@ test("a job shows as running, with its log, and can be cancelled", async () => {
   const job = await syncNow();
   await user.sees("Running", job);
   await user.sees(/customers\s+Mirror\s+Reading changes/, user.card("Streams"));
-  await user.sees(/^\d\d:\d\d:\d\d/, user.page.getByRole("log"));
+  await job.getByRole("link").click();
+  await user.sees(/^\d\d:\d\d:\d\d/m, user.page.getByRole("log"));
   await user.press("Cancel job");
+  await user.confirm("Cancel job", /Rows that it has committed stay/);
+  await user.tab("Overview");
   await user.sees("Cancelled", job);
   await blocker.close();
   expect(await customersArrived()).toHaveLength(2);
@@ -185,7 +191,7 @@ test("a passing fault shows as retrying, with the time of the next attempt", asy
   await user.sees("Succeeded", job);
 });
 
-test("one stream is cleared, all are refreshed, and the history is paged", async () => {
+test("one stream is cleared, all are refreshed, and the first job can still be opened", async () => {
   const clear = () => user.confirmFromMenu("Actions for public.customers", "Clear stream", /lost for good/);
   await user.sees("Succeeded", await user.jobFrom(clear));
   expect(await customersArrived()).toEqual([]);
@@ -196,8 +202,8 @@ test("one stream is cleared, all are refreshed, and the history is paged", async
   expect(await customersArrived()).toHaveLength(3);
 
   await user.sees("Succeeded", await syncNow());
-  await user.press("Next page", user.card("Job history"));
-  await user.card("Job history").getByRole("button", { name: "#1 " }).click();
+  await user.tab("Timeline");
+  await user.follow("Sync #1");
   await user.sees("customers", user.card("Log of job 1"));
 });
 

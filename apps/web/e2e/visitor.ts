@@ -143,14 +143,16 @@ export class Visitor {
     await dialog.waitFor({ state: "detached" });
   }
 
-  /** Does something that starts a job, and gives that job's row in the history. */
+  /** Does something that starts a job, and gives that job's row in the timeline. */
   async jobFrom(start: () => Promise<void>): Promise<Locator> {
     const [answer] = await Promise.all([
       this.page.waitForResponse((response) => response.url().endsWith("/jobs")),
       start(),
     ]);
     const { jobId } = await answer.json();
-    return this.card("Job history").getByRole("button", { name: `#${jobId} ` });
+    return this.card("Timeline")
+      .getByRole("listitem")
+      .filter({ has: this.page.getByRole("link", { name: new RegExp(`#${jobId}$`) }) });
   }
 
   private async photograph(name: string): Promise<void> {

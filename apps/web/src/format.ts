@@ -80,3 +80,7 @@ export function formatInstant(instant: string, timeZone?: string): string {
 export function formatClock(instant: string): string {
   return new Date(instant).toLocaleTimeString(LOCALE, { hourCycle: "h23" });
 }
+
+export function formatDay(instant: string): string {
+  return new Date(instant).toLocaleDateString(LOCALE, { dateStyle: "full" });
+}

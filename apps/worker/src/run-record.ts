@@ -176,7 +176,7 @@ export abstract class RunRecord implements Log {
 }
 
 async function storeLines(tx: Transaction, { jobId, connectionId }: Reporter, lines: readonly Line[]): Promise<void> {
-  const where = jobId === null ? { connectionId } : { jobId };
+  const where = { connectionId, jobId };
   await tx.logLine.createMany({ data: lines.map((line) => ({ ...line, ...where })) });
   const newestToDrop = await tx.logLine.findFirst({
     where,

@@ -10,6 +10,7 @@ import type * as rows from "./schemas/rows.ts";
 import type * as views from "./schemas/views.ts";
 
 export type { Page } from "./schemas/common.ts";
+export type { LogPage, RoutineSyncs, TimelineEntry, TimelineFilter } from "./schemas/history.ts";
 export type {
   AlertChannel,
   AlertChannelCreateRequest,
@@ -98,7 +99,6 @@ export type DifferenceCounts = z.infer<typeof jobs.differenceCounts>;
 export type VerifiedStream = z.infer<typeof jobs.verifiedStream>;
 export type Difference = z.infer<typeof jobs.difference>;
 export type LogLine = z.infer<typeof jobs.logLine>;
-export type Logs = z.infer<typeof jobs.logs>;
 
 export type View = z.infer<typeof views.view>;
 export type ViewInput = z.infer<typeof views.viewInput>;

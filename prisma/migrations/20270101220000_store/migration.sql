@@ -229,7 +229,7 @@ CREATE TABLE "difference" (
 CREATE TABLE "log_line" (
     "id" BIGSERIAL NOT NULL,
     "jobId" INTEGER,
-    "connectionId" UUID,
+    "connectionId" UUID NOT NULL,
     "time" TIMESTAMP(3) NOT NULL,
     "level" TEXT NOT NULL,
     "message" TEXT NOT NULL,
@@ -305,6 +305,9 @@ CREATE INDEX "connection_destinationId_idx" ON "connection"("destinationId");
 CREATE UNIQUE INDEX "connection_sourceId_ordinal_key" ON "connection"("sourceId", "ordinal");
 
 -- CreateIndex
+CREATE INDEX "schema_change_connectionId_createdAt_idx" ON "schema_change"("connectionId", "createdAt");
+
+-- CreateIndex
 CREATE UNIQUE INDEX "schema_change_connectionId_digest_key" ON "schema_change"("connectionId", "digest");
 
 -- CreateIndex
@@ -315,6 +318,9 @@ CREATE INDEX "job_connectionId_id_idx" ON "job"("connectionId", "id");
 
 -- CreateIndex
 CREATE INDEX "job_connectionId_type_id_idx" ON "job"("connectionId", "type", "id");
+
+-- CreateIndex
+CREATE INDEX "job_timeline_idx" ON "job"("connectionId", "createdAt", "id", "trigger", "type", "status", "attempts", "rows");
 
 -- CreateIndex
 CREATE INDEX "job_status_id_idx" ON "job"("status", "id");
@@ -330,6 +336,9 @@ CREATE INDEX "log_line_connectionId_id_idx" ON "log_line"("connectionId", "id");
 
 -- CreateIndex
 CREATE INDEX "incident_connectionId_resolvedAt_idx" ON "incident"("connectionId", "resolvedAt");
+
+-- CreateIndex
+CREATE INDEX "incident_connectionId_openedAt_idx" ON "incident"("connectionId", "openedAt");
 
 -- CreateIndex
 CREATE INDEX "alert_channelId_id_idx" ON "alert"("channelId", "id");

@@ -1,4 +1,4 @@
-import type { Connection } from "@rowtide/control/api-types";
+import type { Connection, TimelineFilter } from "@rowtide/control/api-types";
 import { itemPath } from "../api/client.ts";
 
 export interface ConnectionProps {
@@ -9,8 +9,20 @@ export function connectionPath(id: string): string {
   return itemPath("/connections", id);
 }
 
+export function timelinePath(id: string): string {
+  return `${connectionPath(id)}/timeline`;
+}
+
 export function connectionPage(id: string, tab?: string): string {
   return `/connections/view?id=${id}${tab ? `&tab=${tab}` : ""}`;
+}
+
+export function timelinePage(id: string, show: TimelineFilter): string {
+  return `${connectionPage(id, "timeline")}&show=${show}`;
+}
+
+export function jobPage(id: string, jobId: number): string {
+  return `${connectionPage(id, "timeline")}&job=${jobId}`;
 }
 
 /** What one verify or repair job found. */

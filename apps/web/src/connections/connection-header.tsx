@@ -1,14 +1,15 @@
-import type { Job } from "@rowtide/control/api-types";
-import { ArchiveRestore, ArrowRight, Pause, Play, RefreshCw, Square, Trash2 } from "lucide-react";
+import type { JobSummary } from "@rowtide/control/api-types";
+import { ArchiveRestore, ArrowRight, Pause, Play, RefreshCw, Trash2 } from "lucide-react";
 import Link from "next/link";
 import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { useChange, useDeletion } from "../api/queries.ts";
 import { BackfillDialog } from "../backfill/backfill-dialog.tsx";
 import { endpointPage, iconOf, type RoleProps } from "../endpoints/roles.ts";
+import { useTraits } from "../endpoints/use-traits.ts";
+import { CancelButton } from "../jobs/cancel-button.tsx";
 import { isOpen } from "../jobs/status.tsx";
 import { useStartJob } from "../jobs/use-start-job.ts";
-import { isQueried } from "../streams/modes.ts";
 import { ActionMenu, type MenuAction } from "../ui/action-menu.tsx";
 import { Button } from "../ui/button.tsx";
 import { DialogButton } from "../ui/dialog-button.tsx";
@@ -31,19 +32,22 @@ function EndLink({ as: role, connection }: RoleProps & ConnectionProps): ReactNo
   );
 }
 
-export function ConnectionHeader({ connection, job }: ConnectionProps & { readonly job: Job | undefined }): ReactNode {
+export function ConnectionHeader({
+  connection,
+  job,
+}: ConnectionProps & { readonly job: JobSummary | undefined }): ReactNode {
   const path = connectionPath(connection.connectionId);
   const isPaused = connection.status === "inactive";
+  const { source } = useTraits(connection);
   const start = useStartJob(connection);
-  const cancel = useChange((jobId: number) => api("DELETE", `/jobs/${jobId}`));
   const toggle = useChange(() => api("PATCH", path, { status: isPaused ? "active" : "inactive" }));
-  const [latest] = [start, cancel, toggle].toSorted((a, b) => b.submittedAt - a.submittedAt);
+  const [latest] = [start, toggle].toSorted((a, b) => b.submittedAt - a.submittedAt);
   const deletion: MenuAction = {
     icon: Trash2,
     verb: "Delete connection",
     title: `Delete ${connection.name}?`,
     consequence:
-      "Its job history and its place in the source's log are lost, and any slot or publication that Rowtide made for it is removed. Data that was already synced stays where it is.",
+      "Its timeline, its logs and its place in the source's log are lost, and any slot or publication that Rowtide made for it is removed. Data that was already synced stays where it is.",
     run: useDeletion(path, "/"),
   };
   return (
@@ -60,18 +64,14 @@ export function ConnectionHeader({ connection, job }: ConnectionProps & { readon
           </div>
         }
       >
-        {job && isOpen(job) && (
-          <Button icon={Square} busy={cancel.isPending} onClick={() => cancel.mutate(job.jobId)}>
-            Cancel job
-          </Button>
-        )}
+        {job && isOpen(job) && <CancelButton key={job.jobId} job={job} />}
         {/* Resuming approves a review, so that button stands beside the changes. */}
         {!connection.review && (
           <Button icon={isPaused ? Play : Pause} busy={toggle.isPending} onClick={() => toggle.mutate()}>
             {isPaused ? "Resume" : "Pause"}
           </Button>
         )}
-        {isQueried(connection) && (
+        {source.isQueried && (
           <DialogButton
             icon={ArchiveRestore}
             disabled={isPaused}

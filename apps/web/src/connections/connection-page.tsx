@@ -1,11 +1,17 @@
 "use client";
 
-import type { Connection, Job } from "@rowtide/control/api-types";
+import type { Connection } from "@rowtide/control/api-types";
+import { useSearchParams } from "next/navigation";
 import type { ReactNode } from "react";
 import { useStored } from "../api/queries.ts";
-import { useJobs } from "../jobs/job-history.tsx";
+import { useTraits } from "../endpoints/use-traits.ts";
+import { JobPage } from "../jobs/job-page.tsx";
+import { currentOf, useLatestJobs } from "../jobs/use-latest-jobs.ts";
 import { useLive } from "../live/use-live.ts";
+import { LogCard } from "../logs/log-card.tsx";
+import { pollMsFor } from "../progress/run.ts";
 import { readsLog } from "../streams/modes.ts";
+import { Timeline } from "../timeline/timeline.tsx";
 import { ItemPage, useItemId } from "../ui/item-page.tsx";
 import { Loading } from "../ui/loaded.tsx";
 import { VerificationTab } from "../verification/verification-tab.tsx";
@@ -13,21 +19,13 @@ import { type ConnectionProps, connectionPath } from "./addresses.ts";
 import { ConnectionHeader } from "./connection-header.tsx";
 import { EditSettings, EditStreams } from "./edit.tsx";
 import { Overview } from "./overview.tsx";
-import { ReviewNotice } from "./schema-changes.tsx";
-import { type Tab, Tabs, useTab } from "./tabs.tsx";
-
-const WHILE_PAUSED: Readonly<Record<string, string>> = {
-  postgres: "Meanwhile the connection's slot keeps WAL on the source's disk.",
-  view: "Meanwhile the connection's slot keeps WAL on the disk of the views' database.",
-  kafka: "Meanwhile the topics may drop messages before they are synced.",
-  db2: "Meanwhile Db2 may prune its change tables before they are synced.",
-  mysql: "Meanwhile the source may purge changes from its binlog before they are synced.",
-};
+import { ReviewNotice } from "./review-notice.tsx";
+import { ConnectionTabs, type Tab, useTab } from "./tabs.tsx";
 
 export function ConnectionPage(): ReactNode {
   const tab = useTab();
   const connection = useStored<Connection>(connectionPath(useItemId()), {
-    refetchInterval: ({ state }) => state.data !== undefined && 2000,
+    refetchInterval: ({ state: { data } }) => data !== undefined && pollMsFor(data.configurations.streams, 3000),
   });
   return (
     <ItemPage noun="connection" parent={{ href: "/", label: "Connections" }} query={connection}>
@@ -36,27 +34,26 @@ export function ConnectionPage(): ReactNode {
   );
 }
 
-/** Later requests wait behind the job that is under way. */
-function currentOf(jobs: readonly Job[]): Job | undefined {
-  return jobs.find(({ status }) => status === "running" || status === "incomplete") ?? jobs[0];
-}
-
 function Details({ connection: stored, tab }: ConnectionProps & { readonly tab: Tab }): ReactNode {
-  const live = useLive(stored);
+  const live = useLive(stored, tab === "overview");
   // The live state is read more often, and the whole page should tell the same story.
   const connection = live ? { ...stored, continuous: live } : stored;
   const { connectionId } = connection;
-  const { data: page, isFetched } = useJobs(connectionId).query;
-  if (!page && !isFetched) return <Loading />;
-  const jobs = page?.data ?? [];
+  const jobs = useLatestJobs(connectionId);
+  const openedJob = useSearchParams().get("job");
+  const { source } = useTraits(connection);
+  if (!jobs) return <Loading />;
   const job = currentOf(jobs);
-  const whilePaused = readsLog(connection) && <p className="text-muted">{WHILE_PAUSED[connection.sourceType]}</p>;
+  const whilePaused = readsLog(connection) && <p className="text-muted">{source.whilePaused}</p>;
   return (
     <>
       <ConnectionHeader connection={connection} job={job} />
       <ReviewNotice connection={connection}>{whilePaused}</ReviewNotice>
-      <Tabs connectionId={connectionId} tab={tab} />
+      <ConnectionTabs connectionId={connectionId} tab={tab} />
       {tab === "overview" && <Overview {...{ connection, live, jobs, job }}>{whilePaused}</Overview>}
+      {tab === "timeline" && !openedJob && <Timeline connectionId={connectionId} />}
+      {tab === "timeline" && openedJob && <JobPage connection={connection} jobId={openedJob} currentId={job?.jobId} />}
+      {tab === "logs" && <LogCard title="Log" connectionId={connectionId} isTall />}
       {tab === "verification" && <VerificationTab connection={connection} jobs={jobs} />}
       {/* Only hidden, so that a look at another tab does not throw away an edit. */}
       <div hidden={tab !== "streams"}>

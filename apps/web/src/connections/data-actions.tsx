@@ -2,8 +2,8 @@ import type { Connection, Stream } from "@rowtide/control/api-types";
 import { ArchiveRestore, Eraser, RotateCw } from "lucide-react";
 import { BackfillDialog } from "../backfill/backfill-dialog.tsx";
 import { useTakesEvents } from "../endpoints/use-endpoints.ts";
+import { useTraits } from "../endpoints/use-traits.ts";
 import { useStartJob } from "../jobs/use-start-job.ts";
-import { comparableStreams, isComparable } from "../streams/modes.ts";
 import { fullName } from "../streams/selection.ts";
 import type { MenuAction } from "../ui/action-menu.tsx";
 import { useVerifyActions } from "../verification/actions.ts";
@@ -23,8 +23,8 @@ export function useDataActions(connection: Connection, stream?: Stream): MenuAct
   const streams = stream && [{ name: stream.name, namespace: stream.namespace }];
   const subject = stream ? fullName(stream) : "every stream";
   const scope = stream ? "stream" : "all data";
-  const comparing = useVerifyActions(connection, stream);
-  const canCompare = stream ? isComparable(stream, connection) : comparableStreams(connection).length > 0;
+  const comparing = useVerifyActions(connection, streams);
+  const canCompare = (stream ? [stream] : connection.configurations.streams).some(useTraits(connection).isComparable);
   return [
     ...(canCompare ? comparing : []),
     {
@@ -33,7 +33,7 @@ export function useDataActions(connection: Connection, stream?: Stream): MenuAct
       title: `Refresh ${subject}?`,
       consequence: takesEvents
         ? `Rowtide reads ${subject} again from the source, and sends a message for each row.`
-        : `Rowtide copies ${subject} again from the source. A mirror is replaced once the new copy is whole, and an append stream gets the copy after what it has.`,
+        : `Rowtide copies ${subject} again from the source. A mirror is replaced once the new copy is whole, so edits that were made to it in ${connection.destinationName} are lost. An append stream gets the copy after what it has.`,
       run: () => start({ jobType: "refresh", streams }),
     },
     {

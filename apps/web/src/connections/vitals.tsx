@@ -1,4 +1,4 @@
-import type { ContinuousStatus, Job, JobStatus } from "@rowtide/control/api-types";
+import type { ContinuousStatus, JobStatus, JobSummary } from "@rowtide/control/api-types";
 import type { ReactNode } from "react";
 import { formatBytes, formatCount, formatDuration, formatLag, formatNumber, formatRate } from "../format.ts";
 import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
@@ -32,7 +32,7 @@ function LiveVitals({ live }: { readonly live: ContinuousStatus }): ReactNode {
   );
 }
 
-function JobVitals({ connection, ended }: ConnectionProps & { readonly ended: Job | undefined }): ReactNode {
+function JobVitals({ connection, ended }: ConnectionProps & { readonly ended: JobSummary | undefined }): ReactNode {
   const { nextRunAt, schedule, status } = connection;
   return (
     <>
@@ -42,10 +42,7 @@ function JobVitals({ connection, ended }: ConnectionProps & { readonly ended: Jo
       >
         {ended ? <RelativeTime instant={ended.lastUpdatedAt} /> : "Never"}
       </Vital>
-      <Vital
-        label="Rows in that job"
-        detail={ended && `${formatBytes(ended.bytesSynced)} from ${formatCount(ended.streams.length, "stream")}`}
-      >
+      <Vital label="Rows in that job" detail={ended && formatBytes(ended.bytesSynced)}>
         {ended ? formatNumber(ended.rowsSynced) : "–"}
       </Vital>
       <Vital label="Next run" detail={describeSchedule(schedule)}>
@@ -57,7 +54,7 @@ function JobVitals({ connection, ended }: ConnectionProps & { readonly ended: Jo
 
 interface VitalsProps extends ConnectionProps {
   readonly live: ContinuousStatus | undefined;
-  readonly jobs: readonly Job[];
+  readonly jobs: readonly JobSummary[];
 }
 
 export function Vitals({ connection, live, jobs }: VitalsProps): ReactNode {

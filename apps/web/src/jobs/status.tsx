@@ -1,6 +1,8 @@
 import type { JobStatus, JobSummary, JobType } from "@rowtide/control/api-types";
+import { ArchiveRestore, Eraser, type LucideIcon, RefreshCw, RotateCw, ScanSearch, Wrench } from "lucide-react";
 import type { ReactNode } from "react";
 import { formatCount, formatNumber } from "../format.ts";
+import { fullName } from "../streams/selection.ts";
 import { Badge, type Tone } from "../ui/tone.tsx";
 import { totalOf } from "../verification/differences.ts";
 
@@ -23,8 +25,23 @@ export const JOB_TYPES: Readonly<Record<JobType, string>> = {
   repair: "Repair",
 };
 
+export const JOB_ICONS: Readonly<Record<JobType, LucideIcon>> = {
+  sync: RefreshCw,
+  refresh: RotateCw,
+  backfill: ArchiveRestore,
+  clear: Eraser,
+  reset: Eraser,
+  verify: ScanSearch,
+  repair: Wrench,
+};
+
 export function isOpen({ status }: JobSummary): boolean {
   return status === "pending" || status === "running" || status === "incomplete";
+}
+
+/** What it was narrowed to, if it was. */
+export function scopeOf({ requestedStreams: streams }: JobSummary): string | undefined {
+  return streams && (streams.length === 1 ? fullName(streams[0]!) : formatCount(streams.length, "stream"));
 }
 
 /** What came of a job, in a word or two. */

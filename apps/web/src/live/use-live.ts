@@ -1,12 +1,14 @@
 import type { Connection, ContinuousDetail } from "@rowtide/control/api-types";
 import { useStored } from "../api/queries.ts";
 import { connectionPath } from "../connections/addresses.ts";
+import { pollMsFor } from "../progress/run.ts";
 
-/** What a continuous connection is doing. Until that is read, or if it cannot be, what the connection itself says. */
-export function useLive({ connectionId, continuous }: Connection): ContinuousDetail | undefined {
+/** What a continuous connection is doing. Unless that is wanted and can be read, what the connection itself says. */
+export function useLive(connection: Connection, isWanted: boolean): ContinuousDetail | undefined {
+  const { connectionId, continuous, configurations } = connection;
   const { data } = useStored<ContinuousDetail>(`${connectionPath(connectionId)}/continuous`, {
-    refetchInterval: 1000,
-    enabled: Boolean(continuous),
+    refetchInterval: pollMsFor(configurations.streams, 1000),
+    enabled: isWanted && Boolean(continuous),
   });
-  return continuous ? (data ?? { ...continuous, streams: [] }) : undefined;
+  return continuous ? (isWanted && data) || { ...continuous, streams: [] } : undefined;
 }

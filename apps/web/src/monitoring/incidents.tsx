@@ -79,16 +79,3 @@ export function AllIncidents(): ReactNode {
     </Card>
   );
 }
-
-/** Nothing, until there is one. */
-export function ConnectionIncidents({ connectionId }: { readonly connectionId: string }): ReactNode {
-  const paging = usePages<Incident>("/incidents", { connectionId }, 3, POLLING);
-  if (paging.page === 0 && !paging.query.data?.data.length) return null;
-  return (
-    <Card title="Incidents">
-      <ServerList paging={paging}>
-        {(incident) => <IncidentRow key={incident.incidentId} incident={incident} />}
-      </ServerList>
-    </Card>
-  );
-}

@@ -11,6 +11,8 @@ export interface Confirmation {
   /** What will be lost, and what will not. */
   readonly consequence: string;
   readonly verb: string;
+  /** The way out, where "Cancel" would be mistaken for the verb. */
+  readonly dismissal?: string;
   /** Nothing is lost, so the button does not warn. */
   readonly isHarmless?: boolean;
   /** It cannot be done now, and `consequence` says why. */
@@ -19,7 +21,7 @@ export interface Confirmation {
 }
 
 export function Confirm(props: Confirmation & DialogProps): ReactNode {
-  const { title, consequence, verb, isHarmless, isBlocked, run, opener, onClose } = props;
+  const { title, consequence, verb, dismissal = "Cancel", isHarmless, isBlocked, run, opener, onClose } = props;
   const action = useMutation({ mutationFn: run, onSuccess: onClose });
   return (
     <AlertDialog.Root open onOpenChange={onClose}>
@@ -31,7 +33,7 @@ export function Confirm(props: Confirmation & DialogProps): ReactNode {
             <ErrorNotice error={action.error} />
             <div className="flex justify-end gap-2 pt-2">
               <AlertDialog.Cancel asChild>
-                <Button>Cancel</Button>
+                <Button>{dismissal}</Button>
               </AlertDialog.Cancel>
               <Button
                 variant={isHarmless ? "primary" : "danger"}

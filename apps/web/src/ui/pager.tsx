@@ -5,8 +5,6 @@ import { formatNumber } from "../format.ts";
 import { Button } from "./button.tsx";
 import { Loaded } from "./loaded.tsx";
 
-const PAGE_SIZE = 50;
-
 interface PagerProps {
   readonly summary: string;
   readonly page: number;
@@ -39,15 +37,16 @@ export function Pager({ summary, page, hasNext, onChange }: PagerProps): ReactNo
 
 interface PagedListProps<Item> {
   readonly items: readonly Item[];
+  readonly size?: number;
   readonly children: (item: Item) => ReactNode;
 }
 
 /** Draws one page of a list, so that thousands of items cost no more than a few. */
-export function PagedList<Item>({ items, children }: PagedListProps<Item>): ReactNode {
+export function PagedList<Item>({ items, size = 50, children }: PagedListProps<Item>): ReactNode {
   const [wanted, setWanted] = useState(0);
-  const page = wanted * PAGE_SIZE < items.length ? wanted : 0;
-  const start = page * PAGE_SIZE;
-  const end = Math.min(start + PAGE_SIZE, items.length);
+  const page = wanted * size < items.length ? wanted : 0;
+  const start = page * size;
+  const end = Math.min(start + size, items.length);
   return (
     <>
       <ul className="divide-y">{items.slice(start, end).map(children)}</ul>

@@ -1,15 +1,17 @@
 import type { Connection } from "@rowtide/control/api-types";
 import { ScanSearch, Wrench } from "lucide-react";
+import { formatCount } from "../format.ts";
 import { useStartJob } from "../jobs/use-start-job.ts";
 import { fullName, type Named } from "../streams/selection.ts";
 import type { ConfirmedAction } from "../ui/action-menu.tsx";
 
-/** Verify and repair, for one stream or for all. */
-export function useVerifyActions(connection: Connection, stream?: Named): [ConfirmedAction, ConfirmedAction] {
+/** Verify and repair, for some streams or for all. */
+export function useVerifyActions(connection: Connection, only?: readonly Named[]): [ConfirmedAction, ConfirmedAction] {
   const { mutateAsync: start } = useStartJob(connection);
-  const streams = stream && [{ name: stream.name, namespace: stream.namespace }];
-  const subject = stream ? fullName(stream) : "every mirror";
-  const scope = stream ? "stream" : "all mirrors";
+  const streams = only?.map(({ name, namespace }) => ({ name, namespace }));
+  const several = only ? formatCount(only.length, "stream") : "every mirror";
+  const subject = only?.length === 1 ? fullName(only[0]!) : several;
+  const scope = only ? "stream" : "all mirrors";
   return [
     {
       icon: ScanSearch,

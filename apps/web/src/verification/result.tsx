@@ -1,11 +1,12 @@
 import type { Job, VerifiedStream } from "@rowtide/control/api-types";
 import type { ReactNode } from "react";
 import type { ConnectionProps } from "../connections/addresses.ts";
+import { useTraits } from "../endpoints/use-traits.ts";
 import { formatCount, formatDuration, formatNumber } from "../format.ts";
-import { comparableStreams } from "../streams/modes.ts";
 import { fullName, streamKey } from "../streams/selection.ts";
 import { StreamName } from "../streams/stream-name.tsx";
 import { ActionMenu } from "../ui/action-menu.tsx";
+import { ConfirmButton } from "../ui/confirm.tsx";
 import { Card } from "../ui/layout.tsx";
 import { Notice, Prose } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";
@@ -43,9 +44,20 @@ function verdictOf(streams: readonly VerifiedStream[]): { tone: Tone; title: str
   return { tone: "warn", title: "No stream could be compared." };
 }
 
-function StreamRow({ connection, stream }: ConnectionProps & { readonly stream: VerifiedStream }): ReactNode {
-  const actions = useVerifyActions(connection, stream);
-  const isStillSynced = comparableStreams(connection).some((synced) => streamKey(synced) === streamKey(stream));
+/** Only the streams that differ are read again. */
+function RepairButton({ connection, streams }: ConnectionProps & { readonly streams: VerifiedStream[] }): ReactNode {
+  const [, repair] = useVerifyActions(connection, streams);
+  const verb = `Repair ${formatCount(streams.length, "stream")}`;
+  return <ConfirmButton {...repair} verb={verb} disabled={connection.status === "inactive"} />;
+}
+
+interface StreamRowProps extends ConnectionProps {
+  readonly stream: VerifiedStream;
+  readonly isStillSynced: boolean;
+}
+
+function StreamRow({ connection, stream, isStillSynced }: StreamRowProps): ReactNode {
+  const actions = useVerifyActions(connection, [stream]);
   const compared = `${formatCount(stream.comparedRows, "row")} compared`;
   return (
     <li className="grid grid-cols-[minmax(0,1fr)_auto_2.25rem] items-center gap-x-3 py-2 pr-2 pl-4">
@@ -64,15 +76,19 @@ function StreamRow({ connection, stream }: ConnectionProps & { readonly stream: 
 /** What a verify or a repair found. */
 export function Result({ connection, job }: ConnectionProps & { readonly job: Job }): ReactNode {
   const { jobId, jobType, verification, verifiedStreams, requestedStreams } = job;
+  const { isComparable } = useTraits(connection);
   if (!verification || !verifiedStreams || job.connectionId !== connection.connectionId) {
     return <Notice tone="neutral" title={`Job #${jobId} is not a finished verification of this connection.`} />;
   }
   const streams = verifiedStreams.toSorted((a, b) => NEWS_FIRST.indexOf(a.status) - NEWS_FIRST.indexOf(b.status));
   const affected = streams.filter((stream) => totalOf(stream) > 0);
   const isRepair = jobType === "repair";
+  const synced = new Set(connection.configurations.streams.filter(isComparable).map(streamKey));
+  const differing = streams.filter((stream) => stream.status === "differs" && synced.has(streamKey(stream)));
+  const repair = differing.length > 0 && <RepairButton connection={connection} streams={differing} />;
   return (
     <>
-      <Notice {...verdictOf(streams)}>
+      <Notice {...verdictOf(streams)} action={repair}>
         <p className="text-muted">
           {isRepair ? "Repair" : "Verification"} #{jobId} ended <RelativeTime instant={job.lastUpdatedAt} />.
           {requestedStreams && " It looked only at the streams below."}
@@ -94,7 +110,14 @@ export function Result({ connection, job }: ConnectionProps & { readonly job: Jo
       </VitalRow>
       <Card title="By stream">
         <PagedList items={streams}>
-          {(stream) => <StreamRow key={streamKey(stream)} connection={connection} stream={stream} />}
+          {(stream) => (
+            <StreamRow
+              key={streamKey(stream)}
+              connection={connection}
+              stream={stream}
+              isStillSynced={synced.has(streamKey(stream))}
+            />
+          )}
         </PagedList>
       </Card>
       {affected.length > 0 && <DifferenceList isRepair={isRepair} jobId={jobId} streams={affected} />}

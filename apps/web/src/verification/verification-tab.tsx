@@ -1,16 +1,17 @@
-import type { Job } from "@rowtide/control/api-types";
+import type { Job, JobSummary } from "@rowtide/control/api-types";
 import { ScanSearch } from "lucide-react";
 import Link from "next/link";
 import { useSearchParams } from "next/navigation";
 import type { ReactNode } from "react";
 import { itemPath } from "../api/client.ts";
 import { useStored } from "../api/queries.ts";
-import { type ConnectionProps, connectionPage } from "../connections/addresses.ts";
+import { type ConnectionProps, connectionPage, jobPage } from "../connections/addresses.ts";
 import { describeCron } from "../connections/schedule.ts";
+import { useOpenIncidents } from "../connections/use-open-incidents.ts";
+import { useTraits } from "../endpoints/use-traits.ts";
 import { isOpen, JOB_TYPES } from "../jobs/status.tsx";
 import { useStartJob } from "../jobs/use-start-job.ts";
 import { NextTry } from "../live/live-notice.tsx";
-import { comparableStreams } from "../streams/modes.ts";
 import { Button } from "../ui/button.tsx";
 import { ConfirmButton } from "../ui/confirm.tsx";
 import { Actions, Empty } from "../ui/layout.tsx";
@@ -19,7 +20,6 @@ import { ErrorNotice, Notice } from "../ui/notice.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
 import { useVerifyActions } from "./actions.ts";
 import { Result } from "./result.tsx";
-import { useUnmended } from "./use-unmended.ts";
 
 function Plan({ connection }: ConnectionProps): ReactNode {
   const { connectionId, verification, nextVerificationAt, status } = connection;
@@ -42,7 +42,7 @@ function Plan({ connection }: ConnectionProps): ReactNode {
 }
 
 /** A verify or repair that has no result: it is under way, or it failed. */
-function Unfinished({ job }: { readonly job: Job }): ReactNode {
+function Unfinished({ job }: { readonly job: JobSummary }): ReactNode {
   const name = `${JOB_TYPES[job.jobType]} job #${job.jobId}`;
   if (job.error) {
     return (
@@ -57,8 +57,8 @@ function Unfinished({ job }: { readonly job: Job }): ReactNode {
     <Notice tone="active" title={`${name} is ${job.status === "pending" ? "waiting for its turn" : "under way"}.`}>
       <p className="text-muted">
         Its result will appear here.{" "}
-        <Link href={connectionPage(job.connectionId)} className="link">
-          Follow its log
+        <Link href={jobPage(job.connectionId, job.jobId)} className="link">
+          Follow its progress
         </Link>
       </p>
     </Notice>
@@ -73,7 +73,10 @@ function StoredResult({ connection, jobId }: ConnectionProps & { readonly jobId:
   );
 }
 
-export function VerificationTab({ connection, jobs }: ConnectionProps & { readonly jobs: readonly Job[] }): ReactNode {
+export function VerificationTab({
+  connection,
+  jobs,
+}: ConnectionProps & { readonly jobs: readonly JobSummary[] }): ReactNode {
   const { connectionId, lastVerification, status } = connection;
   const start = useStartJob(connection);
   const [, repair] = useVerifyActions(connection);
@@ -81,8 +84,9 @@ export function VerificationTab({ connection, jobs }: ConnectionProps & { readon
   // The jobs are read more often than the connection.
   const lastId = Math.max(lastVerification?.jobId ?? 0, latest?.verification ? latest.jobId : 0);
   const shownId = useSearchParams().get("job") || (lastId > 0 && `${lastId}`);
-  const hasMirror = comparableStreams(connection).length > 0;
-  const unmended = useUnmended().get(connectionId);
+  const hasMirror = connection.configurations.streams.some(useTraits(connection).isComparable);
+  // The last result cannot tell what is still to be mended, since it may be of one stream only.
+  const unmended = useOpenIncidents(connectionId).find(({ kind }) => kind === "verification")?.message;
   const disabled = status === "inactive";
   return (
     <>
@@ -90,7 +94,7 @@ export function VerificationTab({ connection, jobs }: ConnectionProps & { readon
         <Actions>
           <Plan connection={connection} />
           <Actions>
-            <ConfirmButton {...repair} verb="Repair" disabled={disabled} />
+            <ConfirmButton {...repair} verb="Repair all" disabled={disabled} />
             <Button
               icon={ScanSearch}
               disabled={disabled}

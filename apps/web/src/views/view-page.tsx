@@ -6,10 +6,9 @@ import { Pencil, RefreshCw, RotateCw, Waypoints } from "lucide-react";
 import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { useChange, useDeletion, useStored } from "../api/queries.ts";
-import { connectionPath } from "../connections/addresses.ts";
 import { formatBinaryBytes, formatRate } from "../format.ts";
-import { LogCard } from "../jobs/job-log.tsx";
 import { LiveNotice } from "../live/live-notice.tsx";
+import { LogCard } from "../logs/log-card.tsx";
 import { LEVEL_TONES } from "../monitoring/source-log.tsx";
 import { Button, LinkButton } from "../ui/button.tsx";
 import { DeleteButton } from "../ui/confirm.tsx";
@@ -139,12 +138,7 @@ function Details({ view }: ViewProps): ReactNode {
         </div>
       </Card>
       {view.feeds.map(({ connectionId, sourceName }) => (
-        <LogCard
-          key={connectionId}
-          title={`Log: ${sourceName}`}
-          path={`${connectionPath(connectionId)}/logs`}
-          pollMs={3000}
-        />
+        <LogCard key={connectionId} title={`Log: ${sourceName}`} connectionId={connectionId} />
       ))}
     </>
   );

@@ -7,6 +7,7 @@ import type { Services } from "../services.ts";
 import { accessRoutes, accessTokenRoute } from "./access-routes.ts";
 import { connectionRoutes } from "./connection-routes.ts";
 import { endpointRoutes } from "./endpoint-routes.ts";
+import { historyRoutes } from "./history-routes.ts";
 import { readBody, readQuery } from "./input.ts";
 import { installationRoutes } from "./installation-routes.ts";
 import { jobRoutes } from "./job-routes.ts";
@@ -28,6 +29,7 @@ const ROUTES: readonly Route[] = [
   ...endpointRoutes,
   ...connectionRoutes,
   ...liveRoutes,
+  ...historyRoutes,
   ...rowRoutes,
   ...viewRoutes,
   ...jobRoutes,

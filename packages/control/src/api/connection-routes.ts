@@ -1,11 +1,12 @@
 import { routeTables } from "@rowtide/engine";
 import type { z } from "zod";
-import type { Connection, SchemaChange } from "../api-types.ts";
+import type { Connection } from "../api-types.ts";
 import { checkConnection, checkDraft } from "../catalog/connection-checks.ts";
 import { createConnection, editConnection } from "../catalog/connection-edits.ts";
 import { upcomingRuns } from "../catalog/connection-options.ts";
 import { deleteConnection } from "../catalog/connection-removal.ts";
 import { findConnection, WITH_ENDPOINTS } from "../catalog/connections.ts";
+import { describeChange } from "../catalog/schema-changes.ts";
 import { notFound } from "../problems.ts";
 import { checkResult, pageOf } from "../schemas/common.ts";
 import * as schemas from "../schemas/connections.ts";
@@ -121,16 +122,7 @@ export const connectionRoutes: readonly Route[] = [
       return paged(
         call,
         (range) => store.schemaChange.findMany({ where: { connectionId }, orderBy, ...range }),
-        ({ id, jobId, createdAt, namespace, name, kind, message, hint }) => ({
-          id: Number(id),
-          jobId: jobId ?? undefined,
-          createdAt: createdAt.toISOString(),
-          namespace,
-          name,
-          kind: kind as SchemaChange["kind"],
-          message,
-          hint: hint ?? undefined,
-        }),
+        describeChange,
       );
     },
   }),

@@ -1,18 +1,17 @@
 import { rowsAtFault, totalsOf } from "@rowtide/engine";
-import type { Fault, Job, JobSummary, LogLine, StreamProgress } from "../api-types.ts";
+import type { Fault, Job, JobSummary, StreamProgress } from "../api-types.ts";
+import { describeLine } from "../history/log.ts";
 import { CLEARING, cancelJob, findJob, requestJob } from "../jobs/jobs.ts";
 import { describeDifference, requireDifferences, verifiedStreamsOf } from "../jobs/verification.ts";
 import { notFound } from "../problems.ts";
 import { pageOf } from "../schemas/common.ts";
 import * as schemas from "../schemas/jobs.ts";
-import type { JobRow, LogLineRow, Prisma } from "../store/store.ts";
+import type { JobRow, Prisma } from "../store/store.ts";
 import { type Call, paged, type Route, route } from "./route.ts";
-
-const LARGEST_ID = 2 ** 31 - 1;
 
 function jobId({ http }: Call): number {
   const given = http.req.param("jobId") ?? "";
-  if (!/^\d+$/.test(given) || Number(given) > LARGEST_ID) throw notFound("job", given);
+  if (!/^\d+$/.test(given) || Number(given) > schemas.LARGEST_JOB_ID) throw notFound("job", given);
   return Number(given);
 }
 
@@ -48,10 +47,6 @@ export function summarizeJob(job: Omit<JobRow, "progress">): JobSummary {
 
 function describe(job: JobRow): Job {
   return { ...summarizeJob(job), streams: job.progress as StreamProgress[], verifiedStreams: verifiedStreamsOf(job) };
-}
-
-export function describeLine({ id, time, level, message }: LogLineRow): LogLine {
-  return { id: Number(id), time: time.toISOString(), level: level as LogLine["level"], message };
 }
 
 export const jobRoutes: readonly Route[] = [

@@ -5,11 +5,9 @@ import { streamsOf } from "../catalog/streams.ts";
 import { reportOf, statusOf } from "../continuous/status.ts";
 import { throughputOf } from "../continuous/throughput.ts";
 import { Refusal } from "../problems.ts";
-import { logs, logsQuery } from "../schemas/jobs.ts";
 import * as schemas from "../schemas/live.ts";
 import { lockKey } from "../store/session.ts";
 import { heldLocks } from "../store/store.ts";
-import { describeLine } from "./job-routes.ts";
 import { pathId, type Route, route } from "./route.ts";
 
 export const liveRoutes: readonly Route[] = [
@@ -40,19 +38,6 @@ export const liveRoutes: readonly Route[] = [
       const { store } = call.services;
       const connection = await findConnection(store, pathId(call, "connection"));
       return throughputOf(store, connection, call.query.range, (await heldLocks(store)).has(lockKey(connection.id)));
-    },
-  }),
-  route({
-    method: "GET",
-    path: "/connections/:connectionId/logs",
-    summary: "Read a continuous connection's own log",
-    query: logsQuery,
-    response: logs,
-    async handle(call) {
-      const { store } = call.services;
-      const { id } = await findConnection(store, pathId(call, "connection"));
-      const where = { connectionId: id, id: { gt: call.query.after } };
-      return { data: (await store.logLine.findMany({ where, orderBy: { id: "asc" } })).map(describeLine) };
     },
   }),
 ];

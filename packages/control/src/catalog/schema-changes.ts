@@ -1,5 +1,6 @@
 import { shortHash, tableId } from "@rowtide/core";
 import type { SchemaChange } from "@rowtide/engine";
+import type { SchemaChange as ListedChange } from "../api-types.ts";
 import { asJson, type ConnectionRow, Prisma, type Transaction } from "../store/store.ts";
 import { rememberTables } from "./known-tables.ts";
 
@@ -105,4 +106,18 @@ export async function spendApprovals(tx: Transaction, id: string, applied: reado
   const connection = await tx.connection.findUniqueOrThrow({ where: { id }, select: { approvedLayouts: true } });
   const approvedLayouts = approvedLayoutsOf(connection).filter((layout) => !applied.includes(layout));
   await tx.connection.update({ where: { id }, data: { approvedLayouts }, select: { id: true } });
+}
+
+export function describeChange(row: Prisma.SchemaChangeModel): ListedChange {
+  const { id, jobId, createdAt, namespace, name, kind, message, hint } = row;
+  return {
+    id: Number(id),
+    jobId: jobId ?? undefined,
+    createdAt: createdAt.toISOString(),
+    namespace,
+    name,
+    kind: kind as ListedChange["kind"],
+    message,
+    hint: hint ?? undefined,
+  };
 }

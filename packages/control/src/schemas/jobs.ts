@@ -5,6 +5,8 @@ import { fault, id, instant, pageOf, pageQuery } from "./common.ts";
 
 export const JOB_TYPES = ["sync", "refresh", "clear", "reset", "backfill", "verify", "repair"] as const;
 export const JOB_STATUSES = ["pending", "running", "incomplete", "succeeded", "failed", "cancelled"] as const;
+export const LOG_LEVELS = ["info", "warn", "error"] as const;
+export const LARGEST_JOB_ID = 2 ** 31 - 1;
 
 const ABOUT_FILTER = "For a backfill of some rows only: a condition as in SQL's WHERE, such as region = 'EU'.";
 
@@ -136,8 +138,9 @@ export const job = jobSummary.extend({
 export const logsQuery = z.strictObject({ after: z.coerce.number().int().min(0).default(0) });
 export const logLine = z.object({
   id: z.int(),
+  jobId: z.int().optional().meta({ description: "Missing in a line of a continuous sync." }),
   time: instant,
-  level: z.enum(["info", "warn", "error"]),
+  level: z.enum(LOG_LEVELS),
   message: z.string(),
 });
 export const logs = z.object({ data: z.array(logLine) });

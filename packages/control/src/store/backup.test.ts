@@ -23,7 +23,8 @@ async function filledStore() {
   await platform.close();
   await store.query(`UPDATE job SET error = 'null', rows = 9007199254740993;
     INSERT INTO sample VALUES ('${connectionId}', 1, '2027-02-01 03:04:05.678', 0.1::float8 + 0.2, 0, NULL, NULL, true);
-    INSERT INTO log_line ("jobId", time, level, message) SELECT ${jobId}, now(), 'info', n FROM generate_series(1, 450) n`);
+    INSERT INTO log_line ("connectionId", "jobId", time, level, message)
+      SELECT '${connectionId}', ${jobId}, now(), 'info', n FROM generate_series(1, 450) n`);
   return { store, config };
 }
 
