@@ -18,6 +18,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 const run = promisify(execFile);
 const read = (path) => readFileSync(join(CHECKOUT, path), "utf8");
 const PROGRAMS = [
+  example("docs/library.md", "source.mjs"),
   example("docs/library.md", "users.mjs"),
   example("docs/library.md", "shards.mjs"),
   example("docs/library.md", "outbox.mjs"),

@@ -59,7 +59,7 @@ test("the files and npm scripts that the manual names exist", () => {
         proseOf(page),
         /`((?:apps|packages|tests|scripts|bench|prisma|\.ci|\.github)\/[\w./-]*|\w[\w./-]*\.ts)`/g,
       ).filter((name) => !isThere(name)),
-      ...found(read(page), /npm run (?:-s )?([\w:]+)/g).filter((name) => !scripts.includes(name)),
+      ...found(read(page), /npm run (?:-s )?([\w:-]+)/g).filter((name) => !scripts.includes(name)),
     ].map((name) => `${page}: ${name}`),
   );
   expect(missing).toEqual([]);

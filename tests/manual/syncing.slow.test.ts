@@ -34,7 +34,7 @@ const from = (database) => ({ sourceType: "postgres", ...database.configuration 
 const into = (database) => ({ destinationType: "postgres", ...database.configuration });
 const withStream = (stream) => ({ configurations: { streams: [JSON.parse(stream)] } });
 const idsIn = async (database, table) =>
-  (await database.query(`SELECT id FROM ${table} ORDER BY id`)).map(({ id }) => id);
+  (await database.query(`SELECT id FROM ${table} ORDER BY id`)).map(({ id }) => Number(id));
 
 async function databaseWith(sql, name) {
   const database = await postgres.createDatabase(name);
@@ -92,9 +92,14 @@ test("MySQL's grants and settings suffice on both sides, and a zero date is note
   );
   expect(JSON.parse(meta)).toEqual(JSON.parse(example("docs/types.md", "replaced")));
 
+  const connectionId = await createConnection(
+    rowtide,
+    { ...source, replication_method: { method: "STANDARD" } },
+    { destinationType: "local-json", destination_path: "people" },
+    { configurations: { streams: [{ name: "people", cursorField: ["id"] }] } },
+  );
   async function processFinding() {
-    const configuration = { ...source, replication_method: { method: "STANDARD" } };
-    const { findings } = await rowtide.api("POST", "/sources/check", { name: "Shop", configuration });
+    const { findings } = await rowtide.api("POST", `/connections/${connectionId}/check`);
     return findings.find(({ code }) => code === "MYSQL_PROCESS").status;
   }
   expect(await processFinding()).toBe("warning");
