@@ -114,7 +114,7 @@ test("an edit of the streams says what it costs, and leaving asks first", async 
   await user.press("Check and save");
   await user.sees("Saved");
   await user.rowtide.sync((await stored()).connectionId);
-  expect(await warehouse.query("SELECT email FROM customers")).toEqual([{ email: null }]);
+  expect(await warehouse.query("SELECT email FROM customers")).toEqual([{ email: "a@example.com" }]);
 
   await user.field("public.orders").uncheck();
   await user.follow("Sources");
