@@ -104,7 +104,7 @@ test("an edit of the streams says what it costs, and leaving asks first", async 
   await user.field("public.visits").uncheck();
   await user.field("Mode of public.orders").selectOption({ label: "History" });
   await user.field("Set the columns of the selected streams").selectOption({ label: "email" });
-  await user.sees(/No longer synced: public.visits.*new mode or cursor: public.orders.*columns.*public.customers/s);
+  await user.sees(/No longer synced: public.visits.*new mode or cursor: public.orders.*left out of public.customers/s);
   await user.looksRight("setup-losses");
   await user.field("Mode of public.orders").selectOption({ label: "Mirror" });
 
@@ -136,13 +136,19 @@ test("a source's page names what goes with it, and the Back button asks first to
   await user.heading("Sources");
 });
 
-test("a file's name makes a destination, and a URL's certificates are asked for", async () => {
+test("a URL's certificates are asked for, and a file's name makes a destination, also after a failure", async () => {
   await user.page.goto("/destinations/new");
   await paste(DESTINATION_URL, `${urlOf("postgres", warehouse.configuration)}?sslrootcert=ca.pem`);
   await user.sees("Add ca.pem under TLS");
   await user.fill({ [DESTINATION_URL]: "shop.duckdb" });
   await key("Enter");
   await user.sees("All passed", checklist());
+  user.expectRefusals(502);
+  await user.page.route("**/destinations/check", (route) => route.fulfill({ status: 502, body: "" }), { times: 1 });
+  await key("r");
+  const failure = user.page.getByText("Rowtide does not answer");
+  expect((await failure.boundingBox()).y).toBeLessThan(user.page.viewportSize().height);
+  await user.looksRight("setup-no-answer");
   await key("Enter");
   await user.heading("shop.duckdb");
 });
@@ -202,11 +208,12 @@ test("of 2,000 tables only those in sight are drawn, and all can be reached, edi
   expect(await rows.last().getAttribute("aria-posinset")).toBe("2000");
   expect(await rows.count()).toBeLessThan(40);
   await key("Tab");
-  expect(await user.page.locator(":focus").innerText()).toBe("Other modes");
+  expect(await user.page.locator(":focus").innerText()).toBe("Continue");
   await user.field("public.t1999").press("Home");
   await user.field("Options of public.t0002").waitFor();
 
   await user.field("Set the columns of the selected streams").selectOption({ label: "email" });
+  await user.field("Set the columns of the selected streams").selectOption({ label: "Hash name" });
   await user.press("No CDC");
   await user.field("Select all found").uncheck();
   await user.sees("1,979 of 2,000 selected");
@@ -225,5 +232,6 @@ test("of 2,000 tables only those in sight are drawn, and all can be reached, edi
   await user.sees("Saved");
   const { streams } = (await stored()).configurations;
   expect(streams.filter(({ selectedFields }) => selectedFields.length === 5)).toHaveLength(1979);
+  expect(streams.filter(({ mappers }) => mappers[0].mapperConfiguration.targetField === "name")).toHaveLength(1979);
   expect(streams.filter(({ syncMode }) => syncMode === "incremental_history")).toHaveLength(9);
 });

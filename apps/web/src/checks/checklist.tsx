@@ -1,6 +1,6 @@
 import type { CheckResult, Finding } from "@rowtide/control/api-types";
 import { RefreshCw } from "lucide-react";
-import type { KeyboardEvent, PropsWithChildren, ReactNode } from "react";
+import { type PropsWithChildren, type ReactNode, type RefObject, useEffect, useRef } from "react";
 import { formatCount, formatNumber } from "../format.ts";
 import { Button } from "../ui/button.tsx";
 import { Copyable } from "../ui/copyable.tsx";
@@ -27,7 +27,7 @@ function FindingLine({ line, children }: PropsWithChildren<{ readonly line: Line
       className={`flex gap-3 px-4 last:rounded-b-xl ${status === "passed" ? "py-2" : "py-3"} ${isNewlyMet ? "bg-good-wash" : ""}`}
     >
       <Icon role="img" aria-label={status} className={`mt-0.5 ${text}`} />
-      <div className="min-w-0 flex-1 space-y-1.5">
+      <div className="flex min-w-0 flex-1 flex-col gap-1.5 *:[button]:self-start">
         <p className={status === "passed" ? "" : "font-medium"}>{message}</p>
         {alike.length > 0 && (
           <details className="text-muted">
@@ -51,6 +51,23 @@ function FindingLine({ line, children }: PropsWithChildren<{ readonly line: Line
   );
 }
 
+/** R checks again from where a check leaves the focus: on the form's button, or on some SQL that was copied. */
+function useCheckKey(onCheck: () => void): RefObject<HTMLDivElement | null> {
+  const frame = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    const onKeyDown = ({ key, metaKey, ctrlKey, altKey, target }: KeyboardEvent): void => {
+      if (!/^r$/i.test(key) || metaKey || ctrlKey || altKey || !frame.current?.offsetParent) return;
+      // The line that has the focus may be about to go.
+      if (frame.current.contains(target as Element)) frame.current.focus({ preventScroll: true });
+      else if (!(target as Element).matches("[type=submit]")) return;
+      onCheck();
+    };
+    addEventListener("keydown", onKeyDown);
+    return () => removeEventListener("keydown", onKeyDown);
+  }, [onCheck]);
+  return frame;
+}
+
 export interface ChecklistProps {
   readonly result: CheckResult | undefined;
   readonly previous: CheckResult | undefined;
@@ -68,14 +85,8 @@ export function Checklist(props: ChecklistProps): ReactNode {
   const { result, previous, isChecking, isOutdated, isBrief, onCheck, remedyFor } = props;
   const all = result ? linesOf(result, previous) : [];
   const lines = isBrief ? all.filter(({ status, isNewlyMet }) => status !== "passed" || isNewlyMet) : all;
+  const frame = useCheckKey(onCheck);
   if (isBrief && lines.length === 0) return null;
-  // Whoever has copied some SQL and comes back has the focus in here.
-  const onKeyDown = ({ key, metaKey, ctrlKey, altKey, currentTarget }: KeyboardEvent<HTMLElement>): void => {
-    if (key.toLowerCase() !== "r" || metaKey || ctrlKey || altKey) return;
-    // The line that has the focus may be about to go.
-    currentTarget.focus({ preventScroll: true });
-    onCheck();
-  };
   const action = result && (
     <div className="-my-1.5 -mr-2 flex items-center gap-1">
       <div role="status">
@@ -90,8 +101,7 @@ export function Checklist(props: ChecklistProps): ReactNode {
     </div>
   );
   return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: it only hears the shortcut of the button inside.
-    <div tabIndex={-1} className="outline-none" onKeyDown={onKeyDown}>
+    <div ref={frame} tabIndex={-1} className="outline-none">
       <Card title="Checklist" action={action}>
         {result ? (
           <ul aria-busy={isChecking} className="divide-y">

@@ -7,10 +7,11 @@ interface CheckedFormProps extends PropsWithChildren {
   readonly saving: CheckedSave;
   readonly label: string;
   readonly otherAction?: ReactNode;
+  readonly isLong?: boolean;
 }
 
 /** A form whose checklist appears only when it has something to say. */
-export function CheckedForm({ saving, label, otherAction, children }: CheckedFormProps): ReactNode {
+export function CheckedForm({ saving, label, otherAction, isLong, children }: CheckedFormProps): ReactNode {
   const { result } = saving.checklist;
   const checklist = useRef<HTMLDivElement>(null);
   useEffect(() => {
@@ -18,6 +19,7 @@ export function CheckedForm({ saving, label, otherAction, children }: CheckedFor
   }, [result]);
   return (
     <Form
+      isLong={isLong}
       error={saving.error}
       onSubmit={() => saving.run("save")}
       actions={

@@ -34,8 +34,8 @@ const LOSSES: readonly Loss[] = [
   {
     applies: (before, after) =>
       after?.columns !== undefined && (before.columns?.some((column) => !hasColumn(after, column)) ?? true),
-    title: (names) => `Only the chosen columns are synced of ${names}.`,
-    detail: "The others are no longer updated at the destination. To be rid of their values, clear the stream.",
+    title: (names) => `Columns are left out of ${names}.`,
+    detail: "They keep their present values at the destination, and go stale. To be rid of those, clear the stream.",
   },
   {
     applies: changing("destinationObjectName"),

@@ -2,11 +2,12 @@ import type { ParsedAddress } from "@rowtide/control/api-types";
 import { Activity, type ReactNode, useState } from "react";
 import { useDefinitions } from "../api/queries.ts";
 import { ChoiceCards } from "../ui/choice-cards.tsx";
+import { iconOf } from "../ui/connector-icon.ts";
 import { Loaded } from "../ui/loaded.tsx";
 import { ErrorNotice, Prose } from "../ui/notice.tsx";
 import { AddressField } from "./address-field.tsx";
 import { EndpointForm, type EndpointFormProps } from "./endpoint-form.tsx";
-import { iconOf, ROLES } from "./roles.ts";
+import { ROLES } from "./roles.ts";
 
 interface NewEndpointProps extends Pick<EndpointFormProps, "as" | "onSaved"> {
   /** Shown in place of the types and their forms, which keep what was typed. */
@@ -33,6 +34,7 @@ export function NewEndpoint({ as: role, onSaved, alternative, onParsed }: NewEnd
             <ChoiceCards
               legend={type ? `${ROLES[role].singular} type` : "Or choose a type"}
               choices={definitions.map((found) => ({ ...found, value: found.type, icon: iconOf(found.type) }))}
+              inPairs
               isCompact={Boolean(type)}
               value={type}
               onChange={setType}

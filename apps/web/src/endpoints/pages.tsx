@@ -12,6 +12,7 @@ import { formatCount } from "../format.ts";
 import { listNames } from "../streams/selection.ts";
 import { LinkButton } from "../ui/button.tsx";
 import { DeleteButton } from "../ui/confirm.tsx";
+import { iconOf } from "../ui/connector-icon.ts";
 import { matchesSearch, SearchBox } from "../ui/form.tsx";
 import { ItemPage, useItemId } from "../ui/item-page.tsx";
 import { Card, Empty, IconTile, PageHeader } from "../ui/layout.tsx";
@@ -24,7 +25,6 @@ import {
   type Endpoint,
   endpointPage,
   endpointPath,
-  iconOf,
   ROLES,
   type Role,
   type RoleProps,

@@ -20,7 +20,7 @@ export function ModeLegend({ all, selection, takesEvents }: ModeLegendProps): Re
     (mode) => !counts.has(mode) && (!takesEvents || MODES[mode].asEvents) && (isIncremental(mode) || isOffered(mode)),
   );
   const explain = (modes: readonly SyncMode[]): ReactNode => (
-    <dl className="grid gap-x-6 gap-y-3 empty:hidden @lg:grid-cols-2 @3xl:grid-cols-3">
+    <dl className="grid gap-x-6 gap-y-3 empty:hidden @lg:grid-cols-2">
       {modes.map((mode) => (
         <div key={mode}>
           <dt className="font-medium">
@@ -38,10 +38,10 @@ export function ModeLegend({ all, selection, takesEvents }: ModeLegendProps): Re
     </dl>
   );
   return (
-    <section aria-label="What the modes do" className="space-y-3 px-1 text-xs">
+    <section aria-label="What the modes do" className="space-y-2 px-1 text-xs">
       {explain(MODE_ORDER.filter((mode) => counts.has(mode)))}
       {others.length > 0 && (
-        <details className="space-y-3">
+        <details className="open:space-y-2">
           <summary className="w-fit rounded text-muted hover:text-ink">Other modes</summary>
           {explain(others)}
         </details>

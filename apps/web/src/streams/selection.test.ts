@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { APPEND, MIRROR } from "./modes.ts";
-import { withMode } from "./selection.ts";
+import { withHash, withMode } from "./selection.ts";
 
 const REFRESH = "full_refresh_overwrite";
 const table = {
@@ -20,6 +20,13 @@ test("starting at the present lasts as long as the stream reads the log", () => 
   const choice = { ...orders, syncMode: MIRROR, initialCopy: false };
   expect(withMode(table, choice, APPEND).initialCopy).toBe(false);
   expect(withMode(table, choice, REFRESH).initialCopy).toBeUndefined();
+});
+
+test("hashing a column of many streams passes over those that lack it, or hash it already", () => {
+  const hashed = withHash(table, orders, "total");
+  expect(hashed.mappers).toEqual([{ type: "hashing", mapperConfiguration: { targetField: "total" } }]);
+  expect(withHash(table, hashed, "total")).toBe(hashed);
+  expect(withHash(table, orders, "email")).toBe(orders);
 });
 
 test("setting the mode of many streams passes over an outbox", () => {

@@ -170,6 +170,16 @@ export function withColumn(
   return withColumns(table, choice, (name) => (name === column ? isWanted : hasColumn(choice, name)));
 }
 
+/** The hash comes first among the transforms, where the column still has the source's name. */
+export function withHash(table: StreamProperties, choice: StreamChoice, column: string): StreamChoice {
+  const { mappers = [] } = choice;
+  const isHashed = mappers.some(
+    ({ type, mapperConfiguration: given }) => type === "hashing" && given.targetField === column,
+  );
+  if (isHashed || !hasColumn(choice, column) || !table.columns.some(({ name }) => name === column)) return choice;
+  return { ...choice, mappers: [{ type: "hashing", mapperConfiguration: { targetField: column } }, ...mappers] };
+}
+
 /** A list of columns stays one even if it is then whole, since it keeps out those that are added later. */
 export function withLockedColumns(table: StreamProperties, choice: StreamChoice): StreamChoice {
   if (!choice.columns) return choice;

@@ -70,8 +70,8 @@ export function StreamPicker(props: StreamPickerProps): ReactNode {
       {(all) => (
         <>
           <VanishedStreams all={all} {...props} />
-          <TableList all={all} takesEvents={takesEvents} {...props} />
           <ModeLegend all={all} selection={props.selection} takesEvents={takesEvents} />
+          <TableList all={all} takesEvents={takesEvents} {...props} />
         </>
       )}
     </Loaded>

@@ -93,7 +93,7 @@ export function StreamRow({
   const unchosen = choice ? "" : "@max-xl:hidden";
   const size = estimatedRows ? `about ${formatCount(estimatedRows, "row")}` : "";
   return (
-    <div className="space-y-2 px-4 py-1.5 has-[>:nth-child(2)]:pb-3">
+    <div className="space-y-2 px-4 py-2.5 @xl:py-1.5 @xl:has-[>:nth-child(2)]:pb-3">
       <div className="flex flex-wrap items-center gap-x-3 gap-y-2">
         <label className="flex min-w-0 grow basis-full @xl:basis-0 cursor-pointer items-center gap-3">
           <input

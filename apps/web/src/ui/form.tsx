@@ -24,7 +24,7 @@ interface FormProps extends PropsWithChildren {
   readonly error: Error | null;
   readonly onSubmit: () => void;
   readonly actions: ReactNode;
-  /** Keeps the actions in sight. */
+  /** Keeps the actions, and their error, in sight. */
   readonly isLong?: boolean;
 }
 
@@ -39,6 +39,7 @@ export function Form({ error, onSubmit, actions, isLong, children }: FormProps):
     setIsAtField(invalid.length > 0);
   }, [error]);
 
+  const notice = !isAtField && <ErrorNotice error={error} />;
   return (
     <form
       ref={form}
@@ -50,8 +51,8 @@ export function Form({ error, onSubmit, actions, isLong, children }: FormProps):
       }}
     >
       <FieldErrorsContext value={error instanceof ApiError ? error : undefined}>{children}</FieldErrorsContext>
-      {!isAtField && <ErrorNotice error={error} />}
-      {isLong ? <ActionBar>{actions}</ActionBar> : <Actions>{actions}</Actions>}
+      {!isLong && notice}
+      {isLong ? <ActionBar notice={notice}>{actions}</ActionBar> : <Actions>{actions}</Actions>}
     </form>
   );
 }

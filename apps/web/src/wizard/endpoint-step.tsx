@@ -1,11 +1,12 @@
 import { Plus } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { NewEndpoint } from "../endpoints/new-endpoint.tsx";
-import { type Endpoint, iconOf, type RoleProps, toEndpoint } from "../endpoints/roles.ts";
+import { type Endpoint, type RoleProps, toEndpoint } from "../endpoints/roles.ts";
 import { useEndpointSummary, useEndpoints } from "../endpoints/use-endpoints.ts";
 import { ActionBar } from "../ui/action-bar.tsx";
 import { Button } from "../ui/button.tsx";
 import { ChoiceCards } from "../ui/choice-cards.tsx";
+import { iconOf } from "../ui/connector-icon.ts";
 import { Loaded } from "../ui/loaded.tsx";
 
 interface EndpointStepProps extends RoleProps {
@@ -28,6 +29,7 @@ export function EndpointStep({ as: role, chosenId, onChoose, onDone }: EndpointS
           description: summaryOf(endpoint),
           icon: iconOf(endpoint.type),
         }))}
+        inPairs
         value={chosenId}
         onChange={onChoose}
       />

@@ -80,6 +80,7 @@ export function RouteSteps(props: RouteStepsProps): ReactNode {
         <CheckedForm
           saving={saving}
           label="Check and create"
+          isLong
           otherAction={<Button onClick={() => goTo("Streams")}>Back</Button>}
         >
           <SettingsFields

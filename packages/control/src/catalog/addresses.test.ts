@@ -23,6 +23,13 @@ test.each([
   });
 });
 
+test("JDBC's flags ask for TLS, unless a mode is given", () => {
+  const modeOf = (url) => at(url).ssl_mode.mode;
+  expect(modeOf("jdbc:postgresql://db/shop?ssl=true")).toBe("verify-full");
+  expect(modeOf("jdbc:postgresql://db/shop?ssl=true&sslmode=require")).toBe("require");
+  expect(modeOf("jdbc:mysql://db/shop?useSSL=true&serverTimezone=UTC")).toBe("required");
+});
+
 test.each([
   ["mariadb://app:secret@db/shop?reconnect=true", "mysql", "shop"],
   ["'data/shop.duckdb'", "duckdb", "shop.duckdb"],

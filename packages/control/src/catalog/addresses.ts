@@ -50,6 +50,8 @@ const TUNING = [
   ...["application_name", "connect_timeout", "connection_limit", "pool_timeout", "charset", "parseTime"],
   ...["reconnect", "useUnicode", "characterEncoding", "serverTimezone"],
 ];
+/** The mode for `ssl=true` or `useSSL=true`, which is no weaker than the JDBC drivers take it. */
+const TLS_FLAGS: Readonly<Record<string, string>> = { postgres: "verify-full", mysql: "required" };
 const FROM_FILES = ["ca_certificate", "client_certificate", "client_key"];
 const OF_TLS = ["mode", "client_key_password", "channel_binding", ...FROM_FILES];
 
@@ -111,6 +113,10 @@ function databaseAt(url: string, type: string, role: Role, readCertificate: Cert
   // A plus sign is no space here, as in PostgreSQL's own clients.
   for (const [name, value] of new URLSearchParams(query.replaceAll("+", "%2B"))) {
     if (TUNING.some((parameter) => bare(parameter) === bare(name))) continue;
+    if (TLS_FLAGS[type] && /^(use)?ssl=true$/i.test(`${name}=${value}`)) {
+      tls.mode ??= TLS_FLAGS[type];
+      continue;
+    }
     const field = Object.entries(known).find(([parameter]) => bare(parameter) === bare(name))?.[1];
     if (!field) {
       // To pass over a misspelt sslmode would be to go without TLS.
