@@ -1,4 +1,5 @@
 import type { CheckpointEntries } from "./destination.ts";
+import { RowtideError } from "./errors.ts";
 import type { TableName } from "./table.ts";
 
 export const SHOWN_CHARACTERS = 1000;
@@ -32,6 +33,13 @@ export interface DestinationReader {
   checkpoint(prefix: string): Promise<CheckpointEntries>;
   /** At most this many rows, and fewer of large ones. Null if the table is not there. */
   preview(table: TableName, rows: number): Promise<TablePreview | null>;
+}
+
+export function previewTimedOut(cause: unknown): RowtideError {
+  return new RowtideError("PREVIEW_TIMED_OUT", "The destination did not give the rows in time.", {
+    hint: "The table may be locked, as it is while a copy is published or a large commit is made. Try again shortly.",
+    cause,
+  });
 }
 
 /** Lends a reader for a moment. Every wait ends with the signal. */

@@ -32,14 +32,30 @@ function unreachable(): never {
   throw new ApiError({ detail: "Rowtide does not answer.", hint: "Check that it is running, then try again." });
 }
 
+async function request(path: string, init: RequestInit): Promise<Response> {
+  const response = await fetch(API_ROOT + path, init).catch(unreachable);
+  // What is not JSON comes from a proxy that could not reach Rowtide.
+  if (!response.ok) throw new ApiError((await response.json().catch(unreachable)) as Problem);
+  return response;
+}
+
 export async function api<Answer = void>(method: Method, path: string, body?: unknown): Promise<Answer> {
   const content = body ? { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) } : {};
-  const response = await fetch(API_ROOT + path, { method, ...content }).catch(unreachable);
-  if (response.status === 204) return undefined as Answer;
-  // What is not JSON comes from a proxy that could not reach Rowtide.
-  const answer: unknown = await response.json().catch(unreachable);
-  if (!response.ok) throw new ApiError(answer as Problem);
-  return answer as Answer;
+  const response = await request(path, { method, ...content });
+  return (response.status === 204 ? undefined : await response.json().catch(unreachable)) as Answer;
+}
+
+/** An answer that goes on, with one item of JSON on each line. */
+export async function* apiLines<Item>(path: string, signal: AbortSignal): AsyncGenerator<Item> {
+  const reader = (await request(path, { signal })).body!.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  for (;;) {
+    const { done, value } = await reader.read().catch(unreachable);
+    if (done) return;
+    const lines = (unfinished + value).split("\n");
+    unfinished = lines.pop()!;
+    for (const line of lines) yield JSON.parse(line);
+  }
 }
 
 export async function listAll<Item>(path: string): Promise<Item[]> {

@@ -10,6 +10,8 @@ import { currentOf, useLatestJobs } from "../jobs/use-latest-jobs.ts";
 import { useLive } from "../live/use-live.ts";
 import { LogCard } from "../logs/log-card.tsx";
 import { pollMsFor } from "../progress/run.ts";
+import { PreviewTab } from "../rows/preview-tab.tsx";
+import { TailTab } from "../rows/tail-tab.tsx";
 import { readsLog } from "../streams/modes.ts";
 import { Timeline } from "../timeline/timeline.tsx";
 import { ItemPage, useItemId } from "../ui/item-page.tsx";
@@ -55,6 +57,8 @@ function Details({ connection: stored, tab }: ConnectionProps & { readonly tab: 
       {tab === "timeline" && openedJob && <JobPage connection={connection} jobId={openedJob} currentId={job?.jobId} />}
       {tab === "logs" && <LogCard title="Log" connectionId={connectionId} isTall />}
       {tab === "verification" && <VerificationTab connection={connection} jobs={jobs} />}
+      {tab === "tail" && <TailTab connection={connection} />}
+      {tab === "preview" && <PreviewTab connection={connection} />}
       {/* Only hidden, so that a look at another tab does not throw away an edit. */}
       <div hidden={tab !== "streams"}>
         <EditStreams connection={connection} isShown={tab === "streams"} />

@@ -1,4 +1,4 @@
-import { displayName, type TableName } from "@rowtide/core";
+import { previewTimedOut, type TableName } from "@rowtide/core";
 import { previewStream } from "@rowtide/engine";
 import type { StreamPreview } from "../api-types.ts";
 import { Refusal } from "../problems.ts";
@@ -31,8 +31,6 @@ export async function previewOf(
     );
     return table ? { state: "found", table } : { state: "absent" };
   } catch (error) {
-    if (!signal.aborted) throw error;
-    const message = `The destination did not give the rows of ${displayName(stream)} within ${LONGEST_SECONDS} s.`;
-    throw new Refusal(504, "PREVIEW_TIMED_OUT", message, "It may be busy with a large commit. Try again shortly.");
+    throw signal.aborted ? previewTimedOut(error) : error;
   }
 }

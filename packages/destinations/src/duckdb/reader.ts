@@ -21,6 +21,7 @@ const reading: ReadingDialect = {
       AND lower(schema_name) = lower(${quoteText(namespace)}) AND lower(table_name) = lower(${quoteText(name)})
     ORDER BY column_index`,
   print: (value) => `left(CAST(${value} AS VARCHAR), ${READ_CHARACTERS})`,
+  isTimeout: (error) => reportOf((error as Error).cause).exception_type === "INTERRUPT",
 };
 
 /** Opens the file for reading between two commits, under the lock that keeps a second instance off it. */

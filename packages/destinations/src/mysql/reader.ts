@@ -1,5 +1,5 @@
 import { quoteText, type ReadBack } from "@rowtide/core";
-import { Connection, type ServerSettings } from "@rowtide/mysql";
+import { Connection, Errno, errnoOf, type ServerSettings } from "@rowtide/mysql";
 import type { Query } from "../sql/bookkeeping.ts";
 import { LOCK_SECONDS, READ_CHARACTERS, READ_SECONDS, type ReadingDialect, sqlReader } from "../sql/reader.ts";
 import { identify, pinSession } from "./server.ts";
@@ -8,6 +8,9 @@ const TIME_LIMITS = {
   MariaDB: `max_statement_time = ${READ_SECONDS}`,
   MySQL: `max_execution_time = ${READ_SECONDS * 1000}`,
 };
+
+/** For a lock, and for a statement on MariaDB and on MySQL. */
+const TIMEOUTS: readonly unknown[] = [Errno.LockWaitTimeout, 1969, 3024];
 
 const reading: ReadingDialect = {
   columns({ namespace, name }) {
@@ -23,6 +26,7 @@ const reading: ReadingDialect = {
     if (/^\w*(blob|binary)/.test(type)) return `concat('0x', hex(${start}))`;
     return /^\w*(text|char|json)/.test(type) ? start : value;
   },
+  isTimeout: (error) => TIMEOUTS.includes(errnoOf(error)),
 };
 
 export function mysqlReadBack(settings: ServerSettings): ReadBack {

@@ -1,5 +1,5 @@
 import { quoteTable, quoteText, type ReadBack } from "@rowtide/core";
-import { type ServerSettings, withConnection } from "@rowtide/postgres";
+import { type ServerSettings, sqlState, withConnection } from "@rowtide/postgres";
 import { LOCK_SECONDS, READ_CHARACTERS, READ_SECONDS, type ReadingDialect, sqlReader } from "../sql/reader.ts";
 
 const SESSION = {
@@ -7,6 +7,8 @@ const SESSION = {
   statement_timeout: `${READ_SECONDS}s`,
   lock_timeout: `${LOCK_SECONDS}s`,
 };
+
+const [LOCK_NOT_AVAILABLE, QUERY_CANCELED] = ["55P03", "57014"];
 
 const reading: ReadingDialect = {
   columns: (table) => `SELECT attname AS name, format_type(atttypid, atttypmod) AS type,
@@ -20,6 +22,7 @@ const reading: ReadingDialect = {
     // A cast would change some texts: it drops padding, and adds a mask to an address.
     return `CASE num_nulls(${value}) WHEN 0 THEN left(concat(${value}), ${READ_CHARACTERS}) END`;
   },
+  isTimeout: (error) => sqlState(error) === LOCK_NOT_AVAILABLE || sqlState(error) === QUERY_CANCELED,
 };
 
 export function postgresReadBack(server: ServerSettings, schema: string): ReadBack {

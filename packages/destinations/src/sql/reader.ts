@@ -1,6 +1,7 @@
 import {
   type DestinationReader,
   displayName,
+  previewTimedOut,
   quoteName,
   quoteTable,
   SHOWN_CHARACTERS,
@@ -28,15 +29,21 @@ export interface ReadingDialect {
   columns(table: TableName): string;
   /** An expression for a value's text, of which it needs to give only the first READ_CHARACTERS. */
   print(value: string, type: string): string;
+  /** Whether a statement failed for one of the limits on its time. */
+  isTimeout(error: unknown): boolean;
 }
 
 export function sqlReader(
-  query: Query,
+  run: Query,
   dialect: ReadingDialect,
   schema: string,
   connectionId: string,
 ): DestinationReader {
   const books = new Bookkeeping(schema, connectionId, false);
+  const query: Query = <Row extends object>(sql: string) =>
+    run<Row>(sql).catch((error: unknown) => {
+      throw dialect.isTimeout(error) ? previewTimedOut(error) : error;
+    });
   return {
     checkpoint: async (prefix) =>
       (await query(books.installed)).length > 0 ? books.entries(query, prefix) : new Map(),
