@@ -123,7 +123,7 @@ export function BackfillDialog(props: BackfillProps): ReactNode {
   return (
     <FormDialog
       title="Backfill"
-      description={`Rowtide reads the rows that these tables have now, and sends them to ${props.connection.destinationName}. They replace any edits that were made to those rows there. No change at the source is lost meanwhile, and a backfilled row never overwrites a newer one.`}
+      description={`Rowtide reads the rows that these tables have now, and sends them to ${props.connection.destinationName}. In a mirror they undo any edits that were made to those rows. No change at the source is lost meanwhile, and a backfilled row never overwrites a newer one.`}
       {...props}
     >
       <BackfillForm {...props} />

@@ -1,5 +1,6 @@
 import type { Connection, TimelineFilter } from "@rowtide/control/api-types";
 import { itemPath } from "../api/client.ts";
+import type { Named } from "../streams/selection.ts";
 
 export interface ConnectionProps {
   readonly connection: Connection;
@@ -19,6 +20,10 @@ export function connectionPage(id: string, tab?: string): string {
 
 export function timelinePage(id: string, show: TimelineFilter): string {
   return `${connectionPage(id, "timeline")}&show=${show}`;
+}
+
+export function previewPage(id: string, { namespace, name }: Named): string {
+  return `${connectionPage(id, "preview")}&${new URLSearchParams({ namespace, name })}`;
 }
 
 export function jobPage(id: string, jobId: number): string {

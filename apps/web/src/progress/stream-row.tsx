@@ -1,5 +1,6 @@
 import type { StreamProgress } from "@rowtide/control/api-types";
 import { Activity, CircleCheck, CircleDashed, CircleSlash, CircleX, type LucideIcon } from "lucide-react";
+import Link from "next/link";
 import type { ReactNode } from "react";
 import { formatBytes, formatCount } from "../format.ts";
 import type { Named } from "../streams/selection.ts";
@@ -56,19 +57,28 @@ function State({ progress, isParked, run }: Standing & { readonly run: Run | und
 
 interface StreamRowProps extends Standing {
   readonly run: Run | undefined;
+  /** Where its name leads. */
+  readonly href?: string;
   /** Under its name. */
   readonly detail?: string;
   readonly mode?: ReactNode;
   readonly menu?: ReactNode;
 }
 
-export function StreamRow({ detail, mode, menu, ...standing }: StreamRowProps): ReactNode {
+export function StreamRow({ href, detail, mode, menu, ...standing }: StreamRowProps): ReactNode {
   const { stream, progress, run } = standing;
+  const name = <StreamName namespace={stream.namespace} name={stream.name} />;
   const isPartial = run && !run.isOpen && progress?.state !== "done";
   return (
     <li className="grid min-h-11 grid-cols-[minmax(0,1fr)_auto_auto] items-center gap-x-4 py-1 pr-2 pl-4 @4xl:grid-cols-[minmax(0,1fr)_10rem_14rem_11rem_auto] @max-4xl:pb-2.5">
       <span className="py-1">
-        <StreamName namespace={stream.namespace} name={stream.name} />
+        {href ? (
+          <Link href={href} prefetch={false} className="rounded-sm hover:underline">
+            {name}
+          </Link>
+        ) : (
+          name
+        )}
         <span className="block text-xs text-muted first-letter:uppercase">{detail}</span>
       </span>
       <span className="py-1 text-right text-muted @4xl:text-left @max-4xl:text-xs">{mode}</span>

@@ -2,7 +2,7 @@ import type { ContinuousDetail, Job, JobSummary, Stream } from "@rowtide/control
 import { Table2 } from "lucide-react";
 import Link from "next/link";
 import type { ReactNode } from "react";
-import { type ConnectionProps, jobPage } from "../connections/addresses.ts";
+import { type ConnectionProps, jobPage, previewPage } from "../connections/addresses.ts";
 import { backfillAction, useDataActions } from "../connections/data-actions.tsx";
 import { useTraits } from "../endpoints/use-traits.ts";
 import { JOB_TYPES } from "../jobs/status.tsx";
@@ -49,6 +49,7 @@ function ChosenStreams({ connection, run }: ConnectionProps & { readonly run: Ru
           key={streamKey(item.stream)}
           {...item}
           run={run}
+          href={previewPage(connection.connectionId, item.stream)}
           detail={optionsOf(item.stream).join(" · ")}
           mode={<Mode stream={item.stream} />}
           menu={<Menu connection={connection} stream={item.stream} />}

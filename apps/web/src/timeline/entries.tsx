@@ -73,7 +73,11 @@ export function JobEntry({ job, isBrief }: { readonly job: JobSummary; readonly 
       icon={JOB_ICONS[jobType]}
       tone={hasFound ? "warn" : status === "succeeded" ? "neutral" : JOB_STATUSES[status].tone}
       title={
-        <Link href={jobPage(job.connectionId, jobId)} className="row-cover rounded-sm after:absolute after:inset-0">
+        <Link
+          href={jobPage(job.connectionId, jobId)}
+          prefetch={false}
+          className="row-cover rounded-sm after:absolute after:inset-0"
+        >
           {JOB_TYPES[jobType]} <span className="font-normal text-muted">#{jobId}</span>
         </Link>
       }
@@ -131,7 +135,11 @@ export function RoutineEntry({ syncs, href }: { readonly syncs: RoutineSyncs; re
     <Entry
       icon={CheckCheck}
       title={
-        <Link href={href} className="row-cover rounded-sm font-normal text-muted after:absolute after:inset-0">
+        <Link
+          href={href}
+          prefetch={false}
+          className="row-cover rounded-sm font-normal text-muted after:absolute after:inset-0"
+        >
           {formatCount(syncs.count, "scheduled sync")} succeeded
         </Link>
       }
