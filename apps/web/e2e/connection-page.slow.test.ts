@@ -58,7 +58,7 @@ test("a connection that has never run says so on each tab", async () => {
   });
   ({ connectionId } = await api("POST", "/connections", { name: "Shop to warehouse", sourceId, destinationId }));
   await user.page.goto(`/connections/view?id=${connectionId}`);
-  await user.sees(/Nothing was synced in this time.*Not synced yet.*Connection created/s);
+  await user.sees(/Not synced yet.*Nothing was synced in this time.*Connection created/s);
   await user.looksRight("connection-new");
   await user.tab("Logs");
   await user.sees("Nothing is logged");

@@ -77,7 +77,7 @@ export function ConnectionHeader({
             disabled={isPaused}
             dialog={(closing) => <BackfillDialog connection={connection} {...closing} />}
           >
-            Backfill
+            <span className="@max-md:sr-only">Backfill</span>
           </DialogButton>
         )}
         <Button

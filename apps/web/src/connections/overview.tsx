@@ -83,6 +83,8 @@ function OpenAlerts({ connectionId }: { readonly connectionId: string }): ReactN
 /** Its children say what a pause costs. */
 export function Overview({ connection, live, jobs, job, children }: OverviewProps): ReactNode {
   const { connectionId, status, review } = connection;
+  const hasHistory = Boolean(live || connection.upToDateAt);
+  const activity = <Activity connection={connection} />;
   return (
     <>
       {status === "inactive" && !review && (
@@ -97,8 +99,10 @@ export function Overview({ connection, live, jobs, job, children }: OverviewProp
       <OpenAlerts connectionId={connectionId} />
       <ParkedStreams connection={connection} />
       <Vitals connection={connection} live={live} jobs={jobs} />
-      <Activity connection={connection} />
+      {/* Until the first copy is whole, its progress matters more than charts that are nearly empty. */}
+      {hasHistory && activity}
       <StreamsCard connection={connection} live={live} job={job} />
+      {!hasHistory && activity}
       <RecentTimeline connectionId={connectionId} />
       <Landing connection={connection} />
       <Signals connection={connection} />

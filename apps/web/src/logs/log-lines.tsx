@@ -84,7 +84,7 @@ export function LogLines({ lines, isTall, isFollowing, onFollow, children, ...co
         aria-label="Log lines"
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it.
         tabIndex={0}
-        className={`overflow-y-auto rounded-b-xl pb-3 font-mono text-xs -outline-offset-2 [overflow-anchor:none] ${isTall ? "max-h-[max(20rem,100dvh-21rem)]" : "max-h-92"}`}
+        className={`overflow-y-auto rounded-b-xl pb-3 font-mono text-xs -outline-offset-2 [overflow-anchor:none] ${isTall ? "max-h-[max(20rem,100dvh-24rem)]" : "max-h-92"}`}
         onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) =>
           onFollow(scrollHeight - scrollTop - clientHeight < 8)
         }

@@ -34,8 +34,10 @@ export function StreamList<Item extends Standing>({ items, run, children }: Stre
   const [search, setSearch] = useState("");
   const [chosen, setChosen] = useState<Group>();
   if (items.length <= PAGE_SIZE) return <ul className="divide-y">{items.map(children)}</ul>;
+  // While counts grow, ordering by them would make the rows jump.
+  const ordered = run?.isOpen ? items : items.toSorted((a, b) => (b.progress?.rows ?? 0) - (a.progress?.rows ?? 0));
   const groups = new Map(
-    [...GROUPS, undefined].map((group) => [group, items.filter((item) => groupOf(item, run) === group)]),
+    [...GROUPS, undefined].map((group) => [group, ordered.filter((item) => groupOf(item, run) === group)]),
   );
   const countOf = (group: Group): number => groups.get(group)!.length;
   const found = (chosen ? groups.get(chosen)! : [...groups.values()].flat()).filter(({ stream }) =>
@@ -52,12 +54,14 @@ export function StreamList<Item extends Standing>({ items, run, children }: Stre
     <>
       <div className="flex flex-wrap items-center gap-2 border-b px-4 py-2.5">
         <SearchBox label="Find a stream" value={search} onChange={setSearch} />
-        <Segmented
-          label="Show streams"
-          options={[{ value: undefined, label: "All", count: items.length }, ...options]}
-          value={chosen}
-          onChange={setChosen}
-        />
+        {options.length > 0 && (
+          <Segmented
+            label="Show streams"
+            options={[{ value: undefined, label: "All", count: items.length }, ...options]}
+            value={chosen}
+            onChange={setChosen}
+          />
+        )}
       </div>
       {countOf("Copying") > 0 && (
         <p className="flex items-center gap-3 border-b px-4 py-2 text-xs text-muted tabular-nums">

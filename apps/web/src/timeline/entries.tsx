@@ -28,12 +28,11 @@ function Entry({ icon: Icon, tone = "neutral", title, facts, badge, time, childr
       </span>
       <div className="min-w-0 flex-1 space-y-1">
         <div className="flex min-h-6 flex-wrap items-center gap-x-3 gap-y-0.5">
-          <span className="min-w-0 font-medium first-letter:uppercase">{title}</span>
-          <span className="mr-auto min-w-0 text-xs text-muted tabular-nums @max-xl:order-1 @max-xl:w-full @max-xl:empty:hidden">
-            {facts}
-          </span>
+          <span className="min-w-0 font-medium @max-xl:mr-auto first-letter:uppercase">{title}</span>
+          <span className="mr-auto min-w-0 text-xs text-muted tabular-nums @max-xl:order-1">{facts}</span>
           {badge}
-          <span className="text-right text-xs text-muted @max-xl:ml-auto @xl:w-26">
+          <span className="w-full @xl:hidden" />
+          <span className="text-right text-xs text-muted @xl:w-26">
             <RelativeTime instant={time} />
           </span>
         </div>
