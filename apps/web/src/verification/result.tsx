@@ -108,6 +108,7 @@ export function Result({ connection, job }: ConnectionProps & { readonly job: Jo
           {formatNumber(streams.reduce((sum, { comparedRows }) => sum + comparedRows, 0))}
         </Vital>
       </VitalRow>
+      {affected.length > 0 && <DifferenceList isRepair={isRepair} jobId={jobId} streams={affected} />}
       <Card title="By stream">
         <PagedList items={streams}>
           {(stream) => (
@@ -120,7 +121,6 @@ export function Result({ connection, job }: ConnectionProps & { readonly job: Jo
           )}
         </PagedList>
       </Card>
-      {affected.length > 0 && <DifferenceList isRepair={isRepair} jobId={jobId} streams={affected} />}
     </>
   );
 }
