@@ -51,27 +51,6 @@ export function isIncremental(mode: SyncMode): boolean {
   return MODES[mode].needs !== undefined;
 }
 
-const DATABASES = ["postgres", "mysql", "duckdb"];
-
-const QUERIED_SOURCES = ["postgres", "mysql", "db2", "view"];
-
-type Ends = Pick<Connection, "sourceType" | "destinationType">;
-
-/** Whether Rowtide can ask the source for a table's rows, as a backfill and a verification do. */
-export function isQueried({ sourceType }: Pick<Ends, "sourceType">): boolean {
-  return QUERIED_SOURCES.includes(sourceType);
-}
-
-/** Whether the destination holds a table that is meant to equal the source's, and both can be read. */
-export function isComparable({ syncMode }: Pick<Stream, "syncMode">, ends: Ends): boolean {
-  const isCopy = syncMode === MIRROR || syncMode === "full_refresh_overwrite";
-  return isCopy && isQueried(ends) && DATABASES.includes(ends.destinationType);
-}
-
-export function comparableStreams(connection: Connection): Stream[] {
-  return connection.configurations.streams.filter((stream) => isComparable(stream, connection));
-}
-
 const LOG_CURSOR = "_ab_cdc_cursor";
 
 /** Whether a table's changes can be read from a log, as opposed to found by a cursor. */
