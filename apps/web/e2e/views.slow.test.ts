@@ -57,7 +57,7 @@ test("with no source, the pages say what a view is and what it needs", async () 
   await user.press("Create view");
   expect(await user.errorAt("Name")).toContain("required");
   expect(await user.errorAt("SQL")).toContain("Write a SELECT");
-  await user.fitsAPhone();
+  await user.looksRight("view-form-errors");
 });
 
 test("the editor completes tables and columns, and Tab leaves it when there is nothing to complete", async () => {
@@ -104,7 +104,7 @@ test("what cannot be kept current is marked where it stands, and nothing typed i
     .poll(() => editor().evaluate((field) => field === document.activeElement), { timeout: 30_000 })
     .toBe(true);
   expect((await user.page.locator(".cm-lintRange-error").allInnerTexts()).join("")).toBe("random");
-  await user.fitsAPhone();
+  await user.looksRight("view-sql-error");
   expect(await user.field("Name").inputValue()).toBe("enriched_orders");
   expect((await api("GET", "/views")).data).toEqual([]);
 });
@@ -167,10 +167,10 @@ test("a chosen key that stops being unique pauses a view over that view, until i
   await shop.query("INSERT INTO orders VALUES (7, 1, 2, 9)");
   await user.sees("Paused", header());
   await user.sees("Anchor", user.page.getByRole("main").getByRole("alert").first());
-  await user.fitsAPhone();
+  await user.looksRight("view-paused");
   await user.follow("Views");
   await user.sees(/by_title.*Paused.*Anchor/s);
-  await user.fitsAPhone();
+  await user.looksRight("views-trouble");
 
   await user.page.goto(`/connections/view?id=${connectionId}`);
   await user.sees(/by_title is not live.*Anchor/s);
@@ -215,11 +215,11 @@ test("a first copy shows its progress, and a source that goes away is named, als
   await user.sees("Copying inputs", header());
   await user.page.getByRole("progressbar", { name: "Copy of public.visits" }).waitFor();
   await user.sees(/Copied [1-9][\d,]+ rows/, user.card("Flow"));
-  await user.fitsAPhone();
+  await user.looksRight("view-copying");
 
   gate.close();
   await user.sees("Reconnecting", user.card("Flow"));
-  await user.fitsAPhone();
+  await user.looksRight("view-source-down");
   user.expectRefusals(400, 502, 503);
   await user.follow("Edit");
   await user.sees(`${gate.port}`, user.card("Tables"));
