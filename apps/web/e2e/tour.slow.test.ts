@@ -112,10 +112,6 @@ test("Home asks nothing about single connections, and vouches for nothing while 
 });
 
 test("the other pages look right with data and with failures", async () => {
-  const inputs = [{ sourceId: made.sourceId, namespace: "public", name: "orders" }];
-  const sql = "SELECT customer_id, count(*) AS orders, sum(total) AS revenue\nFROM orders\nGROUP BY customer_id";
-  const view = await api("POST", "/views", { name: "revenue", sql, inputs });
-  await untilStreaming(user.rowtide, await connectView(user.rowtide, view, toWarehouse));
   await api("POST", "/tokens", { name: "Deploy script" });
   await warehouse.query("DELETE FROM reporting.orders WHERE id <= 3");
   const check = await api("POST", "/jobs", { connectionId: made.hourly.connectionId, jobType: "verify" });
@@ -128,11 +124,18 @@ test("the other pages look right with data and with failures", async () => {
   await visit("connection", `/connections/view?id=${made.live.connectionId}`, /Streaming.*orders/s);
   await titled("Live orders");
   await visit("connection-failing", `/connections/view?id=${made.failing.connectionId}`, "ECONNREFUSED");
-  await visit("views", "/views", /revenue.*Live/s);
-  await visit("view", `/views/view?id=${view.viewId}`, /rows shown.*copied/s);
-  await visit("view-editor", `/views/edit?id=${view.viewId}`, /GROUP BY.*Run preview/s);
   await visit("alerts", "/alerts", /Failed verification.*3 missing/s);
   await visit("settings", "/settings", "Deploy script");
+});
+
+test("a view's pages look right, and its log names only the user's tables", async () => {
+  const inputs = [{ sourceId: made.sourceId, namespace: "public", name: "orders" }];
+  const sql = "SELECT customer_id, count(*) AS orders, sum(total) AS revenue\nFROM orders\nGROUP BY customer_id";
+  const view = await api("POST", "/views", { name: "revenue", sql, inputs });
+  await untilStreaming(user.rowtide, await connectView(user.rowtide, view, toWarehouse));
+  await visit("views", "/views", /revenue.*Live/s);
+  await visit("view", `/views/view?id=${view.viewId}`, /40 rows.*public\.orders: copied 2,000 rows\./s);
+  await visit("view-editor", `/views/edit?id=${view.viewId}`, /GROUP BY.*Run preview/s);
   user.expectRefusals(404);
   await visit("view-gone", "/views/view?id=gone", "Cannot show this view");
 });

@@ -58,5 +58,3 @@ export function endpointPage(role: Role, id: string, type?: string): string {
   if (type === VIEW) return `/views/view?id=${id}`;
   return `${ROLES[role].path}/view?id=${id}`;
 }
-
-export { iconOf } from "../ui/connector-icon.ts";

@@ -10,7 +10,7 @@ import { Prose } from "../ui/notice.tsx";
 import { ServerList } from "../ui/pager.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
 import { Segmented } from "../ui/segmented.tsx";
-import { Badge } from "../ui/tone.tsx";
+import { Badge, TONES } from "../ui/tone.tsx";
 import { EVENTS } from "./events.ts";
 import { LEVEL_TONES } from "./source-log.tsx";
 
@@ -21,31 +21,32 @@ const FILTERS = [
 ];
 const POLLING = { refetchInterval: 3000 };
 
-function IncidentRow({ incident, isNamed }: { readonly incident: Incident; readonly isNamed?: boolean }): ReactNode {
+function IncidentRow({ incident }: { readonly incident: Incident }): ReactNode {
   const { kind, level, connectionId, connectionName, message, hint, openedAt, resolvedAt } = incident;
   const lasted = resolvedAt ? (Date.parse(resolvedAt) - Date.parse(openedAt)) / 1000 : 0;
+  const tone = resolvedAt ? "neutral" : LEVEL_TONES[level];
+  const { icon: Icon, text } = TONES[tone];
   return (
-    <li className="space-y-1 px-4 py-3">
+    <li className="relative space-y-1 py-3 pr-4 pl-11">
+      <Icon className={`absolute top-3.5 left-4 ${text}`} />
       <div className="flex flex-wrap items-center gap-x-3 gap-y-1">
         <p className="mr-auto min-w-0 font-medium">
           {EVENTS[kind]}
-          {isNamed && (
-            <>
-              {" · "}
-              <Link href={connectionPage(connectionId, kind === "verification" ? kind : undefined)} className="link">
-                {connectionName}
-              </Link>
-            </>
-          )}
+          {" · "}
+          <Link
+            href={connectionPage(connectionId, kind === "verification" ? kind : undefined)}
+            prefetch={false}
+            className="link"
+          >
+            {connectionName}
+          </Link>
         </p>
         <p className="flex items-center gap-3 text-xs text-muted">
           <span>
             <RelativeTime instant={openedAt} />
             {lasted > 0 && `, for ${formatSpan(lasted, "narrow")}`}
           </span>
-          <Badge tone={resolvedAt ? "neutral" : LEVEL_TONES[level]}>
-            {resolvedAt ? (lasted > 0 ? "Resolved" : "Noted") : "Open"}
-          </Badge>
+          <Badge tone={tone}>{resolvedAt ? (lasted > 0 ? "Resolved" : "Noted") : "Open"}</Badge>
         </p>
       </div>
       <p className={resolvedAt ? "text-muted" : ""}>{message}</p>
@@ -74,7 +75,7 @@ export function AllIncidents(): ReactNode {
       action={<Segmented label="Show incidents" options={FILTERS} value={status} onChange={setStatus} />}
     >
       <ServerList paging={paging} empty={empty}>
-        {(incident) => <IncidentRow key={incident.incidentId} incident={incident} isNamed />}
+        {(incident) => <IncidentRow key={incident.incidentId} incident={incident} />}
       </ServerList>
     </Card>
   );

@@ -21,6 +21,8 @@ export const SQL_THEME: Extension = [
     "&.cm-focused": { outline: "none" },
     ".cm-scroller": { fontFamily: "var(--font-mono)", lineHeight: "1.6" },
     ".cm-content": { minHeight: "14rem", padding: "0.5rem 0", caretColor: `${colour("ink")} !important` },
+    // Typing over a selection makes Chromium copy a keyword's colour to the whole line.
+    ".cm-line": { color: "inherit !important" },
     ".cm-gutters": { background: "none", border: "none !important", color: colour("muted"), paddingLeft: "0.375rem" },
     ".cm-placeholder": { color: colour("muted") },
     ".cm-lintRange-error": {
