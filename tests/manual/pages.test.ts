@@ -65,6 +65,17 @@ test("the files and npm scripts that the manual names exist", () => {
   expect(missing).toEqual([]);
 });
 
+test("the buttons and pages that the first steps name are in the web app", () => {
+  const app = CODE.filter((path) => /^(apps\/web|packages\/control)\/src\/(?!.*\.test\.)/.test(path))
+    .map(read)
+    .join("\n");
+  const labels = ["docs/getting-started.md", "docs/web-app.md"].flatMap((page) =>
+    found(proseOf(page), /\*\*(.+?)\*\*/g),
+  );
+  expect(labels).toContain("New connection");
+  expect(labels.filter((label) => !app.includes(label))).toEqual([]);
+});
+
 test("the pages that code and hints name exist", () => {
   const dead = (path) => found(read(path), /\b(docs\/[\w/-]+\.md)/g).filter((page) => !exists(page));
   expect(CODE.flatMap((path) => dead(path).map((page) => `${path}: ${page}`))).toEqual([]);

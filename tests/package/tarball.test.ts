@@ -1,7 +1,7 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { CHECKOUT, temporaryFolder } from "@rowtide/testkit";
-import { beforeAll, expect, test } from "vitest";
+import { CHECKOUT, example, temporaryFolder } from "@rowtide/testkit";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { installInProject, run, testInstalled } from "./installed.ts";
 
 const MOST_PACKED_BYTES = 4_500_000;
@@ -36,6 +36,14 @@ test("the tarball holds the build and nothing else", () => {
   ]);
   expect(paths.filter((path) => path.endsWith(".map"))).toEqual([]);
 });
+
+test("the manual's two lines install the command", async () => {
+  const prefix = temporaryFolder();
+  onTestFinished(() => rmSync(join(CHECKOUT, packed.filename), { force: true }));
+  const lines = example("docs/getting-started.md", "install");
+  await run(CHECKOUT, "env", `npm_config_prefix=${prefix}`, "sh", "-ec", lines);
+  expect((await run(prefix, join(prefix, "bin/rowtide"), "--version")).stdout).toBe(`${packed.version}\n`);
+}, 600_000);
 
 test("it stays small", () => {
   expect(packed.size).toBeLessThan(MOST_PACKED_BYTES);
