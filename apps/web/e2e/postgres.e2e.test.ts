@@ -77,6 +77,8 @@ test("a stored password can be removed, or kept after all", async () => {
   await user.press("Keep");
   await user.press("Test only");
   await user.sees("Signed in", user.card("Checklist"));
+  await user.press("Test and save");
+  await user.sees("Saved");
 });
 
 test("the wizard picks streams, columns and a schedule, and warns before it saves", async () => {
@@ -275,7 +277,7 @@ test("a custom namespace puts new copies in that schema, and leaves the old ones
 test("deleting says what is lost, frees the slot, and keeps the synced rows", async () => {
   // A poll may arrive between the deletion and the move to the list.
   user.expectRefusals(404);
-  await user.confirmFromMenu("More actions", "Delete connection", /job history/);
+  await user.confirmFromMenu("More actions", "Delete connection", /Its timeline, its logs/);
   await user.heading("Welcome to Rowtide");
   await eventually(async () => expect(await shop.query("SELECT FROM pg_replication_slots")).toEqual([]));
   expect(await customersArrived()).toHaveLength(3);
