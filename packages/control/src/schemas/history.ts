@@ -41,7 +41,7 @@ export const logFilter = z.strictObject({
 
 export const logQuery = logFilter
   .extend({
-    limit: z.coerce.number().int().min(1).max(2000).default(1000),
+    limit: z.coerce.number().int().min(1).max(1000).default(1000),
     before: lineId.optional().meta({ description: "Reads back from this line. Without either: back from the end." }),
     after: lineId.optional().meta({ description: "Reads on from this line." }),
   })
