@@ -50,3 +50,21 @@ test.each([
   const refusal = { code: "BAD_ADDRESS", message: withoutSecret, hint: withoutSecret };
   expect(() => at(address)).toThrow(expect.objectContaining(refusal));
 });
+
+test.each([
+  "kafka://app:secret@broker:9092/cdc",
+  "kafka://broker:9092/cdc?sasl.password=secret",
+  "jdbc:db2://db:50000/shop:user=app;password=secret;",
+  "postgres://app:12/secret@db",
+  "postgres://app:12/3?secret@db/shop",
+])("%s is refused, since its password would land in a field that is shown", (address) => {
+  const withoutSecret = expect.not.stringContaining("secret");
+  const refusal = { code: "BAD_ADDRESS", message: withoutSecret, hint: withoutSecret };
+  expect(() => at(address)).toThrow(expect.objectContaining(refusal));
+});
+
+test("an @ may stand as it is in a user, a password or a parameter's value", () => {
+  expect(at("postgres://app@eu:p@ss@db/shop")).toMatchObject({ username: "app@eu", password: "p@ss", host: "db" });
+  expect(at("postgres://db/shop?user=app@eu")).toMatchObject({ username: "app@eu", host: "db" });
+  expect(at("postgres://db/a%40b")).toMatchObject({ database: "a@b" });
+});

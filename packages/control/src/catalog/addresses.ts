@@ -84,10 +84,7 @@ export function configurationAt(given: string, role: Role, readCertificate: Cert
   const address = unwrapped(given);
   const scheme = SCHEME.exec(address)?.[1]?.toLowerCase();
   if (scheme && Object.hasOwn(DATABASES, scheme)) return databaseAt(address, DATABASES[scheme]!, role, readCertificate);
-  if (scheme === "kafka") {
-    const [bootstrap_servers, ...path] = address.replace(/^.*?\/\/|\/$/g, "").split("/");
-    return { [`${role}Type`]: "kafka", bootstrap_servers, ...(path.length > 0 && { topic_prefix: path.join("/") }) };
-  }
+  if (scheme === "kafka") return kafkaAt(address, role);
   if (role === "destination") {
     if (scheme === "http" || scheme === "https") return { destinationType: "webhook", url: address };
     const isPath = !scheme && address !== "" && !mayHoldPassword(address);
@@ -100,11 +97,21 @@ export function configurationAt(given: string, role: Role, readCertificate: Cert
   throw badAddress(fault, EXAMPLES[role]);
 }
 
+function kafkaAt(url: string, role: Role): Settings {
+  if (/[@?]/.test(url)) {
+    const hint = `Give kafka://host:9092/prefix, and put the sign-in and TLS in the ${role}'s settings.`;
+    throw badAddress("A Kafka URL takes no user, password or parameters.", hint);
+  }
+  const [bootstrap_servers, ...path] = url.replace(/^.*?\/\/|\/$/g, "").split("/");
+  return { [`${role}Type`]: "kafka", bootstrap_servers, ...(path.length > 0 && { topic_prefix: path.join("/") }) };
+}
+
 function databaseAt(url: string, type: string, role: Role, readCertificate: CertificateReader): Settings {
   const parts = SERVER_URL.exec(url);
-  if (!parts)
+  const [, username, password, ipv6, host = ipv6, port, database = "", query = ""] = parts ?? [];
+  // A password with a / in it, or Db2's `:user=…;password=…;`, would be shown as a database or a parameter.
+  if (!parts || database.includes("@") || mayHoldPassword(database) || /(^|&)[^=&]*@/.test(query))
     throw badAddress(`The ${role}'s URL cannot be read.`, `${EXAMPLES.source} Write a / in a password as %2F.`);
-  const [, username, password, ipv6, host = ipv6, port, database, query = ""] = parts;
   const named = Object.entries({ host, port, database, username, password }).filter(([, text]) => text);
   const configuration: Settings = Object.fromEntries(named.map(([field, text]) => [field, percentDecoded(text!)]));
   const tls: Settings = {};
