@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type DestinationReader, quoteText, RowtideError } from "@rowtide/core";
-import { type FileLock, lockFile } from "../files/lock.ts";
+import { type FileLock, LONGEST_POLL_MS, lockFile } from "../files/lock.ts";
 import type { Query } from "../sql/bookkeeping.ts";
 import { READ_CHARACTERS, type ReadingDialect, sqlReader } from "../sql/reader.ts";
 import { startEngine } from "./engine.ts";
@@ -8,6 +9,8 @@ import { ALIAS, lockPathOf, reportOf } from "./file.ts";
 
 /** A sync cannot commit for as long as the file is open. */
 const LONGEST_OPEN_MS = 2000;
+/** Between two reads of a file, in which a waiting sync finds its lock free. */
+const PAUSE_MS = 2 * LONGEST_POLL_MS;
 const INTERRUPT_MS = 20;
 const MEMORY_LIMIT = "256MB";
 const NO_SPILLING = "";
@@ -24,14 +27,32 @@ const reading: ReadingDialect = {
   isTimeout: (error) => reportOf((error as Error).cause).exception_type === "INTERRUPT",
 };
 
-/** Opens the file for reading between two commits, under the lock that keeps a second instance off it. */
-export async function readDuckdb<Result>(
+/** By file, the end of the pause after the last read that was asked for. */
+const freeAfter = new Map<string, Promise<void>>();
+
+/** The lock goes to whoever asks at the right moment, so reads that did not take turns could keep a sync out. */
+export function readDuckdb<Result>(
   path: string,
   schema: string,
   connectionId: string,
   signal: AbortSignal,
   use: (reader: DestinationReader) => Promise<Result>,
 ): Promise<Result> {
+  const read = Promise.resolve(freeAfter.get(path)).then(() => readNow(path, schema, connectionId, signal, use));
+  const pause = (): Promise<void> => sleep(PAUSE_MS);
+  freeAfter.set(path, read.then(pause, pause));
+  return read;
+}
+
+/** Opens the file for reading between two commits, under the lock that keeps a second instance off it. */
+async function readNow<Result>(
+  path: string,
+  schema: string,
+  connectionId: string,
+  signal: AbortSignal,
+  use: (reader: DestinationReader) => Promise<Result>,
+): Promise<Result> {
+  signal.throwIfAborted();
   // No sync has written a file that has no lock beside it.
   if (!existsSync(path) || !existsSync(lockPathOf(path))) return use(NOTHING);
   // Before the lock is taken, since the library takes a while to load.

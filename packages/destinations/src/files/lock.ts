@@ -4,6 +4,7 @@ import { errorCode, type RunContext } from "@rowtide/core";
 import { flockSync } from "fs-ext-extra-prebuilt";
 
 const POLL_MS = 25;
+export const LONGEST_POLL_MS = 4 * POLL_MS;
 /** A shorter wait is the ordinary turn-taking of two syncs, and not worth a log line. */
 const QUIET_WAIT_MS = 1000;
 
@@ -22,7 +23,7 @@ export async function waitUntilFree(attempt: () => Promise<string | null>, conte
       context.log.warn(reason);
       logged = reason;
     }
-    await sleep(lasting ? 4 * POLL_MS : POLL_MS, undefined, { signal: context.signal });
+    await sleep(lasting ? LONGEST_POLL_MS : POLL_MS, undefined, { signal: context.signal });
   }
 }
 
