@@ -134,7 +134,11 @@ test("a view's pages look right, and its log names only the user's tables", asyn
   const view = await api("POST", "/views", { name: "revenue", sql, inputs });
   await untilStreaming(user.rowtide, await connectView(user.rowtide, view, toWarehouse));
   await visit("views", "/views", /revenue.*Live/s);
-  await visit("view", `/views/view?id=${view.viewId}`, /40 rows.*public\.orders: copied 2,000 rows\./s);
+  await visit(
+    "view",
+    `/views/view?id=${view.viewId}`,
+    /40 rows.*public\.orders: copied 2,000 rows to the views database/s,
+  );
   await visit("view-editor", `/views/edit?id=${view.viewId}`, /GROUP BY.*Run preview/s);
   user.expectRefusals(404);
   await visit("view-gone", "/views/view?id=gone", "Cannot show this view");
