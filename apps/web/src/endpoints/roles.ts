@@ -50,10 +50,6 @@ export function endpointPath(role: Role, id: string): string {
 /** A view stands wherever a source can, under this type. */
 export const VIEW = "view";
 
-export function hasSlot(sourceType: string): boolean {
-  return sourceType === "postgres" || sourceType === VIEW;
-}
-
 export function endpointPage(role: Role, id: string, type?: string): string {
   if (type === VIEW) return `/views/view?id=${id}`;
   return `${ROLES[role].path}/view?id=${id}`;
