@@ -2,6 +2,7 @@ import type { CheckResult, Connection, ConnectionPatchRequest } from "@rowtide/c
 import { type PropsWithChildren, type ReactNode, useEffect, useMemo } from "react";
 import { api, refuseInvalid } from "../api/client.ts";
 import { useCheckedSave } from "../checks/checked-save.tsx";
+import { differ } from "../differ.ts";
 import { useTraits } from "../endpoints/use-traits.ts";
 import { faultOf, keyOf, storedSelection, toRequests } from "../streams/selection.ts";
 import { StreamPicker, useTables } from "../streams/stream-picker.tsx";
@@ -12,7 +13,7 @@ import { type ConnectionProps, connectionPath } from "./addresses.ts";
 import { CheckedForm } from "./checked-form.tsx";
 import { type SettingsDraft, SettingsFields, toSettingsDraft, toSettingsRequest } from "./settings-fields.tsx";
 import { StreamLosses } from "./stream-losses.tsx";
-import { differ, type Edits, useEdits } from "./use-edits.ts";
+import { type Edits, useEdits } from "./use-edits.ts";
 
 function nextRun({ continuous }: Connection): string {
   return continuous ? "once you save" : "at the next sync";

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
+import { differ } from "../differ.ts";
 import { hasColumn, listNames, type Selection, type StreamChoice } from "../streams/selection.ts";
 import { Notice } from "../ui/notice.tsx";
-import { differ } from "./use-edits.ts";
 
 interface Loss {
   readonly applies: (before: StreamChoice, after: StreamChoice | undefined) => boolean;

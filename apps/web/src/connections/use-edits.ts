@@ -12,10 +12,6 @@ export interface Edits<Part> {
   readonly forget: () => void;
 }
 
-export function differ(one: unknown, other: unknown): boolean {
-  return JSON.stringify(one) !== JSON.stringify(other);
-}
-
 /**
  * Lays the user's edits over what is stored. The other parts follow the store, so that saving undoes nothing that a
  * sync or an API client has changed while the page was open.

@@ -4,6 +4,7 @@ import { flushSync } from "react-dom";
 import { api, refuseInvalid } from "../api/client.ts";
 import { SaveButtons, useCheckedSave } from "../checks/checked-save.tsx";
 import { Checklist } from "../checks/checklist.tsx";
+import { differ } from "../differ.ts";
 import { Button } from "../ui/button.tsx";
 import { Form, TextField } from "../ui/form.tsx";
 import { LeaveGuard } from "../ui/leave-guard.tsx";
@@ -32,7 +33,7 @@ export function EndpointForm(props: EndpointFormProps): ReactNode {
   const [name, setName] = useState(start?.name || definition.title);
   const [draft, setDraft] = useState(start?.configuration ?? {});
   const [saved, setSaved] = useState(parsed ? undefined : { name, draft });
-  const isEdited = name !== saved?.name || draft !== saved.draft;
+  const isEdited = differ({ name, draft }, saved);
   const settings = settingsOf(definition.schema, draft);
   const configuration = { ...toConfiguration(settings, draft), [`${role}Type`]: definition.type };
   const request = { name, configuration };
