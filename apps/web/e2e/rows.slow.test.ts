@@ -40,9 +40,11 @@ test("the live tail shows masked changes, with filters, a pause and the SQL for 
     UPDATE customers SET card = '4111222233336666', note = repeat('long ', 300) WHERE id = 1;
     UPDATE orders SET status = 'paid' WHERE id = 1; DELETE FROM orders WHERE id = 1;
     UPDATE customers SET name = 'second' WHERE id = 2`);
-  await user.sees(/Delete.*\*{4}4444 → \*{4}6666.*Insert.*id 9007199254740993.*total 99\.90/s, changes());
+  // Within a transaction, only each stream's own changes keep their order.
+  await user.sees("****4444 → ****6666", changes());
+  await user.sees(/Delete.*status paid.*Insert.*id 9007199254740993.*total 99\.90/s, changes());
   await change(/6666/).click();
-  await user.sees(/card \(changed\)\s+\*{4}4444\s+\*{4}6666.*… cut/s, changes().getByRole("table"));
+  await user.sees(/card\s+\(changed\)\s+\*{4}4444\s+\*{4}6666.*… cut/s, changes().getByRole("table"));
   expect(await user.page.content()).not.toContain("41112222");
   await user.page.getByText("How to get them").click();
   await user.sees('ALTER TABLE "public"."orders" REPLICA IDENTITY FULL;');
