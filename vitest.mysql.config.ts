@@ -1,8 +1,11 @@
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 
 const MYSQL = "packages/connectors/src/mysql";
-const SOURCE_SUITE = [`${MYSQL}/**/*.test.ts`, "tests/source-conformance.test.ts"];
-const DESTINATION_SUITE = ["tests/{mysql-destination,destination-conformance,history}.test.ts"];
+const SOURCE_SUITE = [`${MYSQL}/**/*.test.ts`, "tests/sources/source-conformance.test.ts"];
+const DESTINATION_SUITE = [
+  "tests/destinations/{mysql-destination,destination-conformance}.test.ts",
+  "tests/syncs/history.test.ts",
+];
 /** Running these twice would show nothing more: they choose the form of the binlog themselves, or do not read it. */
 const ONLY_GTID_ON = [`${MYSQL}/binlog/**`];
 const ONLY_GTID_OFF = [`${MYSQL}/{preflight,cursor}.test.ts`];

@@ -2,7 +2,7 @@ import { continueSync } from "@rowtide/engine";
 import { eventually, startPostgres } from "@rowtide/testkit";
 import { afterAll, describe, expect, test } from "vitest";
 import { APPEND, connect, createSource, MIRROR, sorted } from "../pipeline.ts";
-import { testSource } from "../source-conformance.ts";
+import { testSource } from "../sources/source-conformance.ts";
 import { newAirbyteSource, newWarehouse, record, state, stream } from "./places.ts";
 
 const postgres = await startPostgres();

@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { testSource } from "../source-conformance.ts";
+import { testSource } from "../sources/source-conformance.ts";
 import { emulatedDatabase, emulatedDriver } from "./emulation.ts";
 import { servers, sourceOf } from "./setting.ts";
 

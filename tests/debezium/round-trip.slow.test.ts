@@ -3,7 +3,7 @@ import { type DatabaseServer, type KafkaMock, startKafkaMock, startPostgres } fr
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { newDestination } from "../destinations.ts";
 import { APPEND, connect, createSource, sorted } from "../pipeline.ts";
-import { testSource } from "../source-conformance.ts";
+import { testSource } from "../sources/source-conformance.ts";
 import { create } from "./events.ts";
 import { throughKafka } from "./through-kafka.ts";
 
