@@ -7,12 +7,14 @@ import { basename, join } from "node:path";
 import { ROOT } from "./prepare.js";
 
 const { name, dependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
-const target = join(process.env.npm_config_global_prefix, "lib/node_modules", name);
+// Only npm sets this. pnpm and Yarn run this script too.
+const prefix = process.env.npm_config_global_prefix;
+const target = prefix && join(prefix, "lib/node_modules", name);
 const isTemporaryClone = basename(ROOT).startsWith("git-clone");
 // This runs in that inner install too, which still needs its link.
 const isInnerInstall = "_PACOTE_NO_PREPARE_" in process.env;
 
-if (isTemporaryClone && !isInnerInstall && existsSync(target) && realpathSync(target) === ROOT) {
+if (target && isTemporaryClone && !isInnerInstall && existsSync(target) && realpathSync(target) === ROOT) {
   unlinkSync(target);
   const packages = Object.entries(dependencies).map((dependency) => dependency.join("@"));
   const options = ["--global=false", "--location=project", "--no-save", "--ignore-scripts", "--no-audit", "--no-fund"];
