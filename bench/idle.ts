@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Rowtide } from "@rowtide/testkit";
 import { cpuSeconds } from "./cost.ts";
 import { streamingConnection } from "./rowtide.ts";
-import type { Servers } from "./servers.ts";
+import { type Servers, sourceServer } from "./servers.ts";
 import type { Options } from "./throughput.ts";
 import { GeneratedTable } from "./workloads.ts";
 
@@ -28,13 +28,13 @@ async function atRest(rowtide: Rowtide, connections: string): Promise<object> {
 
 /** Measures what continuous connections cost while nothing changes. It needs Linux. */
 export async function measureIdleness(servers: Servers, { sources }: Options): Promise<void> {
-  const { upstream, downstream, mariadb, rowtide } = servers;
+  const { downstream, rowtide } = servers;
   const figures = [await atRest(rowtide, "none")];
   for (const destinationType of ["postgres", "duckdb"]) {
     const ids: string[] = [];
     for (let index = 0; index < CONNECTIONS; index++) {
       const sourceType = sources[index % sources.length]!;
-      const source = await (sourceType === "postgres" ? upstream : mariadb).createDatabase();
+      const source = await sourceServer(servers, sourceType).createDatabase();
       await new GeneratedTable(sourceType, 100).create(source);
       const place =
         destinationType === "postgres"

@@ -3,7 +3,7 @@ import { eventually, type TestDatabase } from "@rowtide/testkit";
 import { Subscription } from "./baselines.ts";
 import { checksum } from "./checksum.ts";
 import { streamingConnection } from "./rowtide.ts";
-import type { Servers } from "./servers.ts";
+import { checkpoint, type Servers, sourceServer } from "./servers.ts";
 import { median, percentile } from "./statistics.ts";
 import type { Options } from "./throughput.ts";
 import { GeneratedTable, type SourceType } from "./workloads.ts";
@@ -86,7 +86,7 @@ async function measure(type: SourceType, source: TestDatabase, target: TestDatab
 
 /** Measures how soon a commit is visible in PostgreSQL, under a steady load. */
 export async function measureLatency(servers: Servers, { runs, sources }: Options): Promise<void> {
-  const { upstream, downstream, mariadb, rowtide } = servers;
+  const { downstream, rowtide } = servers;
   const native: Follower = async (_, source, target) => {
     const subscription = new Subscription(source, target);
     await subscription.prepare();
@@ -104,11 +104,11 @@ export async function measureLatency(servers: Servers, { runs, sources }: Option
   ];
   for (let run = 0; run < runs; run++) {
     for (const { type, follow, figures } of contestants) {
-      const source = await (type === "postgres" ? upstream : mariadb).createDatabase();
+      const source = await sourceServer(servers, type).createDatabase();
       const target = await downstream.createDatabase();
       await new GeneratedTable(type, ROWS).create(source);
       const stop = await follow(type, source, target);
-      await Promise.all([upstream.query("CHECKPOINT"), downstream.query("CHECKPOINT")]);
+      await checkpoint(servers);
       figures.push(await measure(type, source, target));
       await stop();
     }

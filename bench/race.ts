@@ -3,7 +3,7 @@ import { checksum } from "./checksum.ts";
 import { type Cost, measure, type OwnCost } from "./cost.ts";
 import { fromAfar } from "./delay.ts";
 import { shell } from "./programs.ts";
-import type { Servers } from "./servers.ts";
+import { checkpoint, type Servers, sourceServer } from "./servers.ts";
 import { median } from "./statistics.ts";
 import type { Table, Workload } from "./workloads.ts";
 
@@ -45,7 +45,7 @@ interface Runner {
 }
 
 async function layOut(servers: Servers, workload: Workload): Promise<Course & { forget(): void }> {
-  const db = await (workload.source === "postgres" ? servers.upstream : servers.mariadb).createDatabase();
+  const db = await sourceServer(servers, workload.source).createDatabase();
   await workload.create(db);
   await db.query(`CREATE TABLE ${END_MARK} (id int PRIMARY KEY)`);
   const known = new Map<readonly Table[], string>();
@@ -74,8 +74,7 @@ export async function race(
   async function time({ entry, contestant }: Runner, step: Step): Promise<void> {
     const work = contestant.steps[step];
     if (!work) return;
-    // So that no one pays for the writes of the one before.
-    await Promise.all([servers.upstream.query("CHECKPOINT"), servers.downstream.query("CHECKPOINT")]);
+    await checkpoint(servers);
     await shell("sync");
     const id = `${step} ${entry.name}`;
     costs.set(id, [...(costs.get(id) ?? []), await measure(work)]);
@@ -104,7 +103,7 @@ export async function race(
     await time(runner, "nothing to do");
     await finish(runner);
   }
-  await (workload.source === "postgres" ? servers.upstream : servers.mariadb).dropDatabase(course.source.name);
+  await sourceServer(servers, workload.source).dropDatabase(course.source.name);
   report(workload, entries, costs);
 }
 

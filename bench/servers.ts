@@ -8,6 +8,7 @@ import {
   startPostgres,
   startRowtide,
 } from "@rowtide/testkit";
+import type { SourceType } from "./workloads.ts";
 
 export interface Servers {
   readonly upstream: DatabaseServer;
@@ -16,6 +17,15 @@ export interface Servers {
   readonly replica: DatabaseServer;
   readonly kafka: KafkaMock;
   readonly rowtide: Rowtide;
+}
+
+export function sourceServer(servers: Servers, type: SourceType): DatabaseServer {
+  return type === "postgres" ? servers.upstream : servers.mariadb;
+}
+
+/** So that what is measured next does not pay for earlier writes. */
+export async function checkpoint({ upstream, downstream }: Servers): Promise<void> {
+  await Promise.all([upstream.query("CHECKPOINT"), downstream.query("CHECKPOINT")]);
 }
 
 const DURABLE = {

@@ -1,5 +1,5 @@
 import { connectView, type TestDatabase, untilStreaming } from "@rowtide/testkit";
-import type { Servers } from "./servers.ts";
+import { checkpoint, type Servers } from "./servers.ts";
 import { GeneratedTable, orders, type Shape, type Table } from "./workloads.ts";
 
 /** A view, with the layout of its result. */
@@ -49,7 +49,8 @@ export interface Shop {
   follow(view: View): Promise<() => Promise<void>>;
 }
 
-export async function openShop({ upstream, downstream, rowtide }: Servers, rows: number): Promise<Shop> {
+export async function openShop(servers: Servers, rows: number): Promise<Shop> {
+  const { upstream, downstream, rowtide } = servers;
   const [source, target] = [await upstream.createDatabase(), await downstream.createDatabase()];
   const table = new GeneratedTable("postgres", rows, ORDERS);
   await table.create(source);
@@ -66,7 +67,7 @@ export async function openShop({ upstream, downstream, rowtide }: Servers, rows:
     const view = await rowtide.api("POST", "/views", { name, sql, inputs: inputs.map((name) => ({ sourceId, name })) });
     const id = await connectView(rowtide, view, { destinationType: "postgres", ...target.configuration });
     await untilStreaming(rowtide, id);
-    await Promise.all([upstream.query("CHECKPOINT"), downstream.query("CHECKPOINT")]);
+    await checkpoint(servers);
     return async () => {
       await rowtide.api("DELETE", `/connections/${id}`);
       await rowtide.api("DELETE", `/views/${view.viewId}`);

@@ -3,7 +3,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { createConnection, queryDuckdb, type Row, type TestDatabase } from "@rowtide/testkit";
 import { type Cost, measure } from "./cost.ts";
-import type { Servers } from "./servers.ts";
+import { checkpoint, type Servers, sourceServer } from "./servers.ts";
 import { shapes } from "./shapes.ts";
 import { median } from "./statistics.ts";
 import type { Options } from "./throughput.ts";
@@ -60,7 +60,7 @@ async function runSteps(
       await mirror.query(`UPDATE orders SET quantity = -1 WHERE ${DAMAGED}`);
       damaged = Number((await db.query(`SELECT count(*) AS n FROM orders WHERE ${DAMAGED}`))[0]!.n);
     }
-    await Promise.all([servers.upstream.query("CHECKPOINT"), servers.downstream.query("CHECKPOINT")]);
+    await checkpoint(servers);
     costs.push(
       await measure(async () => {
         const { job, ...cost } = await timedJob(rowtide, connectionId, jobType);
@@ -84,7 +84,7 @@ export async function measureVerification(servers: Servers, options: Options): P
     ...shapes(source, options.rows / 4).filter(({ name }) => name === "UUID key"),
   ]);
   for (const workload of workloads.filter(({ name }) => options.workloads.test(name))) {
-    const server = workload.source === "postgres" ? servers.upstream : servers.mariadb;
+    const server = sourceServer(servers, workload.source);
     const db = await server.createDatabase();
     await workload.create(db);
     const rows: Row[] = [];

@@ -5,6 +5,7 @@ import type { LogSettings } from "@rowtide/control";
 import { choiceSetting, RowtideError } from "@rowtide/core";
 import { isRoot } from "@rowtide/programs";
 import { z } from "zod";
+import { withHome } from "./tilde.ts";
 
 export interface Environment {
   readonly host: string;
@@ -23,8 +24,7 @@ export interface Environment {
 
 const PORT_RULE = "Set it to a number from 1 to 65535.";
 
-// A shell leaves the tilde alone inside quotes, and an env file always does.
-const folder = z.string().transform((path) => resolve(path.replace(/^~(?=\/|$)/, () => homedir())));
+const folder = z.string().transform((path) => resolve(withHome(path)));
 
 function serverUrl(scheme: RegExp, example: string): z.ZodType<string> {
   // PostgreSQL's URLs may leave out the host, which WHATWG's may not.

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Connection, Difference, Job } from "@rowtide/control/api-types";
 import { findStream, isRetryable, RowtideError, tableId } from "@rowtide/core";
-import type { Verification } from "@rowtide/engine";
-import { counted } from "@rowtide/engine";
+import { counted, type Verification } from "@rowtide/engine";
 import { Server, type ServerOptions } from "../remote/server.ts";
 import { Misuse } from "../terminal/exit-codes.ts";
 import type { Invocation, Outcome } from "../terminal/invoke.ts";

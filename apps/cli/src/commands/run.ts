@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { RowtideError, tableId } from "@rowtide/core";
-import type { StreamProgress } from "@rowtide/engine";
-import { counted } from "@rowtide/engine";
+import { counted, type StreamProgress } from "@rowtide/engine";
 import { carryOut, release } from "@rowtide/library/runs";
 import type { Pipeline, Pipelines, Target } from "../local/pipelines.ts";
 import { describeSlot, nameIdleSlots, nameSlot, slotOf, warnOfFormerSlots } from "../local/slots.ts";

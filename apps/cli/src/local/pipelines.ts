@@ -2,11 +2,12 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { SourceConnector } from "@rowtide/core";
 import type { Work } from "@rowtide/library/runs";
-import { type Configuration, withHome } from "../project/addresses.ts";
+import type { Configuration } from "../project/addresses.ts";
 import type { YamlFile } from "../project/document.ts";
 import { builtIn } from "../project/installed.ts";
 import type { Endpoint } from "../project/project.ts";
 import type { View } from "../project/views.ts";
+import { withHome } from "../tilde.ts";
 
 export const USAGE =
   "Give a file, as in `rowtide run rowtide.yaml`, or both ends, as in `rowtide run postgres://… shop.duckdb`.";

@@ -86,7 +86,7 @@ export async function nameSlot(
   try {
     const slot = await slotOf(source, stateFile);
     const cost = "The source keeps its WAL until the next run reads it.";
-    if (slot) terminal[terminal.json ? "note" : "say"](`${name}: this leaves ${describeSlot(slot)}. ${cost} ${remedy}`);
+    if (slot) terminal.insist(`${name}: this leaves ${describeSlot(slot)}. ${cost} ${remedy}`);
     if (slot) await rememberSlot(stateFile, source, slot.name);
     return slot;
   } catch {

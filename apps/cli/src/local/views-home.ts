@@ -153,5 +153,5 @@ export async function nameViewSlots(home: ViewsHome, { howToDrop }: Pipelines, t
   }
   const place = home.isPrivate ? `the private PostgreSQL in ${home.folder}` : "the database of ROWTIDE_VIEWS_URL";
   const left = ["the views", "their inputs' mirrors", ...slots].join(", ").replace(/, ([^,]*)$/, " and $1");
-  terminal[terminal.json ? "note" : "say"](`This leaves ${left} in ${place}. To remove them, ${howToDrop}.`);
+  terminal.insist(`This leaves ${left} in ${place}. To remove them, ${howToDrop}.`);
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { badAddress, mayHoldPassword, configurationAt as parseAddress } from "@rowtide/control/addresses";
 import { errorCode } from "@rowtide/core";
+import { withHome } from "../tilde.ts";
 
 export { isUrl } from "@rowtide/control/addresses";
 
@@ -10,11 +10,6 @@ export type Configuration = Record<string, unknown>;
 
 export function repeatable(typed: string): string {
   return mayHoldPassword(typed) ? "(a database's address)" : typed;
-}
-
-/** A shell leaves the tilde alone inside quotes, and a file always does. */
-export function withHome(path: string): string {
-  return path.replace(/^~(?=\/|$)/, () => homedir());
 }
 
 /** The certificates that a URL names are files of whoever runs the command. */

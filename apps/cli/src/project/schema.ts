@@ -53,15 +53,14 @@ const labels = {
 };
 export const labelsSchema = z.object(labels);
 
-type ServersOwn = "sourceId" | "destinationId" | "workspaceId" | "dataResidency" | "configurations";
+const SERVERS_OWN = ["sourceId", "destinationId", "workspaceId", "dataResidency", "configurations"] as const;
 type Shape = typeof connectionCreate.shape;
 type Settable = { [Field in keyof Shape as unknown extends z.output<Shape[Field]> ? never : Field]: Shape[Field] };
-const SERVERS_OWN: readonly string[] = ["sourceId", "destinationId", "workspaceId", "dataResidency", "configurations"];
 const settable = Object.fromEntries(
   Object.entries(connectionCreate.shape).filter(
-    ([field, schema]) => !schema.meta()?.readOnly && !SERVERS_OWN.includes(field),
+    ([field, schema]) => !schema.meta()?.readOnly && !SERVERS_OWN.some((own) => own === field),
   ),
-) as Omit<Settable, ServersOwn>;
+) as Omit<Settable, (typeof SERVERS_OWN)[number]>;
 
 /** The API's connection, which here names its ends and has its streams directly under it. */
 export const connectionEntry = z.strictObject({

@@ -11,7 +11,7 @@ export function printable(text: string): string {
 
 /** Results go to standard output. All else goes to standard error, with progress bars below it on a terminal. */
 export class Terminal {
-  readonly json: boolean;
+  private readonly json: boolean;
   private readonly hasBars: boolean;
   private readonly tables = new Map<string, TableProgress>();
   private drawn: readonly string[] = [];
@@ -26,6 +26,11 @@ export class Terminal {
   /** A result in words, which --json replaces. */
   say(text: string): void {
     if (!this.json) this.print(process.stdout, text);
+  }
+
+  /** A result in words that a person must see even with --json, where it becomes a note. */
+  insist(text: string): void {
+    this.print(this.json ? process.stderr : process.stdout, text);
   }
 
   note(text: string): void {

@@ -1,6 +1,11 @@
 import { displayName } from "@rowtide/core";
-import type { RowDifference, StreamVerification, Verification, VerificationTotals } from "@rowtide/engine";
-import { counted } from "@rowtide/engine";
+import {
+  counted,
+  type RowDifference,
+  type StreamVerification,
+  type Verification,
+  type VerificationTotals,
+} from "@rowtide/engine";
 import { EXIT } from "./exit-codes.ts";
 import { formatCount } from "./numbers.ts";
 import type { Report } from "./reports.ts";
