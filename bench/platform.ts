@@ -3,15 +3,17 @@ import { type Crowd, fillStore } from "./platform-store.ts";
 import type { Servers } from "./servers.ts";
 import { median } from "./statistics.ts";
 
-const TIMES = 7;
+const TIMES = 5;
 const ELSEWHERE = "/destinations/new";
 
 /** Runs in the browser. `shown(path)` gives the time of the first frame that has the page, with nothing still loading. */
 const WATCH_PAGE = `
-  window.shown = (path) => new Promise((resolve) => {
+  window.shown = (path) => new Promise((resolve, reject) => {
     const look = () => {
       const isThere = location.pathname + location.search === path && document.querySelector("main h1");
-      if (isThere && !document.querySelector("main .skeleton")) setTimeout(() => resolve(performance.now()));
+      const isLoading = [...document.querySelectorAll("main .skeleton")].some((outline) => outline.checkVisibility());
+      if (isThere && !isLoading) setTimeout(() => resolve(performance.now()));
+      else if (performance.now() > 20000) reject(new Error(path + " never showed"));
       else requestAnimationFrame(look);
     };
     requestAnimationFrame(look);

@@ -5,12 +5,28 @@ const BINARY_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
 type TimeUnit = keyof typeof SECONDS_IN;
 
+/** Making a formatter takes far longer than using it, and a list formats hundreds of values. */
+function reusing<Options, Format>(
+  Maker: new (locale: string, options?: Options) => Format,
+): (options?: Options) => Format {
+  const made = new Map<string | undefined, Format>();
+  return (options) => {
+    const key = JSON.stringify(options);
+    if (!made.has(key)) made.set(key, new Maker(LOCALE, options));
+    return made.get(key)!;
+  };
+}
+
+const numbers = reusing<Intl.NumberFormatOptions, Intl.NumberFormat>(Intl.NumberFormat);
+const instants = reusing<Intl.DateTimeFormatOptions, Intl.DateTimeFormat>(Intl.DateTimeFormat);
+const relatives = reusing<Intl.RelativeTimeFormatOptions, Intl.RelativeTimeFormat>(Intl.RelativeTimeFormat);
+
 export function formatNumber(value: number): string {
-  return value.toLocaleString(LOCALE);
+  return numbers().format(value);
 }
 
 export function formatCompact(value: number): string {
-  return value.toLocaleString(LOCALE, { notation: "compact" });
+  return numbers({ notation: "compact" }).format(value);
 }
 
 export function formatCount(count: number, noun: string): string {
@@ -26,7 +42,7 @@ export function formatBytes(bytes: number): string {
 /** For WAL, which the server and its budget count in powers of two. */
 export function formatBinaryBytes(bytes: number): string {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), BINARY_UNITS.length - 1);
-  return `${(bytes / 1024 ** power).toLocaleString(LOCALE, { maximumFractionDigits: 1 })} ${BINARY_UNITS[power]}`;
+  return `${numbers({ maximumFractionDigits: 1 }).format(bytes / 1024 ** power)} ${BINARY_UNITS[power]}`;
 }
 
 /** What is no number goes as zero, which the API refuses at its field. */
@@ -41,7 +57,7 @@ function inLargestUnit(seconds: number): [amount: number, unit: TimeUnit] {
 
 export function formatSpan(seconds: number, unitDisplay: "long" | "short" | "narrow" = "long"): string {
   const [amount, unit] = inLargestUnit(seconds);
-  return amount.toLocaleString(LOCALE, { style: "unit", unit, unitDisplay, maximumFractionDigits: 1 });
+  return numbers({ style: "unit", unit, unitDisplay, maximumFractionDigits: 1 }).format(amount);
 }
 
 export function formatLag(seconds: number): string {
@@ -52,7 +68,7 @@ export function formatLag(seconds: number): string {
 /** A trickle keeps two digits, so that it never reads as nothing. */
 export function formatRate(rowsPerSecond: number): string {
   const digits = rowsPerSecond < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 };
-  const rate = rowsPerSecond.toLocaleString(LOCALE, digits);
+  const rate = numbers(digits).format(rowsPerSecond);
   return `${rate} ${rate === "1" ? "row" : "rows"}/s`;
 }
 
@@ -65,22 +81,17 @@ export function formatDuration(duration: string): string {
 
 export function formatRelative(secondsFromNow: number, style: "long" | "narrow" = "long"): string {
   const [amount, unit] = inLargestUnit(secondsFromNow);
-  return new Intl.RelativeTimeFormat(LOCALE, { style }).format(Math.trunc(amount), unit);
+  return relatives({ style }).format(Math.trunc(amount), unit);
 }
 
 export function formatInstant(instant: string, timeZone?: string): string {
-  return new Date(instant).toLocaleString(LOCALE, {
-    dateStyle: "medium",
-    timeStyle: "medium",
-    hourCycle: "h23",
-    timeZone,
-  });
+  return instants({ dateStyle: "medium", timeStyle: "medium", hourCycle: "h23", timeZone }).format(new Date(instant));
 }
 
 export function formatClock(instant: string): string {
-  return new Date(instant).toLocaleTimeString(LOCALE, { hourCycle: "h23" });
+  return instants({ timeStyle: "medium", hourCycle: "h23" }).format(new Date(instant));
 }
 
 export function formatDay(instant: string): string {
-  return new Date(instant).toLocaleDateString(LOCALE, { dateStyle: "full" });
+  return instants({ dateStyle: "full" }).format(new Date(instant));
 }

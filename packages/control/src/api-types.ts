@@ -1,4 +1,4 @@
-/** The types of every request and response of the API. It holds no code, so a browser bundle may import it. */
+/** The types of the API's answers, and of the requests that code builds. It holds no code, so a browser bundle may import it. */
 import type { z } from "zod";
 import type * as access from "./schemas/access.ts";
 import type * as common from "./schemas/common.ts";
@@ -32,9 +32,6 @@ export type DemoStatus = z.infer<typeof common.demoStatus>;
 export type DemoStarted = z.infer<typeof common.demoStarted>;
 
 export type Session = z.infer<typeof access.session>;
-export type SignInRequest = z.infer<typeof access.signIn>;
-export type SetupRequest = z.infer<typeof access.setup>;
-export type NamedRequest = z.infer<typeof access.named>;
 export type ApiToken = z.infer<typeof access.apiToken>;
 export type CreatedApiToken = z.infer<typeof access.createdApiToken>;
 export type Application = z.infer<typeof access.application>;
@@ -47,13 +44,7 @@ export type Definition = z.infer<typeof endpoints.definition>;
 export type Traits = Definition["traits"];
 export type ParsedAddress = z.infer<typeof endpoints.parsedAddress>;
 export type Source = z.infer<typeof endpoints.source>;
-export type SourceCreateRequest = z.infer<typeof endpoints.sourceCreate>;
-export type SourcePatchRequest = z.infer<typeof endpoints.sourcePatch>;
-export type SourceCheckRequest = z.infer<typeof endpoints.sourceCheck>;
 export type Destination = z.infer<typeof endpoints.destination>;
-export type DestinationCreateRequest = z.infer<typeof endpoints.destinationCreate>;
-export type DestinationPatchRequest = z.infer<typeof endpoints.destinationPatch>;
-export type DestinationCheckRequest = z.infer<typeof endpoints.destinationCheck>;
 export type StreamProperties = z.infer<typeof endpoints.streamProperties>;
 export type Cleanup = z.infer<typeof endpoints.cleanup>;
 
@@ -62,19 +53,16 @@ export type ConnectionSummary = z.infer<typeof connections.connectionSummary>;
 export type ConnectionOverview = z.infer<typeof connections.connectionOverview>;
 export type ConnectionCreateRequest = z.infer<typeof connections.connectionCreate>;
 export type ConnectionPatchRequest = z.infer<typeof connections.connectionPatch>;
-export type ConnectionCheckRequest = z.infer<typeof connections.connectionCheck>;
 export type Stream = z.infer<typeof connections.stream>;
 export type StreamRequest = z.infer<typeof connections.streamRequest>;
 export type SyncMode = Stream["syncMode"];
 export type Schedule = Connection["schedule"];
 export type SchemaChange = z.infer<typeof connections.schemaChange>;
 export type ParkedStream = z.infer<typeof connections.parkedStream>;
-export type SchedulePreviewRequest = z.infer<typeof connections.schedulePreviewRequest>;
 export type SchedulePreview = z.infer<typeof connections.schedulePreview>;
 export type Mapper = Stream["mappers"][number];
 export type Outbox = NonNullable<Stream["outbox"]>;
 export type TableRoute = Connection["routes"][number];
-export type RoutePreviewRequest = z.infer<typeof connections.routePreviewRequest>;
 export type RoutePreview = z.infer<typeof connections.routePreview>;
 
 export type ContinuousStatus = z.infer<typeof live.continuousStatus>;

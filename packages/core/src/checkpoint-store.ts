@@ -1,4 +1,5 @@
 import type { CheckpointEntries } from "./destination.ts";
+import { RowtideError } from "./errors.ts";
 
 /** Holds the checkpoints of destinations that cannot, such as Kafka. They are stored after delivery. */
 export interface CheckpointStore {
@@ -14,4 +15,11 @@ export interface HeldCheckpoint {
    */
   save(entries: CheckpointEntries): Promise<void>;
   close(): Promise<void>;
+}
+
+export function takenOver(): RowtideError {
+  return new RowtideError("TAKEN_OVER", "A later attempt of this connection has taken over the destination.", {
+    hint: "Nothing is lost: the later attempt does the work.",
+    retryable: true,
+  });
 }

@@ -1,4 +1,4 @@
-import { type CheckpointStore, type Json, RowtideError } from "@rowtide/core";
+import { type CheckpointStore, type Json, takenOver } from "@rowtide/core";
 
 /** Checkpoints that last as long as the test. They pass through JSON, as stored ones do. */
 export function memoryCheckpoints(): CheckpointStore {
@@ -11,8 +11,7 @@ export function memoryCheckpoints(): CheckpointStore {
       return {
         entries: new Map(stored.entries),
         async save(entries) {
-          if (stored.epoch !== epoch)
-            throw new RowtideError("TAKEN_OVER", "Taken over.", { hint: "", retryable: true });
+          if (stored.epoch !== epoch) throw takenOver();
           for (const [name, value] of entries) stored.entries.set(name, JSON.parse(JSON.stringify(value)));
         },
         async close() {},

@@ -1,6 +1,5 @@
 import type { JobSummary } from "@rowtide/control/api-types";
 import { ArchiveRestore, ArrowRight, Pause, Play, RefreshCw, Trash2 } from "lucide-react";
-import Link from "next/link";
 import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { useChange, useDeletion } from "../api/queries.ts";
@@ -15,6 +14,7 @@ import { Button } from "../ui/button.tsx";
 import { iconOf } from "../ui/connector-icon.ts";
 import { DialogButton } from "../ui/dialog-button.tsx";
 import { PageHeader } from "../ui/layout.tsx";
+import { Link } from "../ui/link.tsx";
 import { ErrorNotice } from "../ui/notice.tsx";
 import { type ConnectionProps, connectionPath } from "./addresses.ts";
 import { useDataActions } from "./data-actions.tsx";

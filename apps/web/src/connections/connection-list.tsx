@@ -1,9 +1,9 @@
 import type { ConnectionOverview } from "@rowtide/control/api-types";
 import { ChevronRight } from "lucide-react";
-import Link from "next/link";
 import type { ReactNode } from "react";
 import { formatCount } from "../format.ts";
 import { iconOf } from "../ui/connector-icon.ts";
+import { Link } from "../ui/link.tsx";
 import { Remark } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";
 import { Badge } from "../ui/tone.tsx";
@@ -35,7 +35,6 @@ function ConnectionRow({ connection }: OverviewProps): ReactNode {
     <li className="last:*:rounded-b-xl">
       <Link
         href={connectionPage(connectionId)}
-        prefetch={false}
         className={`row-link grid grid-cols-3 items-start gap-y-2.5 @xl:grid-cols-5 ${COLUMNS}`}
       >
         <span className="col-span-full flex items-center justify-between gap-3 @4xl:contents">

@@ -1,8 +1,8 @@
 "use client";
 
-import type { Connection } from "@rowtide/control/api-types";
+import type { Connection, JobSummary } from "@rowtide/control/api-types";
 import { useSearchParams } from "next/navigation";
-import type { ReactNode } from "react";
+import { type PropsWithChildren, type ReactNode, useState } from "react";
 import { useStored } from "../api/queries.ts";
 import { useTraits } from "../endpoints/use-traits.ts";
 import { JobPage } from "../jobs/job-page.tsx";
@@ -26,22 +26,35 @@ import { ConnectionTabs, type Tab, useTab } from "./tabs.tsx";
 
 export function ConnectionPage(): ReactNode {
   const tab = useTab();
-  const connection = useStored<Connection>(connectionPath(useItemId()), {
+  const id = useItemId();
+  const jobs = useLatestJobs(id);
+  const connection = useStored<Connection>(connectionPath(id), {
     refetchInterval: ({ state: { data } }) => data !== undefined && pollMsFor(data.configurations.streams, 3000),
   });
   return (
     <ItemPage noun="connection" parent={{ href: "/", label: "Connections" }} query={connection}>
-      {(loaded) => <Details key={loaded.connectionId} connection={loaded} tab={tab} />}
+      {(loaded) => <Details key={loaded.connectionId} connection={loaded} jobs={jobs} tab={tab} />}
     </ItemPage>
   );
 }
 
-function Details({ connection: stored, tab }: ConnectionProps & { readonly tab: Tab }): ReactNode {
+/** Made when it is first shown, and then only hidden, so that a look at another tab does not throw away an edit. */
+function Kept({ isShown, children }: PropsWithChildren<{ readonly isShown: boolean }>): ReactNode {
+  const [wasShown, setWasShown] = useState(isShown);
+  if (isShown && !wasShown) setWasShown(true);
+  return wasShown && <div hidden={!isShown}>{children}</div>;
+}
+
+interface DetailsProps extends ConnectionProps {
+  readonly jobs: JobSummary[] | undefined;
+  readonly tab: Tab;
+}
+
+function Details({ connection: stored, jobs, tab }: DetailsProps): ReactNode {
   const live = useLive(stored, tab === "overview");
   // The live state is read more often, and the whole page should tell the same story.
   const connection = live ? { ...stored, continuous: live } : stored;
   const { connectionId } = connection;
-  const jobs = useLatestJobs(connectionId);
   const openedJob = useSearchParams().get("job");
   const { source } = useTraits(connection);
   if (!jobs) return <Loading />;
@@ -59,13 +72,12 @@ function Details({ connection: stored, tab }: ConnectionProps & { readonly tab: 
       {tab === "verification" && <VerificationTab connection={connection} jobs={jobs} />}
       {tab === "tail" && <TailTab connection={connection} />}
       {tab === "preview" && <PreviewTab connection={connection} />}
-      {/* Only hidden, so that a look at another tab does not throw away an edit. */}
-      <div hidden={tab !== "streams"}>
+      <Kept isShown={tab === "streams"}>
         <EditStreams connection={connection} isShown={tab === "streams"} />
-      </div>
-      <div hidden={tab !== "settings"}>
+      </Kept>
+      <Kept isShown={tab === "settings"}>
         <EditSettings connection={connection} />
-      </div>
+      </Kept>
     </>
   );
 }

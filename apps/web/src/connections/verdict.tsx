@@ -1,8 +1,8 @@
 import type { ConnectionOverview } from "@rowtide/control/api-types";
-import Link from "next/link";
 import type { ReactNode } from "react";
 import { useStored } from "../api/queries.ts";
 import { formatCount, formatNumber } from "../format.ts";
+import { Link } from "../ui/link.tsx";
 import { ErrorNotice } from "../ui/notice.tsx";
 import { Sparkline } from "../ui/sparkline.tsx";
 import { TONES, type Tone } from "../ui/tone.tsx";
@@ -77,7 +77,7 @@ export function Verdict(props: VerdictProps): ReactNode {
           <p className="text-muted">{counts.join(", ")}.</p>
           {views.map((view) => (
             <p key={view.viewId} className="text-muted">
-              <Link href={viewPage(view.viewId)} prefetch={false} className="link">
+              <Link href={viewPage(view.viewId)} className="link">
                 {view.name}
               </Link>
               : {view.error?.message ?? stateOf(view).label}

@@ -3,7 +3,6 @@
 import type { CheckResult, ConnectionOverview, Destination, Source } from "@rowtide/control/api-types";
 import { useQueryClient } from "@tanstack/react-query";
 import { ChevronRight, Plus } from "lucide-react";
-import Link from "next/link";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
 import { useConnections, useDefinitions, useDeletion, useStored } from "../api/queries.ts";
@@ -16,6 +15,7 @@ import { iconOf } from "../ui/connector-icon.ts";
 import { matchesSearch, SearchBox } from "../ui/form.tsx";
 import { ItemPage, useItemId } from "../ui/item-page.tsx";
 import { Card, Empty, IconTile, PageHeader } from "../ui/layout.tsx";
+import { Link } from "../ui/link.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { ErrorNotice, Notice } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";

@@ -1,6 +1,5 @@
 import type { Job } from "@rowtide/control/api-types";
 import { ChevronLeft } from "lucide-react";
-import Link from "next/link";
 import type { ReactNode } from "react";
 import { itemPath } from "../api/client.ts";
 import { useStored } from "../api/queries.ts";
@@ -12,6 +11,7 @@ import { pollMsFor } from "../progress/run.ts";
 import { JobStreams } from "../progress/streams-card.tsx";
 import { fullName } from "../streams/selection.ts";
 import { LinkButton } from "../ui/button.tsx";
+import { Link } from "../ui/link.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { ErrorNotice, Notice } from "../ui/notice.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";

@@ -17,7 +17,7 @@ function jobsIn(page: Page<TimelineEntry> | undefined): JobSummary[] {
 export function useLatestJobs(connectionId: string): JobSummary[] | undefined {
   const client = useQueryClient();
   const path = `${timelinePath(connectionId)}?show=jobs&limit=10`;
-  const { data, isFetched } = useStored<Page<TimelineEntry>>(path, {
+  const { data, isFetched, isPlaceholderData } = useStored<Page<TimelineEntry>>(path, {
     refetchInterval: ({ state }) => (jobsIn(state.data).some(isOpen) ? 500 : 2000),
   });
   const jobs = jobsIn(data);
@@ -31,7 +31,8 @@ export function useLatestJobs(connectionId: string): JobSummary[] | undefined {
     }
     seen.current = statuses;
   }, [client, connectionId, path, statuses]);
-  return data || isFetched ? jobs : undefined;
+  // A placeholder has the jobs of the connection that was shown before.
+  return isFetched && !isPlaceholderData ? jobs : undefined;
 }
 
 /** Later requests wait behind the job that is under way. */

@@ -1,10 +1,10 @@
 import type { LogLine } from "@rowtide/control/api-types";
 import { ArrowDown } from "lucide-react";
-import Link from "next/link";
 import { Fragment, memo, type PropsWithChildren, type ReactNode, useLayoutEffect, useRef } from "react";
 import { jobPage } from "../connections/addresses.ts";
 import { formatClock, formatDay } from "../format.ts";
 import { Button } from "../ui/button.tsx";
+import { Link } from "../ui/link.tsx";
 
 const LEVELS: Readonly<Record<LogLine["level"], { label: string; look: string }>> = {
   info: { label: "", look: "hover:bg-sunken/60" },
@@ -43,7 +43,7 @@ const Line = memo(function Line({ line, search, connectionId }: Context & { read
         <span className="min-w-12 text-muted">
           {jobId && (
             // Thousands of lines must not be thousands of stops for the keyboard. The timeline has each job's link too.
-            <Link href={jobPage(connectionId, jobId)} prefetch={false} tabIndex={-1} className="hover:underline">
+            <Link href={jobPage(connectionId, jobId)} tabIndex={-1} className="hover:underline">
               #{jobId}
             </Link>
           )}

@@ -1,11 +1,11 @@
 import type { Incident } from "@rowtide/control/api-types";
 import { CircleCheck } from "lucide-react";
-import Link from "next/link";
 import { type ReactNode, useState } from "react";
 import { usePages } from "../api/queries.ts";
 import { connectionPage } from "../connections/addresses.ts";
 import { formatSpan } from "../format.ts";
 import { Card, Empty } from "../ui/layout.tsx";
+import { Link } from "../ui/link.tsx";
 import { Prose } from "../ui/notice.tsx";
 import { ServerList } from "../ui/pager.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
@@ -33,11 +33,7 @@ function IncidentRow({ incident }: { readonly incident: Incident }): ReactNode {
         <p className="mr-auto min-w-0 font-medium">
           {EVENTS[kind]}
           {" · "}
-          <Link
-            href={connectionPage(connectionId, kind === "verification" ? kind : undefined)}
-            prefetch={false}
-            className="link"
-          >
+          <Link href={connectionPage(connectionId, kind === "verification" ? kind : undefined)} className="link">
             {connectionName}
           </Link>
         </p>

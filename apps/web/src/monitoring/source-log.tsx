@@ -1,12 +1,12 @@
 import type { ConnectionSummary, SourceLog } from "@rowtide/control/api-types";
 import { useQuery } from "@tanstack/react-query";
-import Link from "next/link";
 import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { type ConnectionProps, connectionPage, connectionPath } from "../connections/addresses.ts";
 import { useTraits } from "../endpoints/use-traits.ts";
 import { formatBinaryBytes, formatInstant, formatSpan } from "../format.ts";
 import { readsLog } from "../streams/modes.ts";
+import { Link } from "../ui/link.tsx";
 import { ErrorNotice } from "../ui/notice.tsx";
 import { TONES, type Tone } from "../ui/tone.tsx";
 import { TwoLines } from "../ui/two-lines.tsx";

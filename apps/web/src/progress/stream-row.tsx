@@ -1,11 +1,11 @@
 import type { StreamProgress } from "@rowtide/control/api-types";
 import { Activity, CircleCheck, CircleDashed, CircleSlash, CircleX, type LucideIcon } from "lucide-react";
-import Link from "next/link";
 import type { ReactNode } from "react";
 import { formatBytes, formatCount } from "../format.ts";
 import type { Named } from "../streams/selection.ts";
 import { StreamName } from "../streams/stream-name.tsx";
 import { Spinner } from "../ui/button.tsx";
+import { Link } from "../ui/link.tsx";
 import { TONES, type Tone } from "../ui/tone.tsx";
 import { CopyBar, TimeLeft } from "./copy-progress.tsx";
 import type { Run } from "./run.ts";
@@ -73,7 +73,7 @@ export function StreamRow({ href, detail, mode, menu, ...standing }: StreamRowPr
     <li className="grid min-h-11 grid-cols-[minmax(0,1fr)_auto_auto] items-center gap-x-4 py-1 pr-2 pl-4 @4xl:grid-cols-[minmax(0,1fr)_10rem_14rem_11rem_auto] @max-4xl:pb-2.5">
       <span className="py-1">
         {href ? (
-          <Link href={href} prefetch={false} className="rounded-sm hover:underline">
+          <Link href={href} className="rounded-sm hover:underline">
             {name}
           </Link>
         ) : (

@@ -1,6 +1,5 @@
 import type { ContinuousDetail, Job, JobSummary, Stream } from "@rowtide/control/api-types";
 import { Table2 } from "lucide-react";
-import Link from "next/link";
 import type { ReactNode } from "react";
 import { type ConnectionProps, jobPage, previewPage } from "../connections/addresses.ts";
 import { backfillAction, useDataActions } from "../connections/data-actions.tsx";
@@ -11,6 +10,7 @@ import { cursorOf, MODES } from "../streams/modes.ts";
 import { fullName, optionsOf, streamKey } from "../streams/selection.ts";
 import { ActionMenu } from "../ui/action-menu.tsx";
 import { Card, Empty } from "../ui/layout.tsx";
+import { Link } from "../ui/link.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { jobRun, liveRun, type Run } from "./run.ts";
 import { StreamList } from "./stream-list.tsx";

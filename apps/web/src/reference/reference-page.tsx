@@ -2,11 +2,11 @@
 
 import { useQuery } from "@tanstack/react-query";
 import { Search } from "lucide-react";
-import Link from "next/link";
 import { type ReactNode, useState } from "react";
 import { API_ROOT, api } from "../api/client.ts";
 import { matchesSearch, SearchBox } from "../ui/form.tsx";
 import { Card, Empty, PageHeader } from "../ui/layout.tsx";
+import { Link } from "../ui/link.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { type Operation, operationsOf } from "./openapi.ts";
 import { OperationRow } from "./operation-row.tsx";

@@ -1,9 +1,9 @@
 import { Command } from "cmdk";
 import { Search } from "lucide-react";
-import Link from "next/link";
 import { Dialog } from "radix-ui";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { matchesSearch } from "../ui/form.tsx";
+import { Link } from "../ui/link.tsx";
 import { ErrorNotice } from "../ui/notice.tsx";
 import { usePlaces } from "./use-places.ts";
 

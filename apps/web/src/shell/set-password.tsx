@@ -2,13 +2,13 @@
 
 import type { Session } from "@rowtide/control/api-types";
 import { useMutation, useQueryClient } from "@tanstack/react-query";
-import Link from "next/link";
 import { useRouter } from "next/navigation";
 import { type ReactNode, useState, useSyncExternalStore } from "react";
 import { api, refuseInvalid } from "../api/client.ts";
 import { SESSION_KEY } from "../api/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { Form, TextField } from "../ui/form.tsx";
+import { Link } from "../ui/link.tsx";
 import { Doorstep } from "./brand.tsx";
 import { LinkNeeded } from "./sign-in.tsx";
 

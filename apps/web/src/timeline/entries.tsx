@@ -1,12 +1,12 @@
 import type { Fault, Incident, JobSummary, RoutineSyncs, SchemaChange } from "@rowtide/control/api-types";
 import { Bell, CheckCheck, Flag, type LucideIcon, TableProperties } from "lucide-react";
-import Link from "next/link";
 import type { PropsWithChildren, ReactNode } from "react";
 import { jobPage } from "../connections/addresses.ts";
 import { formatCount, formatDuration, formatSpan } from "../format.ts";
 import { JOB_ICONS, JOB_STATUSES, JOB_TYPES, JobBadge, outcomeOf, scopeOf } from "../jobs/status.tsx";
 import { NextTry } from "../live/live-notice.tsx";
 import { EVENTS } from "../monitoring/events.ts";
+import { Link } from "../ui/link.tsx";
 import { Prose } from "../ui/notice.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
 import { Badge, TONES, type Tone } from "../ui/tone.tsx";
@@ -72,11 +72,7 @@ export function JobEntry({ job, isBrief }: { readonly job: JobSummary; readonly 
       icon={JOB_ICONS[jobType]}
       tone={hasFound ? "warn" : status === "succeeded" ? "neutral" : JOB_STATUSES[status].tone}
       title={
-        <Link
-          href={jobPage(job.connectionId, jobId)}
-          prefetch={false}
-          className="row-cover rounded-sm after:absolute after:inset-0"
-        >
+        <Link href={jobPage(job.connectionId, jobId)} className="row-cover rounded-sm after:absolute after:inset-0">
           {JOB_TYPES[jobType]} <span className="font-normal text-muted">#{jobId}</span>
         </Link>
       }
@@ -134,11 +130,7 @@ export function RoutineEntry({ syncs, href }: { readonly syncs: RoutineSyncs; re
     <Entry
       icon={CheckCheck}
       title={
-        <Link
-          href={href}
-          prefetch={false}
-          className="row-cover rounded-sm font-normal text-muted after:absolute after:inset-0"
-        >
+        <Link href={href} className="row-cover rounded-sm font-normal text-muted after:absolute after:inset-0">
           {formatCount(syncs.count, "scheduled sync")} succeeded
         </Link>
       }

@@ -1,12 +1,12 @@
 import type { TimelineEntry, TimelineFilter } from "@rowtide/control/api-types";
 import { History } from "lucide-react";
-import Link from "next/link";
 import { useRouter, useSearchParams } from "next/navigation";
 import { Fragment, type ReactNode } from "react";
 import { type Paging, usePages } from "../api/queries.ts";
 import { connectionPage, timelinePage, timelinePath } from "../connections/addresses.ts";
 import { isOpen } from "../jobs/status.tsx";
 import { Card, Empty } from "../ui/layout.tsx";
+import { Link } from "../ui/link.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { ServerList } from "../ui/pager.tsx";
 import { Segmented } from "../ui/segmented.tsx";

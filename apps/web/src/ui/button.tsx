@@ -1,6 +1,6 @@
 import { LoaderCircle, type LucideIcon } from "lucide-react";
-import Link from "next/link";
 import type { ComponentProps, ReactNode } from "react";
+import { Link } from "./link.tsx";
 
 const VARIANTS = {
   primary: "bg-accent text-on-accent shadow-panel inset-shadow-2xs inset-shadow-surface/20 hover:bg-accent/90",

@@ -1,6 +1,6 @@
 import { ChevronLeft, type LucideIcon } from "lucide-react";
-import Link from "next/link";
 import { type PropsWithChildren, type ReactNode, useId } from "react";
+import { Link } from "./link.tsx";
 
 interface HeadedProps extends PropsWithChildren {
   readonly title: string;

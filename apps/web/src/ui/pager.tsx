@@ -42,7 +42,7 @@ interface PagedListProps<Item> {
 }
 
 /** Draws one page of a list, so that thousands of items cost no more than a few. */
-export function PagedList<Item>({ items, size = 50, children }: PagedListProps<Item>): ReactNode {
+export function PagedList<Item>({ items, size = 25, children }: PagedListProps<Item>): ReactNode {
   const [wanted, setWanted] = useState(0);
   const page = wanted * size < items.length ? wanted : 0;
   const start = page * size;

@@ -1,6 +1,5 @@
 import type { Job, JobSummary } from "@rowtide/control/api-types";
 import { ScanSearch } from "lucide-react";
-import Link from "next/link";
 import { useSearchParams } from "next/navigation";
 import type { ReactNode } from "react";
 import { itemPath } from "../api/client.ts";
@@ -15,6 +14,7 @@ import { NextTry } from "../live/live-notice.tsx";
 import { Button } from "../ui/button.tsx";
 import { ConfirmButton } from "../ui/confirm.tsx";
 import { Actions, Empty } from "../ui/layout.tsx";
+import { Link } from "../ui/link.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { ErrorNotice, Notice } from "../ui/notice.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";

@@ -1,7 +1,7 @@
 import { ArrowDown, type LucideIcon } from "lucide-react";
-import Link from "next/link";
 import type { ReactNode } from "react";
 import { IconTile } from "../ui/layout.tsx";
+import { Link } from "../ui/link.tsx";
 import { TONES, type Tone } from "../ui/tone.tsx";
 
 export interface Stop {

@@ -1,11 +1,11 @@
 "use client";
 
 import { Layers, Plus } from "lucide-react";
-import Link from "next/link";
 import type { ReactNode } from "react";
 import { formatCount } from "../format.ts";
 import { LinkButton } from "../ui/button.tsx";
 import { Empty, IconTile, PageHeader } from "../ui/layout.tsx";
+import { Link } from "../ui/link.tsx";
 import { Loaded } from "../ui/loaded.tsx";
 import { Remark } from "../ui/notice.tsx";
 import { PagedList } from "../ui/pager.tsx";
@@ -21,7 +21,6 @@ function ViewRow({ view }: ViewProps): ReactNode {
     <li>
       <Link
         href={viewPage(viewId)}
-        prefetch={false}
         className="row-link grid grid-cols-2 items-center gap-x-4 gap-y-2 @3xl:grid-cols-[minmax(0,1fr)_9rem_13rem]"
       >
         <span className="flex items-center gap-3 @max-3xl:col-span-2">

@@ -30,8 +30,10 @@ function readLatest(store: Store, connectionIds: readonly string[]): Promise<Lat
   return store.$queryRaw<Latest[]>`
     SELECT l.report, w.log, w.position, w.memory,
       (SELECT id FROM public.job WHERE "connectionId" = c.id ORDER BY id DESC LIMIT 1) AS "jobId",
-      (SELECT max(id) FROM public.job
-        WHERE "connectionId" = c.id AND type = ANY(${VERIFYING}) AND "verifiedStreams" IS NOT NULL) AS "verificationId",
+      (SELECT max(latest.id) FROM unnest(${VERIFYING}::text[]) AS kind, LATERAL (
+        SELECT id FROM public.job WHERE "connectionId" = c.id AND type = kind AND "verifiedStreams" IS NOT NULL
+        ORDER BY id DESC LIMIT 1
+      ) AS latest) AS "verificationId",
       (SELECT "syncedAsOf" FROM public.sample WHERE "connectionId" = c.id
         ORDER BY "stepSeconds" DESC, time DESC LIMIT 1) AS "syncedAsOf"
     FROM unnest(${connectionIds}::uuid[]) WITH ORDINALITY AS c (id, place)

@@ -1,4 +1,4 @@
-import { type CheckpointEntries, type CheckpointStore, type Json, RowtideError } from "@rowtide/core";
+import { type CheckpointEntries, type CheckpointStore, type Json, RowtideError, takenOver } from "@rowtide/core";
 import { storeUnavailable } from "./session.ts";
 import type { Store } from "./store.ts";
 
@@ -10,10 +10,7 @@ export function checkpointsIn(store: Store): CheckpointStore {
       return {
         entries,
         async save(changed) {
-          if (await save(store, connectionId, epoch, changed).catch(unavailable)) return;
-          throw new RowtideError("TAKEN_OVER", "A later attempt has taken over this connection.", {
-            hint: "Nothing needs doing: the later attempt goes on from the last checkpoint.",
-          });
+          if (!(await save(store, connectionId, epoch, changed).catch(unavailable))) throw takenOver();
         },
         close: async () => {},
       };

@@ -1,6 +1,6 @@
-import { reach, type TableName, Turns, tableId } from "@rowtide/core";
+import { reach, type TableName, Turns, tableId, takenOver } from "@rowtide/core";
 import type { Connection } from "@rowtide/mysql";
-import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
+import type { Load, SqlSession } from "../sql/session.ts";
 import type { MysqlBookkeeping } from "./bookkeeping.ts";
 import type { Catalog } from "./catalog.ts";
 import { explain } from "./errors.ts";

@@ -8,10 +8,11 @@ import {
   META,
   reach,
   type TableName,
+  takenOver,
   totalLength,
 } from "@rowtide/core";
 import { BINARY_COPY_HEADER, BINARY_COPY_TRAILER, type PostgresConnection, sqlState } from "@rowtide/postgres";
-import { type Load, type SqlSession, takenOver } from "../sql/session.ts";
+import type { Load, SqlSession } from "../sql/session.ts";
 import { nameList, namesWithOwn } from "../sql/table-statements.ts";
 import { encodeCopyText } from "./copy-text.ts";
 

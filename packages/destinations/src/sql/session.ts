@@ -1,4 +1,4 @@
-import { type Batch, RowtideError, type TableName } from "@rowtide/core";
+import type { Batch, TableName } from "@rowtide/core";
 
 export interface Load {
   /** Quoted. */
@@ -38,11 +38,4 @@ export interface SqlSession {
   commit(sql: string, guard: string): Promise<void>;
   isDue(): boolean;
   close(): Promise<void>;
-}
-
-export function takenOver(): RowtideError {
-  return new RowtideError("TAKEN_OVER", "A later attempt of this connection has taken over the destination.", {
-    hint: "Nothing is lost: the later attempt does the work.",
-    retryable: true,
-  });
 }
