@@ -77,7 +77,7 @@ async function timeMove(page: Page, path: string): Promise<number> {
   }`);
 }
 
-export async function timePlatform(rowtide: Rowtide, crowd: Crowd): Promise<void> {
+async function timePlatform(rowtide: Rowtide, crowd: Crowd): Promise<void> {
   const lists = [];
   for (const path of listsOf(crowd)) {
     lists.push({ list: withoutIds(path), ...(await repeated(() => timeList(rowtide, path))) });

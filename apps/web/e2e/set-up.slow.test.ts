@@ -235,3 +235,20 @@ test("of 2,000 tables only those in sight are drawn, and all can be reached, edi
   expect(streams.filter(({ mappers }) => mappers[0].mapperConfiguration.targetField === "name")).toHaveLength(1979);
   expect(streams.filter(({ syncMode }) => syncMode === "incremental_history")).toHaveLength(9);
 });
+
+test("among many saved sources the newest show, and a search finds the others", async () => {
+  const configuration = { sourceType: "postgres", host: "127.0.0.1", database: "unused", username: "unused" };
+  for (const name of ["Oldest", ...Array.from({ length: 10 }, (_, index) => `Region ${index}`)]) {
+    await user.rowtide.api("POST", "/sources", { name, configuration });
+  }
+  await user.page.goto("/connections/new");
+  await user.sees(/The newest 10 of \d+ are shown/);
+  const choices = user.page.getByRole("radio");
+  expect(await choices.count()).toBe(10);
+  await user.fill({ "Search saved sources": "oldest" });
+  await user.pick("Oldest");
+  await user.fill({ "Search saved sources": "" });
+  await user.sees(/Oldest.*Region 0/s);
+  expect(await choices.count()).toBe(11);
+  await user.looksRight("setup-many-sources");
+});

@@ -18,6 +18,8 @@ export const LEVEL_TONES: Readonly<Record<SourceLog["level"], Tone>> = {
   critical: "bad",
 };
 
+const MEASURING_DELAY_MS = 400;
+
 interface Reading {
   readonly label: string;
   readonly value: string;
@@ -82,7 +84,11 @@ export function SourceLogVital({
   // Each job that ends moves the slot, and so does catching up. The new measurement comes with the connection.
   const measuring = useQuery({
     queryKey: ["log status", connectionId, endedJobId, continuous?.state === "streaming"],
-    queryFn: () => api<SourceLog>("GET", `${connectionPath(connectionId)}/log-status`),
+    async queryFn() {
+      // While there is a figure to show, the rest of the page goes first.
+      if (sourceLog) await new Promise((resolve) => setTimeout(resolve, MEASURING_DELAY_MS));
+      return api<SourceLog>("GET", `${connectionPath(connectionId)}/log-status`);
+    },
   });
   const reading = readingOf(sourceLog);
   if (reading) {

@@ -2,13 +2,15 @@
 
 import { usePathname } from "next/navigation";
 import { Activity, type PropsWithChildren, type ReactNode, Suspense, useEffect, useRef, useState } from "react";
-import { useSession } from "../api/queries.ts";
+import { useDefinitions, useSession } from "../api/queries.ts";
 import { Loaded } from "../ui/loaded.tsx";
 import { Doorstep } from "./brand.tsx";
 import { Sidebar } from "./sidebar.tsx";
 import { LinkNeeded, SignIn } from "./sign-in.tsx";
 
 function Content({ children }: PropsWithChildren): ReactNode {
+  // Most pages need these, and would otherwise ask only once their own data is in.
+  useDefinitions();
   const main = useRef<HTMLElement>(null);
   const pathname = usePathname();
   const shown = useRef(pathname);

@@ -33,7 +33,6 @@ function SavedEndpoints({ as: role, endpoints, chosenId, onChoose }: SavedEndpoi
     .map((one) => ({ value: one.id, title: one.name, description: summaryOf(one), icon: iconOf(one.type) }));
   return (
     <>
-      <ChoiceCards legend={`Or use a saved ${role}`} choices={choices} inPairs value={chosenId} onChange={onChoose} />
       {endpoints.length > MOST_SHOWN && (
         <div className="space-y-1.5">
           <SearchBox label={`Search saved ${role}s`} value={search} onChange={setSearch} />
@@ -44,6 +43,7 @@ function SavedEndpoints({ as: role, endpoints, chosenId, onChoose }: SavedEndpoi
           </p>
         </div>
       )}
+      <ChoiceCards legend={`Or use a saved ${role}`} choices={choices} inPairs value={chosenId} onChange={onChoose} />
     </>
   );
 }

@@ -10,14 +10,23 @@ import { VERIFYING } from "../jobs/jobs.ts";
 import { verdictOf } from "../jobs/verification.ts";
 import { epochSecondsOf } from "../schemas/common.ts";
 import type { Services } from "../services.ts";
-import { heldLocks, type LiveRow, type Store } from "../store/store.ts";
+import { heldLocks, type LiveRow, type Prisma, type Store } from "../store/store.ts";
 import type { WatchRow } from "../watch/facts.ts";
 import { describeIncident } from "../watch/incidents.ts";
 import { monitoringOf } from "../watch/settings.ts";
 import { describeSourceLog } from "../watch/source-log.ts";
 import { summarizeJob } from "./job-routes.ts";
 
-type Summarized = Omit<LoadedConnection, "streams">;
+const END = { select: { name: true, type: true } } as const;
+
+/** What a summary needs of a connection. Prisma's time goes by the number of fields. */
+export const SUMMARIZED = {
+  ...{ id: true, name: true, status: true, sourceId: true, source: END, destinationId: true, destination: END },
+  ...{ scheduleType: true, cronExpression: true, nextRunAt: true, refreshSeconds: true, pollSeconds: true },
+  ...{ review: true, parkedStreams: true, monitoring: true },
+} as const;
+
+type Summarized = Prisma.ConnectionGetPayload<{ select: typeof SUMMARIZED }>;
 
 interface Latest extends Pick<LiveRow, "report">, Pick<WatchRow, "log" | "position" | "memory"> {
   readonly jobId: number | null;

@@ -13,17 +13,17 @@ import * as schemas from "../schemas/connections.ts";
 import type { Services } from "../services.ts";
 import type { Prisma } from "../store/store.ts";
 import { OLDEST_FIRST } from "../store/store.ts";
-import { describeConnections, overviewOf } from "./connection-answers.ts";
+import { describeConnections, overviewOf, SUMMARIZED } from "./connection-answers.ts";
 import { checkResultOf } from "./endpoint-routes.ts";
 import { paged, pageOfRows, pathId, type Route, route } from "./route.ts";
 
 const ONE = "/connections/:connectionId";
 const RUNS_PREVIEWED = 5;
 
-type Listed = Pick<Prisma.ConnectionFindManyArgs, "where" | "orderBy"> & { include: typeof WITH_ENDPOINTS };
+type Listed = Pick<Prisma.ConnectionFindManyArgs, "where" | "orderBy">;
 
 function listed({ sourceId, destinationId }: z.output<typeof schemas.connectionsQuery>): Listed {
-  return { where: { sourceId, destinationId, isFeed: false }, include: WITH_ENDPOINTS, orderBy: OLDEST_FIRST };
+  return { where: { sourceId, destinationId, isFeed: false }, orderBy: OLDEST_FIRST };
 }
 
 async function show(services: Services, id: string): Promise<Connection> {
@@ -40,7 +40,7 @@ export const connectionRoutes: readonly Route[] = [
     response: pageOf(schemas.connection),
     async handle(call) {
       const page = await pageOfRows(call, (range) =>
-        call.services.store.connection.findMany({ ...listed(call.query), ...range }),
+        call.services.store.connection.findMany({ ...listed(call.query), include: WITH_ENDPOINTS, ...range }),
       );
       return { ...page, data: await describeConnections(call.services, page.data) };
     },
@@ -53,9 +53,8 @@ export const connectionRoutes: readonly Route[] = [
     response: pageOf(schemas.connectionOverview),
     async handle(call) {
       const { store } = call.services;
-      const omit = { streams: true } as const;
       const page = await pageOfRows(call, (range) =>
-        store.connection.findMany({ ...listed(call.query), omit, ...range }),
+        store.connection.findMany({ ...listed(call.query), select: SUMMARIZED, ...range }),
       );
       return { ...page, data: await overviewOf(store, page.data) };
     },
