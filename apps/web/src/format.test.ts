@@ -8,5 +8,9 @@ test("sizes keep three digits, also where rounding reaches the next unit", () =>
 
 test("durations and times are given in their largest unit", () => {
   expect(["PT0S", "PT0.42S", "PT1M30S", "PT36H0S"].map(formatDuration)).toEqual(["0s", "0.4s", "1.5m", "1.5d"]);
-  expect([-59, -119, 7200].map(formatRelative)).toEqual(["59 seconds ago", "1 minute ago", "in 2 hours"]);
+  expect([-59, -119, 7200].map((seconds) => formatRelative(seconds))).toEqual([
+    "59 seconds ago",
+    "1 minute ago",
+    "in 2 hours",
+  ]);
 });
