@@ -1,4 +1,4 @@
-import type { ConnectionOverview } from "@rowtide/control/api-types";
+import type { ConnectionOverview, View } from "@rowtide/control/api-types";
 import type { ReactNode } from "react";
 import { useStored } from "../api/queries.ts";
 import { formatCount, formatNumber } from "../format.ts";
@@ -8,6 +8,7 @@ import { Sparkline } from "../ui/sparkline.tsx";
 import { TONES, type Tone } from "../ui/tone.tsx";
 import { useViews, viewPage } from "../views/addresses.ts";
 import { stateOf } from "../views/view-state.tsx";
+import { isStuck, useCleanups } from "./stuck-cleanups.tsx";
 import type { Health } from "./troubles.ts";
 
 interface VerdictProps {
@@ -17,20 +18,39 @@ interface VerdictProps {
   readonly isOutdated: boolean;
 }
 
-function judge({ connections, byHealth, isOutdated }: VerdictProps, views: number, isHalted: boolean): [Tone, string] {
-  const troubled = byHealth.failing.length + byHealth["at risk"].length;
+/** What is known of all that is not a connection. */
+interface Surroundings {
+  readonly isHalted: boolean;
+  readonly troubledViews: number;
+  readonly stuckSlots: number;
+  readonly isLoading: boolean;
+  readonly isUnreadable: boolean;
+}
+
+function judge({ connections, byHealth, isOutdated }: VerdictProps, around: Surroundings): [Tone, string] {
   if (isOutdated) return ["neutral", "This is the last known state"];
-  if (isHalted) return ["bad", "Nothing can sync now"];
-  if (troubled + views > 0) {
-    const subjects = [troubled && formatCount(troubled, "connection"), views && formatCount(views, "view")];
-    const verb = troubled + views === 1 ? "needs" : "need";
-    return [
-      byHealth.failing.length > 0 ? "bad" : "warn",
-      `${subjects.filter(Boolean).join(" and ")} ${verb} attention`,
-    ];
+  if (around.isHalted) return ["bad", "Nothing can sync now"];
+  const troubled = Object.entries({
+    connection: byHealth.failing.length + byHealth["at risk"].length,
+    view: around.troubledViews,
+    "replication slot": around.stuckSlots,
+  }).filter(([, count]) => count > 0);
+  if (troubled.length > 0) {
+    const subjects = troubled.map(([noun, count]) => formatCount(count, noun)).join(" and ");
+    const verb = troubled.length === 1 && troubled[0]![1] === 1 ? "needs" : "need";
+    return [byHealth.failing.length > 0 ? "bad" : "warn", `${subjects} ${verb} attention`];
   }
+  if (around.isUnreadable) return ["warn", "Not everything could be checked"];
+  if (around.isLoading) return ["neutral", "Checking…"];
   if (byHealth.paused.length === connections.length) return ["neutral", "Every connection is paused"];
   return ["good", "Everything is fine"];
+}
+
+/** A view that is live can still hold too much of its source's log. */
+function troubleOfView(view: View): string | undefined {
+  const { label, tone } = stateOf(view);
+  if (tone === "warn" || tone === "bad") return view.error?.message ?? label;
+  return view.feeds.map(({ sourceLog }) => sourceLog?.warning?.message).find(Boolean);
 }
 
 function LastHour({ connections }: Pick<VerdictProps, "connections">): ReactNode {
@@ -50,12 +70,20 @@ function LastHour({ connections }: Pick<VerdictProps, "connections">): ReactNode
   );
 }
 
-/** The answer to "is everything fine?", which takes in the workers and the views as well. */
+/** The answer to "is everything fine?", which takes in the workers, the views and left-over slots as well. */
 export function Verdict(props: VerdictProps): ReactNode {
   const { connections, byHealth, isOutdated } = props;
-  const halt = useStored("/health", { refetchInterval: 5000 }).error;
-  const views = useViews(5000).data?.filter((view) => ["warn", "bad"].includes(stateOf(view).tone)) ?? [];
-  const [tone, verdict] = judge(props, views.length, Boolean(halt));
+  const health = useStored("/health", { refetchInterval: 5000 });
+  const [allViews, cleanups] = [useViews(5000), useCleanups()];
+  const views = allViews.data?.filter(troubleOfView) ?? [];
+  const error = health.error ?? allViews.error ?? cleanups.error;
+  const [tone, verdict] = judge(props, {
+    isHalted: health.isError,
+    troubledViews: views.length,
+    stuckSlots: cleanups.data?.filter(isStuck).length ?? 0,
+    isLoading: health.isPending || allViews.isPending || cleanups.isPending,
+    isUnreadable: Boolean(error),
+  });
   const { icon: Icon, text, wash } = TONES[tone];
   const counts = [
     formatCount(connections.length, "connection"),
@@ -80,13 +108,13 @@ export function Verdict(props: VerdictProps): ReactNode {
               <Link href={viewPage(view.viewId)} className="link">
                 {view.name}
               </Link>
-              : {view.error?.message ?? stateOf(view).label}
+              : {troubleOfView(view)}
             </p>
           ))}
         </div>
         <LastHour connections={connections} />
       </div>
-      {!isOutdated && <ErrorNotice error={halt} />}
+      {!isOutdated && <ErrorNotice error={error} />}
     </>
   );
 }
