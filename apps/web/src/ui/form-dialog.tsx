@@ -12,7 +12,12 @@ export function FormDialog({ title, description, opener, onClose, children }: Fo
     <Dialog.Root open onOpenChange={onClose}>
       <Dialog.Portal>
         <Dialog.Overlay className="overlay">
-          <Dialog.Content className="dialog max-w-xl" onCloseAutoFocus={() => opener.current?.focus()}>
+          <Dialog.Content
+            className="dialog max-w-xl"
+            onCloseAutoFocus={() => opener.current?.focus()}
+            // A stray click must not throw away what was typed.
+            onPointerDownOutside={(event) => event.preventDefault()}
+          >
             <Dialog.Title className="text-base font-semibold">{title}</Dialog.Title>
             <Dialog.Description className="text-muted">{description}</Dialog.Description>
             {children}
