@@ -6,9 +6,9 @@ import { pollMsFor } from "../progress/run.ts";
 /** What a continuous connection is doing. Unless that is wanted and can be read, what the connection itself says. */
 export function useLive(connection: Connection, isWanted: boolean): ContinuousDetail | undefined {
   const { connectionId, continuous, configurations } = connection;
-  const { data } = useStored<ContinuousDetail>(`${connectionPath(connectionId)}/continuous`, {
+  const { data, isError } = useStored<ContinuousDetail>(`${connectionPath(connectionId)}/continuous`, {
     refetchInterval: pollMsFor(configurations.streams, 1000),
     enabled: isWanted && Boolean(continuous),
   });
-  return continuous ? (isWanted && data) || { ...continuous, streams: [] } : undefined;
+  return continuous ? (isWanted && !isError && data) || { ...continuous, streams: [] } : undefined;
 }
