@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { Link } from "./link.tsx";
 
 interface TabsProps {
@@ -8,8 +8,20 @@ interface TabsProps {
 
 /** The parts of one page, each with an address of its own. They scroll sideways where they do not fit. */
 export function Tabs({ label, tabs }: TabsProps): ReactNode {
+  const bar = useRef<HTMLElement>(null);
+  const currentIndex = tabs.findIndex(({ isCurrent }) => isCurrent);
+  useEffect(() => {
+    const nav = bar.current!;
+    const tab = nav.children[currentIndex] as HTMLElement | undefined;
+    // Unlike scrollIntoView, this never moves the page.
+    if (tab) nav.scrollLeft = tab.offsetLeft - (nav.clientWidth - tab.offsetWidth) / 2;
+  }, [currentIndex]);
   return (
-    <nav aria-label={label} className="flex gap-1 overflow-x-auto shadow-[inset_0_-1px_var(--color-line)]">
+    <nav
+      ref={bar}
+      aria-label={label}
+      className="relative flex gap-1 overflow-x-auto shadow-[inset_0_-1px_var(--color-line)]"
+    >
       {tabs.map((tab) => (
         <Link
           key={tab.href}
