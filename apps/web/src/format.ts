@@ -60,6 +60,11 @@ export function formatSpan(seconds: number, unitDisplay: "long" | "short" | "nar
   return numbers({ style: "unit", unit, unitDisplay, maximumFractionDigits: 1 }).format(amount);
 }
 
+/** What follows "every": "5 minutes", but "hour". */
+export function formatPeriod(seconds: number): string {
+  return formatSpan(seconds).replace(/^1 /, "");
+}
+
 export function formatLag(seconds: number): string {
   const milliseconds = Math.round(seconds * 1000);
   return milliseconds > 0 && milliseconds < 1000 ? `${milliseconds} ms` : formatSpan(seconds, "short");

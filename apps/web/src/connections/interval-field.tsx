@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { formatSpan } from "../format.ts";
+import { formatPeriod } from "../format.ts";
 import { TextField } from "../ui/form.tsx";
 
 interface IntervalFieldProps {
@@ -17,7 +17,7 @@ export function IntervalField({ label, setting, about, value, onChange }: Interv
       label={label}
       path={["schedule", setting]}
       inputMode="numeric"
-      description={`${about} ${seconds >= 1 ? `every ${formatSpan(seconds).replace(/^1 /, "")}` : "this often"}.`}
+      description={`${about} ${seconds >= 1 ? `every ${formatPeriod(seconds)}` : "this often"}.`}
       value={value}
       onChange={onChange}
     />

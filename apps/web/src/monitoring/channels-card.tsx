@@ -3,7 +3,7 @@ import { Pencil, Plus, Send, Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
 import { useChange, useList } from "../api/queries.ts";
-import { formatCount, formatSpan } from "../format.ts";
+import { formatCount, formatPeriod } from "../format.ts";
 import { ActionMenu } from "../ui/action-menu.tsx";
 import { Button } from "../ui/button.tsx";
 import { DialogButton } from "../ui/dialog-button.tsx";
@@ -17,7 +17,7 @@ import { CHANNEL_TYPES, CHANNELS, channelPath } from "./channels.ts";
 import { EVENT_ORDER, EVENTS } from "./events.ts";
 
 function scopeOf({ events = [], intervalSeconds }: AlertChannel): string {
-  if (intervalSeconds) return `Every ${formatSpan(intervalSeconds).replace(/^1 /, "")}`;
+  if (intervalSeconds) return `Every ${formatPeriod(intervalSeconds)}`;
   return events.length === EVENT_ORDER.length ? "Every alert" : events.map((event) => EVENTS[event]).join(", ");
 }
 

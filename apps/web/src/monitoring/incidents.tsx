@@ -3,7 +3,6 @@ import { CircleCheck } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { usePages } from "../api/queries.ts";
 import { connectionPage } from "../connections/addresses.ts";
-import { formatSpan } from "../format.ts";
 import { Card, Empty } from "../ui/layout.tsx";
 import { Link } from "../ui/link.tsx";
 import { Prose } from "../ui/notice.tsx";
@@ -12,7 +11,7 @@ import { RelativeTime } from "../ui/relative-time.tsx";
 import { Segmented } from "../ui/segmented.tsx";
 import { Badge, TONES } from "../ui/tone.tsx";
 import { EVENTS } from "./events.ts";
-import { LEVEL_TONES } from "./source-log.tsx";
+import { standingOf } from "./incident-standing.ts";
 
 const FILTERS = [
   { value: "", label: "All" },
@@ -22,9 +21,8 @@ const FILTERS = [
 const POLLING = { refetchInterval: 3000 };
 
 function IncidentRow({ incident }: { readonly incident: Incident }): ReactNode {
-  const { kind, level, connectionId, connectionName, message, hint, openedAt, resolvedAt } = incident;
-  const lasted = resolvedAt ? (Date.parse(resolvedAt) - Date.parse(openedAt)) / 1000 : 0;
-  const tone = resolvedAt ? "neutral" : LEVEL_TONES[level];
+  const { kind, connectionId, connectionName, message, hint, openedAt, resolvedAt } = incident;
+  const { label, tone, lasted } = standingOf(incident);
   const { icon: Icon, text } = TONES[tone];
   return (
     <li className="relative space-y-1 py-3 pr-4 pl-11">
@@ -40,9 +38,9 @@ function IncidentRow({ incident }: { readonly incident: Incident }): ReactNode {
         <p className="flex items-center gap-3 text-xs text-muted">
           <span>
             <RelativeTime instant={openedAt} />
-            {lasted > 0 && `, for ${formatSpan(lasted, "narrow")}`}
+            {lasted && `, for ${lasted}`}
           </span>
-          <Badge tone={tone}>{resolvedAt ? (lasted > 0 ? "Resolved" : "Noted") : "Open"}</Badge>
+          <Badge tone={tone}>{label}</Badge>
         </p>
       </div>
       <p className={resolvedAt ? "text-muted" : ""}>{message}</p>

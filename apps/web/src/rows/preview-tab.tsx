@@ -4,7 +4,7 @@ import { RefreshCw, Send, Table2 } from "lucide-react";
 import { useRouter, useSearchParams } from "next/navigation";
 import type { ReactNode } from "react";
 import { api } from "../api/client.ts";
-import { type ConnectionProps, connectionPage, connectionPath } from "../connections/addresses.ts";
+import { type ConnectionProps, connectionPath, previewPage } from "../connections/addresses.ts";
 import { Landing } from "../connections/landing.tsx";
 import { formatCount } from "../format.ts";
 import type { Named } from "../streams/selection.ts";
@@ -36,8 +36,7 @@ export function PreviewTab({ connection }: ConnectionProps): ReactNode {
     placeholderData: undefined,
     gcTime: 0,
   });
-  const show = (next: Named | undefined): void =>
-    router.replace(`${connectionPage(connectionId, "preview")}&${queryOf(next!)}`, { scroll: false });
+  const show = (next: Named | undefined): void => router.replace(previewPage(connectionId, next!), { scroll: false });
   const controls = stream && query.data?.state !== "unreadable" && (
     <Actions>
       <StreamSelect streams={streams} value={stream} onChange={show} />

@@ -14,7 +14,7 @@ interface Kind extends Schema {
 }
 
 /** `columnsOffered` fills in its choices. */
-export const COLUMN: Schema = { title: "Column", enum: [] };
+const COLUMN: Schema = { title: "Column", enum: [] };
 
 export const FILTER_EXAMPLE = "status = 'paid' AND total > 5";
 export const FILTER_SYNTAX = "As in SQL's WHERE: comparisons, `IN`, `LIKE`, `IS NULL`, `AND`, `OR` and `NOT`.";

@@ -2,10 +2,11 @@ import type { Fault, Incident, JobSummary, RoutineSyncs, SchemaChange } from "@r
 import { Bell, CheckCheck, Flag, type LucideIcon, TableProperties } from "lucide-react";
 import type { PropsWithChildren, ReactNode } from "react";
 import { jobPage } from "../connections/addresses.ts";
-import { formatCount, formatDuration, formatSpan } from "../format.ts";
+import { formatCount, formatDuration } from "../format.ts";
 import { JOB_ICONS, JOB_STATUSES, JOB_TYPES, JobBadge, outcomeOf, scopeOf } from "../jobs/status.tsx";
 import { NextTry } from "../live/live-notice.tsx";
 import { EVENTS } from "../monitoring/events.ts";
+import { standingOf } from "../monitoring/incident-standing.ts";
 import { Link } from "../ui/link.tsx";
 import { Prose } from "../ui/notice.tsx";
 import { RelativeTime } from "../ui/relative-time.tsx";
@@ -108,16 +109,15 @@ export function AlertEntry({
   readonly incident: Incident;
   readonly isBrief: boolean;
 }): ReactNode {
-  const { kind, level, message, hint, openedAt, resolvedAt } = incident;
-  const lasted = resolvedAt ? (Date.parse(resolvedAt) - Date.parse(openedAt)) / 1000 : 0;
-  const tone = resolvedAt ? "neutral" : level === "critical" ? "bad" : "warn";
+  const { kind, message, hint, openedAt, resolvedAt } = incident;
+  const { label, tone, lasted } = standingOf(incident);
   return (
     <Entry
       icon={Bell}
       tone={tone}
       title={`Alert: ${EVENTS[kind]}`}
-      facts={lasted > 0 ? `lasted ${formatSpan(lasted, "narrow")}` : undefined}
-      badge={<Badge tone={tone}>{resolvedAt ? (lasted > 0 ? "Resolved" : "Noted") : "Open"}</Badge>}
+      facts={lasted && `lasted ${lasted}`}
+      badge={<Badge tone={tone}>{label}</Badge>}
       time={openedAt}
     >
       <Explanation message={message} hint={resolvedAt || isBrief ? undefined : hint} />

@@ -12,7 +12,7 @@ interface PagerProps {
   readonly onChange: (page: number) => void;
 }
 
-export function Pager({ summary, page, hasNext, onChange }: PagerProps): ReactNode {
+function Pager({ summary, page, hasNext, onChange }: PagerProps): ReactNode {
   if (page === 0 && !hasNext) return null;
   return (
     <div className="flex items-center gap-1 border-t py-1 pr-2 pl-4">

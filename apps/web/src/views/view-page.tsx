@@ -102,9 +102,7 @@ function Result({ view: { viewId, sql, inputs, primaryKey, keyIsInferred } }: Vi
   );
   return (
     <Card title="Preview" action={reload}>
-      <div className="*:[[role=alert]]:m-4">
-        <Loaded query={query}>{(preview) => <ResultTable preview={preview} />}</Loaded>
-      </div>
+      <Loaded query={query}>{(preview) => <ResultTable preview={preview} />}</Loaded>
     </Card>
   );
 }

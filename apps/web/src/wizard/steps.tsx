@@ -1,7 +1,7 @@
 import { Check } from "lucide-react";
 import type { ReactNode } from "react";
 
-export const STEPS = ["Source", "Destination", "Streams", "Settings"] as const;
+const STEPS = ["Source", "Destination", "Streams", "Settings"] as const;
 export type Step = (typeof STEPS)[number];
 
 export function Steps({
