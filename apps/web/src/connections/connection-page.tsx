@@ -33,7 +33,11 @@ export function ConnectionPage(): ReactNode {
   });
   return (
     <ItemPage noun="connection" parent={{ href: "/", label: "Connections" }} query={connection}>
-      {(loaded) => <Details key={loaded.connectionId} connection={loaded} jobs={jobs} tab={tab} />}
+      {(loaded) => {
+        // The connection that was shown before stands in until this one is read, and must not get its jobs.
+        const isEarlier = connection.isPlaceholderData && loaded.connectionId !== id;
+        return <Details key={loaded.connectionId} connection={loaded} jobs={isEarlier ? undefined : jobs} tab={tab} />;
+      }}
     </ItemPage>
   );
 }
