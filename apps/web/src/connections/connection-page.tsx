@@ -61,25 +61,34 @@ function Details({ connection: stored, jobs, tab }: DetailsProps): ReactNode {
   const { connectionId } = connection;
   const openedJob = useSearchParams().get("job");
   const { source } = useTraits(connection);
-  if (!jobs) return <Loading />;
-  const job = currentOf(jobs);
+  const job = jobs && currentOf(jobs);
+  // The forms stay while the jobs are read anew, as after signing in again, or their edits would be lost.
+  const formTab = jobs && tab;
   const whilePaused = readsLog(connection) && <p className="text-muted">{source.whilePaused}</p>;
   return (
     <>
-      <ConnectionHeader connection={connection} job={job} />
-      <ReviewNotice connection={connection}>{whilePaused}</ReviewNotice>
-      <ConnectionTabs connectionId={connectionId} tab={tab} />
-      {tab === "overview" && <Overview {...{ connection, live, jobs, job }}>{whilePaused}</Overview>}
-      {tab === "timeline" && !openedJob && <Timeline connectionId={connectionId} />}
-      {tab === "timeline" && openedJob && <JobPage connection={connection} jobId={openedJob} currentId={job?.jobId} />}
-      {tab === "logs" && <LogCard title="Log" connectionId={connectionId} isTall />}
-      {tab === "verification" && <VerificationTab connection={connection} jobs={jobs} />}
-      {tab === "tail" && <TailTab connection={connection} />}
-      {tab === "preview" && <PreviewTab connection={connection} />}
-      <Kept isShown={tab === "streams"}>
-        <EditStreams connection={connection} isShown={tab === "streams"} />
+      {jobs ? (
+        <>
+          <ConnectionHeader connection={connection} job={job} />
+          <ReviewNotice connection={connection}>{whilePaused}</ReviewNotice>
+          <ConnectionTabs connectionId={connectionId} tab={tab} />
+          {tab === "overview" && <Overview {...{ connection, live, jobs, job }}>{whilePaused}</Overview>}
+          {tab === "timeline" && !openedJob && <Timeline connectionId={connectionId} />}
+          {tab === "timeline" && openedJob && (
+            <JobPage connection={connection} jobId={openedJob} currentId={job?.jobId} />
+          )}
+          {tab === "logs" && <LogCard title="Log" connectionId={connectionId} isTall />}
+          {tab === "verification" && <VerificationTab connection={connection} jobs={jobs} />}
+          {tab === "tail" && <TailTab connection={connection} />}
+          {tab === "preview" && <PreviewTab connection={connection} />}
+        </>
+      ) : (
+        <Loading />
+      )}
+      <Kept isShown={formTab === "streams"}>
+        <EditStreams connection={connection} isShown={formTab === "streams"} />
       </Kept>
-      <Kept isShown={tab === "settings"}>
+      <Kept isShown={formTab === "settings"}>
         <EditSettings connection={connection} />
       </Kept>
     </>
