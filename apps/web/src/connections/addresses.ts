@@ -14,6 +14,10 @@ export function timelinePath(id: string): string {
   return `${connectionPath(id)}/timeline`;
 }
 
+export function openIncidentsPath(id: string): string {
+  return `/incidents?status=open&connectionId=${id}`;
+}
+
 export function connectionPage(id: string, tab?: string): string {
   return `/connections/view?id=${id}${tab ? `&tab=${tab}` : ""}`;
 }

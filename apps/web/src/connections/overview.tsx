@@ -69,7 +69,7 @@ function JobError({
 /** Failures and the source's log have notices of their own. */
 function OpenAlerts({ connectionId }: { readonly connectionId: string }): ReactNode {
   const verification = <LinkButton href={connectionPage(connectionId, "verification")}>Go to verification</LinkButton>;
-  return useOpenIncidents(connectionId).map(({ incidentId, kind, message, hint }) =>
+  return useOpenIncidents(connectionId)?.map(({ incidentId, kind, message, hint }) =>
     kind === "verification" ? (
       <Notice key={incidentId} tone="bad" title={message} action={verification} />
     ) : (

@@ -12,6 +12,8 @@ interface StateBadgeProps {
 /** For a page of one connection: it asks for that connection's incidents. */
 export function StateBadge({ connection, job }: StateBadgeProps): ReactNode {
   const incidents = useOpenIncidents(connection.connectionId);
-  const { label, tone } = stateOf({ ...connection, lastJob: job ?? null, incidents });
+  const { label, tone } = stateOf({ ...connection, lastJob: job ?? null, incidents: incidents ?? [] });
+  // Only the incidents can tell that all is well.
+  if (tone === "good" && !incidents) return null;
   return <Badge tone={tone}>{label}</Badge>;
 }

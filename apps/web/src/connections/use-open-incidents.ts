@@ -1,6 +1,8 @@
 import type { Incident } from "@rowtide/control/api-types";
 import { useList } from "../api/queries.ts";
+import { openIncidentsPath } from "./addresses.ts";
 
-export function useOpenIncidents(connectionId: string): Incident[] {
-  return useList<Incident>(`/incidents?status=open&connectionId=${connectionId}`, { refetchInterval: 3000 }).data ?? [];
+/** Undefined until they are read. */
+export function useOpenIncidents(connectionId: string): Incident[] | undefined {
+  return useList<Incident>(openIncidentsPath(connectionId), { refetchInterval: 3000 }).data;
 }

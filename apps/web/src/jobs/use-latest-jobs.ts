@@ -3,7 +3,7 @@ import { type UseQueryResult, useQuery, useQueryClient } from "@tanstack/react-q
 import { useEffect, useRef } from "react";
 import { api } from "../api/client.ts";
 import { STORED, useStored } from "../api/queries.ts";
-import { connectionPath, timelinePath } from "../connections/addresses.ts";
+import { connectionPath, openIncidentsPath, timelinePath } from "../connections/addresses.ts";
 import { isOpen } from "./status.tsx";
 
 function jobsIn(page: Page<TimelineEntry> | undefined): JobSummary[] {
@@ -12,7 +12,7 @@ function jobsIn(page: Page<TimelineEntry> | undefined): JobSummary[] {
 
 /**
  * Newest first; undefined until they are read. This small answer is the page's pulse: it is read often while a job is
- * under way, and when one starts or ends, the connection and its timeline are read again.
+ * under way, and when one starts or ends, the connection, its incidents and its timeline are read again.
  */
 export function useLatestJobs(connectionId: string): JobSummary[] | undefined {
   const client = useQueryClient();
@@ -25,7 +25,9 @@ export function useLatestJobs(connectionId: string): JobSummary[] | undefined {
   const seen = useRef(statuses);
   useEffect(() => {
     const follows = (other: string): boolean =>
-      other === connectionPath(connectionId) || (other.startsWith(timelinePath(connectionId)) && other !== path);
+      other === connectionPath(connectionId) ||
+      other === openIncidentsPath(connectionId) ||
+      (other.startsWith(timelinePath(connectionId)) && other !== path);
     if (seen.current !== undefined && seen.current !== statuses) {
       void client.invalidateQueries({ queryKey: [STORED], predicate: ({ queryKey }) => follows(`${queryKey[1]}`) });
     }

@@ -86,7 +86,7 @@ export function VerificationTab({
   const shownId = useSearchParams().get("job") || (lastId > 0 && `${lastId}`);
   const hasMirror = connection.configurations.streams.some(useTraits(connection).isComparable);
   // The last result cannot tell what is still to be mended, since it may be of one stream only.
-  const unmended = useOpenIncidents(connectionId).find(({ kind }) => kind === "verification")?.message;
+  const unmended = useOpenIncidents(connectionId)?.find(({ kind }) => kind === "verification")?.message;
   const disabled = status === "inactive";
   return (
     <>
