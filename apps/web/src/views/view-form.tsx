@@ -5,6 +5,7 @@ import { useRouter } from "next/navigation";
 import { type ReactNode, useRef, useState } from "react";
 import { ApiError, api, refuseInvalid } from "../api/client.ts";
 import { useChange } from "../api/queries.ts";
+import { differ } from "../differ.ts";
 import { Button, LinkButton } from "../ui/button.tsx";
 import { Form, TextField } from "../ui/form.tsx";
 import { Card, Section } from "../ui/layout.tsx";
@@ -53,7 +54,9 @@ export function ViewForm({ stored }: { readonly stored?: View }): ReactNode {
   const storedSql = stored?.sql.replace(/\r\n?/g, "\n") ?? "";
   const [sql, setSql] = useState(storedSql);
   const [picks, setPicks] = useState(() => storedPicks(stored?.inputs ?? []));
-  const [key, setKey] = useState<readonly string[] | undefined>(stored?.keyIsInferred ? undefined : stored?.primaryKey);
+  const storedKey = stored?.keyIsInferred ? undefined : stored?.primaryKey;
+  const [key, setKey] = useState<readonly string[] | undefined>(storedKey);
+  const isEdited = sql !== storedSql || name !== (stored?.name ?? "") || differ(key, storedKey);
   const catalog = useCatalog(stored);
   const inputs = inputsOf(sql, catalog.tables, picks);
   const obstacle = obstacleIn(inputs);
@@ -106,7 +109,7 @@ export function ViewForm({ stored }: { readonly stored?: View }): ReactNode {
   );
   return (
     <Form error={saveError!} onSubmit={() => save.mutate(version)} actions={actions}>
-      {sql !== storedSql && !save.isSuccess && <LeaveGuard loss="The SQL that you have written is lost." />}
+      {isEdited && !save.isSuccess && <LeaveGuard loss="What you have entered for this view is lost." />}
       <div className="grid grid-cols-1 items-start gap-5 @3xl:grid-cols-[minmax(0,1fr)_21rem] @3xl:grid-rows-[auto_1fr]">
         <div className="panel space-y-4 p-4">
           <TextField
