@@ -1,5 +1,5 @@
 import { ChevronDown } from "lucide-react";
-import { type PropsWithChildren, type ReactNode, useEffect, useRef, useState } from "react";
+import { Fragment, type PropsWithChildren, type ReactNode, useEffect, useRef, useState } from "react";
 import { API_ROOT } from "../api/client.ts";
 import { Copyable } from "../ui/copyable.tsx";
 import { curlOf } from "./curl.ts";
@@ -84,7 +84,15 @@ export function OperationRow({ operation }: OperationProps): ReactNode {
       >
         <code className={`text-xs font-semibold ${METHOD_COLOURS[method] ?? "text-warn"}`}>{method}</code>{" "}
         <span className="grid items-baseline gap-x-4 @3xl:grid-cols-[22rem_minmax(0,1fr)]">
-          <code className="text-xs wrap-anywhere">{path}</code> <span className="text-muted">{summary}</span>
+          <code className="text-xs wrap-anywhere">
+            {path.split(/(?=\/)/).map((part, index) => (
+              <Fragment key={index}>
+                {index > 0 && <wbr />}
+                {part}
+              </Fragment>
+            ))}
+          </code>{" "}
+          <span className="text-muted">{summary}</span>
         </span>
         <ChevronDown className="self-center text-muted group-aria-expanded:rotate-180" />
       </button>
