@@ -23,8 +23,9 @@ export function openStore(databaseUrl: string): Store {
       ...clientConfig(databaseUrl),
       max: 10,
       idleTimeoutMillis: IDLE_MS,
-      // Prisma reads times in this form alone, and an outside server may have another as its default.
-      onConnect: (client) => client.query("SET DateStyle = 'ISO'"),
+      // Prisma reads times in this form alone, and an outside server may have another as its default. Compiling
+      // these short queries takes longer than running them, and leaves each session over 20 MB larger.
+      onConnect: (client) => client.query("SET DateStyle = 'ISO'; SET jit = off"),
     }),
     errorFormat: "minimal",
     transactionOptions: { maxWait: 30_000, timeout: 60_000 },
