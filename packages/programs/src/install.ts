@@ -71,10 +71,19 @@ async function agrees(question: string, signal?: AbortSignal): Promise<boolean> 
   }
 }
 
+/** A package manager takes one command at a time, and a terminal one question. */
+let earlierInstalls: Promise<unknown> = Promise.resolve();
+
 /** Finds the program, after installing it if need be. On a terminal it asks first. */
 export async function ensureInstalled<Found>(wanted: Installable<Found>, signal?: AbortSignal): Promise<Found> {
   const present = wanted.find();
   if (present) return present;
+  const installed = earlierInstalls.then(() => wanted.find() ?? install(wanted, signal));
+  earlierInstalls = Promise.allSettled([installed]);
+  return installed;
+}
+
+async function install<Found>(wanted: Installable<Found>, signal?: AbortSignal): Promise<Found> {
   const installers = installersOf(wanted);
   for (const { shown, command } of installers.filter((installer) => installer.permitted)) {
     const question = `${wanted.title} is needed. Install it with \`${shown}\`? [Y/n] `;
