@@ -45,6 +45,8 @@ test.each([
   "postgers://app:secret@db/shop",
   "DATABASE_URL=app:secret@db",
   "postgres://app:secret@db/shop?sslmod=require",
+  "postgres://db/shop?user=app&password=top&secret",
+  "postgres://db/shop?sslpassword=top&charset&secret=1",
 ])("the refusal of %s repeats no password", (address) => {
   const withoutSecret = expect.not.stringContaining("secret");
   const refusal = { code: "BAD_ADDRESS", message: withoutSecret, hint: withoutSecret };

@@ -117,6 +117,7 @@ function databaseAt(url: string, type: string, role: Role, readCertificate: Cert
   const tls: Settings = {};
   const known = PARAMETERS[type]!;
   const bare = (name: string): string => name.toLowerCase().replace(/[_-]/g, "");
+  let followsSecret = false;
   // A plus sign is no space here, as in PostgreSQL's own clients.
   for (const [name, value] of new URLSearchParams(query.replaceAll("+", "%2B"))) {
     if (TUNING.some((parameter) => bare(parameter) === bare(name))) continue;
@@ -125,6 +126,11 @@ function databaseAt(url: string, type: string, role: Role, readCertificate: Cert
       continue;
     }
     const field = Object.entries(known).find(([parameter]) => bare(parameter) === bare(name))?.[1];
+    if (!field && followsSecret) {
+      const hint = `Write a & in a password as %26. The parameters are ${Object.keys(known).join(", ")}.`;
+      throw badAddress(`The ${role}'s URL has an unknown parameter after its password.`, hint);
+    }
+    followsSecret ||= Boolean(field?.endsWith("password"));
     if (!field) {
       // To pass over a misspelt sslmode would be to go without TLS.
       const fault = `The ${role}'s URL has the unknown parameter ${name}.${didYouMean(name, Object.keys(known))}`;
