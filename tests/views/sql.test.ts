@@ -129,6 +129,8 @@ test("a preview reads a sample until there is a mirror, and leaves nothing behin
   await feed.sync();
   expect(feed.logs).toContain("public.t: copied 20,000 rows to the views database.");
   expect(await preview(definition)).toEqual([rows, 0]);
+  const long = kept.define("long", "SELECT repeat('🌊', 1000) AS whole, repeat('🌊', 1001) AS cut FROM t WHERE id = 1");
+  expect(await preview(long)).toEqual([[["🌊".repeat(1000), { startsWith: "🌊".repeat(1000) }]], 0]);
   await expect(preview(kept.define("failing", "SELECT 1 / (id - 1) FROM t"))).rejects.toThrow("division by zero");
   expect(await kept.database.query("SELECT rolname FROM pg_roles WHERE rolname ~ '^rowtide_'")).toEqual([]);
 });

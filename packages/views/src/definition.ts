@@ -1,4 +1,4 @@
-import type { Batch, Column, Table, TableName } from "@rowtide/core";
+import type { Batch, Column, ShownValue, Table, TableName } from "@rowtide/core";
 
 export interface ViewInput extends TableName {
   /** For another view, that view's id. */
@@ -51,7 +51,7 @@ export interface ViewStatus {
 export interface Preview {
   readonly shape: ViewShape;
   /** Each value as PostgreSQL prints it. */
-  readonly rows: readonly (readonly (string | null)[])[];
+  readonly rows: readonly (readonly ShownValue[])[];
   /** The inputs that are not mirrored yet, and of which only some rows were read. */
   readonly sampled: readonly ViewInput[];
 }

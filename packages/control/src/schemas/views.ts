@@ -2,6 +2,7 @@ import { z } from "zod";
 import { echoed, epochSeconds, fault, id } from "./common.ts";
 import { continuousStatus } from "./live.ts";
 import { incident, sourceLog } from "./monitoring.ts";
+import { shownValue } from "./rows.ts";
 
 const LONGEST_NAME_BYTES = 63;
 const ABOUT_KEY = "The columns that tell the result's rows apart. Without any, the key is inferred.";
@@ -64,7 +65,7 @@ export const viewShape = z.object({
 const inputName = z.object({ sourceId: z.string(), namespace: z.string(), name: z.string() });
 
 export const viewPreview = viewShape.extend({
-  rows: z.array(z.array(z.string().nullable())).meta({ description: "Each value as PostgreSQL prints it." }),
+  rows: z.array(z.array(shownValue)).meta({ description: "Each value as PostgreSQL prints it." }),
   sampled: z.array(inputName).meta({ description: "The inputs of which only some rows were read." }),
 });
 

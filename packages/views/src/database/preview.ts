@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { type Column, INTERNAL_PREFIX, quoteName, shortHash } from "@rowtide/core";
+import { type Column, INTERNAL_PREFIX, quoteName, SHOWN_CHARACTERS, shortHash, shownValue } from "@rowtide/core";
 import { encodeCopyText, enforceLimits, postgresDialect } from "@rowtide/destinations/postgres";
 import { type PostgresConnection, sqlState } from "@rowtide/postgres";
 import type { InputLayout, Preview, Sampler, ViewDefinition, ViewInput } from "../definition.ts";
@@ -10,7 +10,6 @@ import { findInput } from "./catalog.ts";
 import { createConfined, createRole } from "./confinement.ts";
 
 const SHOWN_ROWS = 100;
-const SHOWN_CHARACTERS = 1000;
 const SAMPLED_ROWS = 10_000;
 const SAMPLED_BYTES = 32 * 2 ** 20;
 const MOST_SECONDS = 10;
@@ -35,13 +34,13 @@ export async function preview(
     }
     await database.run(`GRANT SELECT ON ${standIn(input)} TO ${role}`);
   }
-  const cells = columnsOf(plan).map((column) => `left(${column}::text, ${SHOWN_CHARACTERS})`);
+  const cells = columnsOf(plan).map((column) => `left(${column}::text, ${SHOWN_CHARACTERS + 1})`);
   const query = `${select([`ARRAY[${cells.join(", ")}]`], afresh(plan))} LIMIT ${SHOWN_ROWS}`;
   await database.run(`SET LOCAL statement_timeout = '${MOST_SECONDS}s'; SET LOCAL ROLE ${role};
     ${createConfined("pg_temp.preview() RETURNS SETOF text[] LANGUAGE sql", query)}`);
   try {
     const rows = await database.query<{ cells: (string | null)[] }>("SELECT pg_temp.preview() AS cells");
-    return { shape, rows: rows.map(({ cells }) => cells), sampled };
+    return { shape, rows: rows.map(({ cells }) => cells.map(shownValue)), sampled };
   } catch (error) {
     if (sqlState(error) !== QUERY_CANCELED) throw asSqlError(error, "", 0);
     const hint = "The view can be saved all the same. Check that each join has a condition.";
