@@ -28,7 +28,10 @@ test("a scheduled connection is as fresh as the start of its last whole sync, an
   const verify = await run(cars.connectionId, "verify");
   await run(cars.connectionId, "refresh", ["vans"]);
   const overview = await overviewOf(cars);
-  expect(overview).toMatchObject({ upToDateAt: startTime, lastVerification: { jobId: verify.jobId, missing: 0 } });
+  expect(overview).toMatchObject({
+    upToDateAt: startTime,
+    lastVerification: { jobId: verify.jobId, missing: 0, comparedStreams: 1 },
+  });
   expect(overview.lastJob.jobType).toBe("refresh");
   expect([overview.recentRows.length, sum(overview.recentRows)]).toEqual([60, 3]);
   expect(sum((await history()).map(({ rows }) => rows))).toBe(3);

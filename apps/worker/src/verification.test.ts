@@ -151,7 +151,7 @@ test("a full refresh whose source has moved on says what was compared, and raise
   expect(verifiedStreams).toMatchObject([
     { ...ONE_OF_EACH, fullRefresh: true, reason: expect.stringContaining("changed since") },
   ]);
-  expect((await show()).lastVerification).toMatchObject({ ...NONE, unverifiedStreams: 1 });
+  expect((await show()).lastVerification).toMatchObject({ ...NONE, comparedStreams: 0, unverifiedStreams: 1 });
   const reviewed = `SELECT FROM watch WHERE memory ->> 'lastJobId' = '${jobId}'`;
   await eventually(async () => expect(await store.query(reviewed)).toHaveLength(1));
   expect((await ok("GET", "/incidents?kind=verification")).data).toEqual([]);

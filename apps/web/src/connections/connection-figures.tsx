@@ -53,14 +53,17 @@ function Throughput({ connection: { recentRows, continuous } }: OverviewProps): 
   );
 }
 
+function verdictOf(last: NonNullable<ConnectionOverview["lastVerification"]>): [verdict: string, colour: string] {
+  const total = totalOf(last);
+  if (total > 0 && last.jobType === "verify") return [formatCount(total, "difference"), "text-bad"];
+  if (total === 0 && last.comparedStreams === 0) return ["Not compared", "text-warn"];
+  const isPartial = last.unverifiedStreams > 0 || last.requestedStreams;
+  return [total > 0 ? "Repaired" : isPartial ? "Part matches" : "Matches", isPartial ? "" : "text-good"];
+}
+
 function Verification({ connection: { lastVerification: last } }: OverviewProps): ReactNode {
   if (!last) return <TwoLines first={<span className="text-muted">Never</span>} />;
-  const total = totalOf(last);
-  const isPartial = last.unverifiedStreams > 0 || last.requestedStreams;
-  const [verdict, colour] =
-    total > 0 && last.jobType === "verify"
-      ? [formatCount(total, "difference"), "text-bad"]
-      : [total > 0 ? "Repaired" : isPartial ? "Part matches" : "Matches", isPartial ? "" : "text-good"];
+  const [verdict, colour] = verdictOf(last);
   return (
     <TwoLines
       first={<span className={colour}>{verdict}</span>}

@@ -54,6 +54,7 @@ export function verdictOf(job: Omit<JobRow, "progress">): ConnectionSummary["las
     endedAt: job.endedAt!.toISOString(),
     requestedStreams: (job.only as Job["requestedStreams"] | null) ?? undefined,
     ...totalsOf(streams),
+    comparedStreams: streams.filter(({ status }) => status !== "unverified").length,
     unverifiedStreams: streams.filter(({ status }) => status === "unverified").length,
   };
 }

@@ -152,6 +152,7 @@ export const connectionSummary = z.object({
       jobType: z.enum(["verify", "repair"]),
       endedAt: instant,
       requestedStreams: jobSummary.shape.requestedStreams,
+      comparedStreams: z.int().meta({ description: "How many streams it compared." }),
       unverifiedStreams: z.int().meta({ description: "How many streams it could not compare." }),
     })
     .nullable()
