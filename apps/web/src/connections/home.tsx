@@ -2,6 +2,7 @@
 
 import type { ConnectionOverview } from "@rowtide/control/api-types";
 import { Plus, Search } from "lucide-react";
+import { useSearchParams } from "next/navigation";
 import { type ReactNode, useState } from "react";
 import { useConnections } from "../api/queries.ts";
 import { Button, LinkButton } from "../ui/button.tsx";
@@ -31,9 +32,16 @@ function groupByHealth(connections: readonly ConnectionOverview[]): ByHealth {
   return groups;
 }
 
+/** It is in the address, so that Back from a connection leads to the same list. */
+function useFilter(): [Filter, (filter: Filter) => void] {
+  const asked = useSearchParams().get("show");
+  const filter = (Object.keys(FILTERS) as Filter[]).find((name) => name.toLowerCase() === asked) ?? "All";
+  return [filter, (chosen) => history.replaceState(null, "", chosen === "All" ? "/" : `?show=${chosen.toLowerCase()}`)];
+}
+
 function FilteredList({ byHealth }: { readonly byHealth: ByHealth }): ReactNode {
   const [search, setSearch] = useState("");
-  const [filter, setFilter] = useState<Filter>("All");
+  const [filter, setFilter] = useFilter();
   const within = (chosen: Filter): ConnectionOverview[] => FILTERS[chosen].flatMap((health) => byHealth[health]);
   const found = within(filter).filter(({ name, sourceName, destinationName }) =>
     matchesSearch(search, `${name} ${sourceName} ${destinationName}`),

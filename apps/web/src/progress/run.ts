@@ -13,7 +13,9 @@ export interface Run {
   readonly standstill: string;
 }
 
-export function liveRun(live: ContinuousDetail): Run {
+/** There is none while the connection has never got as far as its streams. */
+export function liveRun(live: ContinuousDetail): Run | undefined {
+  if (!isRunning(live) && !live.lastCommitAt && live.streams.length === 0) return undefined;
   return {
     streams: live.streams,
     isContinuous: true,

@@ -56,9 +56,13 @@ export function ViewForm({ stored }: { readonly stored?: View }): ReactNode {
   const [picks, setPicks] = useState(() => storedPicks(stored?.inputs ?? []));
   const storedKey = stored?.keyIsInferred ? undefined : stored?.primaryKey;
   const [key, setKey] = useState<readonly string[] | undefined>(storedKey);
-  const isEdited = sql !== storedSql || name !== (stored?.name ?? "") || differ(key, storedKey);
   const catalog = useCatalog(stored);
   const inputs = inputsOf(sql, catalog.tables, picks);
+  const storedInputs = inputsOf(storedSql, catalog.tables, storedPicks(stored?.inputs ?? []));
+  const isEdited = differ(
+    [name, sql, key, toInputRequests(inputs)],
+    [stored?.name ?? "", storedSql, storedKey, toInputRequests(storedInputs)],
+  );
   const obstacle = obstacleIn(inputs);
   const query = { viewId: stored?.viewId, sql, inputs: toInputRequests(inputs) };
   const draft = { ...query, primaryKey: key ?? [] };
