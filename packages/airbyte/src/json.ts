@@ -1,11 +1,11 @@
 /** Finds the values in a line of JSON without parsing them, so that numbers keep their digits. Every line ends in `\n`. */
 
-const MALFORMED = -1;
-const [QUOTE, BACKSLASH] = [0x22, 0x5c];
+import { endOfScalar, hasAt, MALFORMED } from "@rowtide/core";
+
+const QUOTE = 0x22;
 const MOST_DEPTH = 500;
-/** Python writes the last three, although JSON has no such values. */
-const WORDS = ["null", "true", "false", "NaN", "Infinity", "-Infinity"].map((word) => Buffer.from(word));
-const ESCAPE = /^(["\\/bfnrt]|u[\da-fA-F]{4})/;
+/** Python writes these, although JSON has no such values. */
+const NON_FINITE = ["NaN", "Infinity", "-Infinity"].map((word) => Buffer.from(word));
 
 export function skipSpace(line: Buffer, start: number): number {
   let at = start;
@@ -14,34 +14,7 @@ export function skipSpace(line: Buffer, start: number): number {
 }
 
 export function holdsAt(line: Buffer, start: number, end: number, word: Buffer): boolean {
-  if (end - start !== word.length) return false;
-  for (let index = 0; index < word.length; index++) if (line[start + index] !== word[index]) return false;
-  return true;
-}
-
-function endOfString(line: Buffer, start: number): number {
-  for (let at = start + 1; ; at++) {
-    const byte = line[at]!;
-    if (byte === QUOTE) return at + 1;
-    if (byte < 0x20) return MALFORMED;
-    if (byte !== BACKSLASH) continue;
-    const next = line[++at];
-    if (next !== QUOTE && next !== 0x6e && !ESCAPE.test(line.toString("latin1", at, at + 5))) return MALFORMED;
-  }
-}
-
-function endOfDigits(line: Buffer, start: number): number {
-  let at = start;
-  while (line[at]! >= 0x30 && line[at]! <= 0x39) at++;
-  return at > start ? at : MALFORMED;
-}
-
-function endOfNumber(line: Buffer, start: number): number {
-  let at = line[start] === 0x2d ? start + 1 : start;
-  at = line[at] === 0x30 ? at + 1 : endOfDigits(line, at);
-  if (at !== MALFORMED && line[at] === 0x2e) at = endOfDigits(line, at + 1);
-  if (at === MALFORMED || (line[at]! | 0x20) !== 0x65) return at;
-  return endOfDigits(line, line[at + 1] === 0x2b || line[at + 1] === 0x2d ? at + 2 : at + 1);
+  return end - start === word.length && hasAt(line, start, word);
 }
 
 /** Is given a member's name, quotes included, and where its value starts. Returns where that ends. */
@@ -57,7 +30,7 @@ function endOfItems(line: Buffer, start: number, depth: number, visit?: MemberVi
     const nameStart = at;
     let nameEnd = at;
     if (isObject) {
-      nameEnd = line[at] === QUOTE ? endOfString(line, at) : MALFORMED;
+      nameEnd = line[at] === QUOTE ? endOfScalar(line, at, line.length) : MALFORMED;
       if (nameEnd === MALFORMED) break;
       at = skipSpace(line, nameEnd);
       if (line[at] !== 0x3a) break;
@@ -79,11 +52,10 @@ export function endOfObject(line: Buffer, start: number, visit: MemberVisitor): 
 
 export function endOfValue(line: Buffer, start: number, depth = 0): number {
   const first = line[start];
-  if (first === QUOTE) return endOfString(line, start);
   if (first === 0x7b || first === 0x5b) return endOfItems(line, start, depth);
-  const end = endOfNumber(line, start);
+  const end = endOfScalar(line, start, line.length);
   if (end !== MALFORMED) return end;
-  for (const word of WORDS) if (holdsAt(line, start, start + word.length, word)) return start + word.length;
+  for (const word of NON_FINITE) if (hasAt(line, start, word)) return start + word.length;
   return MALFORMED;
 }
 

@@ -11,6 +11,7 @@ export * from "./destination.ts";
 export * from "./errors.ts";
 export * from "./failpoints.ts";
 export * from "./findings.ts";
+export * from "./json-syntax.ts";
 export * from "./long-message.ts";
 export * from "./memory.ts";
 export * from "./mirror.ts";

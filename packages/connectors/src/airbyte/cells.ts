@@ -40,7 +40,7 @@ export function textAt(line: Buffer, start: number, end: number): string {
 function addUnusualText(batch: Batch, field: string, text: string, json: Buffer): void {
   batch.addText(text);
   if (isUtf8(json) && !/\p{Surrogate}/u.test(text)) return;
-  noteOriginalBytes(batch, batch.rowCount - 1, field, "NOT_UNICODE", json);
+  noteOriginalBytes(batch, batch.rowCount - 1, field, "INVALID_UNICODE", json);
 }
 
 export function cellWriter({ name: field, type }: Column, takesAnyNumber: boolean): CellWriter {

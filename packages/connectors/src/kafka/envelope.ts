@@ -1,7 +1,8 @@
 import { isUtf8 } from "node:buffer";
+import { hasAt, isDigit } from "@rowtide/core";
 import type { Records } from "@rowtide/kafka/client";
 import { BadMessage } from "./errors.ts";
-import { Char, hasAt, isDigit, isNull, JsonObject, Names, notJson, parsed, skipSpace } from "./json.ts";
+import { Char, isNull, JsonObject, Names, notJson, parsed, skipSpace } from "./json.ts";
 import type { ConnectSchema } from "./types.ts";
 
 /** How a schema registry's serializers start a message. */

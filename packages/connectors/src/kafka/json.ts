@@ -1,4 +1,4 @@
-import type { ByteWriter } from "@rowtide/core";
+import { type ByteWriter, hasAt } from "@rowtide/core";
 import { BadMessage } from "./errors.ts";
 
 export const Char = {
@@ -27,18 +27,8 @@ export function notJson(): BadMessage {
   return new BadMessage("it is not a JSON object");
 }
 
-export function isDigit(byte: number | undefined): boolean {
-  return byte! >= 0x30 && byte! <= 0x39;
-}
-
 export function isNull(bytes: Buffer, start: number, end: number): boolean {
   return end - start === 4 && bytes[start] === 0x6e && bytes.readUInt32BE(start) === 0x6e756c6c;
-}
-
-/** Whether `bytes` has `expected` at this place. For a short text, a call into Node costs more. */
-export function hasAt(bytes: Buffer, start: number, expected: Buffer): boolean {
-  for (let index = 0; index < expected.length; index++) if (bytes[start + index] !== expected[index]) return false;
-  return true;
 }
 
 export function skipSpace(bytes: Buffer, start: number, end: number): number {

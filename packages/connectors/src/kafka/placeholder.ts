@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { Char, hasAt } from "./json.ts";
+import { hasAt } from "@rowtide/core";
+import { Char } from "./json.ts";
 
 const LARGEST_ARRAY_SCALE = 38;
 const LONGEST_FORM = 16_384;

@@ -1,5 +1,5 @@
-import { type Column, type ColumnType, holds, isSameJson, ONLY_NULL, type ScalarType } from "@rowtide/core";
-import { Char, hasAt } from "./json.ts";
+import { type Column, type ColumnType, hasAt, holds, isSameJson, ONLY_NULL, type ScalarType } from "@rowtide/core";
+import { Char } from "./json.ts";
 import * as time from "./temporal.ts";
 import * as values from "./values.ts";
 

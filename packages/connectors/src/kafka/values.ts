@@ -1,8 +1,8 @@
+import { isDigit, isJson } from "@rowtide/core";
 /** Each writer takes one JSON value that is not null, and writes its canonical text. */
 
 import { ByteWriter, type FieldChange } from "@rowtide/core";
-import { isJson } from "../json-syntax.ts";
-import { Char, forEachItem, isDigit, isNull, JsonObject, writeUnquoted } from "./json.ts";
+import { Char, forEachItem, isNull, JsonObject, writeUnquoted } from "./json.ts";
 
 /** What became of a value that has no canonical text. */
 export type Loss = Pick<FieldChange, "change" | "reason">;

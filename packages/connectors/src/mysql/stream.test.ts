@@ -71,7 +71,7 @@ describe("changes", () => {
     }
   });
 
-  test("of a large transaction wait for a slow reader, and so does a copy", async () => {
+  test("of a large transaction arrive in bounded batches, and so does a copy", async () => {
     const { trial, run } = await following("CREATE TABLE t (v longtext)");
     await run(
       `BEGIN; INSERT INTO t VALUES (REPEAT('x', 20000)); ${"INSERT INTO t SELECT * FROM t;".repeat(11)} COMMIT`,

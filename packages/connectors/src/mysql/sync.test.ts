@@ -171,6 +171,7 @@ test("DDL that commits while a sync runs is followed by the next one", async () 
       : call(),
   );
   await after("INSERT INTO t VALUES (2, 2)");
+  expect(await database.query("SELECT a FROM t")).toHaveLength(2);
   connection.destination = destination;
   await connection.sync();
   await expectEqual();
@@ -225,6 +226,7 @@ test("a mirror is copied again for a cascade, but not for DDL that cannot reach 
   await expectEqual();
   await after(`ALTER TABLE t ADD CONSTRAINT k FOREIGN KEY (q) REFERENCES p (id) ON UPDATE CASCADE;
     UPDATE t SET p = NULL; UPDATE p SET id = 3; ALTER TABLE t DROP FOREIGN KEY k`);
+  expect(copiedAgain()).toContain("t");
   await expectEqual();
 });
 

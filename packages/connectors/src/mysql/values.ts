@@ -1,7 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { ByteWriter, type Column } from "@rowtide/core";
+import { ByteWriter, type Column, isJson } from "@rowtide/core";
 import { addAsIs, type CellWriter } from "@rowtide/mysql";
-import { isJson } from "../json-syntax.ts";
 import { isAscii, noteOriginalBytes, textWriter } from "../texts.ts";
 import type { ValueWriter } from "./binlog/temporal.ts";
 import type { Transcoder } from "./charsets.ts";

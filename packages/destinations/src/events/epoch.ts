@@ -1,6 +1,6 @@
-import type { ByteWriter } from "@rowtide/core";
+import { type ByteWriter, isDigit } from "@rowtide/core";
 import { parseInterval } from "../values/interval.ts";
-import { isDigit, jsonEncoder } from "../values/json.ts";
+import { jsonEncoder } from "../values/json.ts";
 import type { CellEncoder } from "../values/row-encoder.ts";
 
 /** What PostgreSQL's JDBC driver, and so Debezium, gives for infinite timestamps. */

@@ -1,6 +1,6 @@
-import type { Column, Json, ScalarType } from "@rowtide/core";
+import { type Column, isDigit, type Json, type ScalarType } from "@rowtide/core";
 import { type ArrayItem, parseArrayLiteral } from "../values/array-literal.ts";
-import { arrayEncoder, isDigit, jsonEncoder, writeString } from "../values/json.ts";
+import { arrayEncoder, jsonEncoder, writeString } from "../values/json.ts";
 import { OFF_CALENDAR, type ValueLimit } from "../values/limits.ts";
 import type { CellEncoder } from "../values/row-encoder.ts";
 import {

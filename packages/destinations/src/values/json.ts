@@ -1,4 +1,4 @@
-import { ByteWriter, type ColumnType, Escapes } from "@rowtide/core";
+import { ByteWriter, type ColumnType, Escapes, isDigit } from "@rowtide/core";
 import { type ArrayItem, parseArrayLiteral } from "./array-literal.ts";
 import { type CellEncoder, copying, writeAsIs } from "./row-encoder.ts";
 
@@ -38,10 +38,6 @@ export function jsonEncoder(type: ColumnType): CellEncoder {
     default:
       return writeString;
   }
-}
-
-export function isDigit(byte: number | undefined): boolean {
-  return byte !== undefined && byte >= 0x30 && byte <= 0x39;
 }
 
 /** JSON has no NaN or Infinity, so those become strings. */
