@@ -106,3 +106,14 @@ export function numbers(count) {
   const sum = places.map((place) => `p${place}.d * ${place}`).join(" + ");
   return `(SELECT 1 + ${sum} AS n FROM ${places.map((place) => `${digit} p${place}`)} WHERE ${sum} < ${count} ORDER BY 1) numbers`;
 }
+
+/** The table that an append stream's rows leave when they are applied in order. */
+export function replay(rows, ...key) {
+  const table = new Map();
+  for (const row of rows) {
+    const id = JSON.stringify(key.map((field) => row[field]));
+    if (row._ab_cdc_deleted_at === null) table.set(id, row);
+    else if (!table.delete(id)) throw new Error(`The row ${id} is deleted, but was not there.`);
+  }
+  return [...table.values()];
+}

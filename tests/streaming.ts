@@ -32,20 +32,28 @@ export function startStreaming(connection, context = { onTestFinished }) {
   return Object.assign(run, { stop, until, caughtUp: () => until(() => run.catchUps > 0), ended });
 }
 
-/** The source, with `hook` awaited before each read from a snapshot. */
-export function beforeEachRange(source, hook) {
+/** The source, with one method of each session replaced by what `wrap` makes of it. */
+export function wrapSession(source, method, wrap) {
   const open = async (...args) => {
     const session = await source.open(...args);
-    const takeSnapshot = session.snapshot.bind(session);
-    session.snapshot = async (...args) => {
-      const snapshot = await takeSnapshot(...args);
-      async function* read(...args) {
-        await hook();
-        yield* snapshot.read(...args);
-      }
-      return { ...snapshot, read };
-    };
+    session[method] = wrap(session[method].bind(session));
     return session;
   };
   return { ...source, open };
+}
+
+/** The source, with each read from a snapshot passed through `wrap`, which is given a function that starts it. */
+export function wrapReads(source, wrap) {
+  return wrapSession(source, "snapshot", (take) => async (...args) => {
+    const snapshot = await take(...args);
+    return { ...snapshot, read: (...args) => wrap(() => snapshot.read(...args)) };
+  });
+}
+
+/** The source, with `hook` awaited before each read from a snapshot. */
+export function beforeEachRange(source, hook) {
+  return wrapReads(source, async function* (read) {
+    await hook();
+    yield* read();
+  });
 }

@@ -140,7 +140,7 @@ describe("state", () => {
       ...records("a", 2),
       CRASH,
     ];
-    await expect(sync(broken, { id: "job" })).rejects.toThrow();
+    await expect(sync(broken, { id: "job" })).rejects.toThrow("exit code 1");
     expect([given(), await ids("a"), await ids("b")]).toEqual([undefined, [9], [9]]);
     const resumed = {};
     const onProgress = ({ name, resumedRows }) => (resumed[name] ??= resumedRows);
@@ -148,8 +148,8 @@ describe("state", () => {
     expect(resumed).toEqual({ a: 1, b: 0 });
     expect(given()).toBe(`[{"type":"STREAM","stream":${streamState("a", { page: 2 })}}]`);
     expect([await ids("a"), await ids("b")]).toEqual([[1, 2], [1]]);
-    await expect(sync(broken)).rejects.toThrow();
-    await expect(sync([...records("b", 7), status("b", "COMPLETE"), CRASH])).rejects.toThrow();
+    await expect(sync(broken)).rejects.toThrow("exit code 1");
+    await expect(sync([...records("b", 7), status("b", "COMPLETE"), CRASH])).rejects.toThrow("exit code 1");
     expect([given(), await ids("a"), await ids("b")]).toEqual([undefined, [1, 2], [7]]);
   });
 });

@@ -47,16 +47,18 @@ describe("the first copy", () => {
     await db2.run(`INSERT INTO ${CUSTOMERS} VALUES ${values(60, (index) => `${key ? index : index >> 1}, 'old'`)}`);
     const { place, connection } = await db2.connect(appended);
     const before = (await db2.run(`SELECT "ID" FROM ${CUSTOMERS}`)).map(([id]) => `${id}old`);
-    let scans = 0;
+    let [scans, wasCounted] = [0, false];
     db2.onQuery = async (sql) => {
       if (SCAN.test(sql) && scans++ === 0) {
         await db2.run(`UPDATE ${CUSTOMERS} SET "NAME" = 'new' WHERE "ID" < 10; DELETE FROM ${CUSTOMERS} WHERE "ID" > 20;
           INSERT INTO ${CUSTOMERS} VALUES ${values(10, (index) => `${index + 100}, 'new'`)}`);
       }
       // A second pass takes half a million changes, so the count is made larger.
+      wasCounted ||= sql.includes("VARCHAR(COUNT(*))");
       return sql.replace("VARCHAR(COUNT(*))", "VARCHAR(COUNT(*) * 20000)");
     };
     await connection.sync();
+    expect(wasCounted).toBe(true);
     expect((await history(place)).sort()).toEqual(before.sort());
   });
 

@@ -91,6 +91,7 @@ test("a first copy appears whole or not at all, wherever it crashes", async () =
     const spy = crashAt(nth);
     await expect(connection.sync({ id: "job" })).rejects.toMatchObject({ code: "CONNECTION_LOST" });
     spy.mockRestore();
+    if ((await place.names()).includes("t")) expect(await place.rows("t")).toHaveLength(2);
     await connection.sync({ id: "job" });
     expect([await place.names(), sorted(await place.rows("t"), "id")]).toEqual([["t"], [[1], [2]]]);
   }

@@ -1,5 +1,5 @@
 import { freePort, type KafkaMock, LOOPBACK, startKafkaMock } from "@rowtide/testkit";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { carsUpTo, connectorOf, deliver, destinationOf, kafkaPlace } from "./places.ts";
 import { startStandIn, USER } from "./stand-in-broker.ts";
 
@@ -111,8 +111,9 @@ describe("with a stand-in broker", () => {
   test("a cancelled job does not wait for its retries", async () => {
     const broker = await startStandIn();
     const job = new AbortController();
-    broker.refuse = () => job.abort(new Error("cancelled")) ?? "LEADER_NOT_AVAILABLE";
+    broker.refuse = vi.fn(() => job.abort(new Error("cancelled")) ?? "LEADER_NOT_AVAILABLE");
     await expect(deliver(broker.place(), carsUpTo(1), { signal: job.signal })).rejects.toThrow("cancelled");
+    expect(broker.refuse).toHaveBeenCalledOnce();
   });
 
   test.each(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])("signs in by %s over TLS", async (mechanism) => {

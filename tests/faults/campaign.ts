@@ -105,6 +105,7 @@ export async function runCampaign(defaults) {
       }
       const { model, begun } = lane.workload;
       if (model.tick < begun.length / 2) throw new Error(`Only ${model.tick} transactions have committed.`);
+      if (lane.watches > 1 && lane.reads === 0) throw new Error("No reader has seen the bank.");
     } catch (cause) {
       const where = `Seed ${seed}, lane ${index + 1} (${lane.sourceType}), at ${doing}`;
       failures.push(`${where}: ${cause.message}`);

@@ -36,6 +36,7 @@ function takeTurn(connections, turn) {
 /** One installation, one source and a connection of each kind to each destination, which meet one fault after another. */
 export class Lane {
   installation = new Installation();
+  watches = 0;
   reads = 0;
   resumedCopies = 0;
   #jobs;
@@ -113,6 +114,7 @@ export class Lane {
       mirror ? watchMirror(mirror, copy?.keepsRows, finished.signal) : 0,
       writing,
     ]);
+    if (mirror) this.watches++;
     this.reads += reads;
     if (copy && (await syncs.haveLogged(/the copy goes on after/))) this.resumedCopies++;
 

@@ -219,7 +219,7 @@ describe("MySQL", () => {
     return (await Promise.all(each)).join(" ").replaceAll("MYSQL_TLS_FAILED", "refused");
   }
 
-  test("each mode verifies as much as MySQL's client does", async () => {
+  test("each mode verifies as much as its name says", async () => {
     const host = "localhost";
     expect(await outcomes({ host }, server.ca)).toBe("plain tls tls tls tls");
     expect(await outcomes({ host: "127.0.0.1" }, server.ca)).toBe("plain tls tls tls refused");

@@ -2,7 +2,16 @@ import { execFile } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { makeSshKey, startGate, startMariadb, startPostgres, startSshd, temporaryFolder } from "@rowtide/testkit";
+import {
+  BUILT_COMMAND,
+  CHECKOUT,
+  makeSshKey,
+  startGate,
+  startMariadb,
+  startPostgres,
+  startSshd,
+  temporaryFolder,
+} from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { createSource } from "../pipeline.ts";
 import { startStreaming } from "../streaming.ts";
@@ -80,7 +89,7 @@ test.concurrent("a wrong password is tried once, and an SSH server that says not
 });
 
 test.concurrent("the built library tunnels, ends by itself, and reads its SSH client only for a tunnel", async () => {
-  const dist = join(import.meta.dirname, "../../dist");
+  const dist = join(CHECKOUT, "dist");
   const sshClient = readdirSync(dist).filter(
     (name) => name.endsWith(".js") && readFileSync(join(dist, name), "utf8").includes("ssh-userauth"),
   );
@@ -116,7 +125,7 @@ test.concurrent("rowtide run shows the fingerprint, and syncs once the file has 
       connections: { all: { source: "shop", destination: "files" } },
     };
     writeFileSync(join(cwd, "rowtide.yaml"), JSON.stringify(file));
-    const command = [join(import.meta.dirname, "../../dist/rowtide.js"), "run", "rowtide.yaml"];
+    const command = [BUILT_COMMAND, "run", "rowtide.yaml"];
     return promisify(execFile)(process.execPath, command, { cwd, env: { SSH_KEY: servers.sshd.tunnel.ssh_key } });
   };
   await expect(run("")).rejects.toMatchObject({ stderr: expect.stringContaining(servers.sshd.fingerprint) });

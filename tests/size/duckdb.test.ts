@@ -32,7 +32,7 @@ test("a transaction across many mirrors leaves each exact, and what the user has
     UPDATE toasted SET n = 3 WHERE id = 5; ${each(others, changeAgain)}; COMMIT`);
   await connection.sync();
 
-  const contents = `${others.map((t) => `SELECT '${t}' AS t, id, n, md5(v) AS v FROM ${t}`).join(" UNION ALL ")} ORDER BY t, id`;
+  const contents = `${[...fillers, ...others].map((t) => `SELECT '${t}' AS t, id, n, md5(v) AS v FROM ${t}`).join(" UNION ALL ")} ORDER BY t, id`;
   expect(await place.query(contents)).toEqual(await source.query(contents));
   expect(
     await place.query(`SELECT (SELECT count(*)::int FROM seen) AS seen, (SELECT index_name FROM duckdb_indexes()) AS index,

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createHash } from "node:crypto";
 import { startMariadb, startPostgres } from "@rowtide/testkit";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { DESTINATION_TYPES, newDestination } from "../destinations.ts";
@@ -23,7 +23,7 @@ async function syncing(type, setup, streams = []) {
   return { source, place, connection, after };
 }
 
-describe.each(SOURCE_TYPES)("from %s into every destination", (type) => {
+describe.each(SOURCE_TYPES)("from %s into PostgreSQL, DuckDB and JSONL", (type) => {
   test.each([
     ["one large transaction", oneTransaction(type, 60_000)],
     // Just past the size from which a row is gathered, borrowed and freed in its own way.
@@ -141,7 +141,7 @@ describe("into PostgreSQL", () => {
       "CREATE TABLE t (k varchar(3000) CHARSET ascii PRIMARY KEY); INSERT INTO t VALUES (repeat('k', 2900))";
     const { connection, after } = await syncing("mysql", setup);
     expect(await connection.sync()).toBe(1);
-    const key = randomBytes(2250).toString("base64");
+    const key = createHash("shake256", { outputLength: 2250 }).update("key").digest("base64");
     const refusal = {
       code: "KEY_TOO_LONG",
       message: expect.stringContaining(`of 3000 bytes, is that of the row with k = ${key.slice(0, 20)}`),

@@ -1,12 +1,10 @@
 import { appendFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { example, memoryCheckpoints, temporaryFolder } from "@rowtide/testkit";
+import { CHECKOUT, example, memoryCheckpoints, temporaryFolder } from "@rowtide/testkit";
 import { expect, test } from "vitest";
 import { newDestination } from "../destinations.ts";
 import { connect, sorted } from "../pipeline.ts";
 import { startStreaming } from "../streaming.ts";
-
-const ROOT = join(import.meta.dirname, "../..");
 
 /** Puts the page's examples at the paths that they name, in a folder that has what they import. */
 async function loadExamples() {
@@ -14,7 +12,7 @@ async function loadExamples() {
   const place = (path) => mkdirSync(dirname(join(folder, path)), { recursive: true });
   for (const path of ["node_modules", "packages/destinations/src/events"]) {
     place(path);
-    symlinkSync(join(ROOT, path), join(folder, path));
+    symlinkSync(join(CHECKOUT, path), join(folder, path));
   }
   const examples = {};
   for (const code of [example("docs/new-connector.md", "source"), example("docs/new-connector.md", "destination")]) {

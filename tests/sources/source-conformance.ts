@@ -2,22 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DESTINATION_TYPES, newDestination } from "../destinations.ts";
-import { APPEND, connect, intercepted, pick, sorted } from "../pipeline.ts";
+import { APPEND, connect, intercepted, numbers, pick, replay, sorted } from "../pipeline.ts";
 
 const ACCOUNTS = "CREATE TABLE accounts (id int PRIMARY KEY, balance int NOT NULL, note text)";
 /** Some sources know a table only by its rows. */
 const FIRST_ROW = "INSERT INTO accounts VALUES (6, 0, 'first')";
 const FIELDS = ["id", "balance", "note"];
-
-/** The table that an append stream's rows leave when they are applied in order. */
-function replay(rows) {
-  const table = new Map();
-  for (const row of rows) {
-    if (row._ab_cdc_deleted_at === null) table.set(row.id, row);
-    else expect(table.delete(row.id)).toBe(true);
-  }
-  return [...table.values()];
-}
 
 /**
  * The cases that every source passes, as far as they apply. Call it within a `describe`.
@@ -25,10 +15,10 @@ function replay(rows) {
  * - `setUp(sql)` runs the SQL in a new database and gives `{ db, source }`, and `settle` if the source has the
  *   database's changes only once that has been awaited. `db` has `query(sql, values)` and `connect()`.
  * - `postgres()` gives the server for destinations, `dialect` is that of `db`, and `logColumns` are the source's.
- * - `lacks` names what the source has no notion of: `views`, `transactions` or `deletes`.
+ * - `lacks` names what the source has no notion of: `views` or `transactions`.
  */
 export function testSource({ setUp, postgres, logColumns, dialect = "postgres", lacks = [] }) {
-  const testWith = (feature, ...rest) => lacks.includes(feature) || test(...rest);
+  const testWith = (feature, ...rest) => test.skipIf(lacks.includes(feature))(...rest);
   async function connectSettled({ source, settle }, ...rest) {
     await settle?.();
     const connection = await connect(source, ...rest);
@@ -119,10 +109,8 @@ export function testSource({ setUp, postgres, logColumns, dialect = "postgres", 
     const place = await newDestination("postgres", postgres());
     const connection = await connectSettled(origin, place);
     await connection.sync();
-    const digits =
-      "(SELECT 0 AS n UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 UNION SELECT 6)";
-    await db.query(`BEGIN; INSERT INTO accounts SELECT row_number() OVER (), 1, repeat('x', 1500)
-      FROM ${[..."abcde"].map((alias) => `${digits} ${alias}`)}; UPDATE accounts SET balance = 2 WHERE id % 2 = 0; COMMIT`);
+    await db.query(`BEGIN; INSERT INTO accounts SELECT n, 1, repeat('x', 1500) FROM ${numbers(17_000)};
+      UPDATE accounts SET balance = 2 WHERE id % 2 = 0; COMMIT`);
     const calls = [];
     connection.destination = intercepted(connection.destination, (name, call) => calls.push(name) && call());
     await connection.sync();
@@ -152,7 +140,7 @@ export function testSource({ setUp, postgres, logColumns, dialect = "postgres", 
     const change = fc.oneof(
       fc.tuple(id, note).map(([id, note]) => [`INSERT INTO accounts VALUES (${id}, 0, ${mark})`, [note]]),
       fc.tuple(id, note).map(([id, note]) => [`UPDATE accounts SET note = ${mark} WHERE id = ${id}`, [note]]),
-      ...(lacks.includes("deletes") ? [] : removals),
+      ...removals,
       id.map((id) => [`UPDATE accounts SET balance = balance + 1 WHERE id >= ${id}`]),
     );
     const duplicateKey = (error) => expect(["23505", "ER_DUP_ENTRY"]).toContain(error.code);
@@ -162,7 +150,7 @@ export function testSource({ setUp, postgres, logColumns, dialect = "postgres", 
         const expected = sorted(await db.query("SELECT * FROM accounts"), ...FIELDS);
         for (const { place, connection } of routes) {
           await connection.sync();
-          expect(sorted(replay(await place.rows("accounts")), ...FIELDS)).toEqual(expected);
+          expect(sorted(replay(await place.rows("accounts"), "id"), ...FIELDS)).toEqual(expected);
           if (place.query) expect(await place.rows("accounts")).toHaveLength(expected.length);
         }
       }),

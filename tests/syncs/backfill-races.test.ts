@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually, startPostgres } from "@rowtide/testkit";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { newDestination } from "../destinations.ts";
 import { connect, createSource, intercepted, TOASTED } from "../pipeline.ts";
-import { beforeEachRange, CONTINUOUS } from "../streaming.ts";
+import { beforeEachRange, CONTINUOUS, wrapReads, wrapSession } from "../streaming.ts";
 
 let server = null;
 beforeAll(async () => {
@@ -49,13 +49,11 @@ test("a large value survives a change of key that is read after the backfill's j
     await db.query("BEGIN; INSERT INTO a VALUES (1); UPDATE t SET v = 2; COMMIT");
     await eventually(() => isWritten);
   });
-  const lagging = connection.source;
-  connection.source = {
-    ...lagging,
-    async open(...args) {
-      const session = await lagging.open(...args);
-      const changes = session.changes.bind(session);
-      session.changes = async function* (request) {
+  connection.source = wrapSession(
+    connection.source,
+    "changes",
+    (changes) =>
+      async function* (request) {
         let batches = 0;
         for await (const event of changes(request)) {
           if (!request.until && event.table?.name === "a") await db.query("UPDATE t SET id = 2");
@@ -63,10 +61,8 @@ test("a large value survives a change of key that is read after the backfill's j
             await sleep(5000, null, { signal: request.signal });
           yield event;
         }
-      };
-      return session;
-    },
-  };
+      },
+  );
   await connection.sync(BACKFILL);
   connection.source = source;
   await connection.sync();
@@ -74,42 +70,32 @@ test("a large value survives a change of key that is read after the backfill's j
 });
 
 test("an ALTER during a backfill does not deadlock with a late read", async () => {
-  const { db, connection } = await setUp(
+  const { db, place, connection } = await setUp(
     `INSERT INTO t SELECT n, n, repeat(md5(n::text), 100) FROM generate_series(1, 4000) n`,
     BOTH,
     CONTINUOUS,
   );
   const { source } = connection;
+  const [first, second] = [await db.connect(), await db.connect()];
+  onTestFinished(() => Promise.all([first.close(), second.close()]));
   let altering = null;
-  connection.source = {
-    ...source,
-    async open(...args) {
-      const session = await source.open(...args);
-      const take = session.snapshot.bind(session);
-      session.snapshot = async (...args) => {
-        const snapshot = await take(...args);
-        async function* read(...args) {
-          for await (const rows of snapshot.read(...args)) {
-            if (!altering) {
-              const [first, second] = [await db.connect(), await db.connect()];
-              await first.query("BEGIN; INSERT INTO a VALUES (1); UPDATE t SET v = 0 WHERE id = 1");
-              altering = second
-                .query("SET statement_timeout = '15s'; ALTER TABLE t ADD c int")
-                .then(() => "done", String);
-              await sleep(200);
-              await first.query("COMMIT");
-              await sleep(500);
-            }
-            yield rows;
-          }
-        }
-        return { ...snapshot, read };
-      };
-      return session;
-    },
-  };
-  await connection.sync(BACKFILL).catch(() => {});
+  connection.source = wrapReads(source, async function* (read) {
+    for await (const rows of read()) {
+      if (!altering) {
+        await first.query("BEGIN; INSERT INTO a VALUES (1); UPDATE t SET v = 0 WHERE id = 1");
+        altering = second.query("SET statement_timeout = '15s'; ALTER TABLE t ADD c int").then(() => "done", String);
+        await eventually(async () => (await db.query("SELECT FROM pg_locks WHERE NOT granted")).length > 0);
+        await first.query("COMMIT");
+        await sleep(500);
+      }
+      yield rows;
+    }
+  });
+  await connection.sync(BACKFILL).catch((error) => expect(error).toMatchObject({ retryable: true }));
   expect(await altering).toBe("done");
+  connection.source = source;
+  await connection.sync(BACKFILL);
+  expect(await place.query("SELECT count(*)::int AS rows, min(v) FROM t")).toEqual([{ rows: 4000, min: 0 }]);
 });
 
 test("an interrupted backfill goes on, and its checkpoint does not show a hashed key", async () => {

@@ -5,7 +5,7 @@ import { APPEND, connect, createSource, MIRROR, sorted } from "../pipeline.ts";
 
 let postgres: DatabaseServer;
 beforeAll(async () => {
-  postgres = await startPostgres({ settings: { max_replication_slots: 50 } });
+  postgres = await startPostgres();
 });
 afterAll(() => postgres.stop());
 

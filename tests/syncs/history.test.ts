@@ -32,7 +32,7 @@ async function setUp(type, sql, { source = "postgres", streams = [{ name: "cars"
         const next = rows[index + 1]?._ab_valid_from;
         expect([typeof from, from <= (to ?? from)]).toEqual(["string", true]);
         if (deleted === null) expect(to).toBe(next ?? null);
-        else expect(to <= (next ?? to)).toBe(true);
+        else expect([typeof to, to <= (next ?? to)]).toEqual(["string", true]);
       }
     }
     const label = (row) => `${row[field]}${row._ab_cdc_deleted_at === null ? "" : " deleted"}`;

@@ -47,37 +47,40 @@ test.each([
     "GRANT SELECT ON faulty TO reader",
     "PG_NO_SELECT",
   ],
-])("%s parks one mirror in %s while the others go on, until it is resumed", async (_, type, side, harm, mend, code) => {
-  const context = await setUp(type);
-  const { db, place, connection, counts } = context;
-  await context[side].query(harm);
-  await db.query(inEach("INSERT INTO % VALUES (2, 1)"));
-  await expect(connection.sync()).rejects.toMatchObject({
-    code,
-    message: expect.stringContaining("public.faulty is parked"),
-  });
-  expect(await counts()).toEqual([2, 1, 2]);
-  expect(connection.progress.get("public.faulty")).toMatchObject({
-    state: "parked",
-    error: { code },
-    committedRows: 0,
-  });
-  expect(connection.progress.get("public.last")).toMatchObject({ state: "done", rows: 1, committedRows: 1 });
+])(
+  "%s parks one mirror in %s while the others go on, until it is refreshed",
+  async (_, type, side, harm, mend, code) => {
+    const context = await setUp(type);
+    const { db, place, connection, counts } = context;
+    await context[side].query(harm);
+    await db.query(inEach("INSERT INTO % VALUES (2, 1)"));
+    await expect(connection.sync()).rejects.toMatchObject({
+      code,
+      message: expect.stringContaining("public.faulty is parked"),
+    });
+    expect(await counts()).toEqual([2, 1, 2]);
+    expect(connection.progress.get("public.faulty")).toMatchObject({
+      state: "parked",
+      error: { code },
+      committedRows: 0,
+    });
+    expect(connection.progress.get("public.last")).toMatchObject({ state: "done", rows: 1, committedRows: 1 });
 
-  await db.query(inEach("INSERT INTO % VALUES (3, 1)"));
-  await expect(connection.sync({ resumesParked: true })).rejects.toMatchObject({ code });
-  await context[side].query(mend);
-  await db.query(inEach("DELETE FROM % WHERE id = 1"));
-  await expect(connection.sync()).rejects.toMatchObject({ code });
-  expect(await counts()).toEqual([2, 1, 2]);
+    await db.query(inEach("INSERT INTO % VALUES (3, 1)"));
+    await expect(connection.sync({ resumesParked: true })).rejects.toMatchObject({ code });
+    await context[side].query(mend);
+    await db.query(inEach("DELETE FROM % WHERE id = 1"));
+    await expect(connection.sync()).rejects.toMatchObject({ code });
+    expect(await counts()).toEqual([2, 1, 2]);
 
-  const behind = () => place.query("SELECT table_name FROM _rowtide_tables WHERE behind");
-  expect(await behind()).toEqual([{ table_name: "faulty" }]);
-  expect(await connection.sync({ type: "refresh", only: [{ namespace: "public", name: "faulty" }] })).toBe(2);
-  expect(sorted(await place.rows("faulty"), "id")).toEqual([[2], [3]]);
-  expect(await behind()).toEqual([]);
-  expect(await place.names()).toEqual([...NAMES].sort());
-});
+    const behind = () => place.query("SELECT table_name FROM _rowtide_tables WHERE behind");
+    expect(await behind()).toEqual([{ table_name: "faulty" }]);
+    expect(await connection.sync({ type: "refresh", only: [{ namespace: "public", name: "faulty" }] })).toBe(2);
+    expect(sorted(await place.rows("faulty"), "id")).toEqual([[2], [3]]);
+    expect(await behind()).toEqual([]);
+    expect(await place.names()).toEqual([...NAMES].sort());
+  },
+);
 
 test("a view that blocks a change of type is named, and stays", async () => {
   const { db, place, connection } = await setUp("postgres");

@@ -2,7 +2,7 @@ import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newDestination } from "../destinations.ts";
-import { APPEND, connect, createSource, MIRROR, sorted, TOASTED } from "../pipeline.ts";
+import { APPEND, connect, createSource, MIRROR, replay, sorted, TOASTED } from "../pipeline.ts";
 
 let postgres: DatabaseServer;
 beforeAll(async () => {
@@ -40,17 +40,6 @@ const change = fc.oneof(
   a.map((a) => `DELETE FROM t WHERE ctid = (SELECT max(ctid) FROM t WHERE a = ${a})`),
 );
 
-/** The table that an append stream's lines add up to. A value that was read late need not be its line's. */
-function replay(lines) {
-  const rows = new Map();
-  for (const line of lines) {
-    const key = JSON.stringify([line.a, line.b]);
-    if (line._ab_cdc_deleted_at) expect(rows.delete(key)).toBe(true);
-    else rows.set(key, line);
-  }
-  return [...rows.values()];
-}
-
 test.each(Object.entries(IDENTITIES))(
   "rows with %s keep their identity and large values through random changes",
   async (identity, sql) => {
@@ -71,7 +60,7 @@ test.each(Object.entries(IDENTITIES))(
       for (const { place, connection, syncMode } of routes) {
         await connection.sync();
         const rows = await place.rows("t");
-        const live = syncMode === APPEND ? replay(rows) : rows.filter((row) => !row._ab_cdc_deleted_at);
+        const live = syncMode === APPEND ? replay(rows, "a", "b") : rows.filter((row) => !row._ab_cdc_deleted_at);
         expect(sorted(live, "a", "b", "n", "body")).toEqual(expected);
       }
     }

@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { DATABASE_TYPES, newDestination } from "../destinations.ts";
 import { APPEND, connect, createSource, pick, sorted } from "../pipeline.ts";
+import { wrapSession } from "../streaming.ts";
 
 let postgres: DatabaseServer;
 beforeAll(async () => {
@@ -11,7 +12,7 @@ beforeAll(async () => {
 afterAll(() => postgres.stop());
 
 const T = "CREATE TABLE t (id int PRIMARY KEY, a text, b text); INSERT INTO t VALUES (1, 'a1', 'b1'), (2, 'a2', 'b2')";
-const RANDOM_ROUNDS = Number(process.env.ROWTIDE_TEST_ROUNDS ?? 10);
+const RANDOM_ROUNDS = Number(process.env.ROWTIDE_TEST_RUNS ?? 10);
 const SOFT = { cdc_deletion_mode: "Soft delete" };
 
 async function setUp(type, sql = T, { streams, place: placeSettings, ...settings } = {}) {
@@ -428,16 +429,14 @@ test("under disable_connection nothing is applied until what is there has been a
 test("columns that swap their names between the snapshot and its copy are not mixed up", async () => {
   const { db, place, connection } = await setUp("postgres");
   const { source } = connection;
-  connection.source = {
-    ...source,
-    async open(...args) {
-      const session = await source.open(...args);
-      const snapshot = session.snapshot.bind(session);
-      const swap = "ALTER TABLE t RENAME a TO x; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME x TO b";
-      session.snapshot = (...args) => snapshot(...args).finally(() => db.query(swap));
-      return session;
-    },
-  };
+  const swap = "ALTER TABLE t RENAME a TO x; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME x TO b";
+  connection.source = wrapSession(
+    source,
+    "snapshot",
+    (take) =>
+      (...args) =>
+        take(...args).finally(() => db.query(swap)),
+  );
   await expect(connection.sync({ type: "refresh" })).rejects.toMatchObject({ retryable: true });
   connection.source = source;
   await connection.sync();

@@ -158,8 +158,10 @@ test("a large shard is added while the others stream", async () => {
 test("shards that cannot share a table are refused, and the others go on", async () => {
   const { change, choose, connection, rows } = await setUp("postgres", "a", { route: { keyField: "shard" } });
   await choose("ab");
-  await expect(change("ALTER TABLE b.users RENAME id TO number")).rejects.toMatchObject({ code: "SHARDS_DIFFER" });
-  expect(await rows("v")).toBe("a1 a2");
+  await expect(
+    change("ALTER TABLE b.users RENAME id TO number; INSERT INTO a.users VALUES (3, 'a3')"),
+  ).rejects.toMatchObject({ code: "SHARDS_DIFFER" });
+  expect(await rows("v")).toBe("a1 a2 a3");
   connection.settings.routes[0].keyField = "other";
   await expect(change()).rejects.toMatchObject({ code: "ROUTE_INVALID", message: expect.stringContaining("shard") });
   await connection.choose([...only("a"), { ...only("c")[0], syncMode: APPEND }]);

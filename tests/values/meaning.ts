@@ -72,7 +72,7 @@ export function itemTexts(form: Form, json: string) {
 }
 
 /** The items of a JSON array, or the keys and values of an object, as they are written. JSON.parse would round. */
-export function jsonParts(json: string): string[] {
+function jsonParts(json: string): string[] {
   const parts = [];
   let [depth, start] = [0, 1];
   for (const { 0: token, index } of json.matchAll(JSON_TOKEN)) {

@@ -59,7 +59,9 @@ async function select({ name, cases, label }: Sheet) {
   }));
 }
 
-const cases = mysqlCases({ mariadb, charsets, hasVectors: (await typeNamed("vector(3)")) !== null });
+const hasVectors = (await typeNamed("vector(3)")) !== null;
+if (!hasVectors) test.skip("vectors, which this server lacks");
+const cases = mysqlCases({ mariadb, charsets, hasVectors });
 const credentials = { username: "reader", password: "secret" };
 judge({ type: "mysql", database, credentials, dialect, cases, postgres, select });
 

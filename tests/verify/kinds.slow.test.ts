@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ALL_DATABASE_TYPES } from "../destinations.ts";
 import { numbers, sorted, TOASTED } from "../pipeline.ts";
+import { beforeEachRange } from "../streaming.ts";
 import { EQUAL, expectEqual, expectMended, listed, SOFT, setUp, synced } from "./setting.ts";
 
 const TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')";
@@ -158,10 +159,10 @@ test("verify makes no first copy, and repair does", async () => {
 test("a repair that a later attempt has overtaken writes nothing", async () => {
   const { place, connection } = await synced("postgres", "postgres", TABLE);
   await place.query("DELETE FROM t WHERE id = 1; UPDATE t SET v = 'x' WHERE id = 2");
-  const onProgress = ({ state }) => {
-    if (state === "copying") void place.query("UPDATE _rowtide_connections SET epoch = epoch + 1");
-  };
-  await expect(connection.repair({ onProgress })).rejects.toMatchObject({ code: "TAKEN_OVER" });
+  const { source } = connection;
+  connection.source = beforeEachRange(source, () => place.query("UPDATE _rowtide_connections SET epoch = epoch + 1"));
+  await expect(connection.repair()).rejects.toMatchObject({ code: "TAKEN_OVER" });
+  connection.source = source;
   await expectMended(connection, ["different 2 v", "missing 1"]);
 });
 

@@ -2,6 +2,7 @@ import { startPostgres } from "@rowtide/testkit";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { keptViews, printed } from "./kept.ts";
+import { statementOn, transactionOf } from "./random-changes.ts";
 
 const TABLES = `
   CREATE TABLE a (id int PRIMARY KEY, k int, s text, n numeric, f float8, j jsonb);
@@ -94,24 +95,7 @@ const SHAPES = [
   ["SELECT x.id, x.found, y.unused, y.d2, y.d4 FROM v46 x JOIN v46 y ON y.id = x.found", "id"],
 ];
 
-const one = (values) => fc.constantFrom(...values);
-const change = one(Object.keys(COLUMNS)).chain((table) => {
-  const columns = Object.entries(COLUMNS[table]);
-  const pair = (entries) => one(entries).chain(([name, values]) => one(values).map((value) => [name, value]));
-  const where = pair(columns.filter(([name]) => ["id", "k"].includes(name))).map(
-    ([name, value]) => `WHERE ${name} IS NOT DISTINCT FROM ${value}`,
-  );
-  const insert = fc
-    .tuple(...columns.map(([, values]) => one(values)))
-    .map((row) => `INSERT INTO ${table} (${columns.map(([name]) => name)}) VALUES (${row})`);
-  const update = fc.tuple(pair(columns), where).map(([set, rows]) => `UPDATE ${table} SET ${set.join(" = ")} ${rows}`);
-  return fc.oneof(
-    { weight: 20, arbitrary: insert },
-    { weight: 20, arbitrary: update },
-    { weight: 7, arbitrary: where.map((rows) => `DELETE FROM ${table} ${rows}`) },
-    { weight: 1, arbitrary: fc.constant(`TRUNCATE ${table}`) },
-  );
-});
+const change = statementOn(COLUMNS, (name) => ["id", "k"].includes(name));
 
 const server = await startPostgres();
 afterAll(() => server.stop());
@@ -123,8 +107,7 @@ test("every shape of query stays equal to itself run afresh, by steps alone", as
     seed: Number(process.env.ROWTIDE_VIEWS_SEED ?? 7),
     numRuns: Number(process.env.ROWTIDE_VIEWS_ROUNDS ?? 40),
   });
-  const apply = (statements) =>
-    source.query(statements.map((sql) => `DO $$ BEGIN ${sql}; EXCEPTION WHEN unique_violation THEN END $$`).join(";"));
+  const apply = (statements) => source.query(transactionOf(statements));
   const feed = await kept.feed(source);
   await apply(rounds.splice(0, 4).flat());
   await feed.sync();

@@ -78,7 +78,7 @@ describe.for(ALL_DATABASE_TYPES)("a key with nulls in %s", (type) => {
       if (method === "publish") throw new Error("interrupted");
       return method === "isDue" || call();
     });
-    await connection.sync().catch(() => {});
+    await expect(connection.sync()).rejects.toThrow("interrupted");
     connection.destination = destination;
     await change("UPDATE views.v SET total = 1 WHERE shop IS NULL; DELETE FROM views.v WHERE region = '3'");
     expect(connection.logs.join()).toMatch(/the copy goes on after/);
@@ -113,13 +113,9 @@ test("an array that is null is not the empty one", async () => {
 test("PostgreSQL looks up such keys in its index", async () => {
   const { place, connection, change } = await setUp("postgres", { rows: MANY });
   const readWhole = async () => {
-    await expect
-      .poll(() =>
-        place.query(
-          "SELECT FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'",
-        ),
-      )
-      .toHaveLength(1);
+    const sessions =
+      "SELECT FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'";
+    await eventually(async () => expect(await place.query(sessions)).toHaveLength(1));
     return (await place.query("SELECT seq_tup_read::int AS rows FROM pg_stat_user_tables WHERE relname = 'v'"))[0].rows;
   };
   await connection.sync();

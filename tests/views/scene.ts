@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { statementOn, transactionOf } from "./random-changes.ts";
 
 /** `regions` is read through a source of its own, so that two feeds commit side by side. `visits` has no key. */
 export const TABLES = `
@@ -98,25 +99,5 @@ export const VIEWS = {
   },
 };
 
-const oneOf = (values) => fc.constantFrom(...values);
-
-const statement = oneOf(Object.entries(VALUES)).chain(([table, columns]) => {
-  const entries = Object.entries(columns);
-  const pair = (some) => oneOf(some).chain(([name, values]) => oneOf(values).map((value) => [name, value]));
-  const where = pair(entries.slice(0, 2)).map(([name, value]) => `WHERE ${name} IS NOT DISTINCT FROM ${value}`);
-  const insert = fc
-    .tuple(...entries.map(([, values]) => oneOf(values)))
-    .map((row) => `INSERT INTO ${table} VALUES (${row})`);
-  const update = fc.tuple(pair(entries), where).map(([set, rows]) => `UPDATE ${table} SET ${set.join(" = ")} ${rows}`);
-  return fc.oneof(
-    { weight: 40, arbitrary: insert },
-    { weight: 40, arbitrary: update },
-    { weight: 10, arbitrary: where.map((rows) => `DELETE FROM ${table} ${rows}`) },
-    { weight: 1, arbitrary: fc.constant(`TRUNCATE ${table}`) },
-  );
-});
-
-/** A statement that would repeat a key is left out of it. */
-export const transaction = fc
-  .array(statement, { minLength: 1, maxLength: 4 })
-  .map((all) => all.map((sql) => `DO $$ BEGIN ${sql}; EXCEPTION WHEN unique_violation THEN END $$`).join(";"));
+const statement = statementOn(VALUES, (_name, place) => place < 2);
+export const transaction = fc.array(statement, { minLength: 1, maxLength: 4 }).map(transactionOf);

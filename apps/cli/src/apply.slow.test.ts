@@ -52,12 +52,7 @@ async function shop() {
     ...{ SHOP_URL: source.url, WAREHOUSE_URL: warehouse.url, PASSWORD: postgres.password, KEY: "pepper" },
     ...{ ROWTIDE_URL: rowtide.url, ROWTIDE_API_TOKEN: rowtide.apiToken },
   });
-  async function apply(content, ...flags) {
-    me.write("rowtide.yaml", content);
-    const { changes } = await me.json(0, "apply", ...flags);
-    return changes.map(({ action, name, fields = [] }) => [action, name, ...fields].join(" "));
-  }
-  return { source, warehouse, me, apply };
+  return { source, warehouse, me, apply: me.apply };
 }
 
 test("apply saves what differs, secrets included, and deletes only when asked", async () => {
@@ -96,11 +91,7 @@ test("apply saves what differs, secrets included, and deletes only when asked", 
 
 test("what only the server can find has its line too, and nothing is saved", async () => {
   const { me, apply } = await shop();
-  async function mistakeIn(content) {
-    me.write("rowtide.yaml", content);
-    const [{ line, message }] = (await me.json(2, "apply")).error.mistakes;
-    return `${line}: ${message}`;
-  }
+  const mistakeIn = (content) => me.mistakeIn(content, "apply");
   expect(await mistakeIn(FILE.replace("Orders", "ordres"))).toMatch(/^12: .*Did you mean orders\?/);
   expect(await mistakeIn(FILE.replace("email", "emial"))).toMatch(/^16: .*Did you mean email\?/);
   expect(await mistakeIn(`${FILE}    schedule: 61 * * * *\n`)).toMatch(/^17: /);

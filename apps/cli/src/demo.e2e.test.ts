@@ -8,8 +8,7 @@ test("--demo keeps landing changes in DuckDB by itself, and a second start adds 
   const file = join(rowtide.localRoot, "demo/shop.duckdb");
   const newestChange = async () =>
     (await queryDuckdb(file, "SELECT max(_ab_cdc_cursor) AS cursor FROM orders"))[0].cursor;
-  const copied = await eventually(newestChange, { intervalMs: 250 });
-  expect(copied).not.toBeNull();
+  await eventually(async () => expect(await newestChange()).not.toBeNull(), { intervalMs: 250 });
 
   await rowtide.stop();
   const stopped = await newestChange();

@@ -9,18 +9,8 @@ import {
   survivors,
   temporaryFolder,
 } from "@rowtide/testkit";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-
-async function started(options) {
-  const rowtide = await startRowtide(options);
-  onTestFinished(() => rowtide.stop());
-  return rowtide;
-}
-
-async function finished(options) {
-  const command = await spawnRowtide(options);
-  return { code: await command.exited, output: command.output() };
-}
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { finished, started } from "../test/processes.ts";
 
 const addDestination = (rowtide, name) =>
   rowtide.api("POST", "/destinations", {

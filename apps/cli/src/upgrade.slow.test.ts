@@ -5,15 +5,14 @@ import {
   createConnection,
   queryDuckdb,
   readJsonl,
-  spawnRowtide,
   startKafkaMock,
   startMariadb,
   startPostgres,
-  startRowtide,
   startWebhookReceiver,
   temporaryFolder,
 } from "@rowtide/testkit";
-import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
+import { finished, started } from "../test/processes.ts";
 import { user } from "../test/user.ts";
 
 const servers = await Promise.all([startPostgres(), startMariadb(), startKafkaMock(1), startWebhookReceiver()]);
@@ -21,17 +20,7 @@ const [postgres, mariadb, kafka, receiver] = servers;
 afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
 const home = join(temporaryFolder(), "home");
-
-async function started() {
-  const rowtide = await startRowtide({ home });
-  onTestFinished(() => rowtide.stop());
-  return rowtide;
-}
-
-async function finished(args, env = {}) {
-  const command = await spawnRowtide({ home, args, env });
-  return { code: await command.exited, output: command.output() };
-}
+const command = (args, env = {}) => finished({ home, args, env });
 
 /** The table that a reader gets who keeps, for each key, the change with the highest cursor. */
 function folded(changes) {
@@ -90,7 +79,7 @@ async function placesFor(name, namespace) {
 }
 
 test("restoring an older home loses no row in any kind of destination", { timeout: 600_000 }, async () => {
-  let rowtide = await started();
+  let rowtide = await started({ home });
   const sources = { postgres: await postgres.createDatabase(), mysql: await mariadb.createDatabase() };
   const change = (sql) => Promise.all(Object.values(sources).map(({ query }) => query(sql)));
   await change("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 0), (2, 0), (3, 0)");
@@ -112,7 +101,7 @@ test("restoring an older home loses no row in any kind of destination", { timeou
   // A plain copy, which under root does not keep the cluster's owner.
   cpSync(home, `${home}.older`, { recursive: true });
 
-  rowtide = await started();
+  rowtide = await started({ home });
   await change(`INSERT INTO t VALUES (4, 0), (5, 0); ${[1, 2, 3, 4, 5].map((v) => `UPDATE t SET v = ${v}`).join(";")}`);
   expect(await syncAll()).toEqual([]);
   await rowtide.stop();
@@ -120,7 +109,7 @@ test("restoring an older home loses no row in any kind of destination", { timeou
 
   renameSync(home, `${home}.newer`);
   renameSync(`${home}.older`, home);
-  rowtide = await started();
+  rowtide = await started({ home });
   const stopped = await syncAll();
   expect(stopped.map(({ name, code }) => [name, code])).toEqual(
     ["incremental_append", "incremental_history", "local-json", "kafka", "webhook"].map((type) => [
@@ -142,7 +131,7 @@ test("restoring an older home loses no row in any kind of destination", { timeou
 
 describe("that home", () => {
   test("is refused with another key, and with the steps", async () => {
-    const { code, output } = await finished(["start"], { ROWTIDE_SECRET_KEY: "another key" });
+    const { code, output } = await command(["start"], { ROWTIDE_SECRET_KEY: "another key" });
     expect([code, output]).toEqual([1, expect.stringMatching(/WRONG_SECRET_KEY.*1\. .*secret\.key.*2\. .*3\. /s)]);
     expect(output).not.toContain("another key");
   });
@@ -153,29 +142,29 @@ describe("that home", () => {
     const version = readFileSync(versionFile, "utf8");
     writeFileSync(versionFile, "12\n");
     const { bin, major } = await ensurePostgres();
-    const { code, output } = await finished(["start"], { ROWTIDE_POSTGRES_BIN: bin });
+    const { code, output } = await command(["start"], { ROWTIDE_POSTGRES_BIN: bin });
     expect(code).toBe(1);
     expect(output).toMatch(new RegExp(`POSTGRES_VERSION_MISMATCH.*PostgreSQL 12.*PostgreSQL ${major}.*restore`, "s"));
 
     writeFileSync(versionFile, version);
     const file = join(temporaryFolder(), "store.sql");
-    expect(await finished(["backup", file])).toMatchObject({ code: 0 });
-    expect(await finished(["restore", file])).toEqual({ code: 1, output: expect.stringContaining("STORE_EXISTS") });
+    expect(await command(["backup", file])).toMatchObject({ code: 0 });
+    expect(await command(["restore", file])).toEqual({ code: 1, output: expect.stringContaining("STORE_EXISTS") });
     renameSync(join(home, "postgres"), `${home}.postgres`);
-    expect(await finished(["restore", `${file}x`])).toEqual({
+    expect(await command(["restore", `${file}x`])).toEqual({
       code: 1,
       output: expect.stringContaining("BACKUP_INVALID"),
     });
     expect(existsSync(join(home, "postgres"))).toBe(false);
-    expect(await finished(["restore", file])).toMatchObject({ code: 0 });
+    expect(await command(["restore", file])).toMatchObject({ code: 0 });
 
-    const rowtide = await started();
+    const rowtide = await started({ home });
     const { data: connections } = await rowtide.api("GET", "/connections");
     expect(connections).toHaveLength(16);
     for (const job of await Promise.all(connections.map(({ connectionId }) => rowtide.sync(connectionId)))) {
       expect(job).toMatchObject({ status: "succeeded", rowsSynced: 0 });
     }
-    const whileRunning = await finished(["backup"]);
+    const whileRunning = await command(["backup"]);
     expect(existsSync(/backed up to (.*)/.exec(whileRunning.output)[1])).toBe(true);
   });
 });

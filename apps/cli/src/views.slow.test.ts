@@ -18,20 +18,15 @@ async function shop(variables = {}) {
   me.write("rowtide.yaml", FILE);
   const isEqual = async () =>
     expect(await warehouse.query("SELECT email, spent FROM spending ORDER BY 1")).toEqual(await source.query(SPENDING));
-  async function mistakeIn(content, ...command) {
-    me.write("rowtide.yaml", content);
-    const [{ line, message }] = (await me.json(2, ...command)).error.mistakes;
-    return `${line}: ${message}`;
-  }
-  return { source, warehouse, me, isEqual, mistakeIn };
+  return { source, warehouse, me, isEqual };
 }
 
 const rowsByName = ({ connections }) => Object.fromEntries(connections.map((one) => [one.name, one.rowsSynced]));
 
 test("run keeps views in a private cluster, sends only differences, and drop leaves no slot", async () => {
-  const { source, me, isEqual, mistakeIn } = await shop();
-  expect(await mistakeIn(FILE.replace("o.user_id", "o.userid"), "run")).toMatch(/^9: .*userid/);
-  expect(await mistakeIn(FILE.replace("shop.orders", "shop.ordres"), "run")).toMatch(/^6: .*Did you mean orders\?/);
+  const { source, me, isEqual } = await shop();
+  expect(await me.mistakeIn(FILE.replace("o.user_id", "o.userid"), "run")).toMatch(/^9: .*userid/);
+  expect(await me.mistakeIn(FILE.replace("shop.orders", "shop.ordres"), "run")).toMatch(/^6: .*Did you mean orders\?/);
   me.write("rowtide.yaml", FILE);
   const first = await me.json(0, "run");
   await isEqual();
@@ -75,7 +70,9 @@ test("in an outside database, --follow goes on after a kill and a broken input, 
   await eventually(isEqual);
   const { code, stdout } = await following.stop("SIGINT");
   expect(code).toBe(0);
-  for (const slot of await slotsOn(views)) expect(stdout).toContain(slot);
+  const slots = await slotsOn(views);
+  expect(slots).not.toEqual([]);
+  for (const slot of slots) expect(stdout).toContain(slot);
 
   await source.query("ALTER TABLE users DROP email");
   me.write("rowtide.yaml", `${FILE}  plain: { source: shop, destination: warehouse }\n`);
@@ -90,38 +87,35 @@ test("in an outside database, --follow goes on after a kill and a broken input, 
 test("apply makes views in order and deletes them only when asked; export and status have them", async () => {
   const rowtide = await startRowtide();
   onTestFinished(() => rowtide.stop());
-  const { source, me, isEqual, mistakeIn } = await shop({
+  const { source, me, isEqual } = await shop({
     ROWTIDE_URL: rowtide.url,
     ROWTIDE_API_TOKEN: rowtide.apiToken,
   });
-  async function apply(content, ...flags) {
-    me.write("rowtide.yaml", content);
-    const { changes } = await me.json(0, "apply", ...flags);
-    return changes.map(({ action, name, fields = [] }) => [action, name, ...fields].join(" "));
-  }
-  expect(await mistakeIn(FILE.replace("o.user_id", "o.userid"), "apply")).toMatch(/^9: .*userid/);
-  expect(await mistakeIn(FILE.replace("sum(total)", "sum(totl)"), "apply")).toMatch(/^13: .*totl/);
-  expect(await mistakeIn(FILE.replace("shop.orders", "shop.ordres"), "apply")).toMatch(/^6: .*Did you mean orders\?/);
+  expect(await me.mistakeIn(FILE.replace("o.user_id", "o.userid"), "apply")).toMatch(/^9: .*userid/);
+  expect(await me.mistakeIn(FILE.replace("sum(total)", "sum(totl)"), "apply")).toMatch(/^13: .*totl/);
+  expect(await me.mistakeIn(FILE.replace("shop.orders", "shop.ordres"), "apply")).toMatch(
+    /^6: .*Did you mean orders\?/,
+  );
   const names = ["shop", "warehouse", "enriched_orders", "spending", "orders", "spenders"];
-  expect(await apply(FILE, "--dry-run")).toEqual(names.map((name) => `create ${name}`));
+  expect(await me.apply(FILE, "--dry-run")).toEqual(names.map((name) => `create ${name}`));
   expect((await rowtide.api("GET", "/sources")).data).toEqual([]);
-  expect(await apply(FILE)).toHaveLength(6);
+  expect(await me.apply(FILE)).toHaveLength(6);
   await me.json(0, "sync", "--wait");
   await isEqual();
   expect((await me.run("status", "spenders")).stdout).toMatch(/VIEW.*\nspending +live +shop/);
 
   const { stdout: exported } = await me.run("export");
   await postgres.query(`ALTER DATABASE ${source.name} ALLOW_CONNECTIONS false`);
-  for (const content of [FILE, exported]) expect(await apply(content, "--prune")).toEqual([]);
+  for (const content of [FILE, exported]) expect(await me.apply(content, "--prune")).toEqual([]);
   await postgres.query(`ALTER DATABASE ${source.name} ALLOW_CONNECTIONS true`);
   const edited = FILE.replace("o.total", "o.total, u.id").replace("    sql: |", "    primaryKey: order_id\n    sql: |");
-  expect(await apply(edited)).toEqual(["update enriched_orders sql primaryKey"]);
-  expect(await apply(FILE)).toEqual(["update enriched_orders sql primaryKey"]);
+  expect(await me.apply(edited)).toEqual(["update enriched_orders sql primaryKey"]);
+  expect(await me.apply(FILE)).toEqual(["update enriched_orders sql primaryKey"]);
 
-  expect(await apply("sources:")).toEqual([]);
+  expect(await me.apply("sources:")).toEqual([]);
   const deleted = ["orders", "spenders", "spending", "enriched_orders", "shop", "warehouse"];
-  expect(await apply("sources:", "--prune")).toEqual(deleted.map((name) => `delete ${name}`));
+  expect(await me.apply("sources:", "--prune")).toEqual(deleted.map((name) => `delete ${name}`));
   for (const [, name] of exported.matchAll(/\$\{(ROWTIDE_\w+)/g)) me.env[name] = postgres.password;
-  expect(await apply(exported)).toHaveLength(6);
+  expect(await me.apply(exported)).toHaveLength(6);
   expect((await me.run("export")).stdout).toBe(exported);
 });

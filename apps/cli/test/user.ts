@@ -38,14 +38,27 @@ export function user(variables = {}) {
   const start = (...args) => launch(COMMAND, args);
   const run = (...args) => start(...args).ended;
 
+  const write = (name, content) => writeFileSync(join(folder, name), content);
+  /** Expects the exit code, and gives the result. */
+  async function json(code, ...args) {
+    const ended = await run(...args, "--json");
+    expect(ended.code, ended.stderr).toBe(code);
+    return JSON.parse(ended.stdout);
+  }
+
   return {
-    ...{ folder, env, launch, start, run },
-    write: (name, content) => writeFileSync(join(folder, name), content),
-    /** Expects the exit code, and gives the result. */
-    async json(code, ...args) {
-      const ended = await run(...args, "--json");
-      expect(ended.code, ended.stderr).toBe(code);
-      return JSON.parse(ended.stdout);
+    ...{ folder, env, launch, start, run, write, json },
+    /** Gives what applying this rowtide.yaml changes. */
+    async apply(content, ...flags) {
+      write("rowtide.yaml", content);
+      const { changes } = await json(0, "apply", ...flags);
+      return changes.map(({ action, name, fields = [] }) => [action, name, ...fields].join(" "));
+    },
+    /** Gives the first mistake that the command finds in this rowtide.yaml, after its line's number. */
+    async mistakeIn(content, ...command) {
+      write("rowtide.yaml", content);
+      const [{ line, message }] = (await json(2, ...command)).error.mistakes;
+      return `${line}: ${message}`;
     },
     /** Under a pseudo-terminal, which `script` makes. What is written to `child.stdin` is typed at it. */
     onTerminal(...args) {

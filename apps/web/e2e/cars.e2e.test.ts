@@ -1,7 +1,6 @@
 import { execSync } from "node:child_process";
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { startMariadb } from "@rowtide/testkit";
+import { readJsonl, startMariadb } from "@rowtide/testkit";
 import { afterAll, expect, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -36,11 +35,7 @@ test("a MySQL table's rows, and then its changes, land in a JSONL file", async (
 
   async function syncNow() {
     await user.sees("Succeeded", await user.jobFrom(() => user.press("Sync now")));
-    const file = await readFile(join(user.rowtide.localRoot, "json_data/_airbyte_raw_cars.jsonl"), "utf8");
-    return file
-      .trimEnd()
-      .split("\n")
-      .map((line) => JSON.parse(line)._airbyte_data);
+    return readJsonl(join(user.rowtide.localRoot, "json_data/_airbyte_raw_cars.jsonl"));
   }
 
   const copied = await syncNow();

@@ -1,4 +1,4 @@
-import { eventually, startPostgres } from "@rowtide/testkit";
+import { createConnection, eventually, startPostgres } from "@rowtide/testkit";
 import { afterAll, expect, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -20,9 +20,7 @@ async function openConnection(name, method, prefix) {
   const { api } = user.rowtide;
   const source = { sourceType: "postgres", ...shop.configuration, replication_method: { method } };
   const destination = { destinationType: "postgres", ...warehouse.configuration };
-  const { sourceId } = await api("POST", "/sources", { name: "Shop", configuration: source });
-  const { destinationId } = await api("POST", "/destinations", { name: "Warehouse", configuration: destination });
-  const { connectionId } = await api("POST", "/connections", { name, sourceId, destinationId, prefix });
+  const connectionId = await createConnection(user.rowtide, source, destination, { name, prefix });
   await user.page.goto(`/connections/view?id=${connectionId}`);
   return () => api("GET", `/connections/${connectionId}`);
 }

@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { eventually, startGate, startPostgres, startWebhookReceiver } from "@rowtide/testkit";
+import { eventually, freePort, startPostgres, startWebhookReceiver } from "@rowtide/testkit";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -139,9 +139,7 @@ test("a backfill shows a filter's fault at its field, and brings the chosen rows
 test("a lost server shows its error and the next try, a pause is shown, and the chart has what came before", async () => {
   const path = `/destinations/${(await stored()).destinationId}`;
   const moveTo = (port) => api("PATCH", path, { configuration: { ...warehouse.configuration, port } });
-  const closed = await startGate(postgres.port);
-  closed.close();
-  await moveTo(closed.port);
+  await moveTo(await freePort());
   await user.sees(/Reconnecting.*Nothing listens there.*Rowtide tries again/s);
   await user.looksRight("connection-reconnecting");
   await user.follow("Connections");

@@ -1,4 +1,4 @@
-import { eventually, startMariadb, startPostgres, startWebhookReceiver } from "@rowtide/testkit";
+import { createConnection, eventually, startMariadb, startPostgres, startWebhookReceiver } from "@rowtide/testkit";
 import { afterAll, expect, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -25,13 +25,13 @@ const expectEqual = async (table, columns) =>
 const differences = (title = "Rows that differ") => user.card(title).getByRole("listitem");
 const dialog = () => user.page.getByRole("dialog");
 
-async function createConnection(name, source, more) {
-  const { api } = user.rowtide;
-  const destination = { destinationType: "postgres", ...warehouse.configuration };
-  const { sourceId } = await api("POST", "/sources", { name: "Shop", configuration: source });
-  const { destinationId } = await api("POST", "/destinations", { name: "Warehouse", configuration: destination });
-  return (await api("POST", "/connections", { name, sourceId, destinationId, ...more })).connectionId;
-}
+const connect = (name, source, more) =>
+  createConnection(
+    user.rowtide,
+    source,
+    { destinationType: "postgres", ...warehouse.configuration },
+    { name, ...more },
+  );
 
 async function open(name, tab) {
   await user.follow("Connections");
@@ -68,7 +68,7 @@ test("a webhook, a Slack channel and a heartbeat are added, tested and edited", 
   await user.press("Save", dialog());
   await user.sees(/On call.*Wait for a lock, Failed verification/s, user.card("Channels"));
   await user.press("Test On call");
-  const posted = await eventually(() => receiver.requests.find((request) => request.url === "/hook/slack"));
+  const posted = await eventually(() => receiver.requests.find((request) => request.url === "/hook/slack") ?? false);
   expect(JSON.parse(posted.body).text).toMatch(/test/i);
   await user.confirmFromMenu("Actions for On call", "Delete", /Nothing more is sent/);
 
@@ -91,11 +91,7 @@ test("a stream adopts a table that another tool has filled", async () => {
   const identity = () => warehouse.query("SELECT 'orders'::regclass::oid");
   const before = await identity();
   const streams = [{ name: "customers" }, { name: "visits", syncMode: "incremental_append" }];
-  await createConnection(
-    "Mirrored",
-    { sourceType: "postgres", ...shop.configuration },
-    { configurations: { streams } },
-  );
+  await connect("Mirrored", { sourceType: "postgres", ...shop.configuration }, { configurations: { streams } });
   await open("Mirrored", "Streams");
   await user.field("public.orders").check();
   await user.press("Options for public.orders");
@@ -224,7 +220,7 @@ test("a paused connection shows its WAL, and warns while that is over its budget
 test("a paused MySQL connection shows how long its binlog lasts", async () => {
   const garage = await mariadb.createDatabase("garage");
   await garage.query("CREATE TABLE cars (id int PRIMARY KEY)");
-  const connectionId = await createConnection("Cars", { sourceType: "mysql", ...garage.configuration });
+  const connectionId = await connect("Cars", { sourceType: "mysql", ...garage.configuration });
   await user.rowtide.sync(connectionId);
   await user.rowtide.api("PATCH", `/connections/${connectionId}`, { status: "inactive" });
   await garage.query("INSERT INTO cars VALUES (1); FLUSH BINARY LOGS");

@@ -1,4 +1,4 @@
-import { eventually, startGate, startPostgres } from "@rowtide/testkit";
+import { eventually, freePort, startPostgres } from "@rowtide/testkit";
 import { afterAll, expect, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -182,9 +182,7 @@ test("a passing fault shows as retrying, with the time of the next attempt", asy
   user.expectRefusals(400, 502, 503);
   const path = `/sources/${(await storedConnection()).sourceId}`;
   const moveTo = (port) => user.rowtide.api("PATCH", path, { configuration: { port, password: " spaces count " } });
-  const closed = await startGate(postgres.port);
-  closed.close();
-  await moveTo(closed.port);
+  await moveTo(await freePort());
   const job = await syncNow();
   await user.sees("Retrying", job);
   await user.sees(/Nothing listens there.*Rowtide tries again/s);

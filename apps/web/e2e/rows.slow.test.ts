@@ -1,4 +1,4 @@
-import { eventually, startPostgres } from "@rowtide/testkit";
+import { createConnection, eventually, startPostgres, untilStreaming } from "@rowtide/testkit";
 import { afterAll, expect, test } from "vitest";
 import { Visitor } from "./visitor.ts";
 
@@ -16,21 +16,18 @@ await shop.query(`
     (2, '<b>second</b>', '4111222233335555', 'null', '2024-04-02');
   INSERT INTO orders VALUES (1, 1, 'new', 12.50)`);
 
-const api = (...call) => user.rowtide.api(...call);
 const changes = () => user.page.getByRole("list", { name: "Changes" });
 const change = (name) => changes().getByRole("button", { name });
 
 test("the live tail shows masked changes, with filters, a pause and the SQL for old rows", async () => {
   const source = { sourceType: "postgres", ...shop.configuration };
   const destination = { destinationType: "postgres", ...warehouse.configuration };
-  const { sourceId } = await api("POST", "/sources", { name: "Shop", configuration: source });
-  const { destinationId } = await api("POST", "/destinations", { name: "Warehouse", configuration: destination });
   const mappers = [{ type: "masking", mapperConfiguration: { targetField: "card", keepLast: 4 } }];
-  const { connectionId } = await api("POST", "/connections", {
-    ...{ sourceId, destinationId, schedule: { scheduleType: "continuous" } },
+  const connectionId = await createConnection(user.rowtide, source, destination, {
+    ...{ name: "Shop to warehouse", schedule: { scheduleType: "continuous" } },
     configurations: { streams: [{ name: "customers", mappers }, { name: "orders" }] },
   });
-  await eventually(async () => (await api("GET", `/connections/${connectionId}`)).continuous.state === "streaming");
+  await untilStreaming(user.rowtide, connectionId);
   await user.page.goto(`/connections/view?id=${connectionId}`);
   await user.tab("Live tail");
   await user.sees(/Live\s+Pause tail.*Waiting for changes/s);

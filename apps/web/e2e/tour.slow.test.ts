@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { connectView, eventually, startGate, startPostgres, untilStreaming } from "@rowtide/testkit";
+import { connectView, eventually, freePort, startPostgres, untilStreaming } from "@rowtide/testkit";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { PASSWORD, Visitor } from "./visitor.ts";
 
@@ -74,9 +74,7 @@ test("Home says that all is fine, with each connection's figures", async () => {
 });
 
 test("Home puts trouble first, and filters and searches", async () => {
-  const closed = await startGate(postgres.port);
-  closed.close();
-  const down = { ...toWarehouse, port: closed.port };
+  const down = { ...toWarehouse, port: await freePort() };
   made.failing = await connect("Replica", "Standby", down, { schedule: { scheduleType: "continuous" } });
   await user.sees(/1 connection needs attention\s+4 connections, 1 failing/);
   await user.sees(/Replica.*Reconnecting.*ECONNREFUSED/s, rows().first());
@@ -84,6 +82,11 @@ test("Home puts trouble first, and filters and searches", async () => {
 
   const shows = (...names) => eventually(async () => expect(await rows().locator("b").allInnerTexts()).toEqual(names));
   await user.press("Attention 1");
+  await shows("Replica");
+  await rows().first().click();
+  await user.heading("Replica");
+  await user.sees(/customers.*Not synced yet/s, user.card("Streams"));
+  await user.page.goBack();
   await shows("Replica");
   await user.press("Fine 2");
   await user.fill({ "Search connections": " REPORTING " });

@@ -142,6 +142,10 @@ test("a view is previewed, created and synced to a table, which then follows the
 
 test("an edit keeps the chosen inputs, and reaches the destination", async () => {
   await user.follow("Edit");
+  await user.field("Table for products").selectOption({ label: "public.products · Shop" });
+  await user.follow("Cancel");
+  await user.confirm("Leave", /What you have entered/);
+  await user.follow("Edit");
   await editor().fill(`${SQL}\nWHERE o.quantity > 4`);
   await user.sees("Inferred: order_id", user.card("Key"));
   await user.press("Save and rebuild");

@@ -89,6 +89,7 @@ test("a source that stops using CDC frees its slot after a good sync", async () 
   const { sourceId, connectionId, slots } = await addCars();
   await addWorker();
   await run(connectionId);
+  expect(await slots()).toHaveLength(1);
   await ok("PATCH", `/sources/${sourceId}`, { configuration: { replication_method: { method: "Standard" } } });
   const streams = [{ name: "cars", syncMode: "full_refresh_append" }];
   await ok("PATCH", `/connections/${connectionId}`, { configurations: { streams } });

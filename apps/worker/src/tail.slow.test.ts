@@ -19,10 +19,15 @@ afterAll(async () => {
 const CARS = "CREATE TABLE cars (id int PRIMARY KEY, name text); INSERT INTO cars VALUES (1, 'a')";
 const hashed = (value) => createHmac("sha256", "pepper").update(value).digest("hex");
 
-/** Opens a tail, and waits for its first status. */
-async function watch({ path }, query = "", token = "test-token") {
+function open({ path }, query = "", token = "test-token") {
   const headers = { authorization: `Bearer ${token}` };
-  const response = await rowtide.platform.fetch(new Request(`${API}${path}/tail${query}`, { headers }));
+  return rowtide.platform.fetch(new Request(`${API}${path}/tail${query}`, { headers }));
+}
+
+const watch = async (...request) => read(await open(...request));
+
+/** Reads a tail, and waits for its first status. */
+async function read(response) {
   expect(response.status).toBe(200);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   onTestFinished(() => reader.cancel());
@@ -193,6 +198,35 @@ test("a tail outlasts its worker, and ends with its client, its credential or it
   await ok("DELETE", cars.path);
   await staying.ended;
   expect(staying.events("error")).toMatchObject([{ code: "NOT_FOUND" }]);
+});
+
+test("a tail that is not read holds a bounded amount, and counts the rest", async () => {
+  const cars = await addContinuous(CARS);
+  await cars.reaches("streaming");
+  const stalled = await open(cars);
+  const first = stalled.body.getReader();
+  await first.read();
+  first.releaseLock();
+  const keen = await watch(cars);
+  let inserted = 0;
+  while (keen.text().length < 2 * 2 ** 20) {
+    await cars.database.query(
+      `INSERT INTO cars SELECT ${inserted + 1} + n, repeat('x', 1000) FROM generate_series(1, 200) n`,
+    );
+    inserted += 200;
+    await eventually(() => keen.events("change").length + keen.skipped() === inserted, { intervalMs: 100 });
+  }
+  const late = await read(stalled);
+  await eventually(() => expect(late.events("change").length + late.skipped()).toBe(inserted), { intervalMs: 100 });
+  expect(late.text().length).toBeLessThan(1.1 * 2 ** 20);
+});
+
+test("a seventeenth tail is refused until one closes", async () => {
+  const cars = await addContinuous(CARS);
+  const tails = await Promise.all(Array.from({ length: 16 }, () => eventually(() => watch(cars))));
+  expect(await call("GET", `${cars.path}/tail`)).toMatchObject({ status: 503, body: { code: "TOO_MANY_TAILS" } });
+  await tails[0].close();
+  await eventually(() => watch(cars));
 });
 
 test("an unknown stream or operation is refused", async () => {

@@ -104,7 +104,7 @@ export async function runDatabaseServer(kind: ServerKind, options: DatabaseServe
       await (await sessions.get(name))?.close();
       sessions.delete(name);
       // A deleted connection's slot is dropped a moment later.
-      await eventually(() => query(`DROP DATABASE ${kind.quote(name)}`).catch(() => false));
+      await eventually(() => query(`DROP DATABASE ${kind.quote(name)}`));
     },
     restart: (changed) => restart("restart", changed),
     crashAndRestart: () => restart("crash"),

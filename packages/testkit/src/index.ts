@@ -16,5 +16,4 @@ export * from "./redis.ts";
 export * from "./rowtide.ts";
 export * from "./scratch.ts";
 export * from "./sshd.ts";
-export * from "./views.ts";
 export * from "./webhook.ts";

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { freePort, startPostgres, temporaryFolder } from "@rowtide/testkit";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { openTestPlatform } from "../../test/platform.ts";
 
 const MASK = "**********";
@@ -77,7 +77,8 @@ describe("a saved secret never goes to another server", () => {
 
   test("it stays for the same server however that is typed, and can be removed with the move", async () => {
     const { path, patch } = await saved("source", "postgres", { ...server, host: "localhost" });
-    await patch({ host: " LOCALHOST\n", port: ` ${server.port}`, password: MASK, ssl_mode: { mode: "prefer" } });
+    const retyped = { host: " LOCALHOST\n", port: ` ${server.port}`, password: MASK, ssl_mode: { mode: "prefer" } };
+    expect((await patch(retyped)).status).toBe(200);
     expect(await ok("POST", `${path}/check`)).toMatchObject({ status: "succeeded" });
     expect((await patch({ port, password: null })).body.configuration).not.toHaveProperty("password");
     const webhook = await saved("destination", "webhook", hook);
@@ -133,13 +134,18 @@ describe("no setting leaves the local root", () => {
   });
 
   test("a certificate or key is text, never the name of a file", async () => {
-    const file = join(temporaryFolder(), "key.pem");
-    writeFileSync(file, "the file's content");
-    const ssl_mode = { mode: "verify-full", ca_certificate: file, client_certificate: file, client_key: file };
-    const configuration = { sourceType: "postgres", ...server, ssl_mode };
-    const { body, text } = await call("POST", "/sources/check", { configuration });
-    expect(["failed", 400]).toContain(body.status);
-    expect(text).not.toContain("the file's content");
+    const secure = await startPostgres({ tls: true });
+    onTestFinished(() => secure.stop());
+    const source = { sourceType: "postgres", ...(await secure.createDatabase()).configuration, host: "localhost" };
+    const check = (ssl_mode) => call("POST", "/sources/check", { configuration: { ...source, ssl_mode } });
+    expect((await check({ mode: "verify-full", ca_certificate: secure.ca })).body.status).toBe("succeeded");
+    const file = join(temporaryFolder(), "ca.pem");
+    writeFileSync(file, secure.ca);
+    for (const field of ["ca_certificate", "client_certificate", "client_key"]) {
+      const { body, text } = await check({ mode: "verify-full", [field]: file });
+      expect(["failed", 400]).toContain(body.status);
+      expect(text).not.toContain(secure.ca.split("\n")[1]);
+    }
   });
 
   test("and a type is never the name of a program", async () => {

@@ -8,7 +8,7 @@ import { Vault } from "./vault.ts";
 const postgres = await startPostgres();
 afterAll(() => postgres.stop());
 
-test("the migrations, run by several processes at once, give exactly what schema.prisma describes", async () => {
+test("the migrations, run by several sessions at once, give exactly what schema.prisma describes", async () => {
   const { url, query } = await postgres.createDatabase();
   await Promise.all([migrate(url), migrate(url), migrate(url), migrate(url)]);
   expect(await query("SELECT migration_name AS name FROM _prisma_migrations ORDER BY 1")).toEqual(

@@ -1,8 +1,7 @@
-import { continueSync } from "@rowtide/engine";
-import { eventually, startPostgres } from "@rowtide/testkit";
-import { afterAll, describe, expect, test } from "vitest";
+import { startPostgres } from "@rowtide/testkit";
+import { afterAll, expect, test } from "vitest";
 import { APPEND, connect, createSource, MIRROR, sorted } from "../pipeline.ts";
-import { testSource } from "../sources/source-conformance.ts";
+import { startStreaming } from "../streaming.ts";
 import { newAirbyteSource, newWarehouse, record, state, stream } from "./places.ts";
 
 const postgres = await startPostgres();
@@ -98,25 +97,19 @@ test("only the modes that the connector has are offered", async () => {
     await expect(connection.choose([{ name: "cars", syncMode }])).rejects.toMatchObject({ code: "MODE_NOT_SUPPORTED" });
 });
 
-async function whileContinuous(connection, work) {
-  const stop = new AbortController();
-  const { source, destination, reader, settings } = connection;
-  const running = continueSync({
-    ...{ source, destination, reader, signal: stop.signal, log: { info() {}, warn() {} }, onProgress() {} },
-    connection: { ...settings, continuous: { pollSeconds: 0.1, refreshSeconds: 3600 } },
-  });
-  await Promise.race([running, work()]).finally(() => stop.abort("stopped"));
-  await expect(running).rejects.toBe("stopped");
+function startPolling(connection) {
+  connection.settings.continuous = { pollSeconds: 0.1, refreshSeconds: 3600 };
+  return startStreaming(connection);
 }
 
 test("a continuous connection delivers to a connector that echoes only at the end of its input", async () => {
   const { db, connection, isEqual } = await setUp();
-  await whileContinuous(connection, async () => {
-    for (const change of ["SELECT", "UPDATE cars SET name = 'uno' WHERE id = 1", "DELETE FROM cars WHERE id = 2"]) {
-      await db.query(change);
-      await eventually(() => isEqual("id", "name"));
-    }
-  });
+  const run = startPolling(connection);
+  for (const change of ["SELECT", "UPDATE cars SET name = 'uno' WHERE id = 1", "DELETE FROM cars WHERE id = 2"]) {
+    await db.query(change);
+    await run.until(() => isEqual("id", "name"));
+  }
+  await run.stop();
   expect(await connection.sync()).toBeLessThan(2);
 });
 
@@ -124,33 +117,9 @@ test("a continuous connection polls one connector into another", async () => {
   const streams = [stream("a", { id: "integer", v: "string", _ab_cdc_deleted_at: "string" })];
   const { source, script } = await newAirbyteSource("scripted", { streams, read: [] });
   const place = await newWarehouse();
-  await whileContinuous(await connect(source, place), async () => {
-    for (const v of ["first", "second"]) {
-      script({ read: [record("a", { id: 1, v }), state("a", { v })] });
-      await eventually(async () => expect(sorted(await place.rows("a"), "v")).toEqual([[v]]));
-    }
-  });
-});
-
-describe("a source with changes and a global state", () => {
-  const LOG = `CREATE SCHEMA log; CREATE TABLE log.changes (id serial, name text, data jsonb);
-    CREATE FUNCTION log.note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-      IF TG_OP = 'DELETE' OR (TG_OP = 'UPDATE' AND OLD.id <> NEW.id) THEN
-        INSERT INTO log.changes (name, data) VALUES (TG_TABLE_NAME, jsonb_build_object('id', OLD.id, '_ab_cdc_deleted_at', now()));
-      END IF;
-      IF TG_OP <> 'DELETE' THEN INSERT INTO log.changes (name, data) VALUES (TG_TABLE_NAME, to_jsonb(NEW)); END IF;
-      RETURN NULL; END $$;
-    DO $$ DECLARE name text; BEGIN FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' LOOP
-      EXECUTE format('CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON %I FOR EACH ROW EXECUTE FUNCTION log.note()', name);
-    END LOOP; END $$`;
-  testSource({
-    async setUp(sql) {
-      const db = await postgres.createDatabase();
-      await db.query(`${sql}; ${LOG}`);
-      return { db, source: (await newAirbyteSource("triggers", {}, { url: db.url })).source };
-    },
-    postgres: () => postgres,
-    logColumns: [],
-    lacks: ["views", "transactions"],
-  });
+  const run = startPolling(await connect(source, place));
+  for (const v of ["first", "second"]) {
+    script({ read: [record("a", { id: 1, v }), state("a", { v })] });
+    await run.until(async () => expect(sorted(await place.rows("a"), "v")).toEqual([[v]]));
+  }
 });
