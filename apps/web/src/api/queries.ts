@@ -1,5 +1,6 @@
 import type { ConnectionOverview, Definitions, Page, Session } from "@rowtide/control/api-types";
 import {
+  type QueryKey,
   type UseMutationResult,
   type UseQueryOptions,
   type UseQueryResult,
@@ -29,11 +30,20 @@ export function useDefinitions(): UseQueryResult<Definitions> {
   });
 }
 
-type Options<Data> = Pick<UseQueryOptions<Data>, "refetchInterval" | "enabled">;
+type Options<Data> = Pick<UseQueryOptions<Data>, "refetchInterval" | "refetchOnMount"> & { readonly enabled?: boolean };
+
+/** Asks while the page is being drawn, and not only afterwards, so that the server works meanwhile. */
+export function useEarlyQuery<Data>(
+  query: Options<Data> & { queryKey: QueryKey; queryFn: () => Promise<Data>; gcTime?: number },
+): UseQueryResult<Data> {
+  const client = useQueryClient();
+  if (query.enabled !== false && !client.getQueryState(query.queryKey)) void client.prefetchQuery(query);
+  return useQuery(query);
+}
 
 /** It is forgotten with its page, so that no form starts from an old copy. */
 export function useStored<Data>(path: string, options?: Options<Data>): UseQueryResult<Data> {
-  return useQuery({ queryKey: [STORED, path], queryFn: () => api<Data>("GET", path), gcTime: 0, ...options });
+  return useEarlyQuery({ queryKey: [STORED, path], queryFn: () => api<Data>("GET", path), gcTime: 0, ...options });
 }
 
 export interface Paging<Item> {
@@ -58,7 +68,7 @@ export function usePages<Item>(
 }
 
 export function useList<Item>(path: string, options?: Options<Item[]>): UseQueryResult<Item[]> {
-  return useQuery({ queryKey: [STORED, path, "all"], queryFn: () => listAll<Item>(path), ...options });
+  return useEarlyQuery({ queryKey: [STORED, path, "all"], queryFn: () => listAll<Item>(path), ...options });
 }
 
 export function useConnections(): UseQueryResult<ConnectionOverview[]> {

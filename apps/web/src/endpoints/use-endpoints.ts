@@ -22,5 +22,8 @@ export function useEndpointSummary(role: Role): (endpoint: Endpoint) => string {
 
 /** Whether the destination is sent messages, as opposed to holding rows. */
 export function useTakesEvents(destinationId: string): boolean {
-  return useStored<Destination>(endpointPath("destination", destinationId)).data?.takesEvents ?? false;
+  return (
+    useStored<Destination>(endpointPath("destination", destinationId), { refetchOnMount: false }).data?.takesEvents ??
+    false
+  );
 }

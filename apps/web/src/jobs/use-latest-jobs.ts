@@ -1,8 +1,8 @@
 import type { Job, JobSummary, Page, TimelineEntry } from "@rowtide/control/api-types";
-import { type UseQueryResult, useQuery, useQueryClient } from "@tanstack/react-query";
+import { type UseQueryResult, useQueryClient } from "@tanstack/react-query";
 import { useEffect, useRef } from "react";
 import { api } from "../api/client.ts";
-import { STORED, useStored } from "../api/queries.ts";
+import { STORED, useEarlyQuery, useStored } from "../api/queries.ts";
 import { connectionPath, openIncidentsPath, timelinePath } from "../connections/addresses.ts";
 import { isOpen } from "./status.tsx";
 
@@ -45,7 +45,7 @@ export function currentOf(jobs: readonly JobSummary[]): JobSummary | undefined {
 /** A job with its streams, which can be thousands. They are read only when its summary has moved. */
 export function useJobStreams(job: JobSummary | undefined): UseQueryResult<Job> {
   const path = `/jobs/${job?.jobId}`;
-  return useQuery({
+  return useEarlyQuery({
     queryKey: [STORED, path, job?.lastUpdatedAt],
     queryFn: () => api<Job>("GET", path),
     enabled: job !== undefined,

@@ -1,16 +1,26 @@
 "use client";
 
-import { usePathname } from "next/navigation";
+import { usePathname, useRouter } from "next/navigation";
 import { Activity, type PropsWithChildren, type ReactNode, Suspense, useEffect, useRef, useState } from "react";
 import { useDefinitions, useSession } from "../api/queries.ts";
+import { connectionPage } from "../connections/addresses.ts";
 import { Loaded } from "../ui/loaded.tsx";
 import { Doorstep } from "./brand.tsx";
 import { Sidebar } from "./sidebar.tsx";
 import { LinkNeeded, SignIn } from "./sign-in.tsx";
 
+/** By then the first page has its own data. */
+const PREFETCH_AFTER_MS = 400;
+
 function Content({ children }: PropsWithChildren): ReactNode {
   // Most pages need these, and would otherwise ask only once their own data is in.
   useDefinitions();
+  const router = useRouter();
+  useEffect(() => {
+    // The page with the most code, and the one that most visits lead to.
+    const timer = setTimeout(() => router.prefetch(connectionPage("")), PREFETCH_AFTER_MS);
+    return () => clearTimeout(timer);
+  }, [router]);
   const main = useRef<HTMLElement>(null);
   const pathname = usePathname();
   const shown = useRef(pathname);
