@@ -140,7 +140,9 @@ test("a view is previewed, created and synced to a table, which then follows the
   await user.fitsAPhone();
 });
 
-test("an edit keeps the chosen inputs, and reaches the destination", async () => {
+test("an edit asks before it is lost, keeps the chosen inputs, and reaches the destination", async () => {
+  // The other table of that name lacks the SQL's columns.
+  user.expectRefusals(400);
   await user.follow("Edit");
   await user.field("Table for products").selectOption({ label: "public.products · Shop" });
   await user.follow("Cancel");

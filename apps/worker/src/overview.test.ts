@@ -30,7 +30,7 @@ test("a scheduled connection is as fresh as the start of its last whole sync, an
   const overview = await overviewOf(cars);
   expect(overview).toMatchObject({
     upToDateAt: startTime,
-    lastVerification: { jobId: verify.jobId, missing: 0, comparedStreams: 1 },
+    lastVerification: { jobId: verify.jobId, missing: 0, comparedStreams: 2 },
   });
   expect(overview.lastJob.jobType).toBe("refresh");
   expect([overview.recentRows.length, sum(overview.recentRows)]).toEqual([60, 3]);
