@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Fault } from "@rowtide/control/api-types";
 import {
   catchUpView,
@@ -26,6 +27,8 @@ const WORKER_STOPPED = {
 
 /** A job that takes its worker down each time, as by running out of memory, must end at some point. */
 const MAX_CRASHES = 20;
+/** A store that is cut off fails the query in hand, often with no code, a moment before the worker learns of it. */
+const NEWS_OF_STORE_MS = 2000;
 
 type Outcome = Prisma.JobUpdateManyMutationInput;
 
@@ -131,6 +134,9 @@ export class Attempt {
   }
 
   private async judge(job: JobRow, record: AttemptRecord, error: unknown): Promise<Outcome> {
+    if (toRowtideError(error).code === "INTERNAL") {
+      await sleep(NEWS_OF_STORE_MS, null, { signal: this.stopping.signal }).catch(() => {});
+    }
     if (this.cancelled) {
       record.warn("The job was cancelled. What it had committed stays.");
       return { status: "cancelled", endedAt: new Date() };

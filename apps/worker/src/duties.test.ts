@@ -4,6 +4,7 @@ import { openTestPlatform } from "@rowtide/control/test-platform";
 import { openServices, RETENTION } from "@rowtide/control/worker-api";
 import { eventually, startMariadb, startPostgres } from "@rowtide/testkit";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
+import { Attempt } from "./attempt.ts";
 import { AttemptRecord } from "./attempt-record.ts";
 import { startWorker } from "./index.ts";
 
@@ -135,6 +136,19 @@ test("two connections read one MySQL source, and the check weighs each one's sch
   expect(await retention("/connections/check", { sourceId, destinationId, ...schedule("0 * * * *") })).toBe("passed");
   await ok("DELETE", `/sources/${sourceId}`);
   expect(await cleanups()).toEqual([]);
+});
+
+test("a job goes on when its query fails just before the worker learns that the store is cut off", async () => {
+  const { addCars, addWorker, run, store } = await open();
+  const { connectionId } = await addCars();
+  await addWorker();
+  const perform = vi.spyOn(Attempt.prototype, "perform").mockImplementationOnce(async () => {
+    void store.query(`SELECT pg_sleep(0.1); SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+      WHERE datname = current_database() AND application_name = 'rowtide worker'`);
+    throw new Error("Connection terminated unexpectedly");
+  });
+  onTestFinished(() => perform.mockRestore());
+  expect(await run(connectionId)).toMatchObject({ status: "succeeded", attempts: 2, rowsSynced: 2 });
 });
 
 test("a job fails when it has lost its worker twenty times without progress", async () => {
