@@ -110,6 +110,7 @@ test("a continuous connection delivers to a connector that echoes only at the en
     await run.until(() => isEqual("id", "name"));
   }
   await run.stop();
+  expect(run.error.message).toBe("stopped");
   expect(await connection.sync()).toBeLessThan(2);
 });
 
@@ -122,4 +123,6 @@ test("a continuous connection polls one connector into another", async () => {
     script({ read: [record("a", { id: 1, v }), state("a", { v })] });
     await run.until(async () => expect(sorted(await place.rows("a"), "v")).toEqual([[v]]));
   }
+  await run.stop();
+  expect(run.error.message).toBe("stopped");
 });

@@ -1,21 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { newDestination } from "../destinations.ts";
+import { expect, test } from "vitest";
+import { setUp } from "../from-postgres.ts";
 import { connect, createDestination, createSource } from "../pipeline.ts";
-
-let postgres: DatabaseServer;
-beforeAll(async () => {
-  postgres = await startPostgres();
-});
-afterAll(() => postgres.stop());
-
-async function setUp(type, sql, streams = [], settings = {}) {
-  const db = await postgres.createDatabase();
-  await db.query(sql);
-  const place = await newDestination(type, postgres);
-  return { db, place, connection: await connect(createSource("postgres", db.configuration), place, streams, settings) };
-}
 
 test("texts whose lines look like rows of CSV arrive whole in DuckDB", async () => {
   const { place, connection } = await setUp(

@@ -1,21 +1,8 @@
 import { PostgresConnection, withConnection } from "@rowtide/postgres";
-import { type DatabaseServer, startPostgres } from "@rowtide/testkit";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { newDestination } from "../destinations.ts";
+import { postgres, setUp } from "../from-postgres.ts";
 import { connect, createSource, intercepted, TOASTED } from "../pipeline.ts";
-
-let postgres: DatabaseServer;
-beforeAll(async () => {
-  postgres = await startPostgres();
-});
-afterAll(() => postgres.stop());
-
-async function setUp(type, sql, streams = [], settings = {}) {
-  const db = await postgres.createDatabase();
-  await db.query(sql);
-  const place = await newDestination(type, postgres);
-  return { db, place, connection: await connect(createSource("postgres", db.configuration), place, streams, settings) };
-}
 
 test("large values that are read late come in batches of bounded size", async () => {
   const { db, place, connection } = await setUp(

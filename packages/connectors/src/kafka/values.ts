@@ -1,7 +1,6 @@
-import { isDigit, isJson } from "@rowtide/core";
 /** Each writer takes one JSON value that is not null, and writes its canonical text. */
 
-import { ByteWriter, type FieldChange } from "@rowtide/core";
+import { ByteWriter, type FieldChange, isDigit, isJson } from "@rowtide/core";
 import { Char, forEachItem, isNull, JsonObject, writeUnquoted } from "./json.ts";
 
 /** What became of a value that has no canonical text. */
